@@ -1,0 +1,57 @@
+"""Neural networks that learn in time, by the principle of least cognitive action.
+
+The names listed here are the public interface. The subpackages are private.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from leastaction import potentials
+    from leastaction.errors import DivergenceError
+    from leastaction.laws.constrained import Constrained
+    from leastaction.laws.dissipative import Dissipative
+    from leastaction.laws.gradient import Gradient
+    from leastaction.network.network import Network
+    from leastaction.stream.classifier import Classifier
+    from leastaction.stream.learner import Learner
+    from leastaction.stream.regressor import Regressor
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Classifier",
+    "Constrained",
+    "Dissipative",
+    "DivergenceError",
+    "Gradient",
+    "Learner",
+    "Network",
+    "Regressor",
+    "potentials",
+]
+
+# Names load on first use, so that `leastaction --help` does not wait for Numba.
+_HOMES = {
+    "Classifier": "stream.classifier",
+    "Constrained": "laws.constrained",
+    "Dissipative": "laws.dissipative",
+    "DivergenceError": "errors",
+    "Gradient": "laws.gradient",
+    "Learner": "stream.learner",
+    "Network": "network.network",
+    "Regressor": "stream.regressor",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if name not in _HOMES:
+        return import_module(f"{__name__}.{name}")
+    value = globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
