@@ -1,0 +1,29 @@
+"""Where in a user's file something is, for messages."""
+
+from typing import NamedTuple
+
+from leastaction.errors import InputError
+
+
+class Place(NamedTuple):
+    """A file, and perhaps a line of it (counted from 1) and a column."""
+
+    file: str
+    line: int | None = None
+    column: str | None = None
+
+    def __str__(self) -> str:
+        parts = [self.file]
+        if self.line is not None:
+            parts.append(f"line {self.line}")
+        if self.column is not None:
+            parts.append(f"column {self.column!r}")
+        return ", ".join(parts)
+
+    def error(self, cause: str) -> InputError:
+        return InputError(f"{self}: {cause}")
+
+
+def quoted(cell: str) -> str:
+    """A cell as a message shows it: escaped, and cut short if it is long."""
+    return repr(cell) if len(cell) <= 40 else f"{cell[:40]!r}..."
