@@ -58,8 +58,11 @@ class CsvSource:
         length = self.path.stat().st_size
         with self._open() as text:
             rows = islice(self._rows(text), 1, None)
-            while batch := list(islice(rows, size)):
-                yield self._chunk(batch, text.buffer.tell() / length)
+            while True:
+                lines, columns = self._gather(islice(rows, size))
+                if not lines:
+                    return
+                yield Chunk(self.name, columns, lines, text.buffer.tell() / length)
 
     def head(self, name: str, rows: int) -> list[str]:
         """The first cells of one column."""
@@ -99,13 +102,16 @@ class CsvSource:
             raise place.error(f"{count} columns are named {name!r}; the first row must be a header")
         return names
 
-    def _chunk(self, batch: list[_Row], progress: float) -> Chunk:
-        lines, rows = zip(*batch, strict=True)
+    def _gather(self, rows: Iterator[_Row]) -> tuple[list[int], dict[str, list[str]]]:
+        # One flat list: keeping a list a row makes the garbage collector take most of the time.
+        flat: list[str] = []
+        lines = []
         width = len(self.header)
-        if set(map(len, rows)) != {width}:
-            line, cells = next(row for row in batch if len(row[1]) != width)
-            raise Place(self.name, line).error(
-                f"the header has {width} cells, but this row has {len(cells)}"
-            )
-        columns = dict(zip(self.header, zip(*rows, strict=True), strict=True))
-        return Chunk(self.name, columns, lines, progress)
+        for line, cells in rows:
+            if len(cells) != width:
+                raise Place(self.name, line).error(
+                    f"the header has {width} cells, but this row has {len(cells)}"
+                )
+            lines.append(line)
+            flat += cells
+        return lines, {name: flat[start::width] for start, name in enumerate(self.header)}
