@@ -1,0 +1,1 @@
+"""Accuracy and speed beside other learners, measured in one run. See docs/benchmarks.md."""

@@ -1,0 +1,74 @@
+"""Time a row of the constrained law beside a compiled peer, on simulated rows."""
+
+import time
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import leastaction as la
+from benchmarks.jax_sgd import momentum_sgd
+from benchmarks.protocol import Floats
+from benchmarks.report import Target, print_table
+
+
+class Case(NamedTuple):
+    sizes: tuple[int, ...]
+    rows: int
+    limit: float | None = None
+    """The most that `Constrained` may take, as a multiple of the peer's time."""
+
+
+CASES = [
+    Case((10, 32, 1), 100_000, limit=2.0),
+    Case((100, 256, 1), 5_000),
+    Case((10, 64, 64, 1), 5_000),
+]
+LAWS = {
+    "Constrained": la.Constrained(neuron_mass=1e-3, weight_mass=10.0, damping=2.0),
+    "Dissipative": la.Dissipative(operator=[0.0, 1.0], damping=1.0, mass=500.0),
+    "Gradient": la.Gradient(friction=500.0),
+}
+PEER = "JAX momentum SGD"
+
+
+def simulated_rows(case: Case) -> tuple[Floats, Floats]:
+    """Independent normal inputs, and a noisy nonlinear label on every row."""
+    rng = np.random.default_rng(0)
+    inputs = rng.normal(size=(case.rows, case.sizes[0]))
+    mixing = rng.normal(0, case.sizes[0] ** -0.5, (case.sizes[0], case.sizes[-1]))
+    return inputs, np.sin(inputs @ mixing) + rng.normal(0, 0.1, (case.rows, case.sizes[-1]))
+
+
+def learner_run(law: Any, sizes: Sequence[int], X: Floats, Y: Floats) -> Callable[[], Any]:
+    net, times = la.Network.layered(sizes), np.arange(len(X), dtype=np.float64)
+    return lambda: la.Learner(net, law, spacing=1.0).run(times, X, Y)
+
+
+def best_seconds(calls: dict[str, Callable[[], Any]], repeats: int) -> dict[str, float]:
+    """The least time of each call after a warm-up. Calls take turns, so they share any noise."""
+    for name, call in calls.items():
+        if not np.isfinite(call()).all():
+            raise RuntimeError(f"{name} diverged, so its time would mean nothing")
+    best = dict.fromkeys(calls, np.inf)
+    for _ in range(repeats):
+        for name, call in calls.items():
+            start = time.perf_counter()
+            call()
+            best[name] = min(best[name], time.perf_counter() - start)
+    return best
+
+
+def run(repeats: int) -> list[Target]:
+    """Print the time a row of each law and the peer, and return the targets."""
+    rows, targets = [], []
+    for case in CASES:
+        data = simulated_rows(case)
+        calls = {name: learner_run(law, case.sizes, *data) for name, law in LAWS.items()}
+        seconds = best_seconds({**calls, PEER: momentum_sgd(case.sizes, *data)}, repeats)
+        shape, ratio = "-".join(map(str, case.sizes)), seconds["Constrained"] / seconds[PEER]
+        rows.append((shape, *(1e6 * s / case.rows for s in seconds.values()), ratio))
+        if case.limit is not None:
+            targets.append(Target(f"Constrained / {PEER}, {shape}", ratio, case.limit))
+    print_table("Microseconds a row", ["Network", *LAWS, PEER, "Constrained / JAX"], rows)
+    return targets
