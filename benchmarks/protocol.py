@@ -65,7 +65,7 @@ class Regime:
     def known_at(self, stream: Stream) -> NDArray[Any]:
         """The time at which each row's label arrives."""
         rows = np.arange(len(stream.times))
-        return stream.times[np.minimum(rows + self.delay, rows[-1])]
+        return np.asarray(stream.times[np.minimum(rows + self.delay, rows[-1])])
 
 
 REGIMES = {"dense": Regime(1, 0), "sparse": Regime(20, 0), "late": Regime(20, 20)}
