@@ -1,0 +1,1 @@
+"""What the kernels need from Numba: compilation, shared state, and vector arithmetic."""

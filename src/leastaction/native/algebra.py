@@ -1,0 +1,140 @@
+"""Small dense linear algebra for kernels.
+
+The first argument receives the result and sets the length. A matrix is read flat, row by row.
+"""
+
+from leastaction.native.compiler import inline, kernel
+from leastaction.native.lanes import WIDTH, fma, load, splat, store, total
+from leastaction.native.state import Floats
+
+
+@inline
+def fill(out: Floats, value: float) -> None:
+    """Set every element to one value."""
+    for i in range(0, out.size, WIDTH):
+        store(out, i, out.size - i, splat(value))
+
+
+@inline
+def scale(out: Floats, a: float, x: Floats) -> None:
+    """out = a x. With a = 1 it copies."""
+    for i in range(0, out.size, WIDTH):
+        store(out, i, out.size - i, a * load(x, i, out.size - i))
+
+
+@inline
+def combine(out: Floats, x: Floats, a: float, y: Floats) -> None:
+    """out = x + a y."""
+    for i in range(0, out.size, WIDTH):
+        left = out.size - i
+        store(out, i, left, fma(a, load(y, i, left), load(x, i, left)))
+
+
+@inline
+def multiply(out: Floats, x: Floats, y: Floats) -> None:
+    """out = x y, element by element."""
+    for i in range(0, out.size, WIDTH):
+        left = out.size - i
+        store(out, i, left, load(x, i, left) * load(y, i, left))
+
+
+@inline
+def dot(x: Floats, y: Floats) -> float:
+    """The inner product, over the length of x."""
+    sums = splat(0.0)
+    for i in range(0, x.size, WIDTH):
+        sums = fma(load(x, i, x.size - i), load(y, i, x.size - i), sums)
+    result: float = total(sums)
+    return result
+
+
+@kernel
+def matrix_vector(out: Floats, matrix: Floats, x: Floats) -> None:
+    """out = M x. Four rows at a time hide the latency of their sums."""
+    n, row = x.size, 0
+    while row + 4 <= out.size:
+        a = b = c = d = splat(0.0)
+        for i in range(0, n, WIDTH):
+            at, left = row * n + i, n - i
+            part = load(x, i, left)
+            a = fma(part, load(matrix, at, left), a)
+            b = fma(part, load(matrix, at + n, left), b)
+            c = fma(part, load(matrix, at + 2 * n, left), c)
+            d = fma(part, load(matrix, at + 3 * n, left), d)
+        out[row], out[row + 1], out[row + 2], out[row + 3] = total(a), total(b), total(c), total(d)
+        row += 4
+    while row < out.size:
+        a = splat(0.0)
+        for i in range(0, n, WIDTH):
+            a = fma(load(x, i, n - i), load(matrix, row * n + i, n - i), a)
+        out[row] = total(a)
+        row += 1
+
+
+@kernel
+def vector_matrix(out: Floats, x: Floats, matrix: Floats) -> None:
+    """out = Mᵀ x, in strips of four registers."""
+    n, i = out.size, 0
+    while i + 4 * WIDTH <= n:
+        a = b = c = d = splat(0.0)
+        for row in range(x.size):
+            at = row * n + i
+            a = fma(x[row], load(matrix, at, WIDTH), a)
+            b = fma(x[row], load(matrix, at + WIDTH, WIDTH), b)
+            c = fma(x[row], load(matrix, at + 2 * WIDTH, WIDTH), c)
+            d = fma(x[row], load(matrix, at + 3 * WIDTH, WIDTH), d)
+        store(out, i, WIDTH, a)
+        store(out, i + WIDTH, WIDTH, b)
+        store(out, i + 2 * WIDTH, WIDTH, c)
+        store(out, i + 3 * WIDTH, WIDTH, d)
+        i += 4 * WIDTH
+    while i < n:
+        a = splat(0.0)
+        for row in range(x.size):
+            a = fma(x[row], load(matrix, row * n + i, n - i), a)
+        store(out, i, n - i, a)
+        i += WIDTH
+
+
+@kernel
+def add_outer(matrix: Floats, a: float, x: Floats, y: Floats, factors: Floats) -> None:
+    """M += a x yᵀ, each element times its factor unless `factors` is empty."""
+    n = y.size
+    for row in range(x.size):
+        ax = a * x[row]
+        for i in range(0, n, WIDTH):
+            at, left = row * n + i, n - i
+            part = load(y, i, left)
+            if factors.size:
+                part = part * load(factors, at, left)
+            store(matrix, at, left, fma(ax, part, load(matrix, at, left)))
+
+
+@kernel
+def product(out: Floats, a: Floats, b: Floats) -> None:
+    """out = A B, for matrices with two axes."""
+    for row in range(out.shape[0]):
+        vector_matrix(out[row], a[row], b)
+
+
+@kernel
+def solve(right: Floats, matrix: Floats) -> None:
+    """Replace R by M⁻¹ R, by Gauss-Jordan elimination with pivoting. M is destroyed."""
+    n = matrix.shape[0]
+    for i in range(n):
+        best = i
+        for row in range(i + 1, n):
+            if abs(matrix[row, i]) > abs(matrix[best, i]):
+                best = row
+        for j in range(n):
+            matrix[i, j], matrix[best, j] = matrix[best, j], matrix[i, j]
+        for j in range(right.shape[1]):
+            right[i, j], right[best, j] = right[best, j], right[i, j]
+        for row in range(n):
+            if row != i:
+                factor = -matrix[row, i] / matrix[i, i]
+                combine(matrix[row], matrix[row], factor, matrix[i])
+                combine(right[row], right[row], factor, right[i])
+    for i in range(n):
+        for j in range(right.shape[1]):
+            right[i, j] /= matrix[i, i]

@@ -1,0 +1,94 @@
+"""The two ways to compile a function: as a kernel, or as an entry that Python calls."""
+
+import hashlib
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.extending import register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Without Numba's runtime a kernel cannot allocate, and counts no references. There is no
+# fast-math: NaN marks a missing value, and a resumed run must repeat every bit.
+OPTIONS = {"_nrt": False, "error_model": "numpy"}
+
+_PACKAGE = Path(__file__).parent.parent
+
+
+def kernel(function: Function) -> Function:
+    """Let compiled code call this function or method. It is compiled when first needed."""
+    register_jitable(**OPTIONS)(function)
+    function.is_kernel = True  # type: ignore[attr-defined]
+    return function
+
+
+def inline(function: Function) -> Function:
+    """A kernel so small that a call would cost more than its work."""
+    register_jitable(**OPTIONS, forceinline=True)(function)
+    return function
+
+
+@cache
+def _sources_digest() -> str:
+    """Numba watches only an entry's own file, so stamp its cache with every kernel's source."""
+    digest = hashlib.sha256()
+    for path in sorted(_PACKAGE.glob("*/*.py")):
+        source = path.read_bytes()
+        if b"leastaction.native" in source:
+            digest.update(source)
+    return digest.hexdigest()
+
+
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """A file for each signature, as processes that share an index can mix up its entries."""
+
+    def __init__(self, function: Callable[..., Any], signature: tuple[Any, ...]) -> None:
+        super().__init__(function)
+        tag = hashlib.sha256(str(signature).encode()).hexdigest()[:16]
+        name = f"{self._impl.filename_base}-{tag}"
+        self._cache_file = IndexDataCacheFile(self._cache_path, name, _sources_digest())
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError):  # a full disk costs only the next start's time
+            super().save_overload(sig, data)
+
+
+class Entry:
+    """A function that Python calls, compiled for each set of argument types and kept on disk."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+        self._compiled: dict[tuple[Any, ...], Callable[..., Any]] = {}
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.compiled_for(*arguments)(*arguments)
+
+    def compiled_for(self, *arguments: Any) -> Callable[..., Any]:
+        """The machine code for arguments of these types. It checks no types when called."""
+        signature = tuple(numba.typeof(argument) for argument in arguments)
+        if signature not in self._compiled:
+            self._compiled[signature] = self._compile(signature)
+        return self._compiled[signature]
+
+    def _compile(self, signature: tuple[Any, ...]) -> Callable[..., Any]:
+        dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **OPTIONS)(self._function)
+        with suppress(RuntimeError):  # no folder is writable: compile in every process
+            dispatcher._cache = _Cache(self._function, signature)
+        compile_anew = dispatcher._compiler.compile
+
+        def announce(*arguments: Any) -> Any:
+            logging.getLogger("leastaction").info(
+                "compiling the kernels for this machine; later runs start at once"
+            )
+            return compile_anew(*arguments)
+
+        dispatcher._compiler.compile = announce
+        dispatcher.compile(signature)
+        compiled: Callable[..., Any] = dispatcher.get_overload(signature)
+        return compiled

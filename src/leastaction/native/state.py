@@ -1,0 +1,132 @@
+"""Records of numbers and arrays that Python and compiled code share.
+
+A `State` is declared like a dataclass. Its numbers, and the addresses and shapes of its arrays,
+lie in one table of machine words, so a kernel receives a whole tree of states as one pointer.
+Named tuples of arrays would do the same job, but Numba unpacks them afresh at every call.
+"""
+
+import inspect
+from collections.abc import Iterator
+from typing import Annotated, Any, ClassVar, TypeVar, dataclass_transform, get_args, get_origin
+
+import numpy as np
+from numpy.typing import NDArray
+
+from leastaction.native import binding
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+
+_T = TypeVar("_T")
+Kept = Annotated[_T, "kept"]
+"""Marks a field that the stream changes. The other fields are settings or scratch space."""
+
+_ALIGNMENT = 64
+
+
+def _aligned_copy(array: NDArray[Any]) -> NDArray[Any]:
+    dtype = np.float64 if array.dtype.kind == "f" else np.int64
+    room = np.empty(array.size + _ALIGNMENT // 8, dtype)
+    start = -_address(room) % _ALIGNMENT // 8
+    copy = room[start : start + array.size].reshape(array.shape)
+    copy[...] = array
+    return copy
+
+
+def _address(array: NDArray[Any]) -> int:
+    return int(array.__array_interface__["data"][0])
+
+
+class _Number:
+    """A field that lives in the table itself, where kernels can assign to it."""
+
+    def __init__(self, kind: type, word: int) -> None:
+        self._kind, self._word = kind, word
+
+    def __get__(self, state: "State", owner: type) -> Any:
+        if self._kind is float:
+            return state._floats[self._word]
+        return self._kind(state._words[self._word])
+
+    def __set__(self, state: "State", value: Any) -> None:
+        (state._floats if self._kind is float else state._words)[self._word] = self._kind(value)
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False)
+class State:
+    """Fields may be numbers, arrays of one or two axes, states, or tuples of states of one type.
+
+    A state copies the arrays that it is given. Kernels check no bounds, so build it with care.
+    """
+
+    _fields: ClassVar[dict[str, Any]] = {}
+    _defaults: ClassVar[dict[str, Any]] = {}
+    _kept: ClassVar[tuple[str, ...]] = ()
+    _offsets: ClassVar[dict[str, int]] = {}
+
+    def __init_subclass__(cls) -> None:
+        cls._fields, cls._defaults = dict(cls._fields), dict(cls._defaults)
+        for name, annotation in inspect.get_annotations(cls).items():
+            kind = annotation
+            if get_origin(annotation) is Annotated:
+                kind = get_args(annotation)[0]
+                cls._kept = (*cls._kept, name)
+            if name in vars(cls):
+                cls._defaults[name] = vars(cls)[name]
+            cls._fields[name] = kind
+            if kind in (float, int, bool):
+                setattr(cls, name, _Number(kind, binding.WORDS * list(cls._fields).index(name)))
+        cls._offsets = {name: binding.WORDS * i for i, name in enumerate(cls._fields)}
+        for member in vars(cls).values():
+            if inspect.isfunction(member) and hasattr(member, "is_kernel"):
+                binding.bind_method(member)
+
+    def __init__(self, **values: Any) -> None:
+        self.__setstate__(self._defaults | values)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self._fields}
+
+    def __setstate__(self, values: dict[str, Any]) -> None:
+        table = np.zeros(binding.WORDS * len(self._fields), np.int64)
+        self._words: Any = table.data
+        self._floats: Any = table.view(np.float64).data
+        self._address = _address(table)
+        self._pointers: dict[str, Ints] = {}
+        for name in self._fields:
+            setattr(self, name, values[name])
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        words: tuple[int, ...] = ()
+        if name in self._fields and self._fields[name] not in (float, int, bool):
+            if isinstance(value, State):
+                words = (value._address,)
+            elif isinstance(value, tuple):
+                self._pointers[name] = np.array([state._address for state in value], np.int64)
+                words = (_address(self._pointers[name]), len(value))
+            else:
+                value = _aligned_copy(value)
+                words = (_address(value), *value.shape)
+        for i, word in enumerate(words):
+            self._words[self._offsets[name] + i] = word
+        object.__setattr__(self, name, value)
+
+    @property
+    def _numba_type_(self) -> Any:
+        if "_type" not in vars(self):  # a field's type never changes, whatever its size does
+            fields = tuple((name, binding.type_of(getattr(self, name))) for name in self._fields)
+            self._type = binding.StateType(type(self), fields)
+        return self._type
+
+
+def kept_fields(state: State, prefix: str = "") -> Iterator[tuple[str, State, str]]:
+    """The path, owner and name of each field in a tree of states that is marked `Kept`."""
+    for name in state._fields:
+        value = getattr(state, name)
+        if name in state._kept:
+            yield prefix + name, state, name
+        elif isinstance(value, State):
+            yield from kept_fields(value, f"{prefix}{name}.")
+        elif isinstance(value, tuple):
+            for i, member in enumerate(value):
+                yield from kept_fields(member, f"{prefix}{name}.{i}.")
