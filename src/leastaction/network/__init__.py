@@ -1,0 +1,1 @@
+"""The graph, its activations and potentials, and the compiled passes over it."""

@@ -1,0 +1,105 @@
+"""The activation functions σ, with their first and second derivatives."""
+
+import math
+
+import numpy as np
+
+from leastaction.errors import InputError, suggestion
+from leastaction.native.compiler import inline, kernel
+from leastaction.native.lanes import (
+    WIDTH,
+    Lanes,
+    absolute,
+    at_most,
+    fma,
+    load,
+    nearest,
+    power_of_two,
+    splat,
+    store,
+    with_sign,
+)
+from leastaction.native.state import Floats
+
+NAMES = ("linear", "tanh", "sigmoid", "relu", "softplus")
+LINEAR, TANH, SIGMOID, RELU, SOFTPLUS = range(len(NAMES))
+
+_LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10  # the first has 21 spare bits
+_SERIES = tuple(1 / math.factorial(k) for k in range(13, 1, -1))
+
+
+def code_of(name: str) -> int:
+    """The number by which kernels know an activation."""
+    if name not in NAMES:
+        raise InputError(f"unknown activation {name!r}; {suggestion(name, NAMES)}")
+    return NAMES.index(name)
+
+
+def evaluate(code: int, a: Floats) -> Floats:
+    """σ(a) in NumPy, for use outside the kernels."""
+    if code == TANH:
+        return np.tanh(a)
+    if code == SIGMOID:
+        return np.exp(-np.logaddexp(0.0, -a))
+    if code == SOFTPLUS:
+        return np.logaddexp(0.0, a)
+    return np.maximum(a, 0.0) if code == RELU else a
+
+
+@inline
+def _tanh(a: Lanes) -> Lanes:
+    """E / (E + 2) with E = expm1(2|a|), good to a few units in the last place."""
+    doubled = at_most(2.0 * absolute(a), 40.0)
+    k = nearest(doubled * (1.0 / math.log(2.0)))
+    r = fma(k, -_LN2_LOW, fma(k, -_LN2_HIGH, doubled))
+    series = splat(0.0)
+    for coefficient in _SERIES:
+        series = fma(series, r, coefficient)
+    power = power_of_two(k)
+    grown = fma(power, fma(series * r, r, r), power - 1.0)
+    return with_sign(grown / (grown + 2.0), a)
+
+
+@inline
+def sigmoid(a: float) -> float:
+    """1 / (1 + e^-a), without overflow."""
+    small = math.exp(-abs(a))
+    return (1.0 if a >= 0.0 else small) / (1.0 + small)
+
+
+@inline
+def softplus(a: float) -> float:
+    """log(1 + e^a), without overflow."""
+    return (0.0 if a < 0.0 else a) + math.log1p(math.exp(-abs(a)))
+
+
+@kernel
+def activate(code: int, x: Floats, slope: Floats) -> None:
+    """Replace each a in `x` by σ(a), and write σ′(a) to `slope`."""
+    if code == TANH:
+        for i in range(0, x.size, WIDTH):
+            value = _tanh(load(x, i, x.size - i))
+            store(x, i, x.size - i, value)
+            store(slope, i, x.size - i, 1.0 - value * value)
+        return
+    for i in range(x.size):
+        a = x[i]
+        if code == LINEAR:
+            slope[i] = 1.0
+        elif code == RELU:
+            x[i], slope[i] = (0.0, 0.0) if a <= 0.0 else (a, 1.0)
+        elif code == SIGMOID:
+            x[i] = sigmoid(a)
+            slope[i] = x[i] * (1.0 - x[i])
+        else:
+            x[i], slope[i] = softplus(a), sigmoid(a)
+
+
+@inline
+def bend(code: int, x: float, slope: float) -> float:
+    """σ″, from σ and σ′."""
+    if code == TANH:
+        return -2.0 * x * slope
+    if code == SIGMOID:
+        return slope * (1.0 - 2.0 * x)
+    return slope * (1.0 - slope) if code == SOFTPLUS else 0.0
