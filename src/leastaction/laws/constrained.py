@@ -1,0 +1,160 @@
+"""Constrained neural units (Betti, Gori, Marullo and Melacci 2020) on sampled rows."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from leastaction import checks
+from leastaction.laws.implicit import ImplicitStep
+from leastaction.laws.law import Law, Motion, is_tame, split
+from leastaction.native.algebra import combine, fill, scale
+from leastaction.native.compiler import kernel
+from leastaction.native.lanes import WIDTH, fma, load, span, store
+from leastaction.native.state import Floats, Kept
+from leastaction.network.network import Network
+from leastaction.network.passes import Passes
+from leastaction.network.potential import Forces
+
+# The defaults, with time counted in rows. Weaker damping can run away on rough inputs.
+_DAMPING = 2.0
+_FRICTION = 20.0  # m_W ϑ
+_MASS_RATIO = 1e-5  # m_x / m_W
+
+
+class Constrained(Law):
+    """Weights and neurons are damped masses, tied together by the network (Eqs. 5 to 7).
+
+    The step on rows is implicit in the loss, keeps the constraints exactly, and converges to the
+    paper's equations at first order in the spacing τ.
+
+    Args:
+        neuron_mass: m_x, which may be 0. Left out, it is 1e-5 of the weights' mass.
+        weight_mass: m_W, a number or one value a weight. Left out, it is 20 τ/ϑ.
+        damping: ϑ. Left out, it is 2/τ.
+    """
+
+    def __init__(
+        self,
+        neuron_mass: float | None = None,
+        weight_mass: ArrayLike | None = None,
+        damping: float | None = None,
+    ) -> None:
+        self.neuron_mass = checks.positive("neuron_mass", neuron_mass, or_zero=True)
+        self.weight_mass = checks.positives("weight_mass", weight_mass)
+        self.damping = checks.positive("damping", damping, or_zero=True)
+
+    def _start(self, network: Network) -> "ConstrainedMotion":
+        net = Passes.of(network)
+        weights = net.stored("weights", network.weights)
+        mass = math.nan if self.weight_mass is None else self.weight_mass
+        typical = float(np.mean(mass))
+        return ConstrainedMotion(
+            net=net,
+            rests=False,
+            needs_spacing=bool(self._settings()),
+            neuron_mass=math.nan if self.neuron_mass is None else self.neuron_mass,
+            weight_mass=typical,
+            mobility=split(net, "weight_mass", typical / mass)[1],
+            damping=math.nan if self.damping is None else self.damping,
+            weights=weights,
+            velocity=np.zeros_like(weights),
+            ahead=weights,
+            neurons=np.zeros_like(net.x),
+            neuron_velocity=np.zeros_like(net.x),
+            implicit=ImplicitStep.of(net),
+        )
+
+
+class ConstrainedMotion(Motion):
+    """Positions and velocities, the latter a row rather than a unit of time. NaN is a default."""
+
+    neuron_mass: float
+    weight_mass: float
+    mobility: Floats  # weight_mass over each weight's own mass
+    damping: float
+    weights: Kept[Floats]
+    velocity: Kept[Floats]
+    ahead: Floats  # W̃, the weights after coasting through the gap
+    neurons: Kept[Floats]
+    neuron_velocity: Kept[Floats]
+    started: Kept[bool] = False
+    implicit: ImplicitStep
+
+    def peeked(self) -> Floats:
+        return self.ahead
+
+    @kernel
+    def row_damping(self) -> float:
+        """ϑτ."""
+        return _DAMPING if math.isnan(self.damping) else self.damping * self.spacing
+
+    @kernel
+    def coasting(self, rows: float) -> tuple[float, float]:
+        """ρ = e^{−ϑh}, the share of a velocity that lasts, and φ, the distance that it covers."""
+        damping = self.row_damping()
+        lost = -math.expm1(-damping * rows)
+        return 1.0 - lost, lost / damping if damping > 0.0 else rows
+
+    @kernel
+    def row_masses(self) -> tuple[float, float]:
+        """m_x/τ² and m_W/τ²."""
+        neuron, weight = self.neuron_mass / self.spacing**2, self.weight_mass / self.spacing**2
+        if math.isnan(weight):
+            weight = _FRICTION / (self.row_damping() or _DAMPING)
+        return _MASS_RATIO * weight if math.isnan(neuron) else neuron, weight
+
+    @kernel
+    def peek(self) -> None:
+        phi = self.coasting(self.gap / self.spacing)[1]
+        combine(self.ahead, self.weights, phi, self.velocity)
+        self.net.forward(self.ahead)
+
+    @kernel
+    def observe(self, forces: Forces) -> bool:
+        net, implicit, late = self.net, self.implicit, self.gap == 0.0
+        rho, phi = self.coasting(max(self.gap / self.spacing, 1.0))
+        m_x, m_W = self.row_masses()
+
+        # r = m_x (x̃ − x − φ u) + φ V_x. A late label finds the neurons elsewhere, so they rest.
+        r = implicit.residual
+        if late or not self.started:
+            fill(r, 0.0)
+        else:
+            combine(r, net.x, -1.0, self.neurons)
+            combine(r, r, -phi, self.neuron_velocity)
+            scale(r, m_x, r)
+        on_outputs = span(r, net.neurons - net.outputs, net.outputs)
+        combine(on_outputs, on_outputs, phi, forces.gradient)
+        implicit.solve_for(net, self.ahead, forces, (0.0 if late else m_x, m_W, phi), self.mobility)
+        if not is_tame(implicit.step):
+            return False
+
+        if late:
+            net.push(self.weights, 1.0 / m_W, implicit.step, self.mobility)
+            net.push(self.velocity, rho / (m_W * phi), implicit.step, self.mobility)
+            scale(span(net.x, 0, net.inputs), 1.0, self.neurons)
+            net.forward(self.weights)
+        else:
+            if not self.started:
+                scale(self.neurons, 1.0, net.x)
+                self.started = True
+            net.push(self.velocity, 1.0 / (m_W * phi), implicit.step, self.mobility)
+            _drift(self.weights, self.velocity, phi, rho)
+            net.forward(self.weights)
+            combine(self.neuron_velocity, net.x, -1.0, self.neurons)
+            scale(self.neuron_velocity, rho / phi, self.neuron_velocity)
+        scale(self.neurons, 1.0, net.x)
+        return True
+
+
+@kernel
+def _drift(weights: Floats, velocity: Floats, phi: float, rho: float) -> None:
+    """W += φ v and v *= ρ, in one sweep."""
+    for i in range(0, weights.size, WIDTH):
+        left = weights.size - i
+        v = load(velocity, i, left)
+        store(weights, i, left, fma(phi, v, load(weights, i, left)))
+        # Adding and removing a tiny number rounds a dying velocity to 0, where it would
+        # otherwise become a subnormal float, on which processors are very slow.
+        store(velocity, i, left, fma(rho, v, 1e-200) - 1e-200)

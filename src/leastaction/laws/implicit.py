@@ -1,0 +1,183 @@
+"""The linear system of the constrained law's sampled step, solved among the neurons.
+
+The step is (m_W I + Jᵀ A J) ΔW = −Jᵀ r, with A = m_x I + φ H. Let R_j² = S_j/m_W, and let
+B = Gx⁻¹ R take a scaled push u on the neurons to the change that it makes in them. Then
+
+    (I + Bᵀ A B) u = −Bᵀ r,
+
+and a product with B or Bᵀ is one tangent or adjoint pass. The preconditioner keeps the outputs'
+rows Q of B exactly, and the hidden neurons' rows by their diagonal. With at most one hidden layer,
+or with m_x = 0, that is the whole matrix and the solve is direct. Otherwise conjugate gradients
+start from the last row's u: the iteration that Betti et al. (2020) conjecture.
+"""
+
+import numpy as np
+
+from leastaction.native.algebra import (
+    combine,
+    dot,
+    fill,
+    matrix_vector,
+    multiply,
+    scale,
+    solve,
+)
+from leastaction.native.compiler import kernel
+from leastaction.native.lanes import WIDTH, fma, load, root, span, store
+from leastaction.native.state import Floats, Kept, State
+from leastaction.network.passes import Passes
+from leastaction.network.potential import Forces
+
+_TOLERANCE = 1e-8
+_MOST_ROWS = 16  # with more outputs than this, Q costs more than the iterations that it saves
+
+
+class ImplicitStep(State):
+    """Vectors are over all neurons, and 0 on the inputs."""
+
+    shallow: bool
+    m_x: float = 0.0
+    phi: float = 0.0
+    residual: Floats  # r on entry
+    step: Floats  # on exit, ΔW_jk = step_j x_k / m_W
+    u: Kept[Floats]
+    iterations: int = 0
+    reach: Floats  # R/σ′
+    R: Floats
+    inverse: Floats  # of the preconditioner's diagonal D
+    Q: Floats
+    QD: Floats  # Q D⁻¹
+    core: Floats  # (I + A Q D⁻¹ Qᵀ)⁻¹ A, on the outputs
+    system: Floats
+    small: Floats
+    guess: Floats
+    direction: Floats
+    image: Floats
+
+    @classmethod
+    def of(cls, net: Passes) -> "ImplicitStep":
+        """Make room for a network's system."""
+        rank = net.outputs if net.outputs <= _MOST_ROWS else 0
+        hidden = [layer for layer in net.layers if layer.first < net.neurons - net.outputs]
+        vector, rows, square = np.zeros_like(net.x), np.zeros((rank, net.x.size)), np.eye(rank)
+        return cls(
+            shallow=all(layer.from_inputs + 1 == layer.sources.size for layer in hidden),
+            residual=vector,
+            step=vector,
+            u=vector,
+            reach=vector + 1,
+            R=vector,
+            inverse=vector + 1,
+            Q=rows,
+            QD=rows,
+            core=square,
+            system=square,
+            small=np.zeros(rank),
+            guess=vector,
+            direction=vector,
+            image=vector,
+        )
+
+    @kernel
+    def solve_for(
+        self,
+        net: Passes,
+        weights: Floats,
+        forces: Forces,
+        constants: tuple[float, float, float],
+        mobility: Floats,
+    ) -> None:
+        """Find `step` from `residual`. The constants are m_x, m_W and φ."""
+        self.m_x, m_W, self.phi = constants
+        net.leverage(self.reach, 1.0 / m_W, mobility)
+        for i in range(0, net.neurons, WIDTH):
+            left = net.neurons - i
+            reach = root(load(self.reach, i, left))
+            R = reach * load(net.slope, i, left)
+            store(self.reach, i, left, reach)
+            store(self.R, i, left, R)
+            store(self.inverse, i, left, 1.0 / fma(self.m_x * R, R, 1.0))
+        self.factorise(net, weights, forces)
+
+        b = self.residual
+        net.adjoint(b, weights, False)
+        multiply(b, b, self.R)
+        scale(b, -1.0, b)
+        self.precondition(self.guess, b)
+        if self.Q.size and (self.shallow or self.m_x == 0.0):
+            scale(self.u, 1.0, self.guess)
+        else:
+            self.iterate(net, weights, forces)
+        for i in range(0, net.neurons, WIDTH):
+            left = net.neurons - i
+            store(self.step, i, left, load(self.u, i, left) / load(self.reach, i, left))
+
+    @kernel
+    def factorise(self, net: Passes, weights: Floats, forces: Forces) -> None:
+        """Prepare the inverse of D + Qᵀ A Q, by Woodbury's identity."""
+        rank = self.Q.shape[0]
+        for i in range(rank):
+            self.inverse[net.neurons - rank + i] = 1.0
+        for i in range(rank):
+            fill(self.Q[i], 0.0)
+            self.Q[i, net.neurons - rank + i] = 1.0
+            net.adjoint(self.Q[i], weights, False)
+            multiply(self.Q[i], self.Q[i], self.R)
+            multiply(self.QD[i], self.Q[i], self.inverse)
+            fill(self.core[i], 0.0)
+            self.core[i, i] = self.m_x
+            for k in range(forces.count):
+                slope = forces.slopes[k]
+                combine(self.core[i], self.core[i], self.phi * slope[i], slope)
+        for i in range(rank):
+            matrix_vector(self.small, self.Q, self.QD[i])
+            for j in range(rank):
+                self.system[j, i] = dot(self.core[j], self.small) + (i == j)
+        solve(self.core, self.system)
+
+    @kernel
+    def precondition(self, out: Floats, vector: Floats) -> None:
+        """out = (D + Qᵀ A Q)⁻¹ vector."""
+        multiply(out, vector, self.inverse)
+        matrix_vector(self.small, self.Q, out)
+        for i in range(self.Q.shape[0]):
+            combine(out, out, -dot(self.core[i], self.small), self.QD[i])
+
+    @kernel
+    def apply(self, net: Passes, weights: Floats, forces: Forces, vector: Floats) -> None:
+        """image = (I + Bᵀ A B) vector."""
+        image, change, first = self.image, self.step, net.neurons - net.outputs
+        multiply(change, vector, self.R)
+        net.tangent(change, weights, False)
+        scale(image, self.m_x, change)
+        on_outputs = span(image, first, net.outputs)
+        for k in range(forces.count):
+            along = dot(forces.slopes[k], span(change, first, net.outputs))
+            combine(on_outputs, on_outputs, self.phi * along, forces.slopes[k])
+        net.adjoint(image, weights, False)
+        multiply(image, image, self.R)
+        combine(image, image, 1.0, vector)
+
+    @kernel
+    def iterate(self, net: Passes, weights: Floats, forces: Forces) -> None:
+        """Preconditioned conjugate gradients, from the best multiple of the last row's u."""
+        u, residual, guess, direction = self.u, self.residual, self.guess, self.direction
+        goal = _TOLERANCE**2 * dot(residual, guess)
+        self.apply(net, weights, forces, u)
+        curvature = dot(u, self.image)
+        multiple = dot(u, residual) / curvature if curvature > 1e-200 else 0.0
+        scale(u, multiple, u)
+        combine(residual, residual, -multiple, self.image)
+        fill(direction, 0.0)
+        before, self.iterations = 1.0, 0
+        for _ in range(10 * net.neurons + 50):
+            self.precondition(guess, residual)
+            size = dot(residual, guess)
+            if not size > max(goal, 1e-200):
+                break
+            combine(direction, guess, size / before, direction)
+            self.apply(net, weights, forces, direction)
+            length = size / dot(direction, self.image)
+            combine(u, u, length, direction)
+            combine(residual, residual, -length, self.image)
+            before, self.iterations = size, self.iterations + 1

@@ -1,0 +1,106 @@
+"""What every law provides, and how the row loop drives one."""
+
+import math
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+from leastaction.native.algebra import dot, scale
+from leastaction.native.compiler import inline, kernel
+from leastaction.native.lanes import span
+from leastaction.native.state import Floats, Kept, State
+from leastaction.network.network import Network
+from leastaction.network.passes import Passes
+from leastaction.network.potential import Forces
+
+
+class Law(ABC):
+    """A law's parameters. They are checked on construction, and never change."""
+
+    @abstractmethod
+    def _start(self, network: Network) -> "Motion":
+        """The state of this law at rest on a network's weights."""
+
+    def _settings(self) -> dict[str, Any]:
+        """The parameters that were given, by name."""
+        return {name: value for name, value in vars(self).items() if value is not None}
+
+    def __repr__(self) -> str:
+        settings = (f"{name}={_brief(value)}" for name, value in self._settings().items())
+        return f"{type(self).__name__}({', '.join(settings)})"
+
+    def __eq__(self, other: object) -> bool:
+        return type(self) is type(other) and all(
+            np.array_equal(value, getattr(other, name)) for name, value in vars(self).items()
+        )
+
+    def __hash__(self) -> int:
+        return hash(type(self))
+
+
+def _brief(value: Any) -> str:
+    return f"<{np.size(value)} values>" if np.size(value) > 8 else repr(np.asarray(value).tolist())
+
+
+class Motion(State):
+    """A law's state. Each law adds its own fields, and two kernels: `peek` and `observe`."""
+
+    net: Passes
+    rests: bool  # it moves in closed form between labels, so it need not see unlabelled rows
+    needs_spacing: bool
+    time: Kept[float] = math.inf  # of the last row that it observed
+    gap: float = 0.0  # from then to the row being looked at
+    spacing: float = 1.0  # τ
+
+    def peek(self) -> None:
+        """Run the forward pass with the weights as they will be after `gap`. Keep nothing."""
+        raise NotImplementedError
+
+    def observe(self, forces: Forces) -> bool:
+        """Move through the gap just peeked at and respond to the forces.
+
+        Where the response is not finite, change nothing and return False.
+        """
+        raise NotImplementedError
+
+    def peeked(self) -> Floats:
+        """The weights that the last `peek` used."""
+        raise NotImplementedError
+
+    @kernel
+    def look(self, inputs: Floats, t: float, spacing: float, fresh: bool) -> None:
+        """Peek at a row. One that is not `fresh` is being revisited, and takes up no time."""
+        scale(span(self.net.x, 0, self.net.inputs), 1.0, inputs)
+        self.gap, self.spacing = max(t - self.time, 0.0), spacing
+        if fresh and not self.rests:
+            self.gap = max(self.gap, spacing)
+        self.peek()
+
+    @kernel
+    def respond(self, forces: Forces, t: float) -> bool:
+        """Observe the row just looked at, unless it exerts no force and the law can rest."""
+        if forces.count or not self.rests:
+            if not self.observe(forces):
+                return False
+            self.time = t if math.isinf(self.time) else max(self.time, t)
+        return True
+
+
+@inline
+def is_tame(step: Floats) -> bool:
+    """Whether a step is finite, with room left for the arithmetic that follows."""
+    return dot(step, step) < 1e200
+
+
+def split(net: Passes, name: str, values: float | Floats) -> tuple[float, Floats]:
+    """A number or one value a weight, as the amount and mobility that `Passes.push` takes."""
+    return (1.0, net.stored(name, values)) if np.ndim(values) else (float(values), np.zeros(0))
+
+
+def default_rate(network: Network) -> float:
+    """A learning rate at which gradient descent on standardised inputs stays stable.
+
+    The loss's curvature grows with the number of signals that reach a neuron.
+    """
+    return 0.5 / (network.neurons + 4)
