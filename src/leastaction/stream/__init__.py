@@ -1,0 +1,1 @@
+"""Rows in, predictions out: the clock, late labels, scaling, mixing, and the models users hold."""

@@ -1,0 +1,81 @@
+"""The agent behind `Learner`: one network under one law, on the inputs as they come."""
+
+import math
+
+from leastaction.laws.law import Law, Motion
+from leastaction.native.algebra import scale
+from leastaction.native.compiler import kernel
+from leastaction.native.state import Floats, Kept
+from leastaction.network.network import Network
+from leastaction.network.potential import Forces, Potential
+from leastaction.stream.agent import Agent
+
+_RUNAWAY = 1e6  # an output this many times larger than all the data has diverged
+
+
+class Bare(Agent):
+    """A record's features are the inputs themselves."""
+
+    motion: Motion
+    forces: Forces
+    largest: Kept[float] = 1.0  # of the inputs and labels so far, and of the first outputs
+    largest_now: float = 1.0
+
+    @classmethod
+    def of(cls, network: Network, law: Law, potential: Potential | None) -> "Bare":
+        """Start a law on a network."""
+        motion = law._start(network)
+        return cls(
+            needs_spacing=motion.needs_spacing,
+            label_count=network.outputs,
+            feature_count=network.inputs,
+            note_count=0,
+            motion=motion,
+            forces=Forces.of(potential, network),
+        )
+
+    @kernel
+    def forecast(self, record: Floats, x: Floats, gap: float, spacing: float, fresh: bool) -> bool:
+        scale(self.read(record)[1], 1.0, x)
+        self.motion.look(x, record[0], spacing, fresh)
+        outputs = self.motion.net.out
+        self.largest_now = _largest(x, self.largest)
+        if math.isinf(self.motion.time):
+            self.largest_now = _largest(outputs, self.largest_now)
+        self.forces.show(outputs)
+        for value in outputs:
+            if not abs(value) <= min(_RUNAWAY * self.largest_now, 1e300):
+                return False
+        return not math.isnan(self.largest_now)
+
+    @kernel
+    def report(self, answer: Floats, record: Floats, level: float) -> None:
+        scale(answer, 1.0, self.forces.shown)
+
+    @kernel
+    def accept(self, record: Floats) -> None:
+        self.largest = max(self.largest, self.largest_now)
+        self.motion.time = min(self.motion.time, record[0])  # motion starts at the first row
+
+    @kernel
+    def learn(self, record: Floats, spacing: float, fresh: bool, looked: bool) -> bool:
+        labels, inputs, _ = self.read(record)
+        if not looked:
+            self.motion.look(inputs, record[0], spacing, fresh)
+        self.forces.evaluate(self.motion.net.out, labels)
+        if not self.motion.respond(self.forces, record[0]):
+            return False
+        for label in labels:
+            if abs(label) > self.largest:
+                self.largest = abs(label)
+        return True
+
+
+@kernel
+def _largest(values: Floats, least: float) -> float:
+    """The greatest size among some values and a floor, or NaN if any is NaN."""
+    total = 0.0
+    for i in range(values.size):
+        least = max(least, abs(values[i]))
+        total += values[i]
+    return math.nan if math.isnan(total) else least

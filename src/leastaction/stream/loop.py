@@ -1,0 +1,173 @@
+"""The one compiled row loop."""
+
+import math
+
+import numpy as np
+
+from leastaction.native.algebra import scale
+from leastaction.native.compiler import Entry, kernel
+from leastaction.native.state import Floats, Kept, State
+from leastaction.stream.agent import Agent
+from leastaction.stream.clock import Clock
+from leastaction.stream.waiting import Pending, Recent
+
+# What to do with a batch's rows. PRESENT predicts with no time passing since the last row.
+STEP, LABEL, PREDICT, PRESENT = range(4)
+# How the loop ended. With OVERDUE, a prediction needs labels that have yet to be learned.
+DONE, DIVERGED, CRAMPED, OVERDUE, REFUSED = range(5)
+
+LARGEST = 1e150  # of an input or a label, whose square must be a float too
+
+
+class Batch(State):
+    """Rows on their way through the loop, and their answers."""
+
+    task: int = STEP
+    level: float = 0.9
+    done: int = 0
+    times: Floats
+    inputs: Floats
+    labels: Floats
+    known_at: Floats
+    answers: Floats
+
+
+class Stream(State):
+    """Everything that a learner knows."""
+
+    agent: Agent
+    clock: Clock
+    recent: Recent
+    pending: Pending
+    record: Floats
+    labels: Kept[int] = 0  # labelled rows learned
+    missed: Kept[int] = 0  # labels that found no row, or no room to wait
+
+    @classmethod
+    def of(cls, agent: Agent, spacing: float | None, buffer: int) -> "Stream":
+        """A stream that has seen no row."""
+        width = sum(agent.parts)
+        return cls(
+            agent=agent,
+            clock=Clock.of(spacing),
+            recent=Recent(limit=buffer, records=np.zeros((min(buffer, 16), width))),
+            pending=Pending(
+                limit=buffer,
+                records=np.zeros((0, width)),
+                tickets=np.zeros((0, 3)),
+                slots=np.zeros(0, int),
+            ),
+            record=np.zeros(width),
+        )
+
+    def widen(self, before: list[int]) -> None:
+        """Fit the records to an agent that has gained labels, features or notes."""
+        extra = np.subtract(self.agent.parts, before)
+        places = np.repeat(np.cumsum(before), extra)
+        blanks = np.repeat([math.nan, math.nan, 0.0, math.nan], extra)
+        self.recent.records = np.insert(self.recent.records, places, blanks, axis=1)
+        self.pending.records = np.insert(self.pending.records, places, blanks, axis=1)
+        self.record = np.zeros(sum(self.agent.parts))
+
+    @kernel
+    def step(self, batch: Batch, i: int) -> int:
+        """Predict a row, and then learn from it unless the task is only to predict."""
+        agent, clock, record, t = self.agent, self.clock, self.record, batch.times[i]
+        spacing = clock.spacing_at(t)
+        ready = not (agent.needs_spacing and math.isnan(spacing))
+        spacing = 1.0 if math.isnan(spacing) else spacing
+        while ready and self.pending.has_due(t):
+            if batch.task != STEP:
+                return OVERDUE
+            slot = self.pending.release()
+            fresh = self.pending.tickets[slot, 2] > 0.0
+            if not self.teach(self.pending.records[slot], spacing, fresh, False):
+                return DIVERGED
+
+        record[0] = t
+        gap = t - clock.now if clock.rows else 0.0
+        if not agent.forecast(record, batch.inputs[i], gap, spacing, batch.task != PRESENT):
+            return DIVERGED
+        agent.report(batch.answers[i], record, batch.level)
+        if batch.task != STEP:
+            return DONE
+
+        labels, late = agent.read(record)[0], batch.known_at[i] > t
+        scale(labels, math.nan if late else 1.0, batch.labels[i])
+        if ready and not self.teach(record, spacing, True, True):
+            return DIVERGED
+        if not ready:
+            self.defer(record, -math.inf, True)
+        if late and _any_known(batch.labels[i]):
+            scale(labels, 1.0, batch.labels[i])
+            self.defer(record, batch.known_at[i], False)
+        agent.accept(record)
+        self.recent.add(record)
+        clock.tick(t)
+        return DONE
+
+    @kernel
+    def label(self, batch: Batch, i: int) -> int:
+        """Learn a late label for the last row at or before its time."""
+        slot, spacing = self.recent.find(batch.times[i]), self.clock.spacing
+        if not _any_known(batch.labels[i]):
+            return DONE
+        if slot < 0:
+            self.missed += 1
+            return DONE
+        scale(self.record, 1.0, self.recent.records[slot])
+        scale(self.agent.read(self.record)[0], 1.0, batch.labels[i])
+        if self.agent.needs_spacing and math.isnan(spacing):
+            self.defer(self.record, -math.inf, False)
+        elif not self.teach(self.record, 1.0 if math.isnan(spacing) else spacing, False, False):
+            return DIVERGED
+        return DONE
+
+    @kernel
+    def teach(self, record: Floats, spacing: float, fresh: bool, looked: bool) -> bool:
+        """Have the agent learn from a record, and count its label."""
+        if not self.agent.learn(record, spacing, fresh, looked):
+            return False
+        self.labels += _any_known(self.agent.read(record)[0])
+        return True
+
+    @kernel
+    def defer(self, record: Floats, known_at: float, fresh: bool) -> None:
+        """Put a record by for later, or count its label as missed."""
+        if not self.pending.hold(record, known_at, fresh):
+            self.missed += _any_known(self.agent.read(record)[0])
+
+
+@kernel
+def _any_known(values: Floats) -> bool:
+    known = False
+    for i in range(values.size):
+        known |= not math.isnan(values[i])
+    return known
+
+
+@kernel
+def _any_too_large(values: Floats) -> bool:
+    found = False
+    for i in range(values.size):
+        found |= abs(values[i]) > LARGEST
+    return found
+
+
+@Entry
+def run(stream: Stream, batch: Batch) -> int:
+    """Work through a batch from row `done`, which is left at the row that stops it, if any."""
+    while batch.done < batch.times.size:
+        i, t = batch.done, batch.times[batch.done]
+        backwards = t < stream.clock.now and batch.task != LABEL
+        unfit = _any_too_large(batch.inputs[i]) or _any_too_large(batch.labels[i])
+        if unfit or backwards or not math.isfinite(t):
+            return REFUSED
+        if batch.task <= LABEL and (stream.recent.is_cramped() or stream.pending.is_cramped()):
+            return CRAMPED
+        status = stream.label(batch, i) if batch.task == LABEL else stream.step(batch, i)
+        if status != DONE:
+            return status
+        batch.done += 1
+    batch.done = 0
+    return DONE

@@ -1,0 +1,283 @@
+"""What `Learner`, `Regressor` and `Classifier` share: checking rows and driving the loop."""
+
+import copy
+import math
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from leastaction import checks
+from leastaction.errors import DivergenceError, InputError
+from leastaction.laws.law import Law
+from leastaction.native.state import Floats
+from leastaction.stream import loop
+from leastaction.stream.answers import Answers
+from leastaction.stream.columns import Columns, Names
+from leastaction.stream.loop import Batch, Stream
+from leastaction.stream.timeline import Timeline, as_times
+
+_BATCH = 4096  # rows a call of the loop, between which Python can be interrupted
+
+
+class Rows(NamedTuple):
+    """Rows that have passed every check."""
+
+    timeline: Timeline
+    times: Floats
+    inputs: Columns
+    labels: Any  # as the model's `_read_labels` gives them
+    known_at: Floats
+
+
+class Model(ABC):
+    """A learner of a stream. Nothing changes until a whole call has been checked."""
+
+    _stream: Stream
+
+    def __init__(self, law: Law | None, spacing: float | None, buffer: int | None) -> None:
+        if law is not None and not isinstance(law, Law):
+            raise InputError(f"law must be a law such as leastaction.Constrained(), not {law!r}")
+        self._law = law
+        self._spacing = checks.positive("spacing", spacing)
+        self._buffer = None if buffer is None else checks.whole("buffer", buffer, 1)
+        self._timeline: Timeline | None = None
+        self._names: Names | None = None
+        self._inputs: int | None = None
+        self._quick: Any = None  # what `_quickly` needs, made on demand
+
+    @property
+    def spacing(self) -> float | None:
+        """τ, the nominal time between rows. None while it has yet to be measured."""
+        spacing = self._spacing if self._inputs is None else self._stream.clock.spacing
+        return None if spacing is None or math.isnan(spacing) else float(spacing)
+
+    def step(self, t: Any, x: Any, y: Any = None) -> Any:
+        """Predict one row, and then learn from its label, if it has one."""
+        return self._one(self._answer_one(loop.STEP, t, x, y))
+
+    def predict(self, x: Any, *, t: Any = None) -> Any:
+        """What `step` would predict at time t, by default the last row's. It changes nothing."""
+        return self._one(self._answer_one(loop.PRESENT if t is None else loop.PREDICT, t, x))
+
+    def label(self, t: Any, y: Any) -> None:
+        """Learn a late label for the last row seen at or before time t."""
+        if self._timeline is None:
+            raise InputError("there is no row yet for this label to belong to")
+        times = self._timeline.floats("t", as_times("t", [t]))
+        _require(np.isfinite(times), "the label's time is missing or infinite")
+        labels = self._encode(self._read_labels(y, 1, single=True))
+        self._drive(loop.LABEL, times, np.zeros((1, 0)), labels, times)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_quick": None}
+
+    def __copy__(self) -> Self:
+        return copy.deepcopy(self)
+
+    @abstractmethod
+    def _read_labels(self, Y: Any, rows: int, *, single: bool) -> Any:
+        """Check labels, which may be None, changing nothing."""
+
+    @abstractmethod
+    def _encode(self, labels: Any) -> Floats:
+        """Checked labels as the agent takes them. The agent grows if they call for it."""
+
+    @abstractmethod
+    def _check_inputs(self, inputs: Columns) -> None:
+        """Refuse inputs that this model cannot take."""
+
+    @abstractmethod
+    def _feed(self, task: int, rows: Rows, level: float) -> Floats:
+        """Send checked rows through the loop."""
+
+    @abstractmethod
+    def _answer_size(self) -> int:
+        """The length of the agent's answer to a row."""
+
+    @abstractmethod
+    def _one(self, answer: Floats) -> Any:
+        """One row's answer as a prediction."""
+
+    @abstractmethod
+    def _plain_label(self, y: Any) -> Any:
+        """A label that can go to the loop with no more checks, as it takes it, or else None."""
+
+    def _answer_one(self, task: int, t: Any, x: Any, y: Any = None, level: float = 0.9) -> Floats:
+        """The answer to one row, in a buffer that the next call reuses."""
+        if self._quick is not None and (answer := self._quickly(task, t, x, y, level)) is not None:
+            return answer
+        try:
+            times = None if t is None else [t]
+            inputs, labels = Columns.of_row("x", x), self._read_labels(y, 1, single=True)
+            rows = self._check(task, times, inputs, labels, None)
+        except InputError as error:
+            raise InputError(error.cause) from None
+        # A prediction that would start the stream, or learn labels that have come due, uses a copy.
+        model = self if task == loop.STEP or self._is_settled(rows) else copy.deepcopy(self)
+        answer = model._feed(task, rows, level)[0]
+        if model is self and self._quick is None and self._timeline == Timeline():
+            blank = np.zeros((1, self._inputs or 0)), np.zeros((1, self._stream.agent.label_count))
+            batch = self._batch(task, rows.times, *blank, np.full(1, math.nan), level)
+            call = loop.run.compiled_for(self._stream, batch)
+            views = batch.times, batch.inputs[0], batch.labels[0], batch.answers[0]
+            self._quick = call, batch, *views
+        return answer  # type: ignore[no-any-return]
+
+    def _quickly(self, task: int, t: Any, x: Any, y: Any, level: float) -> Floats | None:
+        """The usual row, with the checks left to the loop. None if it needs the long way."""
+        call, batch, times, inputs, labels, answer = self._quick
+        if type(x) is dict and tuple(x) == self._names:
+            x = list(x.values())
+        plain = type(x) is list or (type(x) is np.ndarray and x.ndim == 1 and x.dtype.kind == "f")
+        label = math.nan if y is None else self._plain_label(y)
+        if not plain or len(x) != len(inputs) or label is None or not isinstance(t, float | int):
+            return None
+        try:
+            times[0], inputs[:], labels[:] = t, x, label
+        except (TypeError, ValueError, OverflowError):
+            return None
+        if batch.task != task or batch.level != level:
+            batch.task, batch.level = task, level
+        return answer if call(self._stream, batch) == loop.DONE else None
+
+    def _answer_many(
+        self, t: Any, inputs: Columns, Y: Any, known_at: Any, level: float = 0.9
+    ) -> Floats:
+        labels = self._read_labels(Y, len(inputs.values), single=False)
+        rows = self._check(loop.STEP, t, inputs, labels, known_at)
+        if not len(rows.times):
+            return np.zeros((0, self._answer_size()))
+        return self._feed(loop.STEP, rows, level)
+
+    def _check(self, task: int, t: Any, inputs: Columns, labels: Any, known_at: Any) -> Rows:
+        count = len(inputs.values)
+        if count:
+            self._check_inputs(inputs)
+        now = math.nan if self._timeline is None else self._stream.clock.now
+        timeline = self._timeline or Timeline()
+        if t is None:
+            spacing = 0.0 if task == loop.PRESENT else self.spacing or 1.0
+            first = 0.0 if math.isnan(now) else now + spacing
+            times = np.cumsum(np.append(first, np.full(count, spacing)))[:count]
+        else:
+            given = as_times("t", t)
+            if self._timeline is None and len(given):
+                timeline = Timeline.starting_at(given)
+            times = timeline.floats("t", given)
+        known = np.full(count, math.nan)
+        if known_at is not None:
+            known = timeline.floats("known_at", as_times("known_at", known_at))
+        for name, length in ("t", len(times)), ("known_at", len(known)):
+            if length != count:
+                raise InputError(f"{name} has {length} rows, but X has {count}")
+        _require(np.isfinite(times), "the time is missing or infinite")
+        before = np.append(now, times)[:-1]
+        for row in np.flatnonzero(times < before)[:1]:
+            earlier, later = (timeline.shown(float(time[row])) for time in (times, before))
+            raise InputError(f"time goes backwards, from {later} to {earlier}", int(row))
+        if (known < times).any():
+            unlabelled = np.isnan(labels.values).all(axis=1)
+            _require(~(known < times) | unlabelled, "the label is known before its row's time")
+        return Rows(timeline, times, inputs, labels, known)
+
+    def _is_settled(self, rows: Rows) -> bool:
+        """Whether a prediction for these rows can be made without changing anything."""
+        return self._timeline is not None and not self._stream.pending.has_due(rows.times[0])
+
+    def _batch(
+        self, task: int, times: Floats, inputs: Floats, labels: Floats, known: Floats, level: float
+    ) -> Batch:
+        answers = np.empty((len(times), self._answer_size()))
+        return Batch(
+            task=task,
+            level=level,
+            times=times,
+            inputs=inputs,
+            labels=labels,
+            known_at=known,
+            answers=answers,
+        )
+
+    def _drive(
+        self,
+        task: int,
+        times: Floats,
+        inputs: Floats,
+        labels: Floats,
+        known_at: Floats,
+        level: float = 0.9,
+    ) -> Floats:
+        """Run the loop over checked rows, giving it what it asks for."""
+        stream, answers, missed = self._stream, [], self._stream.missed
+        for start in range(0, len(times), _BATCH):
+            part = slice(start, start + _BATCH)
+            batch = self._batch(
+                task, times[part], inputs[part], labels[part], known_at[part], level
+            )
+            while (status := loop.run(stream, batch)) != loop.DONE:
+                if status == loop.OVERDUE:  # this is a copy, so it may learn
+                    batch.task = loop.STEP
+                elif status == loop.CRAMPED:
+                    (stream.recent if stream.recent.is_cramped() else stream.pending).enlarge()
+                else:
+                    raise self._divergence()
+            answers.append(batch.answers)
+        if stream.missed > missed:
+            warnings.warn(
+                "a label was not learned, as its row is older than the first or than the last "
+                f"{stream.recent.limit} rows, or too many labels were waiting; "
+                "a larger `buffer` keeps more",
+                RuntimeWarning,
+                stacklevel=3,
+            )
+        return np.concatenate(answers)
+
+    def _divergence(self) -> DivergenceError:
+        row = self._stream.clock.rows
+        return DivergenceError(
+            f"the weights diverged at row {row} under {self._law or 'the default law'}; "
+            "a larger mass, damping or friction, or smaller inputs and labels, would steady them",
+            row,
+        )
+
+    def _buffer_for(self, width: int) -> int:
+        """The rows that may wait for labels: by default 16,384, or what fits in 32 MiB."""
+        return self._buffer or max(min(2**14, 2**22 // width), 256)
+
+
+def answer(
+    model: Any,
+    t: Any,
+    X: Any,
+    Y: Any,
+    known_at: Any = None,
+    names: Sequence[Hashable] | None = None,
+) -> Answers:
+    """Like `run` for a `Regressor` or a `Classifier`, but with all that it has to say."""
+    answers: Answers = model._many(
+        model._answer_many(t, Columns.of_rows("X", X, names), Y, known_at)
+    )
+    return answers
+
+
+def _require(holds: Any, cause: str) -> None:
+    if not holds.all():
+        raise InputError(cause, int(np.argmin(holds)))
+
+
+def read_numbers(Y: Any, rows: int, width: int | None, *, single: bool) -> Columns:
+    """Numeric labels for this many rows. `width` is the number of targets, once it is known."""
+    if Y is None:
+        return Columns(np.full((rows, width or 0), math.nan))
+    labels = Columns.of_row("y", Y) if single else Columns.of_rows("Y", Y)
+    found, columns = labels.values.shape
+    if found != rows:
+        raise InputError(f"Y has {found} rows, but X has {rows}")
+    if labels.flat and np.isnan(labels.values).all():
+        return read_numbers(None, rows, width, single=single)
+    if width is not None and columns != width and labels.names is None:
+        raise InputError(f"a label must have {width} values, one for each output, not {columns}")
+    return labels

@@ -1,0 +1,93 @@
+"""Users' times, numbers or datetimes, as the floats that the kernels count in."""
+
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from leastaction import checks
+from leastaction.errors import InputError
+from leastaction.native.state import Floats
+
+_EXACT = 2**53  # floats hold every whole number up to this
+_NANOSECONDS = 10**9
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """The first row's time is subtracted before a datetime or a huge integer becomes a float."""
+
+    dated: bool = False
+    origin: int = 0  # in nanoseconds since 1970 for datetimes
+
+    @classmethod
+    def starting_at(cls, times: NDArray[Any]) -> "Timeline":
+        """The timeline of a stream that begins with these times, as `as_times` gives them."""
+        if times.dtype.kind == "M":
+            seconds, nanoseconds = _split(times[:1])
+            return cls(True, int(seconds[0]) * _NANOSECONDS + int(nanoseconds[0]))
+        huge = times.dtype.kind in "iu" and abs(int(times[0])) > _EXACT
+        return cls(False, int(times[0]) if huge else 0)
+
+    def floats(self, name: str, times: NDArray[Any]) -> Floats:
+        """Seconds from the first row for datetimes, and numbers as they are. Missing is NaN."""
+        if (times.dtype.kind == "M") != self.dated:
+            if np.isnan(times).all():
+                return np.full(times.shape, np.nan)
+            had, has = ("datetimes", "numbers") if self.dated else ("numbers", "datetimes")
+            raise InputError(f"{name} holds {has}, but the stream's times are {had}")
+        if self.dated:
+            seconds, nanoseconds = _split(times)
+            whole, part = divmod(self.origin, _NANOSECONDS)
+            elapsed = (seconds - whole) + (nanoseconds - part) / _NANOSECONDS
+            return np.where(np.isnat(times), np.nan, elapsed)
+        if self.origin and times.dtype.kind in "iu":
+            return (times.astype(np.int64) - self.origin).astype(float)
+        return times.astype(float) - self.origin
+
+    def shown(self, t: float) -> str:
+        """A float time as the user would write it."""
+        if not self.dated:
+            return str(self.origin + int(t)) if self.origin or t.is_integer() else repr(t)
+        moment = np.datetime64(round(self.origin // 1000 + t * 1e6), "us")
+        return str(moment).removesuffix(".000000")
+
+
+def as_times(name: str, values: Any) -> NDArray[Any]:
+    """A flat array of numbers or of datetime64. Times with a zone become UTC."""
+    if getattr(getattr(values, "dtype", None), "tz", None) is not None:
+        values = np.asarray(values, dtype=f"datetime64[{values.dtype.unit}]")
+    times = np.asarray(values)
+    if times.ndim != 1:
+        raise InputError(f"{name} must hold one time a row, not have shape {times.shape}")
+    if times.dtype.kind in "iuM":
+        return times
+    if times.dtype.kind == "m":
+        seconds: Floats = times / np.timedelta64(1, "s")
+        return seconds
+    if times.dtype.kind in "US":
+        raise InputError(f"{name} must hold numbers or datetimes, not text such as {times[:1]}")
+    if times.dtype == object and any(isinstance(time, date | np.datetime64) for time in times):
+        return np.array([_datetime64(name, time) for time in times])
+    return checks.floats(name, times)
+
+
+def _datetime64(name: str, time: Any) -> np.datetime64:
+    if time is None or time != time:
+        return np.datetime64("NaT", "s")
+    if not isinstance(time, date | np.datetime64):
+        raise InputError(f"{name} mixes datetimes with {time!r}")
+    if hasattr(time, "to_datetime64"):  # pandas, whose times have nanoseconds
+        time = time.to_datetime64()
+    elif isinstance(time, datetime) and time.tzinfo is not None:
+        time = time.astimezone(UTC).replace(tzinfo=None)
+    moment: np.datetime64 = np.datetime64(time)
+    return moment
+
+
+def _split(times: NDArray[Any]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Whole seconds since 1970 and the nanoseconds beyond, neither of which can overflow."""
+    seconds = times.astype("datetime64[s]")
+    return seconds.astype(np.int64), (times - seconds).astype("timedelta64[ns]").astype(np.int64)
