@@ -1,0 +1,32 @@
+# Each target sets up what it needs in $(VENV). PYTHON must be 3.11 or later.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+
+.PHONY: demo test lint
+
+demo: $(VENV)/.has-package
+	mkdir -p build
+	$(BIN)/python examples/simulate_sensor.py build/sensor.csv
+	$(BIN)/leastaction learn build/sensor.csv --time time --target co --predictions build/predictions.csv
+
+test: $(VENV)/.has-test-extra
+	$(BIN)/python -m pytest -n 2
+
+lint: $(VENV)/.has-lint-extra
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.has-package: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) -e .
+	touch $@
+
+$(VENV)/.has-%-extra: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) -e '.[$*]'
+	touch $@

@@ -1,0 +1,97 @@
+"""From the command's options to a model."""
+
+from collections.abc import Callable, Mapping
+from enum import StrEnum
+from typing import Any, NamedTuple, Self, TypeVar
+
+import leastaction as la
+from leastaction.errors import InputError
+
+_T = TypeVar("_T")
+
+
+class LawName(StrEnum):
+    AUTO = "auto"
+    CONSTRAINED = "constrained"
+    DISSIPATIVE = "dissipative"
+    GRADIENT = "gradient"
+
+
+_PARAMETERS = {
+    LawName.AUTO: (),
+    LawName.CONSTRAINED: ("neuron_mass", "weight_mass", "damping"),
+    LawName.DISSIPATIVE: ("operator", "damping", "mass", "roots", "gain"),
+    LawName.GRADIENT: ("friction",),
+}
+
+
+class Settings(NamedTuple):
+    law: LawName
+    parameters: dict[str, Any]  # only those that were given
+    hidden: list[int] | None
+    spacing: float | None
+    seed: int
+
+    @classmethod
+    def from_options(
+        cls,
+        law: LawName,
+        parameters: Mapping[str, Any],
+        hidden: str | None,
+        spacing: float | None,
+        seed: int,
+    ) -> Self:
+        given = {name: value for name, value in parameters.items() if value is not None}
+        _check_belonging(law, given)
+        if "operator" in given:
+            given["operator"] = _listed("operator", given["operator"], float, "0,1")
+        if "roots" in given:
+            given["roots"] = _listed("roots", given["roots"], _root, "-1e-8,-1+2j,-1-2j")
+        return cls(law, given, None if hidden is None else _widths(hidden), spacing, seed)
+
+    def build(self, classify: bool) -> "la.Regressor | la.Classifier":
+        kind = la.Classifier if classify else la.Regressor
+        return kind(self._law(), hidden=self.hidden, spacing=self.spacing, seed=self.seed)
+
+    def _law(self) -> Any:
+        if self.law is LawName.AUTO:
+            return None
+        if "roots" in self.parameters:
+            return la.Dissipative.from_roots(**self.parameters)
+        return getattr(la, self.law.capitalize())(**self.parameters)
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _check_belonging(law: LawName, given: Mapping[str, Any]) -> None:
+    for name in given:
+        if name not in _PARAMETERS[law]:
+            owners = [f"--law {other}" for other, names in _PARAMETERS.items() if name in names]
+            raise InputError(f"{_flag(name)} belongs to {' or '.join(owners)}, not to --law {law}")
+        if "roots" in given and name not in ("roots", "gain"):
+            raise InputError(f"{_flag(name)} does not go with --roots, which takes only --gain")
+    if "gain" in given and "roots" not in given:
+        raise InputError("--gain needs --roots; with an operator, set --mass instead")
+
+
+def _listed(name: str, text: str, convert: Callable[[str], _T], example: str) -> list[_T]:
+    try:
+        return [convert(item) for item in text.split(",")]
+    except ValueError:
+        raise InputError(f"{_flag(name)} takes a list such as {example}, not {text!r}") from None
+
+
+def _root(text: str) -> complex:
+    root = complex(text)
+    return root if root.imag else root.real
+
+
+def _widths(text: str) -> list[int]:
+    widths = _listed("hidden", text, int, "32,16")
+    if widths == [0]:
+        return []
+    if min(widths) < 1:
+        raise InputError(f"--hidden takes positive widths, or 0 alone for no layer, not {text!r}")
+    return widths

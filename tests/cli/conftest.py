@@ -1,0 +1,32 @@
+import numpy as np
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+from leastaction.cli.app import app
+from leastaction.tables import source
+
+
+@pytest.fixture
+def learn(tmp_path, monkeypatch):
+    """Runs `leastaction learn in.csv OPTIONS` in an empty folder, in chunks of a few rows."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(source, "CHUNK_CELLS", 100)
+
+    def learn(table, options, status=0):
+        table.to_csv("in.csv", index=False)
+        result = CliRunner().invoke(app, ["learn", "in.csv", *options.split()])
+        assert result.exit_code == status, result.output
+        return result
+
+    return learn
+
+
+@pytest.fixture
+def table():
+    """Irregular and repeated times, missing inputs, and labels on two rows in three."""
+    rng = np.random.default_rng(0)
+    a, b = rng.normal(size=(2, 600))
+    y = 50 + 3 * a - b
+    y[::3] = b[5::40] = np.nan
+    return pd.DataFrame({"time": rng.integers(0, 4, 600).cumsum(), "a": a, "b": b, "y": y})

@@ -1,0 +1,71 @@
+"""A failure is one line on standard error and an exit status, and it destroys nothing."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from leastaction.errors import DivergenceError, InputError
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--friction 1", "--friction belongs to --law gradient, not to --law auto"),
+        ("--law gradient --damping 1", "--law constrained or --law dissipative"),
+        ("--law dissipative --gain 1", "--gain needs --roots"),
+        ("--law dissipative --roots -1 --mass 1", "--mass does not go with --roots"),
+        ("--law dissipative --operator 0;1", "--operator takes a list"),
+        ("--law dissipative --roots 1,-1", "unstable|grow"),
+        ("--law constrained --weight-mass -1", "weight.mass"),
+        ("--law gradient --friction nan", "friction"),
+        ("--spacing 0", "spacing"),
+        ("--hidden 4,0", "--hidden takes positive widths"),
+        ("--time tiem", "did you mean 'time'"),
+        ("--predictions in.csv", "would overwrite the input"),
+    ],
+)
+def test_wrong_options(learn, table, options, message):
+    result = learn(table, f"--target y {options}", status=2)
+    assert re.search(message, result.stderr)
+    assert result.stdout == ""
+
+
+def test_a_late_bad_cell_leaves_the_earlier_predictions(learn, table, tmp_path):
+    Path("out.csv").write_text("earlier")
+    table.loc[500, "b"] = np.inf
+    result = learn(table, "--target y --predictions out.csv", status=2)
+    assert "error: in.csv, line 502, column 'b': 'inf' is infinite" in result.stderr
+    assert Path("out.csv").read_text() == "earlier"
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["in.csv", "out.csv"]
+
+
+def test_a_target_without_labels(learn, table):
+    result = learn(table.assign(y=np.nan), "--target y --task regression", status=2)
+    assert "column 'y': it has no labels" in result.stderr
+
+
+def test_divergence_names_the_line_and_the_setting(learn, table):
+    table.loc[:99, "y"] = np.nan
+    result = learn(table, "--target y --law gradient --friction 1e-3", status=1)
+    line, row = (int(re.search(rf"{word} (\d+)", result.stderr)[1]) for word in ("line", "row"))
+    assert line == row + 2 > 100
+    assert "friction" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("error", "status", "message"),
+    [
+        (InputError("too big", row=3), 2, "in.csv, line 5: too big"),
+        (DivergenceError("ran away"), 1, "in.csv: ran away"),
+        (OSError("disk full"), 1, "disk full"),
+        (KeyError("x"), 1, "unexpected KeyError: 'x'"),
+    ],
+)
+def test_the_librarys_errors_become_one_line(learn, table, monkeypatch, error, status, message):
+    def fail(*args, **kwargs):
+        raise error
+
+    monkeypatch.setattr("leastaction.cli.learn.answer", fail)
+    assert learn(table, "--target y", status).stderr == f"leastaction: error: {message}\n"

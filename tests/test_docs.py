@@ -1,0 +1,60 @@
+"""The examples in the README and the docs run as printed."""
+
+import re
+import runpy
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from leastaction.cli.app import app
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+GENERATOR = "examples/simulate_sensor.py"
+
+
+def blocks(page, language):
+    text = page.read_text("utf-8")
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
+
+
+def commands(page):
+    """The page's runs of the command on the simulated file."""
+    lines = "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines()
+    runs = [shlex.split(line, comments=True) for line in lines if line.startswith("leastaction ")]
+    return [words[1:] for words in runs if "sensor.csv" in words]
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
+def test_python_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    namespace = {}
+    for position, block in enumerate(blocks(page, "python"), 1):
+        exec(compile(block, f"{page.name}, example {position}", "exec"), namespace)
+
+
+@pytest.mark.parametrize(
+    "words", [words for page in PAGES for words in commands(page)], ids=" ".join
+)
+def test_commands_run_and_beat_the_baselines(words, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "argv", [GENERATOR, "sensor.csv"])
+    runpy.run_path(str(ROOT / GENERATOR), run_name="__main__")
+    result = CliRunner().invoke(app, words)
+    assert result.exit_code == 0, result.output
+    assert "WORSE" not in result.stdout
+
+
+def test_the_readme_has_examples_of_both_kinds():
+    assert blocks(PAGES[0], "python")
+    assert commands(PAGES[0])
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    prose = re.sub(r"^```.*?^```", "", page.read_text("utf-8"), flags=re.MULTILINE | re.DOTALL)
+    links = re.findall(r"\]\(([\w./-]+\.\w+|LICENSE)(?:#[\w-]+)?\)", prose)
+    assert [link for link in links if not (page.parent / link).exists()] == []
