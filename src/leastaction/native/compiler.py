@@ -12,11 +12,13 @@ import numba
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.extending import register_jitable
 
+from leastaction.native.linking import EntryCompiler, KernelCompiler
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Without Numba's runtime a kernel cannot allocate, and counts no references. There is no
 # fast-math: NaN marks a missing value, and a resumed run must repeat every bit.
-OPTIONS = {"_nrt": False, "error_model": "numpy"}
+OPTIONS = {"_nrt": False, "error_model": "numpy", "pipeline_class": KernelCompiler}
 
 _PACKAGE = Path(__file__).parent.parent
 
@@ -77,7 +79,8 @@ class Entry:
         return self._compiled[signature]
 
     def _compile(self, signature: tuple[Any, ...]) -> Callable[..., Any]:
-        dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **OPTIONS)(self._function)
+        options = OPTIONS | {"pipeline_class": EntryCompiler}
+        dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **options)(self._function)
         with suppress(RuntimeError):  # no folder is writable: compile in every process
             dispatcher._cache = _Cache(self._function, signature)
         compile_anew = dispatcher._compiler.compile

@@ -7,7 +7,7 @@ Named tuples of arrays would do the same job, but Numba unpacks them afresh at e
 
 import inspect
 from collections.abc import Iterator
-from typing import Annotated, Any, ClassVar, TypeVar, dataclass_transform, get_args, get_origin
+from typing import Annotated, Any, ClassVar, TypeVar, dataclass_transform, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -68,7 +68,7 @@ class State:
         cls._fields, cls._defaults = dict(cls._fields), dict(cls._defaults)
         for name, annotation in inspect.get_annotations(cls).items():
             kind = annotation
-            if get_origin(annotation) is Annotated:
+            if hasattr(annotation, "__metadata__"):
                 kind = get_args(annotation)[0]
                 cls._kept = (*cls._kept, name)
             if name in vars(cls):

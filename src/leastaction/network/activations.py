@@ -70,7 +70,7 @@ def sigmoid(a: float) -> float:
 @inline
 def softplus(a: float) -> float:
     """log(1 + e^a), without overflow."""
-    return (0.0 if a < 0.0 else a) + math.log1p(math.exp(-abs(a)))
+    return max(a, 0.0) + math.log1p(math.exp(-abs(a)))
 
 
 @kernel

@@ -112,7 +112,7 @@ class Passes(State):
         """A number, or one value a weight in the public order, as the kernels store it."""
         if np.ndim(values) and np.shape(values) != self.order.shape:
             raise InputError(
-                f"{name} has {np.size(values)} values, but the network has {self.order.size} weights"
+                f"{name} has {np.size(values)} values for a network of {self.order.size} weights"
             )
         return np.broadcast_to(np.asarray(values, float), self.order.shape)[self.order]
 

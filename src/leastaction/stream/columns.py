@@ -43,9 +43,11 @@ class Columns(NamedTuple):
             twice = next(name for name in names if list(names).count(name) > 1)
             raise InputError(f"{what} has two columns named {twice!r}")
         flat = values.ndim == 1
-        columns = cls(values[:, None] if flat else values, names and tuple(names), flat)
+        columns = cls(
+            values[:, None] if flat else values, None if names is None else tuple(names), flat
+        )
         columns.refuse(what, np.abs(columns.values) > LARGEST, "must be finite and below 1e150")
-        return columns._replace(names=None if names is None else tuple(names))
+        return columns
 
     def refuse(self, what: str, wrong: Any, rule: str) -> None:
         """Raise an error about the first value that is marked wrong, if any is."""
@@ -70,7 +72,7 @@ def is_missing(value: Any) -> bool:
 
 def _rectangular(rows: Sequence[Any], names: Any) -> tuple[Any, Any]:
     """Turn mappings into lists, and a None that stands for a whole row into a row of them."""
-    first = next((row for row in rows if row is not None), None)
+    first: Any = next((row for row in rows if row is not None), None)
     if isinstance(first, Mapping) and all(row is None or isinstance(row, Mapping) for row in rows):
         names = list(dict.fromkeys(name for row in rows for name in row or ()))
         return [[(row or {}).get(name) for name in names] for row in rows], names

@@ -44,7 +44,7 @@ class Timeline:
             elapsed = (seconds - whole) + (nanoseconds - part) / _NANOSECONDS
             return np.where(np.isnat(times), np.nan, elapsed)
         if self.origin and times.dtype.kind in "iu":
-            return (times.astype(np.int64) - self.origin).astype(float)
+            return np.asarray(times.astype(np.int64) - self.origin, float)
         return times.astype(float) - self.origin
 
     def shown(self, t: float) -> str:
