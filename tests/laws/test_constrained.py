@@ -85,11 +85,14 @@ def test_converges_at_first_order_to_the_papers_equations(graph, neuron_mass, we
 
 
 def test_tends_to_sgd_as_the_masses_vanish_and_the_rows_come_closer():
-    graph, friction, spacing = random_graph(4), 1.0, 1e-5
-    rows = random_rows(graph, spacing=spacing)
-    _, expected = sgd(graph, rows, spacing / friction)
-    law = la.Constrained(neuron_mass=1e-16, weight_mass=1e-8, damping=friction / 1e-8)
-    learner = la.Learner(graph.network(), law, spacing=spacing)
-    learner.run(*rows)
-    distance = np.linalg.norm(learner.network.weights - expected)
-    assert distance < 1e-3 * np.linalg.norm(expected - graph.weights)
+    graph, distances = random_graph(4), []
+    for spacing in [1e-4, 1e-5, 1e-6]:
+        rows, mass = random_rows(graph, spacing=spacing), 1e-3 * spacing
+        _, expected = sgd(graph, rows, spacing)
+        law = la.Constrained(neuron_mass=mass**2, weight_mass=mass, damping=1 / mass)
+        learner = la.Learner(graph.network(), law, spacing=spacing)
+        learner.run(*rows)
+        moved = np.linalg.norm(expected - graph.weights)
+        distances.append(np.linalg.norm(learner.network.weights - expected) / moved)
+    np.testing.assert_allclose(-np.diff(np.log10(distances)), 1.0, atol=0.1)
+    assert distances[-1] < 1e-3

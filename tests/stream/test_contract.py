@@ -54,7 +54,7 @@ def test_no_prediction_depends_on_its_own_or_a_later_label(subject, row):
 def test_no_prediction_depends_on_a_later_row(subject, row):
     t, X, Y = subject.rows()
     later = np.arange(len(t)) >= row
-    other = np.where(later, 2 * t, t), np.where(later[:, None], -X, X), Y
+    other = np.where(later, t + 0.75, t), np.where(later[:, None], -X, X), Y
     expected = subject.run(subject.new(), t, X, Y)[:row]
     assert_array_equal(subject.run(subject.new(), *other)[:row], expected)
 

@@ -58,7 +58,7 @@ class Classifier(Estimator):
         given = [Y] * rows if single or Y is None else _one_a_row(Y, rows)
         numbers, values = dict(self._numbers), np.full((rows, 1), np.nan)
         for row, label in enumerate(given):
-            if not isinstance(label, Hashable) or label in (np.inf, -np.inf):
+            if not isinstance(label, Hashable) or (isinstance(label, float) and np.isinf(label)):
                 raise InputError(f"{label!r} cannot be a class", row)
             if not is_missing(label):
                 name = label.item() if isinstance(label, np.generic) else label
