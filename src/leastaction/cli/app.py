@@ -19,6 +19,11 @@ class Task(StrEnum):
     CLASSIFICATION = "classification"
 
 
+class Paper(StrEnum):
+    XOR = "xor"
+    DISSIPATION = "dissipation"
+
+
 def _show_version(asked: bool) -> None:
     if asked:
         print(f"leastaction {__version__}")
@@ -105,6 +110,30 @@ def learn(
 
         summary = learn_file(file, target, time, task, settings, predictions)
         print(summary.as_json() if as_json else summary.as_text())
+
+
+@app.command()
+def reproduce(
+    paper: Annotated[
+        Paper, Argument(metavar="xor|dissipation", help="The 2020 paper, or the 2016 one.")
+    ],
+    runs: Annotated[
+        int | None,
+        Option(min=1, metavar="N", help="Seeds for each setting. The default takes minutes."),
+    ] = None,
+    out: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="The folder to write in; by default reproduce-<name>."),
+    ] = None,
+) -> None:
+    """Run a paper's experiments on all cores.
+
+    Writes an HTML page, PNG figures and CSV tables, and prints the path of the page.
+    """
+    with failures_as_messages():
+        from leastaction.cli.reproduce import reproduce_paper
+
+        print(reproduce_paper(paper, out or Path(f"reproduce-{paper}"), runs))
 
 
 def main() -> None:
