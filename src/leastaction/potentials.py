@@ -1,5 +1,13 @@
-"""The potentials that `Learner` takes as `potential=`."""
+"""The potentials that `Learner` and `simulate` take as `potential=`. They add with `+`."""
 
-from leastaction.network.potential import Logistic, Softmax, Squared
+from leastaction.network.potential import (
+    Balance,
+    Bounds,
+    Coherence,
+    Custom,
+    Logistic,
+    Softmax,
+    Squared,
+)
 
-__all__ = ["Logistic", "Softmax", "Squared"]
+__all__ = ["Balance", "Bounds", "Coherence", "Custom", "Logistic", "Softmax", "Squared"]

@@ -89,7 +89,7 @@ def test_tends_to_sgd_as_the_masses_vanish_and_the_rows_come_closer():
     for spacing in [1e-4, 1e-5, 1e-6]:
         rows, mass = random_rows(graph, spacing=spacing), 1e-3 * spacing
         _, expected = sgd(graph, rows, spacing)
-        law = la.Constrained(neuron_mass=mass**2, weight_mass=mass, damping=1 / mass)
+        law = la.Constrained(neuron_mass=mass * spacing**2, weight_mass=mass, damping=1 / mass)
         learner = la.Learner(graph.network(), law, spacing=spacing)
         learner.run(*rows)
         moved = np.linalg.norm(expected - graph.weights)

@@ -12,9 +12,9 @@ from leastaction.native.algebra import combine, fill, scale
 from leastaction.native.compiler import kernel
 from leastaction.native.lanes import WIDTH, fma, load, span, store
 from leastaction.native.state import Floats, Kept
+from leastaction.network.forces import Forces
 from leastaction.network.network import Network
 from leastaction.network.passes import Passes
-from leastaction.network.potential import Forces
 
 # The defaults, with time counted in rows. Weaker damping can run away on rough inputs.
 _DAMPING = 2.0

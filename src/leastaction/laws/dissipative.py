@@ -13,9 +13,9 @@ from leastaction.laws.propagator import Propagator
 from leastaction.native.algebra import product, scale, vector_matrix
 from leastaction.native.compiler import kernel
 from leastaction.native.state import Floats, Kept
+from leastaction.network.forces import Forces
 from leastaction.network.network import Network
 from leastaction.network.passes import Passes
-from leastaction.network.potential import Forces
 
 _DEFAULT_DAMPING = 2.0  # a row
 

@@ -7,9 +7,9 @@ from leastaction import checks
 from leastaction.laws.law import Law, Motion, default_rate, is_tame, split
 from leastaction.native.compiler import kernel
 from leastaction.native.state import Floats, Kept
+from leastaction.network.forces import Forces
 from leastaction.network.network import Network
 from leastaction.network.passes import Passes
-from leastaction.network.potential import Forces
 
 
 class Gradient(Law):

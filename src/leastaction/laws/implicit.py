@@ -25,8 +25,8 @@ from leastaction.native.algebra import (
 from leastaction.native.compiler import kernel
 from leastaction.native.lanes import WIDTH, fma, load, root, span, store
 from leastaction.native.state import Floats, Kept, State
+from leastaction.network.forces import Forces
 from leastaction.network.passes import Passes
-from leastaction.network.potential import Forces
 
 _TOLERANCE = 1e-8
 _MOST_ROWS = 16  # with more outputs than this, Q costs more than the iterations that it saves
@@ -47,9 +47,11 @@ class ImplicitStep(State):
     inverse: Floats  # of the preconditioner's diagonal D
     Q: Floats
     QD: Floats  # Q D⁻¹
-    core: Floats  # (I + A Q D⁻¹ Qᵀ)⁻¹ A, on the outputs
-    system: Floats
-    small: Floats
+    A: Floats  # on the outputs
+    system: Floats  # I + A Q D⁻¹ Qᵀ
+    eliminated: Floats
+    projected: Floats
+    amounts: Floats
     guess: Floats
     direction: Floats
     image: Floats
@@ -70,9 +72,11 @@ class ImplicitStep(State):
             inverse=vector + 1,
             Q=rows,
             QD=rows,
-            core=square,
+            A=square,
             system=square,
-            small=np.zeros(rank),
+            eliminated=square,
+            projected=np.zeros(rank),
+            amounts=np.zeros(rank),
             guess=vector,
             direction=vector,
             image=vector,
@@ -99,14 +103,18 @@ class ImplicitStep(State):
             store(self.inverse, i, left, 1.0 / fma(self.m_x * R, R, 1.0))
         self.factorise(net, weights, forces)
 
-        b = self.residual
-        net.adjoint(b, weights, False)
+        b, rank = self.residual, self.amounts.size
+        direct = rank > 0 and (self.shallow or self.m_x == 0.0)
+        if direct:  # Taking the outputs' part of r apart avoids a cancellation at tiny masses.
+            on_outputs = span(b, net.neurons - rank, rank)
+            scale(self.amounts, -1.0, on_outputs)
+            fill(on_outputs, 0.0)
+        else:
+            net.adjoint(b, weights, False)
         multiply(b, b, self.R)
         scale(b, -1.0, b)
-        self.precondition(self.guess, b)
-        if self.Q.size and (self.shallow or self.m_x == 0.0):
-            scale(self.u, 1.0, self.guess)
-        else:
+        self.precondition(self.u if direct else self.guess, b)
+        if not direct:
             self.iterate(net, weights, forces)
         for i in range(0, net.neurons, WIDTH):
             left = net.neurons - i
@@ -124,24 +132,29 @@ class ImplicitStep(State):
             net.adjoint(self.Q[i], weights, False)
             multiply(self.Q[i], self.Q[i], self.R)
             multiply(self.QD[i], self.Q[i], self.inverse)
-            fill(self.core[i], 0.0)
-            self.core[i, i] = self.m_x
+            fill(self.A[i], 0.0)
+            self.A[i, i] = self.m_x
             for k in range(forces.count):
                 slope = forces.slopes[k]
-                combine(self.core[i], self.core[i], self.phi * slope[i], slope)
+                combine(self.A[i], self.A[i], self.phi * slope[i], slope)
         for i in range(rank):
-            matrix_vector(self.small, self.Q, self.QD[i])
+            matrix_vector(self.projected, self.Q, self.QD[i])
             for j in range(rank):
-                self.system[j, i] = dot(self.core[j], self.small) + (i == j)
-        solve(self.core, self.system)
+                self.system[j, i] = dot(self.A[j], self.projected) + (i == j)
 
     @kernel
     def precondition(self, out: Floats, vector: Floats) -> None:
-        """out = (D + Qᵀ A Q)⁻¹ vector."""
+        """out = (D + Qᵀ A Q)⁻¹ (vector + Qᵀ amounts). `amounts` is left at 0."""
+        amounts = self.amounts
         multiply(out, vector, self.inverse)
-        matrix_vector(self.small, self.Q, out)
-        for i in range(self.Q.shape[0]):
-            combine(out, out, -dot(self.core[i], self.small), self.QD[i])
+        matrix_vector(self.projected, self.Q, out)
+        for i in range(amounts.size):
+            amounts[i] -= dot(self.A[i], self.projected)
+        scale(self.eliminated, 1.0, self.system)
+        solve(amounts, self.eliminated)
+        for i in range(amounts.size):
+            combine(out, out, amounts[i], self.QD[i])
+            amounts[i] = 0.0
 
     @kernel
     def apply(self, net: Passes, weights: Floats, forces: Forces, vector: Floats) -> None:

@@ -10,9 +10,9 @@ from leastaction.native.algebra import dot, scale
 from leastaction.native.compiler import inline, kernel
 from leastaction.native.lanes import span
 from leastaction.native.state import Floats, Kept, State
+from leastaction.network.forces import Forces
 from leastaction.network.network import Network
 from leastaction.network.passes import Passes
-from leastaction.network.potential import Forces
 
 
 class Law(ABC):

@@ -119,22 +119,21 @@ def product(out: Floats, a: Floats, b: Floats) -> None:
 
 @kernel
 def solve(right: Floats, matrix: Floats) -> None:
-    """Replace R by M⁻¹ R, by Gauss-Jordan elimination with pivoting. M is destroyed."""
-    n = matrix.shape[0]
+    """Replace r by M⁻¹ r, by Gaussian elimination with pivoting. M is destroyed."""
+    n = right.size
     for i in range(n):
         best = i
         for row in range(i + 1, n):
             if abs(matrix[row, i]) > abs(matrix[best, i]):
                 best = row
-        for j in range(n):
+        for j in range(i, n if best != i else i):
             matrix[i, j], matrix[best, j] = matrix[best, j], matrix[i, j]
-        for j in range(right.shape[1]):
-            right[i, j], right[best, j] = right[best, j], right[i, j]
-        for row in range(n):
-            if row != i:
-                factor = -matrix[row, i] / matrix[i, i]
-                combine(matrix[row], matrix[row], factor, matrix[i])
-                combine(right[row], right[row], factor, right[i])
-    for i in range(n):
-        for j in range(right.shape[1]):
-            right[i, j] /= matrix[i, i]
+        right[i], right[best] = right[best], right[i]
+        for row in range(i + 1, n):
+            factor = -matrix[row, i] / matrix[i, i]
+            combine(matrix[row], matrix[row], factor, matrix[i])
+            right[row] += factor * right[i]
+    for i in range(n - 1, -1, -1):
+        for j in range(i + 1, n):
+            right[i] -= matrix[i, j] * right[j]
+        right[i] /= matrix[i, i]

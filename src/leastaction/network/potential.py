@@ -1,26 +1,51 @@
-"""Potentials V(t, x_out): what users choose, and the compiled form that the laws read."""
+"""Potentials V(t, x_out): a loss on labels, and knowledge that needs none (Gori et al. 2016)."""
 
-import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from leastaction import checks
 from leastaction.errors import InputError
-from leastaction.native.algebra import combine, fill, scale
-from leastaction.native.compiler import kernel
-from leastaction.native.state import Floats, State
-from leastaction.network.activations import LINEAR, sigmoid, softplus
-from leastaction.network.network import Network
-
-SQUARED, LOGISTIC, SOFTMAX = range(3)
-
-_LEAST_VARIANCE = 1e-12  # keeps a saturated class's residual finite; the gradient stays exact
+from leastaction.native.state import Floats
 
 
 class Potential:
-    """A penalty on a network's outputs."""
+    """A penalty on a network's outputs. Potentials add with `+`.
 
-    _loss = SQUARED
+    A sum that names no loss has the squared loss. A term that needs no label acts on every row,
+    with the weight of one label.
+    """
+
+    @property
+    def _terms(self) -> tuple["Potential", ...]:
+        return (self,)
+
+    def __add__(self, other: "Potential") -> "Potential":
+        if not isinstance(other, Potential):
+            return NotImplemented
+        return Sum(self._terms + other._terms)
+
+
+@dataclass(frozen=True)
+class Sum(Potential):
+    """Several potentials, of which at most one is a loss."""
+
+    parts: tuple[Potential, ...]
+
+    def __post_init__(self) -> None:
+        for kinds, name in (LOSSES, "loss"), (Coherence, "Coherence"):
+            if sum(isinstance(part, kinds) for part in self.parts) > 1:
+                raise InputError(f"a potential can hold only one {name}: {self!r}")
+
+    @property
+    def _terms(self) -> tuple[Potential, ...]:
+        return self.parts
+
+    def __repr__(self) -> str:
+        return " + ".join(map(repr, self.parts))
 
 
 @dataclass(frozen=True)
@@ -32,99 +57,90 @@ class Squared(Potential):
 class Logistic(Potential):
     """Cross-entropy for each labelled output on its own. Outputs are logits, labels in [0, 1]."""
 
-    _loss = LOGISTIC
-
 
 @dataclass(frozen=True)
 class Softmax(Potential):
     """Cross-entropy over all outputs, which are logits. A label is a vector that sums to 1."""
 
-    _loss = SOFTMAX
+
+LOSSES = (Squared, Logistic, Softmax)
 
 
-class Forces(State):
-    """A potential near the present outputs, as a sum of squares ½ Σ (slope · dx + residual)².
+@dataclass(frozen=True)
+class Bounds(Potential):
+    """V = ½ strength · (how far the outputs lie beyond their bounds)².
 
-    That form gives a first-order law its gradient, an implicit step its curvature, and a
-    least-squares law its observations.
+    Each bound is a number or one value an output. None, or an infinity, is no bound.
     """
 
-    loss: int
-    slopes: Floats
-    residuals: Floats
-    count: int = 0  # how many of the squares are in use
-    gradient: Floats
-    value: float = 0.0
-    shown: Floats  # the outputs as users see them
+    lower: ArrayLike | None = None
+    upper: ArrayLike | None = None
+    strength: float = 1.0
 
-    @classmethod
-    def of(cls, potential: Potential | None, network: Network) -> "Forces":
-        """Check a potential against a network, and compile it."""
-        potential = Squared() if potential is None else potential
-        if not isinstance(potential, Potential):
-            raise InputError(f"potential must come from leastaction.potentials: {potential!r}")
-        if potential._loss != SQUARED and network._groups[-1].activation != LINEAR:
-            raise InputError(f"{potential!r} takes logits, so the network needs output='linear'")
-        outputs = network.outputs
-        return cls(
-            loss=potential._loss,
-            slopes=np.zeros((outputs, outputs)),
-            residuals=np.zeros(outputs),
-            gradient=np.zeros(outputs),
-            shown=np.zeros(outputs),
-        )
+    def __post_init__(self) -> None:
+        checks.positive("strength", self.strength)
+        lower, upper = checks.floats("lower", self.lower), checks.floats("upper", self.upper)
+        if lower.ndim and upper.ndim and lower.shape != upper.shape:
+            raise InputError(f"lower has {lower.size} values, but upper has {upper.size}")
+        if (lower > upper).any():
+            raise InputError(f"the lower bound {self.lower} is above the upper, {self.upper}")
 
-    @kernel
-    def show(self, x: Floats) -> None:
-        """Fill `shown` with the outputs, or with the probabilities that they stand for."""
-        if self.loss == SQUARED:
-            scale(self.shown, 1.0, x)
-        elif self.loss == LOGISTIC:
-            for i in range(x.size):
-                self.shown[i] = sigmoid(x[i])
+
+@dataclass(frozen=True)
+class Balance(Potential):
+    """V = ½ strength · (coefficients · x_out − total)²: a linear relation among the outputs."""
+
+    coefficients: ArrayLike
+    total: float = 0.0
+    strength: float = 1.0
+
+    def __post_init__(self) -> None:
+        checks.positive("strength", self.strength)
+        if checks.finite("coefficients", self.coefficients).ndim != 1:
+            raise InputError("coefficients must have one value an output; add one Balance a row")
+        if checks.finite("total", self.total).ndim:
+            raise InputError(f"total must be one number, not {self.total}")
+
+
+@dataclass(frozen=True)
+class Coherence(Potential):
+    """V = ½ strength · |x_out − x̄|²: outputs should change slowly.
+
+    x̄ is the outputs' own recent past, a leaky mean whose time constant is `time`.
+    """
+
+    time: float
+    strength: float = 1.0
+
+    def __post_init__(self) -> None:
+        checks.positive("time", checks.finite("time", self.time))
+        checks.positive("strength", self.strength)
+
+
+@dataclass(frozen=True)
+class Custom(Potential):
+    """V = function(t, x_out), which must not be negative. It is called in Python.
+
+    `gradient(t, x_out)` is ∂V/∂x_out. Left out, it is found by central differences.
+    """
+
+    function: Callable[[float, Floats], float]
+    gradient: Callable[[float, Floats], Any] | None = None
+
+    def __post_init__(self) -> None:
+        if not callable(self.function) or not (self.gradient is None or callable(self.gradient)):
+            raise InputError("a Custom potential takes functions of the time and the outputs")
+
+    def _evaluate(self, t: float, x: Floats) -> tuple[float, Floats]:
+        value = checks.positive("a Custom potential", self.function(t, x.copy()), or_zero=True)
+        if self.gradient is None:
+            steps = 6e-6 * np.maximum(np.abs(x), 1.0)
+            rises = [self.function(t, x + dx) - self.function(t, x - dx) for dx in np.diag(steps)]
+            gradient = np.ravel(rises) / (2 * steps)
         else:
-            normaliser = _log_sum_exp(x)
-            for i in range(x.size):
-                self.shown[i] = math.exp(x[i] - normaliser)
-
-    @kernel
-    def evaluate(self, x: Floats, y: Floats) -> None:
-        """Expand the loss at the outputs x, for labels y in which NaN is missing."""
-        self.count, self.value = 0, 0.0
-        fill(self.gradient, 0.0)
-        self.show(x)
-        normaliser = _log_sum_exp(x) if self.loss == SOFTMAX else 0.0
-        for i in range(x.size):
-            if math.isnan(y[i]):
-                continue
-            p, slope = self.shown[i], self.slopes[self.count]
-            fill(slope, 0.0)
-            if self.loss == SQUARED:
-                root = 1.0
-                self.value += 0.5 * (p - y[i]) ** 2
-            elif self.loss == LOGISTIC:
-                root = math.sqrt(max(p * (1.0 - p), _LEAST_VARIANCE))
-                self.value += softplus(x[i]) - y[i] * x[i]
-            else:
-                root = math.sqrt(max(p, _LEAST_VARIANCE))
-                scale(slope, -root, self.shown)
-                self.value += y[i] * (normaliser - x[i])
-            slope[i] += root
-            self.add_square((p - y[i]) / root)
-
-    @kernel
-    def add_square(self, residual: float) -> None:
-        """Accept the slope that has been written to the next free row."""
-        self.residuals[self.count] = residual
-        combine(self.gradient, self.gradient, residual, self.slopes[self.count])
-        self.count += 1
-
-
-@kernel
-def _log_sum_exp(x: Floats) -> float:
-    top, total = -math.inf, 0.0
-    for value in x:
-        top = max(top, value)
-    for value in x:
-        total += math.exp(value - top)
-    return top + math.log(total)
+            gradient = np.asarray(self.gradient(t, x.copy()))
+        if value is None or gradient.shape != x.shape:
+            raise InputError(
+                f"a Custom potential gives a number, and a gradient of {x.size} values"
+            )
+        return value, checks.finite("a Custom potential's gradient", gradient)

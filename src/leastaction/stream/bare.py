@@ -3,11 +3,12 @@
 import math
 
 from leastaction.laws.law import Law, Motion
-from leastaction.native.algebra import scale
+from leastaction.native.algebra import combine, scale
 from leastaction.native.compiler import kernel
 from leastaction.native.state import Floats, Kept
+from leastaction.network.forces import Forces
 from leastaction.network.network import Network
-from leastaction.network.potential import Forces, Potential
+from leastaction.network.potential import Potential
 from leastaction.stream.agent import Agent
 
 _RUNAWAY = 1e6  # an output this many times larger than all the data has diverged
@@ -20,6 +21,7 @@ class Bare(Agent):
     forces: Forces
     largest: Kept[float] = 1.0  # of the inputs and labels so far, and of the first outputs
     largest_now: float = 1.0
+    followed: Kept[float] = -math.inf
 
     @classmethod
     def of(cls, network: Network, law: Law, potential: Potential | None) -> "Bare":
@@ -63,12 +65,25 @@ class Bare(Agent):
         if not looked:
             self.motion.look(inputs, record[0], spacing, fresh)
         self.forces.evaluate(self.motion.net.out, labels)
+        if fresh:
+            self.follow(self.motion.net.out, record[0])
+            self.forces.add_knowledge(record[0], self.motion.net.out)
         if not self.motion.respond(self.forces, record[0]):
             return False
         for label in labels:
             if abs(label) > self.largest:
                 self.largest = abs(label)
         return True
+
+    @kernel
+    def follow(self, outputs: Floats, t: float) -> None:
+        """Move a Coherence's leaky mean towards the outputs, through the gap since the last row."""
+        trace = self.forces.trace
+        if self.forces.trace_time:
+            lasting = math.exp(-(t - self.followed) / self.forces.trace_time)
+            combine(trace, trace, -1.0, outputs)
+            combine(trace, outputs, lasting, trace)
+            self.followed = t
 
 
 @kernel

@@ -7,8 +7,8 @@ import numpy as np
 from leastaction.laws.law import Law, Motion
 from leastaction.native.compiler import kernel
 from leastaction.native.state import Floats, Kept, State
+from leastaction.network.forces import Forces
 from leastaction.network.network import Network
-from leastaction.network.potential import Forces
 from leastaction.stream.interval import Interval
 from leastaction.stream.scaling import DEVIATION, MEAN, Scales, standard
 

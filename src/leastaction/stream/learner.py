@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from leastaction.errors import InputError, suggestion
+from leastaction.errors import DivergenceError, InputError, suggestion
 from leastaction.laws.law import Law
 from leastaction.native.state import Floats
+from leastaction.network.forces import SOFTMAX, SQUARED
 from leastaction.network.network import Network
-from leastaction.network.potential import SOFTMAX, SQUARED, Potential
+from leastaction.network.potential import Potential
 from leastaction.stream import loop
 from leastaction.stream.bare import Bare
 from leastaction.stream.columns import Columns
@@ -106,6 +107,10 @@ class Learner(Model):
             self._names = self._names or rows.inputs.names
         inputs = rows.inputs.arranged(self._names) if self._names else rows.inputs.values
         return self._drive(task, rows.times, inputs, rows.labels.values, rows.known_at)
+
+    def _divergence(self) -> DivergenceError:
+        self._agent.forces.raise_failure()
+        return super()._divergence()
 
     def _answer_size(self) -> int:
         return self._network.outputs

@@ -141,7 +141,9 @@ class Model(ABC):
             return None
         if batch.task != task or batch.level != level:
             batch.task, batch.level = task, level
-        return answer if call(self._stream, batch) == loop.DONE else None
+        if (status := call(self._stream, batch)) == loop.DIVERGED:
+            raise self._divergence()
+        return answer if status == loop.DONE else None
 
     def _answer_many(
         self, t: Any, inputs: Columns, Y: Any, known_at: Any, level: float = 0.9

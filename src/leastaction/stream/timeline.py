@@ -45,7 +45,7 @@ class Timeline:
             return np.where(np.isnat(times), np.nan, elapsed)
         if self.origin and times.dtype.kind in "iu":
             return np.asarray(times.astype(np.int64) - self.origin, float)
-        return times.astype(float) - self.origin
+        return np.asarray(times.astype(float) - self.origin)
 
     def shown(self, t: float) -> str:
         """A float time as the user would write it."""

@@ -1,0 +1,201 @@
+"""A potential in the compiled form that the laws read."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from leastaction import checks
+from leastaction.errors import InputError
+from leastaction.native.algebra import combine, dot, fill, scale
+from leastaction.native.callback import Callback
+from leastaction.native.compiler import kernel
+from leastaction.native.state import Floats, Kept, State
+from leastaction.network.activations import LINEAR, sigmoid, softplus
+from leastaction.network.network import Network
+from leastaction.network.potential import (
+    LOSSES,
+    Balance,
+    Bounds,
+    Coherence,
+    Custom,
+    Potential,
+    Squared,
+)
+
+SQUARED, LOGISTIC, SOFTMAX = range(len(LOSSES))
+
+_LEAST_VARIANCE = 1e-12  # keeps a saturated class's residual finite; the gradient stays exact
+
+
+class _Written(Callback):
+    """The sum of the potentials that the user wrote."""
+
+    wanted: bool
+    t: float = 0.0
+    x: Floats
+    value: float = 0.0
+    gradient: Floats
+
+    def respond(self, function: Callable[..., Any]) -> None:
+        self.value, self.gradient[:] = function(self.t, self.x)
+
+
+def _sum_of(terms: list[Custom], t: float, x: Floats) -> tuple[float, Floats]:
+    values, gradients = zip(*(term._evaluate(t, x) for term in terms), strict=True)
+    return sum(values), np.sum(gradients, axis=0)
+
+
+def _bands(term: Potential, outputs: int) -> Floats:
+    """Bounds and balances as rows (coefficients, least, most), all times √strength."""
+    if not isinstance(term, Bounds | Balance):
+        return np.zeros((0, outputs + 2))
+    given = [term.lower, term.upper] if isinstance(term, Bounds) else [term.coefficients]
+    arrays = [checks.floats("a potential", values) for values in given]
+    if any(array.shape not in ((), (outputs,)) for array in arrays):
+        raise InputError(f"{term!r} needs one value for each of the network's {outputs} outputs")
+    if isinstance(term, Balance):
+        rows = np.append(arrays[0], [term.total, term.total])[None]
+    else:  # a missing bound is NaN, which no comparison finds violated
+        rows = np.column_stack([np.eye(outputs), *(np.resize(a, outputs) for a in arrays)])
+    return math.sqrt(term.strength) * rows
+
+
+class Forces(State):
+    """A potential near the present outputs, as a sum of squares ½ Σ (slope · dx + residual)².
+
+    That form gives a first-order law its gradient, an implicit step its curvature, and a
+    least-squares law its observations.
+    """
+
+    loss: int
+    bands: Floats
+    coherence: float  # √strength
+    trace_time: float  # 0 without a Coherence
+    trace: Kept[Floats]  # x̄, which the caller keeps up to date
+    written: _Written
+    slopes: Floats
+    residuals: Floats
+    count: int = 0  # how many of the squares are in use
+    gradient: Floats
+    value: float = 0.0
+    shown: Floats  # the outputs as users see them
+
+    @classmethod
+    def of(cls, potential: Potential | None, network: Network) -> "Forces":
+        """Check a potential against a network, and compile it."""
+        if potential is not None and not isinstance(potential, Potential):
+            raise InputError(f"potential must come from leastaction.potentials: {potential!r}")
+        terms, outputs = (potential or Squared())._terms, network.outputs
+        loss = max(LOSSES.index(type(term)) if isinstance(term, LOSSES) else 0 for term in terms)
+        if loss != SQUARED and network._groups[-1].activation != LINEAR:
+            raise InputError(f"{potential!r} takes logits, so the network needs output='linear'")
+        bands = np.concatenate([_bands(term, outputs) for term in terms])
+        coherence = next((term for term in terms if isinstance(term, Coherence)), None)
+        customs = [term for term in terms if isinstance(term, Custom)]
+        squares = outputs * (1 + bool(coherence)) + len(bands) + bool(customs)
+        zeros = np.zeros(outputs)
+        return cls(
+            loss=loss,
+            bands=bands,
+            coherence=math.sqrt(coherence.strength) if coherence else 0.0,
+            trace_time=coherence.time if coherence else 0.0,
+            trace=zeros,
+            written=_Written(  # type: ignore[call-arg]
+                function=partial(_sum_of, customs), wanted=bool(customs), x=zeros, gradient=zeros
+            ),
+            slopes=np.zeros((squares, outputs)),
+            residuals=np.zeros(squares),
+            gradient=zeros,
+            shown=zeros,
+        )
+
+    def raise_failure(self) -> None:
+        """Raise the exception of a user's potential, if that is what made the gradient NaN."""
+        self.written.raise_failure()
+
+    @kernel
+    def show(self, x: Floats) -> None:
+        """Fill `shown` with the outputs, or with the probabilities that they stand for."""
+        if self.loss == SQUARED:
+            scale(self.shown, 1.0, x)
+        elif self.loss == LOGISTIC:
+            for i in range(x.size):
+                self.shown[i] = sigmoid(x[i])
+        else:
+            normaliser = _log_sum_exp(x)
+            for i in range(x.size):
+                self.shown[i] = math.exp(x[i] - normaliser)
+
+    @kernel
+    def evaluate(self, x: Floats, y: Floats) -> None:
+        """Expand the loss at the outputs x, for labels y in which NaN is missing."""
+        self.count, self.value = 0, 0.0
+        fill(self.gradient, 0.0)
+        self.show(x)
+        normaliser = _log_sum_exp(x) if self.loss == SOFTMAX else 0.0
+        for i in range(x.size):
+            if math.isnan(y[i]):
+                continue
+            p, slope = self.shown[i], self.slopes[self.count]
+            fill(slope, 0.0)
+            if self.loss == SQUARED:
+                root = 1.0
+                self.value += 0.5 * (p - y[i]) ** 2
+            elif self.loss == LOGISTIC:
+                root = math.sqrt(max(p * (1.0 - p), _LEAST_VARIANCE))
+                self.value += softplus(x[i]) - y[i] * x[i]
+            else:
+                root = math.sqrt(max(p, _LEAST_VARIANCE))
+                scale(slope, -root, self.shown)
+                self.value += y[i] * (normaliser - x[i])
+            slope[i] += root
+            self.add_square((p - y[i]) / root)
+
+    @kernel
+    def add_knowledge(self, t: float, x: Floats) -> None:
+        """Add the terms that need no label to what `evaluate` found."""
+        for k in range(len(self.bands)):
+            band = self.bands[k]
+            level, least, most = dot(x, band), band[-2], band[-1]
+            if level < least or level > most or least == most:
+                scale(self.slopes[self.count], 1.0, band)
+                self.add_penalty(level - (least if level < least else most))
+        for i in range(x.size if self.trace_time else 0):
+            fill(self.slopes[self.count], 0.0)
+            self.slopes[self.count, i] = self.coherence
+            self.add_penalty(self.coherence * (x[i] - self.trace[i]))
+        written = self.written
+        if written.wanted:
+            written.t = t
+            scale(written.x, 1.0, x)
+            written.call()
+            residual = math.nan if written.failed else math.sqrt(2.0 * written.value)
+            if residual != 0.0:  # V is taken for half the square of something linear
+                scale(self.slopes[self.count], 1.0 / residual, written.gradient)
+                self.add_penalty(residual)
+
+    @kernel
+    def add_penalty(self, residual: float) -> None:
+        """Like `add_square`, for a term whose value is half its residual's square."""
+        self.value += 0.5 * residual**2
+        self.add_square(residual)
+
+    @kernel
+    def add_square(self, residual: float) -> None:
+        """Accept the slope that has been written to the next free row."""
+        self.residuals[self.count] = residual
+        combine(self.gradient, self.gradient, residual, self.slopes[self.count])
+        self.count += 1
+
+
+@kernel
+def _log_sum_exp(x: Floats) -> float:
+    top, total = -math.inf, 0.0
+    for value in x:
+        top = max(top, value)
+    for value in x:
+        total += math.exp(value - top)
+    return top + math.log(total)
