@@ -20,13 +20,14 @@ lint: $(VENV)/.has-lint-extra
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-$(BIN)/python:
+# pip is the mark, as a venv that failed half-way has a python and no pip.
+$(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
 
-$(VENV)/.has-package: pyproject.toml constraints.txt | $(BIN)/python
+$(VENV)/.has-package: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) -e .
 	touch $@
 
-$(VENV)/.has-%-extra: pyproject.toml constraints.txt | $(BIN)/python
+$(VENV)/.has-%-extra: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) -e '.[$*]'
 	touch $@
