@@ -41,6 +41,20 @@ def test_a_late_bad_cell_leaves_the_earlier_predictions(learn, table, tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["in.csv", "out.csv"]
 
 
+@pytest.mark.parametrize("column", ["a", "y"])
+def test_a_huge_value_names_its_column(learn, table, column):
+    table.loc[40, column] = -1e200
+    result = learn(table, "--target y", status=2)
+    assert f"line 42, column '{column}': -1e+200 is beyond" in result.stderr
+
+
+def test_a_clock_that_stands_still_needs_a_spacing_only_for_timed_parameters(learn, table):
+    stuck, timed = table.assign(time=5), "--target y --law constrained --damping 2"
+    assert "column 'time': every row has the same time" in learn(stuck, timed, status=2).stderr
+    assert "beats both" in learn(stuck, f"{timed} --spacing 1").stdout
+    assert "beats both" in learn(stuck, "--target y").stdout
+
+
 def test_a_target_without_labels(learn, table):
     result = learn(table.assign(y=np.nan), "--target y --task regression", status=2)
     assert "column 'y': it has no labels" in result.stderr
