@@ -7,7 +7,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from leastaction import potentials
+    from leastaction import potentials, signals
+    from leastaction.continuous.signal import Signal
+    from leastaction.continuous.simulate import simulate
     from leastaction.errors import DivergenceError
     from leastaction.laws.constrained import Constrained
     from leastaction.laws.dissipative import Dissipative
@@ -28,7 +30,10 @@ __all__ = [
     "Learner",
     "Network",
     "Regressor",
+    "Signal",
     "potentials",
+    "signals",
+    "simulate",
 ]
 
 # Names load on first use, so that `leastaction --help` does not wait for Numba.
@@ -41,6 +46,8 @@ _HOMES = {
     "Learner": "stream.learner",
     "Network": "network.network",
     "Regressor": "stream.regressor",
+    "Signal": "continuous.signal",
+    "simulate": "continuous.simulate",
 }
 
 

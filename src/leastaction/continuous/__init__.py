@@ -1,0 +1,1 @@
+"""Smooth signals in, trajectories out: the laws in continuous time."""
