@@ -1,5 +1,6 @@
 """Turns the numbers that users pass as settings into floats, or says what is wrong."""
 
+from datetime import timedelta
 from numbers import Integral
 from typing import Any
 
@@ -9,12 +10,22 @@ from numpy.typing import NDArray
 from leastaction.errors import InputError
 
 
+def array(name: str, value: Any) -> NDArray[Any]:
+    """A value as an array of whatever type, refusing lists that are ragged."""
+    try:
+        return np.asarray(value)
+    except ValueError:
+        raise InputError(f"the parts of {name} differ in length") from None
+
+
 def floats(name: str, value: Any) -> NDArray[np.float64]:
-    """A new array of floats, in which None has become NaN."""
+    """A new array of floats, in which None and masked values have become NaN."""
     try:
         given = np.asarray(value)
         if given.dtype.kind in "cmM":
             raise TypeError(f"its type is {given.dtype}")
+        if np.ma.is_masked(value):
+            return np.where(value.mask, np.nan, given).astype(np.float64)
         return given.astype(np.float64)
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{name} must hold real numbers only: {error}") from None
@@ -22,10 +33,10 @@ def floats(name: str, value: Any) -> NDArray[np.float64]:
 
 def finite(name: str, value: Any) -> NDArray[np.float64]:
     """A new array of finite floats."""
-    array = floats(name, value)
-    if not np.isfinite(array).all():
-        raise InputError(f"{name} must be finite, not {array[~np.isfinite(array)].flat[0]}")
-    return array
+    values = floats(name, value)
+    if not np.isfinite(values).all():
+        raise InputError(f"{name} must be finite, not {values[~np.isfinite(values)].flat[0]}")
+    return values
 
 
 def positives(name: str, value: Any, *, or_zero: bool = False) -> Any:
@@ -42,7 +53,9 @@ def positives(name: str, value: Any, *, or_zero: bool = False) -> Any:
 
 
 def positive(name: str, value: Any, *, or_zero: bool = False) -> Any:
-    """One positive float. None stays None."""
+    """One positive float, in seconds if it is a duration. None stays None."""
+    if isinstance(value, timedelta | np.timedelta64):
+        value = np.asarray(value, "timedelta64[ns]") / np.timedelta64(1, "s")
     checked = positives(name, value, or_zero=or_zero)
     if isinstance(checked, np.ndarray):
         raise InputError(f"{name} must be one number, not {checked.size} of them")

@@ -1,6 +1,9 @@
 """Bad input is refused with its cause, and the model goes on as if it had never been offered."""
 
+from datetime import UTC, datetime, timedelta
+
 import numpy as np
+import pandas as pd
 import pytest
 
 import leastaction as la
@@ -106,3 +109,55 @@ def test_logits_must_be_linear(potential):
     net, potential = la.Network.layered([1, 2], output="tanh"), getattr(la.potentials, potential)()
     with pytest.raises(ValueError, match="linear"):
         la.Learner(net, la.Gradient(), potential=potential)
+
+
+def test_masked_values_are_missing():
+    t, X, Y = np.arange(50.0), np.random.default_rng(0).normal(size=(50, 2)), np.arange(50.0)
+    hidden = np.ma.masked_greater(X, 1.0), np.ma.masked_where(t % 3 == 1, Y)
+    expected = la.Regressor().run(t, *(values.filled(np.nan) for values in hidden))
+    np.testing.assert_array_equal(la.Regressor().run(t, *hidden), expected)
+    with pytest.raises(ValueError, match="row 7: the time is missing"):
+        la.Regressor().run(np.ma.masked_equal(t, 7), X, Y)
+
+
+def test_times_with_and_without_a_zone_do_not_mix():
+    model, naive = la.Regressor(), datetime(2024, 1, 1)
+    model.step(naive, [1.0], 1.0)
+    with pytest.raises(ValueError, match="time zone"):
+        model.step(datetime(2024, 1, 2, tzinfo=UTC), [1.0], 1.0)
+    with pytest.raises(ValueError, match="time zone"):
+        la.Regressor().run([naive, datetime(2024, 1, 2, tzinfo=UTC)], [[1.0], [2.0]])
+
+
+def test_other_shapes_of_rows_are_read_or_named():
+    t, columns, Y = [0, 1, 2], {"a": [1.0, 2.0, 4.0], "b": [0.0, None, 1.0]}, [1.0, 2.0, 3.0]
+    frame, model = pd.DataFrame(columns), la.Regressor()
+    expected = model.run(t, frame, Y)
+    assert model.predict(frame[:1]) == model.predict(frame.iloc[0])
+    for X in [columns, iter(frame.to_numpy())]:
+        np.testing.assert_array_equal(la.Regressor().run(t, X, Y), expected)
+    durations = [timedelta(seconds=second) for second in t]
+    np.testing.assert_array_equal(la.Regressor().run(durations, frame, Y), expected)
+    assert la.Regressor(spacing=timedelta(minutes=1)).spacing == 60
+    with pytest.raises(ValueError, match="differ in length"):
+        model.step(3, [1.0, [2.0, 3.0]])
+
+
+def test_a_clock_that_stands_still_is_pointed_out():
+    with pytest.warns(RuntimeWarning, match="same time"):
+        la.Regressor(la.Gradient(10.0)).run(np.zeros(20), np.eye(20), np.arange(20))
+
+
+def test_an_absurd_step_is_not_taken():
+    net = la.Network.layered([1, 1])
+    learner = la.Learner(net, la.Gradient(1e-12), spacing=1.0)
+    with pytest.raises(la.DivergenceError):
+        learner.step(0.0, [1.0], 5.0)
+    np.testing.assert_array_equal(learner.network.weights, net.weights)
+
+
+def test_a_diverged_learner_still_predicts():
+    learner = la.Learner(la.Network.layered([1, 1]), la.Gradient(1.0), spacing=1.0)
+    with pytest.raises(la.DivergenceError):
+        learner.run(np.arange(99), np.full((99, 1), 5.0), np.ones(99))
+    assert np.isfinite(learner.predict([5.0]))

@@ -108,3 +108,8 @@ def test_a_gap_of_any_length_is_ordinary(subject, gap):
     usual = subject.run(subject.new(), t, X, Y)[100:]
     t = np.concatenate([t[:100], t[100:] - t[100] + t[99] + gap])
     assert np.abs(subject.run(subject.new(), t, X, Y)[100:] - usual).mean() < 0.1 * usual.std()
+
+
+def test_the_defaults_learn_from_a_clock_that_ticks_once_in_fifty_rows(untuned):
+    untuned.t = np.arange(len(untuned.t)) // 50
+    test_it_learns(untuned)

@@ -27,6 +27,8 @@ class Characteristic:
                 "operator must list α₀, α₁, … up to a last coefficient that is not 0, "
                 f"such as [0, 1], not {operator.tolist()}"
             )
+        if np.abs(operator).max() > 1e100 * abs(float(operator[-1])):
+            raise InputError(f"the operator {operator.tolist()} has roots too large to work with")
         p = Polynomial(operator / operator[-1])
         chi = (-1) ** p.degree() * p * p(Polynomial([-damping, -1.0]))
         own = np.roots(operator[::-1])

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from leastaction import checks
 from leastaction.laws.implicit import ImplicitStep
-from leastaction.laws.law import Law, Motion, is_tame, split
+from leastaction.laws.law import Law, Motion, split
 from leastaction.native.algebra import combine, fill, scale
 from leastaction.native.compiler import kernel
 from leastaction.native.lanes import WIDTH, fma, load, span, store
@@ -29,7 +29,7 @@ class Constrained(Law):
     paper's equations at first order in the spacing τ.
 
     Args:
-        neuron_mass: m_x, which may be 0. Left out, it is 1e-5 of the weights' mass.
+        neuron_mass: m_x, which may be 0. Left out, it is 1e-5 of the lightest weight's mass.
         weight_mass: m_W, a number or one value a weight. Left out, it is 20 τ/ϑ.
         damping: ϑ. Left out, it is 2/τ.
     """
@@ -48,14 +48,15 @@ class Constrained(Law):
         net = Passes.of(network)
         weights = net.stored("weights", network.weights)
         mass = math.nan if self.weight_mass is None else self.weight_mass
-        typical = float(np.mean(mass))
+        lightest = float(np.min(mass))
         return ConstrainedMotion(
             net=net,
             rests=False,
+            paced=True,
             needs_spacing=bool(self._settings()),
             neuron_mass=math.nan if self.neuron_mass is None else self.neuron_mass,
-            weight_mass=typical,
-            mobility=split(net, "weight_mass", typical / mass)[1],
+            weight_mass=lightest,
+            mobility=split(net, "weight_mass", lightest / mass)[1],
             damping=math.nan if self.damping is None else self.damping,
             weights=weights,
             velocity=np.zeros_like(weights),
@@ -127,7 +128,7 @@ class ConstrainedMotion(Motion):
         on_outputs = span(r, net.neurons - net.outputs, net.outputs)
         combine(on_outputs, on_outputs, phi, forces.gradient)
         implicit.solve_for(net, self.ahead, forces, (0.0 if late else m_x, m_W, phi), self.mobility)
-        if not is_tame(implicit.step):
+        if not self.is_tame(1.0 / m_W, implicit.step):
             return False
 
         if late:

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from leastaction import checks
 from leastaction.errors import InputError
 from leastaction.laws.characteristic import Characteristic
-from leastaction.laws.law import Law, Motion, default_rate, is_tame, split
+from leastaction.laws.law import Law, Motion, default_rate, split
 from leastaction.laws.propagator import Propagator
 from leastaction.native.algebra import product, scale, vector_matrix
 from leastaction.native.compiler import kernel
@@ -89,7 +89,7 @@ class Dissipative(Law):
             net=net,
             rests=True,
             needs_spacing=False,
-            in_rows=self.roots is None and self.damping is None,
+            paced=self.roots is None and self.damping is None,
             propagator=Propagator.of(chi),
             kick=gain / chi.rate ** (chi.order - 1),
             mobility=mobility,
@@ -100,9 +100,11 @@ class Dissipative(Law):
 
 
 class DissipativeMotion(Motion):
-    """Each weight with its derivatives, the k-th divided by the k-th power of χ's fastest rate."""
+    """Each weight with its derivatives, the k-th divided by the k-th power of χ's fastest rate.
 
-    in_rows: bool
+    When it is `paced`, its time is counted in rows.
+    """
+
     propagator: Propagator
     kick: float
     mobility: Floats
@@ -116,14 +118,14 @@ class DissipativeMotion(Motion):
 
     @kernel
     def peek(self) -> None:
-        self.propagator.cover(self.gap / self.spacing if self.in_rows else self.gap)
+        self.propagator.cover(self.gap / self.spacing if self.paced else self.gap)
         vector_matrix(self.moved[0], self.propagator.matrix[0], self.derivatives)
         self.net.forward(self.moved[0])
 
     @kernel
     def observe(self, forces: Forces) -> bool:
         self.net.backpropagate(self.delta, self.moved[0], forces.gradient)
-        if not is_tame(self.delta):
+        if not self.is_tame(self.kick, self.delta):
             return False
         product(self.moved, self.propagator.matrix, self.derivatives)
         self.net.push(self.moved[-1], -self.kick, self.delta, self.mobility)

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from leastaction import checks
-from leastaction.laws.law import Law, Motion, default_rate, is_tame, split
+from leastaction.laws.law import Law, Motion, default_rate, split
 from leastaction.native.compiler import kernel
 from leastaction.native.state import Floats, Kept
 from leastaction.network.forces import Forces
@@ -56,7 +56,7 @@ class GradientMotion(Motion):
     def observe(self, forces: Forces) -> bool:
         rate = self.rate * self.spacing if self.needs_spacing else self.rate
         self.net.backpropagate(self.delta, self.weights, forces.gradient)
-        if not is_tame(self.delta):
+        if not self.is_tame(rate, self.delta):
             return False
         self.net.push(self.weights, -rate, self.delta, self.mobility)
         return True

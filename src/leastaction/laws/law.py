@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from leastaction.native.algebra import dot, scale
-from leastaction.native.compiler import inline, kernel
+from leastaction.native.compiler import kernel
 from leastaction.native.lanes import span
 from leastaction.native.state import Floats, Kept, State
 from leastaction.network.forces import Forces
@@ -48,7 +48,9 @@ class Motion(State):
 
     net: Passes
     rests: bool  # it moves in closed form between labels, so it need not see unlabelled rows
+    paced: bool = False  # a row takes at least τ, however soon it comes
     needs_spacing: bool
+    reach: float = 1e6  # a step that moves a neuron further than this is divergence
     time: Kept[float] = math.inf  # of the last row that it observed
     gap: float = 0.0  # from then to the row being looked at
     spacing: float = 1.0  # τ
@@ -60,7 +62,7 @@ class Motion(State):
     def observe(self, forces: Forces) -> bool:
         """Move through the gap just peeked at and respond to the forces.
 
-        Where the response is not finite, change nothing and return False.
+        Where the response is not tame, change nothing and return False.
         """
         raise NotImplementedError
 
@@ -73,7 +75,7 @@ class Motion(State):
         """Peek at a row. One that is not `fresh` is being revisited, and takes up no time."""
         scale(span(self.net.x, 0, self.net.inputs), 1.0, inputs)
         self.gap, self.spacing = max(t - self.time, 0.0), spacing
-        if fresh and not self.rests:
+        if fresh and self.paced:
             self.gap = max(self.gap, spacing)
         self.peek()
 
@@ -86,16 +88,16 @@ class Motion(State):
             self.time = t if math.isinf(self.time) else max(self.time, t)
         return True
 
-
-@inline
-def is_tame(step: Floats) -> bool:
-    """Whether a step is finite, with room left for the arithmetic that follows."""
-    return dot(step, step) < 1e200
+    @kernel
+    def is_tame(self, amount: float, step: Floats) -> bool:
+        """Whether `amount` times a step is within reach, and so leaves room for more arithmetic."""
+        return abs(amount) * math.sqrt(dot(step, step)) < self.reach
 
 
 def split(net: Passes, name: str, values: float | Floats) -> tuple[float, Floats]:
     """A number or one value a weight, as the amount and mobility that `Passes.push` takes."""
-    return (1.0, net.stored(name, values)) if np.ndim(values) else (float(values), np.zeros(0))
+    amount = float(np.max(values))
+    return amount, net.stored(name, values) / amount if np.ndim(values) else np.zeros(0)
 
 
 def default_rate(network: Network) -> float:

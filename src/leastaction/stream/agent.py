@@ -13,6 +13,7 @@ class Agent(State):
     """
 
     needs_spacing: bool
+    needs_every_input: bool = False
     label_count: int
     feature_count: int
     note_count: int
@@ -22,8 +23,11 @@ class Agent(State):
         """The lengths of a record's parts."""
         return [1, self.label_count, self.feature_count, self.note_count]
 
-    def forecast(self, record: Floats, x: Floats, gap: float, spacing: float, fresh: bool) -> bool:
-        """Fill in a record's features and notes. Keep nothing, and say whether all is finite."""
+    def forecast(self, record: Floats, x: Floats, gap: float, spacing: float, fresh: bool) -> float:
+        """Fill in a record's features and notes, and keep nothing.
+
+        Return the outputs' size over the size at which they have run away.
+        """
         raise NotImplementedError
 
     def report(self, answer: Floats, record: Floats, level: float) -> None:

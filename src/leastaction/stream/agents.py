@@ -18,14 +18,14 @@ class Scaled(Agent):
     heads: tuple[Head, ...]
 
     @kernel
-    def forecast(self, record: Floats, x: Floats, gap: float, spacing: float, fresh: bool) -> bool:
+    def forecast(self, record: Floats, x: Floats, gap: float, spacing: float, fresh: bool) -> float:
         features = self.read(record)[1]
         self.senses.sense(features, x, gap / spacing)
-        finite = True
+        size = 0.0
         for k in range(len(self.heads)):
             notes = self.notes_of(record, k)[0]
-            finite &= self.heads[k].guess(notes, features, record[0], spacing, fresh)
-        return finite
+            size += self.heads[k].guess(notes, features, record[0], spacing, fresh)
+        return size
 
     @kernel
     def accept(self, record: Floats) -> None:

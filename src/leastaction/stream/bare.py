@@ -29,6 +29,7 @@ class Bare(Agent):
         motion = law._start(network)
         return cls(
             needs_spacing=motion.needs_spacing,
+            needs_every_input=True,
             label_count=network.outputs,
             feature_count=network.inputs,
             note_count=0,
@@ -37,7 +38,7 @@ class Bare(Agent):
         )
 
     @kernel
-    def forecast(self, record: Floats, x: Floats, gap: float, spacing: float, fresh: bool) -> bool:
+    def forecast(self, record: Floats, x: Floats, gap: float, spacing: float, fresh: bool) -> float:
         scale(self.read(record)[1], 1.0, x)
         self.motion.look(x, record[0], spacing, fresh)
         outputs = self.motion.net.out
@@ -45,10 +46,7 @@ class Bare(Agent):
         if math.isinf(self.motion.time):
             self.largest_now = _largest(outputs, self.largest_now)
         self.forces.show(outputs)
-        for value in outputs:
-            if not abs(value) <= min(_RUNAWAY * self.largest_now, 1e300):
-                return False
-        return not math.isnan(self.largest_now)
+        return _largest(outputs, 0.0) / _RUNAWAY / self.largest_now
 
     @kernel
     def report(self, answer: Floats, record: Floats, level: float) -> None:
@@ -68,11 +66,14 @@ class Bare(Agent):
         if fresh:
             self.follow(self.motion.net.out, record[0])
             self.forces.add_knowledge(record[0], self.motion.net.out)
+        largest = max(self.largest, self.largest_now) if looked else self.largest
+        for label in labels:
+            if abs(label) > largest:
+                largest = abs(label)
+        self.motion.reach = _RUNAWAY * largest
         if not self.motion.respond(self.forces, record[0]):
             return False
-        for label in labels:
-            if abs(label) > self.largest:
-                self.largest = abs(label)
+        self.largest = largest
         return True
 
     @kernel

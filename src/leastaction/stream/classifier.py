@@ -11,7 +11,7 @@ from leastaction.native.state import Floats
 from leastaction.stream import loop
 from leastaction.stream.agents import Classification
 from leastaction.stream.answers import Answers
-from leastaction.stream.columns import Columns, is_missing
+from leastaction.stream.columns import is_missing
 from leastaction.stream.estimator import Estimator
 
 MOST_CLASSES = 1000
@@ -44,7 +44,7 @@ class Classifier(Estimator):
         With `return_proba`, the result is the classes and the probabilities, which are NaN for
         rows before the first label.
         """
-        answers = self._many(self._answer_many(t, Columns.of_rows("X", X), Y, known_at))
+        answers = self._many(self._run(t, X, Y, known_at))
         return (answers.prediction, answers.probabilities) if return_proba else answers.prediction
 
     def predict_proba(self, x: Any, *, t: Any = None) -> Floats:

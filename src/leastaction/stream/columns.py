@@ -1,6 +1,6 @@
 """Users' rows, be they sequences, arrays, mappings or data frames, as matrices of floats."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,15 +23,23 @@ class Columns(NamedTuple):
     @classmethod
     def of_row(cls, what: str, row: Any) -> "Columns":
         """One row: a number, a sequence, a mapping or a pandas series."""
-        if hasattr(row, "keys"):
+        if hasattr(row, "columns") and len(row) == 1:
+            return cls.of_rows(what, row)
+        if hasattr(row, "keys") and not hasattr(row, "columns"):
             return cls.of_rows(what, [dict(row)])
-        if np.ndim(row) > 1:
+        if checks.array(what, row).ndim > 1:
             raise InputError(f"{what} must be one row, not of shape {np.shape(row)}")
         return cls.of_rows(what, [row])
 
     @classmethod
     def of_rows(cls, what: str, rows: Any, names: Sequence[Hashable] | None = None) -> "Columns":
-        """Many rows: an array, a data frame, or a list of rows."""
+        """Many rows: an array, a data frame, a mapping of columns, or any sequence of rows."""
+        if isinstance(rows, Mapping):
+            if len({np.shape(column) for column in rows.values()}) != 1:
+                raise InputError(f"the columns of {what} differ in length")
+            rows, names = np.array(list(rows.values()), dtype=object).T, list(rows)
+        elif isinstance(rows, Iterator):
+            rows = list(rows)
         if hasattr(rows, "columns"):
             names = list(rows.columns)
         elif isinstance(rows, list | tuple):
@@ -86,7 +94,7 @@ def _floats(what: str, rows: Any, names: Any) -> Floats:
         return checks.floats(what, rows)
     except InputError:
         cells = np.array(rows, dtype=object)
-        if cells.ndim > 2 or getattr(getattr(rows, "dtype", None), "kind", "O") in "cmM":
+        if cells.ndim not in (1, 2) or getattr(getattr(rows, "dtype", None), "kind", "O") in "cmM":
             raise
     for place, cell in np.ndenumerate(cells):
         if np.ndim(cell):

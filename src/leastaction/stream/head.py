@@ -46,11 +46,13 @@ class Head(State):
         )
 
     @kernel
-    def guess(self, notes: Floats, features: Floats, t: float, spacing: float, fresh: bool) -> bool:
-        """Note a prediction for a row. False is divergence."""
+    def guess(
+        self, notes: Floats, features: Floats, t: float, spacing: float, fresh: bool
+    ) -> float:
+        """Note a prediction for a row. A result above 1 is divergence."""
         if not self.labels:
             notes[PREDICTION], notes[SPREAD], notes[AGE] = 0.0, math.inf, math.nan
-            return True
+            return 0.0
         self.motion.look(features, t, spacing, fresh)
         output, statistics = self.motion.net.out[0], self.target.kept[0]
         notes[PREDICTION] = (
@@ -58,7 +60,7 @@ class Head(State):
         )
         notes[AGE] = (t - self.last_time) / spacing
         notes[SPREAD] = self.interval.spread(notes[AGE])
-        return bool(abs(output) <= _RUNAWAY)
+        return float(abs(output) / _RUNAWAY)
 
     @kernel
     def study(

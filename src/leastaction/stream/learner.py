@@ -67,7 +67,7 @@ class Learner(Model):
 
         `known_at` gives the time at which each row's label arrives; it serves only later rows.
         """
-        return self._answer_many(t, Columns.of_rows("X", X), Y, known_at)
+        return self._run(t, X, Y, known_at)
 
     def __repr__(self) -> str:
         return f"Learner({self._network!r}, {self._law!r})"

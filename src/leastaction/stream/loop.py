@@ -86,7 +86,8 @@ class Stream(State):
 
         record[0] = t
         gap = t - clock.now if clock.rows else 0.0
-        if not agent.forecast(record, batch.inputs[i], gap, spacing, batch.task != PRESENT):
+        size = agent.forecast(record, batch.inputs[i], gap, spacing, batch.task != PRESENT)
+        if not size <= (1.0 if batch.task == STEP else LARGEST):
             return DIVERGED
         agent.report(batch.answers[i], record, batch.level)
         if batch.task != STEP:
@@ -147,10 +148,10 @@ def _any_known(values: Floats) -> bool:
 
 
 @kernel
-def _any_too_large(values: Floats) -> bool:
+def _any_unfit(values: Floats, needed: bool) -> bool:
     found = False
     for i in range(values.size):
-        found |= abs(values[i]) > LARGEST
+        found |= abs(values[i]) > LARGEST or (needed and math.isnan(values[i]))
     return found
 
 
@@ -160,8 +161,8 @@ def run(stream: Stream, batch: Batch) -> int:
     while batch.done < batch.times.size:
         i, t = batch.done, batch.times[batch.done]
         backwards = t < stream.clock.now and batch.task != LABEL
-        unfit = _any_too_large(batch.inputs[i]) or _any_too_large(batch.labels[i])
-        if unfit or backwards or not math.isfinite(t):
+        unfit = _any_unfit(batch.inputs[i], stream.agent.needs_every_input)
+        if unfit or _any_unfit(batch.labels[i], False) or backwards or not math.isfinite(t):
             return REFUSED
         if batch.task <= LABEL and (stream.recent.is_cramped() or stream.pending.is_cramped()):
             return CRAMPED

@@ -66,7 +66,7 @@ class Model(ABC):
         """Learn a late label for the last row seen at or before time t."""
         if self._timeline is None:
             raise InputError("there is no row yet for this label to belong to")
-        times = self._timeline.floats("t", as_times("t", [t]))
+        times = self._timeline.floats("t", [t])
         _require(np.isfinite(times), "the label's time is missing or infinite")
         labels = self._encode(self._read_labels(y, 1, single=True))
         self._drive(loop.LABEL, times, np.zeros((1, 0)), labels, times)
@@ -154,6 +154,17 @@ class Model(ABC):
             return np.zeros((0, self._answer_size()))
         return self._feed(loop.STEP, rows, level)
 
+    def _run(self, t: Any, X: Any, Y: Any, known_at: Any, level: float = 0.9) -> Floats:
+        answers = self._answer_many(t, Columns.of_rows("X", X), Y, known_at, level)
+        if len(answers) > 10 and self._stream.agent.needs_spacing and self.spacing is None:
+            warnings.warn(
+                "nothing is learned yet: every row has the same time, so the law's parameters "
+                "have no unit; give `spacing`",
+                RuntimeWarning,
+                stacklevel=3,
+            )
+        return answers
+
     def _check(self, task: int, t: Any, inputs: Columns, labels: Any, known_at: Any) -> Rows:
         count = len(inputs.values)
         if count:
@@ -165,13 +176,12 @@ class Model(ABC):
             first = 0.0 if math.isnan(now) else now + spacing
             times = np.cumsum(np.append(first, np.full(count, spacing)))[:count]
         else:
-            given = as_times("t", t)
-            if self._timeline is None and len(given):
-                timeline = Timeline.starting_at(given)
-            times = timeline.floats("t", given)
+            if self._timeline is None and len(as_times("t", t)):
+                timeline = Timeline.starting_at(t)
+            times = timeline.floats("t", t)
         known = np.full(count, math.nan)
         if known_at is not None:
-            known = timeline.floats("known_at", as_times("known_at", known_at))
+            known = timeline.floats("known_at", known_at)
         for name, length in ("t", len(times)), ("known_at", len(known)):
             if length != count:
                 raise InputError(f"{name} has {length} rows, but X has {count}")

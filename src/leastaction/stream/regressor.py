@@ -41,7 +41,7 @@ class Regressor(Estimator):
         `known_at` gives the time at which each row's label arrives; it serves only later rows.
         With `return_interval`, the result is the predictions, lower ends and upper ends.
         """
-        answers = self._answer_many(t, Columns.of_rows("X", X), Y, known_at, _level(level))
+        answers = self._run(t, X, Y, known_at, _level(level))
         prediction, lower, upper = (
             (answers[:, i] if self._flat else answers[:, i::5]).copy() for i in (0, 3, 4)
         )

@@ -8,11 +8,14 @@ from leastaction.native.algebra import scale
 from leastaction.native.compiler import inline, kernel
 from leastaction.native.state import Floats, Kept, State
 
-COUNT, MEAN, VARIANCE, DEVIATION, STREAK = range(5)
+# All the values; how many in a row were wild; and the latest run of values that lie close together.
+COUNT, MEAN, DEVIATION, STREAK, RUN_COUNT, RUN_MEAN, RUN_DEVIATION = range(7)
 
 _WINDOW = 20_000  # values; the statistics forget older ones
 _WILD = 10.0  # standard deviations
 _PATIENCE = 4  # this many wild values in a row are a new regime, not a spike
+_FRESH = 8.0  # the values that the past counts for in a new regime
+_CLOSE = 0.03  # standard deviations
 
 
 class Scales(State):
@@ -24,34 +27,46 @@ class Scales(State):
     @classmethod
     def of(cls, columns: int) -> "Scales":
         """Statistics of no values."""
-        return cls(kept=np.zeros((columns, 5)), next=np.zeros((columns, 5)))
+        return cls(kept=np.zeros((columns, 7)), next=np.zeros((columns, 7)))
 
     @kernel
     def consider(self, column: int, value: float) -> bool:
         """Work out a column's `next` statistics, and say whether the value is wild."""
-        old, new = self.kept[column], self.next[column]
-        count, change, streak = old[COUNT], value - old[MEAN], 0.0
+        new = self.next[column]
+        scale(new, 1.0, self.kept[column])
         if math.isnan(value):
-            scale(new, 1.0, old)
             return False
-        limit = _WILD * (1.0 + 20.0 / (count + 1.0)) * old[DEVIATION]
-        if count >= 3 and abs(change) > limit:
-            streak = old[STREAK] + 1.0
-            if streak < _PATIENCE:
-                change = math.copysign(_WILD * old[DEVIATION], change)
-            else:
-                count, streak = min(count, 2.0 * _PATIENCE), 0.0
-        new[COUNT], new[STREAK] = min(count + 1.0, _WINDOW), streak
-        share = 1.0 / new[COUNT]
-        new[MEAN] = old[MEAN] + share * change
-        new[VARIANCE] = (1.0 - share) * (old[VARIANCE] + share * change * change)
-        new[DEVIATION] = math.sqrt(new[VARIANCE])
-        return streak > 0.0
+        count, change, deviation = new[COUNT], value - new[MEAN], new[DEVIATION]
+        wild = bool(count >= 3 and abs(change) > _WILD * (1.0 + 20.0 / (count + 1.0)) * deviation)
+        new[STREAK] = new[STREAK] + 1.0 if wild else 0.0
+        if wild and (new[STREAK] >= _PATIENCE or deviation == 0.0):
+            new[COUNT], new[STREAK], wild = min(count, _FRESH), 0.0, False
+        _add(new, COUNT, math.copysign(_WILD * deviation, change) if wild else change)
+
+        # A bad value that got in, being early or one of many, is found out by those after it.
+        if not abs(value - new[RUN_MEAN]) < _CLOSE * deviation:
+            new[RUN_COUNT], new[RUN_MEAN], new[RUN_DEVIATION] = 1.0, value, 0.0
+            return wild
+        _add(new, RUN_COUNT, value - new[RUN_MEAN])
+        if new[RUN_COUNT] >= max(0.8 * new[COUNT], 16.0) and new[RUN_DEVIATION] > 0.0:
+            new[COUNT], new[MEAN], new[DEVIATION] = _FRESH, new[RUN_MEAN], new[RUN_DEVIATION]
+            new[RUN_COUNT] = 0.0
+        return wild
 
     @kernel
     def adopt(self) -> None:
         """Keep the statistics last worked out."""
         scale(self.kept, 1.0, self.next)
+
+
+@inline
+def _add(statistics: Floats, at: int, change: float) -> None:
+    """Welford's update of a count, mean and deviation, in a form that cannot underflow."""
+    statistics[at] = min(statistics[at] + 1.0, _WINDOW)
+    share, unit = 1.0 / statistics[at], statistics[at + 2] + abs(change) + 1e-300
+    statistics[at + 1] += share * change
+    variance = (statistics[at + 2] / unit) ** 2 + share * (change / unit) ** 2
+    statistics[at + 2] = unit * math.sqrt((1.0 - share) * variance)
 
 
 @inline

@@ -1,7 +1,7 @@
 """Users' times, numbers or datetimes, as the floats that the kernels count in."""
 
 from dataclasses import dataclass
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
 import numpy as np
@@ -21,18 +21,26 @@ class Timeline:
 
     dated: bool = False
     origin: int = 0  # in nanoseconds since 1970 for datetimes
+    zoned: bool | None = None
 
     @classmethod
-    def starting_at(cls, times: NDArray[Any]) -> "Timeline":
-        """The timeline of a stream that begins with these times, as `as_times` gives them."""
+    def starting_at(cls, values: Any) -> "Timeline":
+        """The timeline of a stream that begins with these times."""
+        times = as_times("t", values)
         if times.dtype.kind == "M":
             seconds, nanoseconds = _split(times[:1])
-            return cls(True, int(seconds[0]) * _NANOSECONDS + int(nanoseconds[0]))
+            origin = int(seconds[0]) * _NANOSECONDS + int(nanoseconds[0])
+            return cls(True, origin, max(_zones(values), default=None))
         huge = times.dtype.kind in "iu" and abs(int(times[0])) > _EXACT
         return cls(False, int(times[0]) if huge else 0)
 
-    def floats(self, name: str, times: NDArray[Any]) -> Floats:
+    def floats(self, name: str, values: Any) -> Floats:
         """Seconds from the first row for datetimes, and numbers as they are. Missing is NaN."""
+        times = as_times(name, values)
+        if self.dated and _zones(values) | {self.zoned} >= {True, False}:
+            raise InputError(
+                f"{name} and the stream mix times that have a time zone with times that have none"
+            )
         if (times.dtype.kind == "M") != self.dated:
             if np.isnan(times).all():
                 return np.full(times.shape, np.nan)
@@ -59,7 +67,13 @@ def as_times(name: str, values: Any) -> NDArray[Any]:
     """A flat array of numbers or of datetime64. Times with a zone become UTC."""
     if getattr(getattr(values, "dtype", None), "tz", None) is not None:
         values = np.asarray(values, dtype=f"datetime64[{values.dtype.unit}]")
-    times = np.asarray(values)
+    times = checks.array(name, values)
+    if np.ma.is_masked(values):
+        times = np.where(
+            values.mask, np.array("NaT", times.dtype) if times.dtype.kind in "mM" else np.nan, times
+        )
+    if times.dtype == object and any(isinstance(time, timedelta) for time in times.flat):
+        times = times.astype("timedelta64[ns]")
     if times.ndim != 1:
         raise InputError(f"{name} must hold one time a row, not have shape {times.shape}")
     if times.dtype.kind in "iuM":
@@ -72,6 +86,16 @@ def as_times(name: str, values: Any) -> NDArray[Any]:
     if times.dtype == object and any(isinstance(time, date | np.datetime64) for time in times):
         return np.array([_datetime64(name, time) for time in times])
     return checks.floats(name, times)
+
+
+def _zones(values: Any) -> set[bool]:
+    """Whether the datetimes among some values have a zone. NumPy's cannot say, and go with both."""
+    dtype = getattr(values, "dtype", None)
+    if getattr(dtype, "kind", "O") != "O":
+        return set() if isinstance(values, np.ndarray) else {hasattr(dtype, "tz")}
+    return {
+        time.tzinfo is not None for time in values if isinstance(time, datetime) and time == time
+    }
 
 
 def _datetime64(name: str, time: Any) -> np.datetime64:
