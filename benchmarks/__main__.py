@@ -53,5 +53,16 @@ def speed(repeats: Annotated[int, typer.Option(min=1, help="Timed runs of each."
     _finish(run(repeats))
 
 
+@app.command()
+def papers(
+    runs: Annotated[int, typer.Option(min=200, help="Seeds for each setting.")] = 200,
+    lsoda: Annotated[bool, typer.Option(help="Also solve Table II by LSODA.")] = False,
+) -> None:
+    """Hold the 2020 paper's Tables I and II to its published means."""
+    from benchmarks.papers import run
+
+    _finish(run(runs, lsoda))
+
+
 if __name__ == "__main__":
     app(prog_name="python -m benchmarks")

@@ -1,0 +1,94 @@
+"""The XOR experiments of Betti, Gori, Marullo and Melacci (2020)."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from leastaction import checks
+from leastaction.errors import DivergenceError
+from leastaction.papers import output
+from leastaction.papers.parallel import Progress, silent, spread
+from leastaction.papers.xor import diagrams, dynamics, page, published, results, tables
+from leastaction.papers.xor.experiment import SPACING, Experiment, baseline
+from leastaction.report.page import Picture
+
+__all__ = ["Experiment", "reproduce"]
+
+_FIFTH = 4  # the row of Table II that Figs. 7 and 8 show
+
+
+def reproduce(
+    out: str | Path,
+    runs: int | None = None,
+    progress: Progress = silent,
+    *,
+    experiment: Experiment | None = None,
+) -> Path:
+    """Write Tables I and II, Figs. 1 to 9 and their page into `out`, and return the page's path.
+
+    Each setting has `runs` seeds, by default 200. LSODA takes one in five, and at least 10.
+    """
+    runs = results.ENOUGH_RUNS if runs is None else checks.whole("runs", runs, 1)
+    solved = max(runs // 5, min(runs, published.RUNS))
+    experiment = experiment or Experiment()
+    _check_solvable(experiment)
+    output.prepare(Path(out))
+    baselines = results.table_1(experiment, runs, progress)
+    methods = {
+        page.SAMPLED: results.table_2_sampled(experiment, runs, progress),
+        page.LITERAL: results.table_2_solved(experiment, solved, progress, literal=True),
+        page.STABILISED: results.table_2_solved(experiment, solved, progress, literal=False),
+    }
+    losses = np.nan_to_num(methods[page.STABILISED][_FIFTH].runs[:, 1], nan=np.inf)
+    figures = _figures(experiment, int(np.argmin(losses)), progress)
+    data = [tables.numbers("table-1", {"SGD": baselines}), tables.numbers("table-2", methods)]
+    return output.write(page.page(experiment, baselines, methods, figures), Path(out), data)
+
+
+def _check_solvable(experiment: Experiment) -> None:
+    """Refuse now what `simulate` would refuse after the sampled tables."""
+    with suppress(DivergenceError):
+        experiment.solved(experiment.law(*published.TABLE_2[0].masses), 0, np.array([SPACING]))
+
+
+def _figures(experiment: Experiment, best_seed: int, progress: Progress) -> list[Picture | str]:
+    drawings: list[Callable[[], Picture]] = [
+        diagrams.constraint,
+        diagrams.trajectory,
+        partial(diagrams.architecture, experiment.network),
+        partial(dynamics.first_order_and_baseline, experiment),
+        partial(dynamics.second_and_first_order, experiment),
+        partial(dynamics.ramp, experiment),
+        partial(_second_order_regions, experiment, best_seed),
+        partial(_baseline_regions, experiment, best_seed),
+        partial(dynamics.configurations, experiment),
+    ]
+    return spread(_draw, enumerate(drawings, 1), "Figures", progress)
+
+
+def _draw(job: tuple[int, Callable[[], Picture]]) -> Picture | str:
+    """A changed experiment may diverge in one figure, and the rest of its page still stands."""
+    number, drawing = job
+    try:
+        return drawing()
+    except DivergenceError as error:
+        return f"Fig. {number} could not be drawn: {error}"
+
+
+def _second_order_regions(experiment: Experiment, seed: int) -> Picture:
+    masses = published.TABLE_2[_FIFTH].masses
+    path = experiment.solved(experiment.law(*masses), seed, np.array([0.0, experiment.until]))
+    caption = (
+        f"The second-order model's decision regions at {masses}. This is seed {seed}, which has "
+        "the least Loss among the stabilised LSODA runs of that row of Table II."
+    )
+    return diagrams.regions(7, path.network, caption)
+
+
+def _baseline_regions(experiment: Experiment, seed: int) -> Picture:
+    rate = published.TABLE_2[_FIFTH].rate
+    caption = f"The baseline's decision regions at η = {rate}, from the same starting weights."
+    return diagrams.regions(8, experiment.sampled(baseline(rate), seed), caption)
