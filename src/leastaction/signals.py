@@ -63,7 +63,7 @@ def _switches(duration: float) -> Floats:
     """The first lap's are found by search, and the others follow from the circle."""
     grid = np.linspace(0, _LAP, 256)
     crossed = np.flatnonzero(np.diff([_target(t) is None for t in grid]))
-    first = [brentq(lambda t: _nearest_corner(t)[0], *grid[i : i + 2], xtol=1e-15) for i in crossed]
+    first = [brentq(lambda t: _nearest_corner(t)[0], grid[i], grid[i + 1]) for i in crossed]
     corners = np.arange(_LAP + _LAP / 8, duration + _LAP, _LAP / 4)
     half_window = 2 * math.asin(_DISC / (2 * _RADIUS)) / _SPEED
     return np.concatenate([first, corners - half_window, corners + half_window])

@@ -18,7 +18,7 @@ def windowed(graph, seed):
     switches = [0.4, 1.7, 2.5]
     return (
         lambda t: inputs(t + 1),
-        lambda t: target(t) if np.searchsorted(switches, t, "right") % 2 else None,
+        lambda t: target(t) ** 2 if np.searchsorted(switches, t, "right") % 2 else None,
         switches,
     )
 

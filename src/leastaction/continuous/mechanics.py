@@ -79,7 +79,7 @@ class Mechanics:
 def _require(law: Law, *names: str) -> None:
     if missing := [name for name in names if getattr(law, name) is None]:
         raise InputError(
-            f"{law!r} needs {' and '.join(missing)} in continuous time, "
+            f"{law!r} needs {', '.join(missing)} in continuous time, "
             "where there is no row spacing to take a default from"
         )
 

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.interpolate import CubicSpline, PchipInterpolator, PPoly
 
 from leastaction import checks
+from leastaction.continuous.samples import Samples
 from leastaction.continuous.source import SAMPLES, WRITTEN, Cubics, Source
 from leastaction.errors import InputError
 from leastaction.native.state import Floats
+from leastaction.network.forces import SOFTMAX, SQUARED
 
 Function = Callable[[float], Any]
 
@@ -37,9 +38,9 @@ class Signal:
         self._target = _unlabelled if target is None else _function("target", target)
         self._switches = np.unique(checks.finite("switches", switches))
         self._span = 0.0, math.inf
-        # A kind other than WRITTEN is computed in the kernels, from an orbit or from curves.
+        # A kind other than WRITTEN is computed in the kernels, from an orbit or from samples.
         self._kind, self._orbit = WRITTEN, np.zeros(0)
-        self._curves: tuple[PPoly | None, PPoly | None] = None, None
+        self._samples: Samples | None = None
 
     @classmethod
     def from_function(
@@ -68,21 +69,10 @@ class Signal:
         Consecutive labels in Y are joined smoothly, without overshoot. NaN or None is a missing
         label, and the label beside it holds until halfway there.
         """
-        times = checks.finite("t", t)
-        if times.ndim != 1 or times.size < 2 or (np.diff(times) <= 0).any():
-            raise InputError("t must list two times or more, each later than the one before")
-        inputs = CubicSpline(times, _columns("X", checks.finite("X", X), times.size))
-        targets, switches = None, np.zeros(0)
-        if Y is not None:
-            labels = _columns("Y", checks.floats("Y", Y), times.size)
-            if np.isinf(labels).any():
-                raise InputError("Y must be finite, or NaN where a label is missing")
-            targets = _joined(times, labels)
-            switches = targets.x[1::2][np.diff(np.isnan(labels), axis=0).any(axis=1)]
-        samples = _Samples(inputs, targets)
-        signal = cls(samples.inputs, samples.target, switches)
-        signal._kind, signal._curves = SAMPLES, (inputs, targets)
-        signal._span = float(times[0]), float(times[-1])
+        samples = Samples(t, X, Y)
+        signal = cls(samples.inputs, samples.target, samples.switches)
+        signal._kind, signal._samples = SAMPLES, samples
+        signal._span = float(samples.times[0]), float(samples.times[-1])
         return signal
 
     @property
@@ -100,6 +90,11 @@ class Signal:
         """The times at which the target jumps, in order."""
         return self._switches.copy()
 
+    def __repr__(self) -> str:
+        return (
+            f"Signal(from {self._span[0]:g} to {self._span[1]:g}, {self._switches.size} switches)"
+        )
+
     def _jet(self, t: float, inputs: int) -> Floats:
         """e, ė and ë as three rows, checked against a network."""
         jet = checks.floats("the signal's (e, ė, ë)", self._inputs(t))
@@ -110,8 +105,8 @@ class Signal:
             )
         return jet.reshape(3, inputs)
 
-    def _label(self, t: float, outputs: int) -> Floats | float:
-        """The label, with NaN where it is missing, checked against a network."""
+    def _label(self, t: float, outputs: int, loss: int = SQUARED) -> Floats | float:
+        """The label, with NaN where it is missing, checked against a network and a loss."""
         given = self._target(t)
         if given is None:
             return math.nan
@@ -121,20 +116,26 @@ class Signal:
                 f"the network has {outputs} outputs, but at t = {t:g} the signal's target has "
                 f"shape {label.shape}"
             )
+        if loss != SQUARED:
+            _check_probabilities(label, t, loss)
         return label
 
-    def _source(self, inputs: int, outputs: int) -> Source:
+    def _source(self, inputs: int, outputs: int, loss: int = SQUARED) -> Source:
         """The compiled form, at the signal's first time."""
-        curve, targets = self._curves
-        if targets is not None and targets.c.shape[2] != outputs:
-            raise InputError(f"Y has {targets.c.shape[2]} columns for {outputs} outputs")
+        samples, start = self._samples, self._span[0]
+        if samples and samples.labels.size and loss != SQUARED:
+            for t, label in zip(samples.times, samples.labels, strict=True):
+                _check_probabilities(label, t, loss)
+        if samples and samples.labels.shape[1] not in (0, outputs):
+            raise InputError(f"Y has {samples.labels.shape[1]} columns for {outputs} outputs")
         return Source(
             kind=self._kind,
-            jet=self._jet(self._span[0], inputs),
-            label=np.full(outputs, self._label(self._span[0], outputs)),
+            jet=self._jet(start, inputs),
+            label=np.full(outputs, self._label(start, outputs, loss)),
             orbit=self._orbit,
-            inputs=Cubics.of(curve),
-            targets=Cubics.of(targets),
+            inputs=Cubics.of(samples.input_curve if samples else None),
+            targets=Cubics.of(samples.target_curve if samples else None),
+            shares=loss == SOFTMAX,
         )
 
 
@@ -151,20 +152,6 @@ class _Differences:
         return values[3], rate / self._step, bend / self._step**2
 
 
-class _Samples:
-    """The curves through samples, as the functions that a signal is made of."""
-
-    def __init__(self, inputs: PPoly, targets: PPoly | None) -> None:
-        self._inputs, self._targets = inputs, targets
-
-    def inputs(self, t: float) -> tuple[Any, ...]:
-        return tuple(self._inputs(t, derivative) for derivative in range(3))
-
-    def target(self, t: float) -> Any:
-        label = math.nan if self._targets is None else self._targets(t)
-        return None if np.isnan(label).all() else label
-
-
 def _unlabelled(t: float) -> None:
     return None
 
@@ -175,22 +162,10 @@ def _function(name: str, value: Function) -> Function:
     return value
 
 
-def _columns(name: str, values: Floats, rows: int) -> Floats:
-    if values.ndim not in (1, 2) or len(values) != rows:
-        raise InputError(f"{name} must have a row for each of {rows} times, not {values.shape}")
-    return values.reshape(rows, -1)
-
-
-def _joined(times: Floats, labels: Floats) -> PPoly:
-    """Two pieces to each gap: the nearest label, or a monotone cubic where both ends have one."""
-    knots = np.interp(np.arange(2 * times.size - 1) / 2, np.arange(times.size), times)
-    coefficients = np.zeros((4, knots.size - 1, labels.shape[1]))
-    coefficients[3] = np.repeat(labels, 2, axis=0)[1:-1]
-    for column, values in enumerate(labels.T):
-        runs = np.flatnonzero(np.diff(np.pad(~np.isnan(values), 1))).reshape(-1, 2)
-        for first, stop in runs[runs[:, 1] - runs[:, 0] > 1]:
-            curve = PchipInterpolator(times[first:stop], values[first:stop])
-            pieces = slice(2 * first, 2 * stop - 2)
-            for k in range(4):
-                coefficients[3 - k, pieces, column] = curve(knots[pieces], k) / math.factorial(k)
-    return PPoly(coefficients, knots)
+def _check_probabilities(label: Floats, t: float, loss: int) -> None:
+    if ((label < 0) | (label > 1)).any():
+        raise InputError(f"this loss takes labels from 0 to 1, but at t = {t:g} got {label}")
+    if loss == SOFTMAX and not (np.isnan(label).all() or abs(label.sum() - 1) < 1e-6):
+        raise InputError(
+            f"a softmax label must sum to 1 or be wholly missing, unlike {label} at t = {t:g}"
+        )

@@ -18,6 +18,7 @@ from leastaction.continuous.system import System
 from leastaction.errors import DivergenceError, InputError, suggestion
 from leastaction.laws.law import Law
 from leastaction.native.state import Floats
+from leastaction.network.activations import RELU
 from leastaction.network.forces import Forces
 from leastaction.network.network import Network
 from leastaction.network.potential import Potential
@@ -67,7 +68,8 @@ def simulate(
     Raises:
         DivergenceError: the motion ran away, or the solver failed.
     """
-    for name, value, kind in ("net", net, Network), ("signal", signal, Signal):
+    kinds = ("net", net, Network), ("signal", signal, Signal), ("stabilise", stabilise, bool)
+    for name, value, kind in kinds:
         if not isinstance(value, kind):
             raise InputError(f"{name} must be a {kind.__name__}, not {value!r}")
     if weighting is not None and not callable(weighting):
@@ -78,12 +80,12 @@ def simulate(
     iterative = _is_second("multipliers", multipliers, ("exact", "iterative"))
     at_rest = _is_second("initial", initial, ("consistent", "rest"))
     options = Options(stabilise, iterative, _ramp_rate(ramp, mechanics), edges[0])
-    source, forces = signal._source(net.inputs, net.outputs), Forces.of(potential, net)
+    forces = Forces.of(potential, net)
+    source = signal._source(net.inputs, net.outputs, forces.loss)
     equations = Equations.of(net, mechanics, source, forces, options)
     budget = checks.whole("max_evaluations", max_evaluations, 1)
     system = System(equations, signal, weighting, budget)
-    tolerance = np.full(system.size, checks.positive("atol", atol))
-    solver = Solver(system, method, checks.positive("rtol", rtol), tolerance)
+    solver = Solver(system, method, rtol, atol)
     with _explained(system, law, method):
         system.cover(edges[0], edges[1])
         z = system.first_state(net.weights, at_rest)
@@ -138,6 +140,8 @@ def _explained(system: System, law: Law, method: str) -> Iterator[None]:
             f"{method} is too slow to reach the next switch within max_evaluations. The motion may "
             "be running away or too stiff for this method, or the signal may not be smooth"
         )
+        if RELU in system.equations.arcs.activation:
+            cause += ". Weights can also stick on a ReLU's kink, which softplus lacks"
     except SolverError as error:
         cause = f"{method} failed: {error}"
     else:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.integrate import ODEintWarning, odeint, solve_ivp
 
+from leastaction import checks
 from leastaction.continuous.system import System
 from leastaction.errors import InputError, suggestion
 from leastaction.native.state import Floats
@@ -22,7 +23,9 @@ class SolverError(Exception):
 class Solver:
     """A method with its tolerances."""
 
-    def __init__(self, system: System, method: str, rtol: float, atol: Floats) -> None:
+    def __init__(self, system: System, method: str, rtol: float, atol: float) -> None:
+        rtol = checks.positive("rtol", checks.finite("rtol", rtol))
+        atol = checks.positive("atol", checks.finite("atol", atol))
         if method not in _METHODS:
             raise InputError(f"unknown method {method!r}; {suggestion(method, _METHODS)}")
         if method in _IMPLICIT and system.size > _LARGEST_IMPLICIT:
@@ -44,7 +47,7 @@ class Solver:
         with warnings.catch_warnings():
             warnings.simplefilter("error", ODEintWarning)
             try:
-                states: Floats = odeint(  # type: ignore[call-overload]
+                states: Floats = odeint(
                     system.slope,
                     z,
                     times,

@@ -5,6 +5,7 @@ import math
 import numpy as np
 from scipy.interpolate import PPoly
 
+from leastaction.native.algebra import scale
 from leastaction.native.compiler import kernel
 from leastaction.native.state import Floats, State
 
@@ -53,6 +54,7 @@ class Source(State):
     orbit: Floats  # a circle's centre, radius and angular speed; its ramp's middle and width
     inputs: Cubics
     targets: Cubics
+    shares: bool  # a label sums to 1, which curves through such labels need not
 
     @kernel
     def read(self, t: float) -> None:
@@ -64,9 +66,12 @@ class Source(State):
             for i in range(self.jet.shape[1]):
                 self.jet[0, i], self.jet[1, i], self.jet[2, i] = self.inputs.read(i, s)
             if self.targets.knots.size:
-                s = self.targets.seek(t)
+                s, total = self.targets.seek(t), 0.0
                 for i in range(self.label.size):
                     self.label[i] = self.targets.read(i, s)[0]
+                    total += self.label[i]
+                if self.shares:
+                    scale(self.label, 1.0 / total, self.label)
 
     @kernel
     def follow_orbit(self, t: float) -> None:

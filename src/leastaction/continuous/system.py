@@ -15,6 +15,8 @@ from leastaction.continuous.source import ORBIT, WRITTEN
 from leastaction.errors import InputError
 from leastaction.native.state import Floats
 
+_LARGE = 200  # unknowns
+
 
 class System:
     """An ordinary differential equation, one stretch between switches at a time."""
@@ -48,7 +50,7 @@ class System:
         """Begin the stretch between two switches."""
         self.stretch.cover(start, end)
         if self._signal._kind == ORBIT:  # its label is constant between switches
-            self._source.label[:] = self._signal._label((start + end) / 2, self._source.label.size)
+            self._write_label((start + end) / 2)
 
     def first_state(self, weights: Floats, at_rest: bool) -> Floats:
         """Still weights, and neurons on the constraints that are still or keep to them."""
@@ -87,7 +89,12 @@ class System:
             self._write(s)
             return function(s, z, stretch, out)
 
-        return function if self._compiled else fed
+        # Passing through Python lets Ctrl-C in, and costs a large system next to nothing.
+        return function if self._compiled and self.size < _LARGE else fed
+
+    def _write_label(self, t: float) -> None:
+        label = self._source.label
+        label[:] = self._signal._label(t, label.size, self.equations.forces.loss)
 
     def _write(self, s: float) -> None:
         stretch, source, signal = self.stretch, self._source, self._signal
@@ -97,7 +104,7 @@ class System:
         self._written_at = t
         if signal._kind == WRITTEN:
             source.jet[:] = signal._jet(t, source.jet.shape[1])
-            source.label[:] = signal._label(t, source.label.size)
+            self._write_label(t)
         if self._weighting is not None:
             name = f"the weighting's rate at t = {t:g}"
             rate = checks.finite(name, self._weighting(t))
