@@ -64,5 +64,29 @@ def papers(
     _finish(run(runs, lsoda))
 
 
+@app.command()
+def simulate(
+    until: Annotated[float, typer.Option(min=1, help="The length of the run.")] = 2000.0,
+    repeats: Annotated[int, typer.Option(min=1, help="Timed runs of each.")] = 1,
+) -> None:
+    """Time `simulate` beside LSODA over dense NumPy, at equal error, on one core."""
+    _pin_to_one_core()
+    from benchmarks.simulate import run
+
+    _finish(run(until, repeats))
+
+
+@app.command()
+def multipliers(
+    largest: Annotated[int, typer.Option(min=5, help="The most neurons.")] = 2000,
+    repeats: Annotated[int, typer.Option(min=1, help="Timed runs of each.")] = 3,
+) -> None:
+    """Compare the iterated multipliers, warm and cold, with the dense solve, on one core."""
+    _pin_to_one_core()
+    from benchmarks.multipliers import run
+
+    _finish(run(largest, repeats))
+
+
 if __name__ == "__main__":
     app(prog_name="python -m benchmarks")

@@ -1,6 +1,5 @@
 """Time a row of the constrained law beside a compiled peer, on simulated rows."""
 
-import time
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -10,6 +9,7 @@ import leastaction as la
 from benchmarks.jax_sgd import momentum_sgd
 from benchmarks.protocol import Floats
 from benchmarks.report import Target, print_table
+from benchmarks.timing import best_seconds
 
 
 class Case(NamedTuple):
@@ -43,20 +43,6 @@ def simulated_rows(case: Case) -> tuple[Floats, Floats]:
 def learner_run(law: Any, sizes: Sequence[int], X: Floats, Y: Floats) -> Callable[[], Any]:
     net, times = la.Network.layered(sizes), np.arange(len(X), dtype=np.float64)
     return lambda: la.Learner(net, law, spacing=1.0).run(times, X, Y)
-
-
-def best_seconds(calls: dict[str, Callable[[], Any]], repeats: int) -> dict[str, float]:
-    """The least time of each call after a warm-up. Calls take turns, so they share any noise."""
-    for name, call in calls.items():
-        if not np.isfinite(call()).all():
-            raise RuntimeError(f"{name} diverged, so its time would mean nothing")
-    best = dict.fromkeys(calls, np.inf)
-    for _ in range(repeats):
-        for name, call in calls.items():
-            start = time.perf_counter()
-            call()
-            best[name] = min(best[name], time.perf_counter() - start)
-    return best
 
 
 def run(repeats: int) -> list[Target]:
