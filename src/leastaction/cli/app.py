@@ -125,15 +125,22 @@ def reproduce(
         Path | None,
         Option(metavar="DIR", help="The folder to write in; by default reproduce-<name>."),
     ] = None,
+    mnist: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="dissipation: MNIST's IDX files, in place of the small digits."),
+    ] = None,
 ) -> None:
     """Run a paper's experiments on all cores.
 
     Writes an HTML page, PNG figures and CSV tables, and prints the path of the page.
     """
+    if mnist is not None and paper != Paper.DISSIPATION:
+        raise typer.BadParameter("only dissipation uses digits", param_hint="--mnist")
+    options = {} if mnist is None else {"mnist": mnist}
     with failures_as_messages():
         from leastaction.cli.reproduce import reproduce_paper
 
-        print(reproduce_paper(paper, out or Path(f"reproduce-{paper}"), runs))
+        print(reproduce_paper(paper, out or Path(f"reproduce-{paper}"), runs, **options))
 
 
 def main() -> None:
