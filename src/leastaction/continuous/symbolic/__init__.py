@@ -1,0 +1,1 @@
+"""General actions: derived with SymPy, and simulated with SciPy."""

@@ -1,0 +1,124 @@
+"""The derived equations, integrated from one switch of the signal to the next."""
+
+import math
+import warnings
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from scipy.integrate import solve_ivp
+
+from leastaction.continuous.symbolic.evaluation import Evaluation, Moment
+from leastaction.continuous.symbolic.solvability import consistent_start, fault
+from leastaction.continuous.symbolic.surroundings import Surroundings
+from leastaction.errors import DivergenceError
+from leastaction.native.state import Floats
+from leastaction.network.network import Network
+
+_HUGE = 1e150  # its square is about to overflow
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Trajectory:
+    """One row for each of the times `t`, as from `simulate`. A general action has no energies."""
+
+    t: Floats
+    weights: Floats
+    neurons: Floats
+    multipliers: Floats
+    """δ = λ/ϖ: one a neuron, and then one for each further constraint."""
+    violation: Floats
+    """G, in the same order."""
+    network: Network
+    """The network at the end of the run."""
+
+    def __repr__(self) -> str:
+        return f"Trajectory({self.t.size} times from {self.t[0]:g} to {self.t[-1]:g})"
+
+
+class Motion:
+    """One run. Its time s counts from the last switch, which resolves a transient however late."""
+
+    def __init__(
+        self, evaluation: Evaluation, world: Surroundings, rtol: float, atol: float, budget: int
+    ) -> None:
+        self._evaluation, self._world = evaluation, world
+        self._rtol, self._atol, self._budget = rtol, atol, budget
+        self._start = self._end = self._now = 0.0
+        self._evaluations = 0
+
+    def through(self, edges: list[float], times: Floats) -> Trajectory:
+        """The motion at the times. One on a switch belongs to what follows."""
+        evaluation, network = self._evaluation, self._evaluation.derivation.network
+        shares = np.split(times, np.searchsorted(times, edges[1:-1]))
+        rows: list[Floats] = []
+        with np.errstate(all="ignore"):
+            self._start, self._end = edges[:2]
+            z = consistent_start(evaluation, self._moment(0.0))[evaluation.is_state]
+            for (self._start, self._end), share in zip(pairwise(edges), shares, strict=True):
+                since = share - self._start
+                stops = np.unique([*since, self._end - self._start])
+                states = self._states(z, stops)
+                rows += map(self._record, since, states[np.searchsorted(stops, since)])
+                z = states[-1]
+        count = network.weights.size
+        weights, neurons, violation, multipliers = np.split(
+            np.array(rows),
+            np.cumsum([count, network.neurons, len(evaluation.derivation.constraints)]),
+            axis=1,
+        )
+        last = network.with_weights(z[:count])
+        return Trajectory(times, weights, neurons, multipliers, violation, last)
+
+    def _states(self, z: Floats, stops: Floats) -> Floats:
+        self._evaluations = 0
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "lsoda")  # the result says so too
+            result = solve_ivp(
+                self._slope, (0.0, stops[-1]), z, "LSODA", stops, rtol=self._rtol, atol=self._atol
+            )
+        if not result.success:
+            raise self._failure(f"LSODA failed: {result.message}")
+        return np.asarray(result.y.T, float)
+
+    def _slope(self, s: float, z: Floats) -> Floats:
+        self._evaluations += 1
+        if self._evaluations > self._budget:
+            raise self._failure(
+                "LSODA used up max_evaluations before the next switch. The motion may be running "
+                "away or nearly singular, or the signal may not be smooth"
+            )
+        weights, _ = self._solved(self._moment(s), z)
+        return weights[1:][self._evaluation.is_state[:-1]]
+
+    def _record(self, s: float, z: Floats) -> Floats:
+        moment = self._moment(s)
+        weights, multipliers = self._solved(moment, z)
+        return np.concatenate(
+            [weights[0], self._evaluation.positions(moment, weights), multipliers]
+        )
+
+    def _solved(self, moment: Moment, z: Floats) -> tuple[Floats, Floats]:
+        """The weights with all their derivatives, the highest included, and the multipliers."""
+        evaluation, count = self._evaluation, len(self._evaluation.orders)
+        weights: Floats = np.zeros(evaluation.is_state.shape)
+        weights[evaluation.is_state] = z
+        try:
+            unknowns = np.linalg.solve(*evaluation.linear_system(moment, weights)).astype(float)
+        except np.linalg.LinAlgError:
+            cause = fault(evaluation, moment, weights)
+            raise self._failure(cause or "the equations became singular") from None
+        if not np.abs(unknowns).max() < _HUGE:
+            raise self._failure("the motion diverged, or left the region where F is finite")
+        weights[evaluation.orders, np.arange(count)] = unknowns[:count]
+        return weights, unknowns[count:]
+
+    def _moment(self, s: float) -> Moment:
+        """The signal is read strictly between the switches, since it jumps at them."""
+        start, end = self._start, self._end
+        margin = min(16 * math.ulp(max(abs(start), abs(end))), (end - start) / 2)
+        self._now = min(max(start + s, start + margin), end - margin)
+        return self._world.at(self._now)
+
+    def _failure(self, cause: str) -> DivergenceError:
+        return DivergenceError(f"at t = {self._now:g}, {cause}")
