@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from leastaction.laws.constrained import Constrained
     from leastaction.laws.dissipative import Dissipative
     from leastaction.laws.gradient import Gradient
+    from leastaction.laws.riccati import Riccati
     from leastaction.network.network import Network
     from leastaction.stream.classifier import Classifier
     from leastaction.stream.learner import Learner
@@ -30,6 +31,7 @@ __all__ = [
     "Learner",
     "Network",
     "Regressor",
+    "Riccati",
     "Signal",
     "potentials",
     "signals",
@@ -46,6 +48,7 @@ _HOMES = {
     "Learner": "stream.learner",
     "Network": "network.network",
     "Regressor": "stream.regressor",
+    "Riccati": "laws.riccati",
     "Signal": "continuous.signal",
     "simulate": "continuous.simulate",
 }

@@ -12,6 +12,7 @@ LAWS = {
     "gradient": (la.Gradient, {"friction": 30.0}),
     "constrained": (la.Constrained, {"neuron_mass": 0.01, "weight_mass": 10.0, "damping": 2.0}),
     "dissipative": (la.Dissipative, {"operator": [0.0, 1.0, 1.0], "damping": 2.0, "mass": 20.0}),
+    "riccati": (la.Riccati, {"operator": [0.01, 1.0], "damping": 0.01, "mass": 1e3, "noise": 0.2}),
 }
 FRONT_ENDS = ["Learner", "Regressor", "Classifier"]
 CLASSES = np.array(["low", "middle", "high"], dtype=object)

@@ -82,6 +82,8 @@ class ConstrainedMotion(Motion):
     started: Kept[bool] = False
     implicit: ImplicitStep
 
+    _by_neuron = frozenset({"neurons", "neuron_velocity"})
+
     def peeked(self) -> Floats:
         return self.ahead
 

@@ -2,17 +2,19 @@
 
 import math
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from leastaction.native.algebra import dot, scale
 from leastaction.native.compiler import kernel
 from leastaction.native.lanes import span
-from leastaction.native.state import Floats, Kept, State
+from leastaction.native.state import Floats, Ints, Kept, State
 from leastaction.network.forces import Forces
 from leastaction.network.network import Network
 from leastaction.network.passes import Passes
+
+_BY_WEIGHT = ("friction", "weight_mass", "mass", "gain", "prior")
 
 
 class Law(ABC):
@@ -26,21 +28,32 @@ class Law(ABC):
         """The parameters that were given, by name."""
         return {name: value for name, value in vars(self).items() if value is not None}
 
+    def _fits_any_network(self) -> bool:
+        """Whether no parameter is given weight by weight."""
+        return not any(np.ndim(getattr(self, name, 0)) for name in _BY_WEIGHT)
+
     def __repr__(self) -> str:
         settings = (f"{name}={_brief(value)}" for name, value in self._settings().items())
         return f"{type(self).__name__}({', '.join(settings)})"
 
     def __eq__(self, other: object) -> bool:
         return type(self) is type(other) and all(
-            np.array_equal(value, getattr(other, name)) for name, value in vars(self).items()
+            plain(value) == plain(getattr(other, name)) for name, value in vars(self).items()
         )
 
     def __hash__(self) -> int:
         return hash(type(self))
 
 
+def plain(value: Any) -> Any:
+    """A parameter as Python numbers and lists."""
+    return list(map(plain, value)) if isinstance(value, tuple) else np.asarray(value).tolist()
+
+
 def _brief(value: Any) -> str:
-    return f"<{np.size(value)} values>" if np.size(value) > 8 else repr(np.asarray(value).tolist())
+    if isinstance(value, tuple):
+        return f"[{', '.join(map(_brief, value))}]"
+    return f"<{np.size(value)} values>" if np.size(value) > 8 else repr(plain(value))
 
 
 class Motion(State):
@@ -54,6 +67,8 @@ class Motion(State):
     time: Kept[float] = math.inf  # of the last row that it observed
     gap: float = 0.0  # from then to the row being looked at
     spacing: float = 1.0  # τ
+
+    _by_neuron = frozenset[str]()  # the kept arrays that are not one value a weight
 
     def peek(self) -> None:
         """Run the forward pass with the weights as they will be after `gap`. Keep nothing."""
@@ -69,6 +84,14 @@ class Motion(State):
     def peeked(self) -> Floats:
         """The weights that the last `peek` used."""
         raise NotImplementedError
+
+    def inherit(self, old: Self, weights: Ints, neurons: Ints) -> None:
+        """Take over the motion of a network with fewer inputs, given where its parts now are."""
+        for name in self._kept:
+            if np.ndim(value := getattr(old, name)):
+                getattr(self, name)[..., neurons if name in self._by_neuron else weights] = value
+            else:
+                setattr(self, name, value)
 
     @kernel
     def look(self, inputs: Floats, t: float, spacing: float, fresh: bool) -> None:
