@@ -2,12 +2,16 @@
 
 import os
 import sys
+from collections.abc import Collection
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from benchmarks.report import Target, print_targets
+
+if TYPE_CHECKING:
+    from benchmarks.protocol import Stream
 
 app = typer.Typer(add_completion=False, no_args_is_help=True)
 
@@ -25,32 +29,72 @@ def _pin_to_one_core() -> None:
         typer.echo("Only Linux can pin a process, so these times may use several cores.", err=True)
 
 
+def _chosen(names: list[str] | None, known: Collection[str]) -> list[str]:
+    """The names given, or else all that are known."""
+    if unknown := [name for name in names or [] if name not in known]:
+        raise typer.BadParameter(f"{unknown[0]} is not one of {', '.join(known)}")
+    return [name for name in known if not names or name in names]
+
+
+def _streams(folder: Path, names: list[str]) -> list["Stream"]:
+    from benchmarks.protocol import Stream
+
+    if missing := [f"{name}.csv" for name in names if not (folder / f"{name}.csv").is_file()]:
+        raise typer.BadParameter(f"{folder} lacks {', '.join(missing)}")
+    return [Stream.read(folder, name) for name in names]
+
+
 @app.command()
 def accuracy(
     folder: Annotated[Path, typer.Argument(help="The folder of the streams' CSV files.")],
     stream: Annotated[list[str] | None, typer.Option(help="Only this stream; repeatable.")] = None,
-    regime: Annotated[list[str] | None, typer.Option(help="dense, sparse or late.")] = None,
+    regime: Annotated[
+        list[str] | None, typer.Option(help="dense, sparse, late, random or dropped; repeatable.")
+    ] = None,
+    table: Annotated[
+        list[str] | None,
+        typer.Option(help="errors, peers, intervals, log-loss, tuned or ablation; repeatable."),
+    ] = None,
+    cache: Annotated[
+        Path, typer.Option(file_okay=False, help="The folder that keeps the peers' predictions.")
+    ] = Path("build/peers"),
+    fresh: Annotated[bool, typer.Option("--fresh", help="Run the peers again.")] = False,
+    jobs: Annotated[int, typer.Option(min=1, help="Processes to run at once.")] = 1,
 ) -> None:
-    """Score each law and peer on real streams."""
-    from benchmarks.accuracy import run
+    """Score the default model, each law and the peers on real streams."""
+    from benchmarks import accuracy, uncertainty
+    from benchmarks.contest import Contest
     from benchmarks.protocol import REGIMES, STREAMS
 
-    names, regimes = stream or list(STREAMS), regime or list(REGIMES)
-    for chosen, known in [(names, list(STREAMS)), (regimes, list(REGIMES))]:
-        if unknown := [name for name in chosen if name not in known]:
-            raise typer.BadParameter(f"{unknown[0]} is not one of {', '.join(known)}")
-    if missing := [f"{name}.csv" for name in names if not (folder / f"{name}.csv").is_file()]:
-        raise typer.BadParameter(f"{folder} lacks {', '.join(missing)}")
-    _finish(run(folder, names, regimes))
+    tables = {
+        "errors": accuracy.errors,
+        "peers": accuracy.peers,
+        "intervals": uncertainty.intervals,
+        "log-loss": uncertainty.probabilities,
+        "tuned": accuracy.tuned,
+        "ablation": accuracy.ablation,
+    }
+    streams = _streams(folder, _chosen(stream, STREAMS))
+    contest = Contest(streams, _chosen(regime, REGIMES), cache, fresh, jobs)
+    _finish([target for name in _chosen(table, tables) for target in tables[name](contest)])
 
 
 @app.command()
-def speed(repeats: Annotated[int, typer.Option(min=1, help="Timed runs of each.")] = 7) -> None:
-    """Time each law beside a jitted JAX scan, on one core."""
+def speed(
+    folder: Annotated[
+        Path | None, typer.Argument(help="The streams' folder, to time the default model too.")
+    ] = None,
+    repeats: Annotated[int, typer.Option(min=1, help="Timed runs of each.")] = 7,
+) -> None:
+    """Time each law beside a jitted JAX scan, and the default beside a forest, on one core."""
     _pin_to_one_core()
-    from benchmarks.speed import run
+    from benchmarks import forest_speed, speed
 
-    _finish(run(repeats))
+    streams = _streams(folder, ["air_co"]) if folder else []
+    targets = speed.run(repeats)
+    for stream in streams:
+        targets += forest_speed.run(stream, repeats)
+    _finish(targets)
 
 
 @app.command()

@@ -1,43 +1,52 @@
-"""Each law at its defaults beside the peers, on real streams."""
-
-from collections.abc import Sequence
-from pathlib import Path
+"""The errors of the default model and of each law, beside the peers, on real streams."""
 
 import numpy as np
+import pandas as pd
 from scipy.stats import gmean
 
-import leastaction as la
-from benchmarks.peers import PEERS, replay
-from benchmarks.protocol import REGIMES, Floats, Regime, Stream
-from benchmarks.report import Target, print_table
+from benchmarks import ours
+from benchmarks.contest import Contest
+from benchmarks.peers import GRIDS, PEERS
+from benchmarks.protocol import REGIMES, TARGETED
+from benchmarks.report import Target, print_frame
 
-LAWS = {"constrained": la.Constrained, "dissipative": la.Dissipative, "gradient": la.Gradient}
-
-Scores = dict[str, Floats]
-"""For each learner, its score on each stream."""
+DEFAULT = {"Default": ours.default}
 
 
-def predictions(learner: str, stream: Stream, regime: Regime) -> Floats:
-    if learner in PEERS:
-        return replay(PEERS[learner](stream), stream, regime)
-    model = (la.Classifier if stream.categorical else la.Regressor)(LAWS[learner]())
-    delays = {"known_at": regime.known_at(stream)} if regime.delay else {}
-    issued = model.run(stream.times, stream.inputs, regime.labels(stream), **delays)
-    return np.asarray(issued, dtype=np.float64)
+def with_mean(table: pd.DataFrame) -> pd.DataFrame:
+    """Add a last row, of the geometric means of the columns that have a number in every row."""
+    numbers = table.select_dtypes("number")
+    means = pd.DataFrame([gmean(numbers.to_numpy())], ["geometric mean"], numbers.columns)
+    return pd.concat([table, means]).rename_axis(table.index.name)
 
 
-def measure(streams: Sequence[Stream], regime: Regime) -> Scores:
-    return {
-        learner: np.array([s.score(predictions(learner, s, regime)) for s in streams])
-        for learner in [*LAWS, *PEERS]
-    }
-
-
-def dense_targets(scores: Scores) -> list[Target]:
-    against_vw = float(gmean(scores["constrained"] / scores["vw_nn16"]))
-    worst = {law: float(np.max(scores[law] / scores["mean_majority"])) for law in LAWS}
+def errors(contest: Contest) -> list[Target]:
+    """Our errors beside the best peer's."""
+    ratios, targets = [], []
+    for regime in contest.regimes:
+        table, others = contest.table(DEFAULT | ours.LAWS, regime), contest.table(PEERS, regime)
+        table["Best peer"], table["Its name"] = others.min(axis=1), others.idxmin(axis=1)
+        table["Default / best"] = table["Default"] / table["Best peer"]
+        print_frame(f"Error with {REGIMES[regime].title}", with_mean(table))
+        if regime in TARGETED:
+            ratios += list(table["Default / best"])
+        if regime == "dense":
+            targets = _dense_targets(table.join(others))
+    if not ratios:
+        return []
+    name = f"default / best peer, {len(ratios)} cases"
     return [
-        Target("dense: constrained / vw_nn16, geometric mean", against_vw, 0.9),
+        Target(f"{name}: geometric mean", float(gmean(ratios)), 0.80),
+        Target(f"{name}: worst", float(np.max(ratios)), 1.15),
+        *targets,
+    ]
+
+
+def _dense_targets(table: pd.DataFrame) -> list[Target]:
+    against_vw = float(gmean(table["Constrained"] / table["vw_nn16"]))
+    worst = {law: float(np.max(table[law] / table["mean_majority"])) for law in ours.LAWS}
+    return [
+        Target("dense: Constrained / vw_nn16, geometric mean", against_vw, 0.9),
         *(
             Target(f"dense: {law} / mean_majority, worst stream", ratio, 1.0, strict=True)
             for law, ratio in worst.items()
@@ -45,17 +54,39 @@ def dense_targets(scores: Scores) -> list[Target]:
     ]
 
 
-def run(folder: Path, names: Sequence[str], regimes: Sequence[str]) -> list[Target]:
-    """Print one table a regime, and return the targets of those regimes."""
-    streams = [Stream.read(folder, name) for name in names]
-    targets = []
-    for regime in regimes:
-        scores = measure(streams, REGIMES[regime])
-        rows = [
-            *zip(names, *scores.values(), strict=True),
-            ("geometric mean", *map(gmean, scores.values())),
-        ]
-        print_table(f"Error with {regime} labels", ["Stream", *scores], rows)
-        if regime == "dense":
-            targets += dense_targets(scores)
-    return targets
+def peers(contest: Contest) -> list[Target]:
+    """Every peer's errors."""
+    for regime in contest.regimes:
+        table = with_mean(contest.table(PEERS, regime)).T.rename_axis("Peer")
+        print_frame(f"Every peer's error with {REGIMES[regime].title}", table)
+    return []
+
+
+def tuned(contest: Contest) -> list[Target]:
+    """The strongest peers at their best setting for each stream, the untuned one included."""
+    for regime in contest.targeted:
+        table, best = contest.table(DEFAULT, regime), {}
+        for name, grid in GRIDS.items():
+            settings = contest.table({"untuned": PEERS[name], **grid}, regime)
+            table[f"{name}, tuned"] = best[name] = settings.min(axis=1)
+            table[f"{name}'s setting"] = settings.idxmin(axis=1)
+        table["Default / better"] = table["Default"] / pd.DataFrame(best).min(axis=1)
+        print_frame(f"Error of tuned peers with {REGIMES[regime].title}", with_mean(table))
+    return []
+
+
+def ablation(contest: Contest) -> list[Target]:
+    """What the law, the memory and the mixture each add."""
+    ratios = {
+        regime: contest.table(ours.ABLATIONS, regime).div(
+            contest.table(PEERS, regime).min(axis=1), axis=0
+        )
+        for regime in contest.targeted
+    }
+    if ratios:
+        cases = pd.concat(ratios)
+        means = {regime: table.apply(gmean) for regime, table in ratios.items()}
+        table = pd.DataFrame(means | {"all": cases.apply(gmean), "worst case": cases.max()})
+        title = "Ablation: error over the best peer's, geometric mean of the streams"
+        print_frame(title, table.rename_axis("Model"))
+    return []

@@ -1,126 +1,70 @@
-"""Other learners, each at its default settings. A new peer is one class and one entry in PEERS."""
+"""The peers and their settings. A new one is a subclass of `Peer` and an entry in PEERS."""
 
-from collections import Counter
-from collections.abc import Callable
-from typing import Protocol
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
-import numpy as np
-import pandas as pd
+from benchmarks.protocol import Case, Forecast
+from benchmarks.rivals.baselines import MeanOrMajority, Persistence
+from benchmarks.rivals.least_squares import LeastSquares
+from benchmarks.rivals.perceptron import Perceptron
+from benchmarks.rivals.replay import Peer, replay, with_memory
+from benchmarks.rivals.rivers import Bayesian, Corrected, Jackknife, River
+from benchmarks.rivals.vowpal import VowpalWabbit
 
-from benchmarks.protocol import Floats, Regime, Stream
-
-
-class Peer(Protocol):
-    """Sees standardised inputs, and targets or classes as they are in the stream."""
-
-    def predict(self, x: Floats) -> float: ...
-
-    def learn(self, x: Floats, y: float) -> None: ...
+MEMORY = (2, 8, 32)  # time constants, in rows
 
 
-class Persistence:
-    """The last label."""
+@dataclass(frozen=True)
+class Recipe:
+    kind: type[Peer]
+    settings: Mapping[str, object] = field(default_factory=dict)
+    memory: tuple[int, ...] = ()
+    classifies: bool = True
 
-    def __init__(self, stream: Stream) -> None:
-        self.last = np.nan
+    def suits(self, case: Case) -> bool:
+        return self.classifies or not case.stream.categorical
 
-    def predict(self, x: Floats) -> float:
-        return self.last
-
-    def learn(self, x: Floats, y: float) -> None:
-        self.last = y
-
-
-class Majority:
-    """The most frequent class so far, and the lowest of them in a tie."""
-
-    def __init__(self) -> None:
-        self.counts: Counter[float] = Counter()
-
-    def predict(self, x: Floats) -> float:
-        return max(sorted(self.counts), key=self.counts.__getitem__, default=np.nan)
-
-    def learn(self, x: Floats, y: float) -> None:
-        self.counts[y] += 1
+    def forecast(self, case: Case) -> Forecast:
+        inputs = with_memory(case.stream.inputs, self.memory)
+        peer = self.kind(inputs.shape[1], case.stream.classes, **self.settings)
+        return replay(peer, inputs, case.labels, case.delay)
 
 
-class Mean:
-    """The mean of the labels so far, with their deviation (Welford's update)."""
-
-    def __init__(self) -> None:
-        self.count, self.mean, self.squares = 0, 0.0, 0.0
-
-    @property
-    def deviation(self) -> float:
-        return (self.squares / self.count) ** 0.5 if self.squares else 1.0
-
-    def predict(self, x: Floats) -> float:
-        return self.mean
-
-    def learn(self, x: Floats, y: float) -> None:
-        self.count += 1
-        error = y - self.mean
-        self.mean += error / self.count
-        self.squares += error * (y - self.mean)
-
-
-class VowpalWabbit:
-    """`vw --nn 16`: on a target standardised online, or one against all for classes."""
-
-    def __init__(self, stream: Stream) -> None:
-        from vowpalwabbit import Workspace
-
-        self.categorical = stream.categorical
-        task = ""
-        if stream.categorical:
-            task = f"--oaa {int(np.nanmax(stream.targets)) + 1} --loss_function logistic"
-        self.model = Workspace(f"--quiet --nn 16 {task}")
-        self.target = Mean()
-
-    def predict(self, x: Floats) -> float:
-        output = float(self.model.predict(self._features(x)))
-        if self.categorical:
-            return output - 1
-        return self.target.mean + self.target.deviation * output
-
-    def learn(self, x: Floats, y: float) -> None:
-        self.target.learn(x, y)
-        label = int(y) + 1 if self.categorical else (y - self.target.mean) / self.target.deviation
-        self.model.learn(f"{label} {self._features(x)}")
-
-    @staticmethod
-    def _features(x: Floats) -> str:
-        return "| " + " ".join(f"x{i}:{value:.7g}" for i, value in enumerate(x.tolist()))
-
-
-PEERS: dict[str, Callable[[Stream], Peer]] = {
-    "vw_nn16": VowpalWabbit,
-    "mean_majority": lambda stream: Majority() if stream.categorical else Mean(),
-    "persistence": Persistence,
+PEERS = {
+    "river_linear": Recipe(River, {"family": "linear"}),
+    "river_bayes": Recipe(Bayesian, classifies=False),
+    "river_bayes_bias_update": Recipe(Corrected, classifies=False),
+    "river_knn": Recipe(River, {"family": "knn"}),
+    "river_hat": Recipe(River, {"family": "hat"}),
+    "river_arf": Recipe(River, {"family": "arf"}),
+    "vw": Recipe(VowpalWabbit),
+    "vw_nn16": Recipe(VowpalWabbit, {"options": "--nn 16"}),
+    "rls_0.99": Recipe(LeastSquares, {"forgetting": 0.99, "prior": 100.0}),
+    "sklearn_mlp": Recipe(Perceptron),
+    "persistence": Recipe(Persistence),
+    "mean_majority": Recipe(MeanOrMajority),
 }
 
+INTERVALS = {
+    "river_bayes": PEERS["river_bayes"],
+    "river_jackknife": Recipe(Jackknife, classifies=False),
+}
 
-class Scaler:
-    """The inputs' mean and deviation over the rows up to each row."""
-
-    def __init__(self, inputs: Floats) -> None:
-        past = pd.DataFrame(inputs).expanding()
-        self.mean, deviation = past.mean().to_numpy(), past.std(ddof=0).to_numpy()
-        self.deviation = np.where(deviation > 0, deviation, np.nan)
-
-    def __call__(self, x: Floats, row: int) -> Floats:
-        """Standardise as of `row`. Missing and so far constant inputs become 0."""
-        scaled = (x - self.mean[row]) / self.deviation[row]
-        return np.where(np.isnan(scaled), 0.0, scaled)
-
-
-def replay(peer: Peer, stream: Stream, regime: Regime) -> Floats:
-    """Predict each row, then hand over the label that falls due, with its own row's inputs."""
-    scale, labels = Scaler(stream.inputs), regime.labels(stream)
-    predictions = np.empty(len(labels))
-    for row, x in enumerate(stream.inputs):
-        predictions[row] = peer.predict(scale(x, row))
-        due = row - regime.delay
-        if due >= 0 and not np.isnan(labels[due]):
-            peer.learn(scale(stream.inputs[due], row), float(labels[due]))
-    return predictions
+GRIDS = {
+    "vw_nn16": {
+        f"-l {rate}{direct}, memory": Recipe(
+            VowpalWabbit, {"options": f"--nn 16 -l {rate}{direct}"}, MEMORY
+        )
+        for rate in (0.15, 0.5, 1.5)
+        for direct in ("", " --inpass")
+    },
+    "rls_0.99": {
+        f"forgetting {forgetting}, prior {prior}{', memory' if memory else ''}": Recipe(
+            LeastSquares, {"forgetting": forgetting, "prior": prior}, memory
+        )
+        for forgetting in (0.97, 0.99, 0.997, 0.9995)
+        for prior in (0.03, 1.0)
+        for memory in ((), MEMORY)
+    },
+}
+"""Other settings for the two peers that are best most often, of those that use the inputs."""

@@ -1,6 +1,6 @@
-"""Streams, label regimes and scores: the rules that every learner is measured by."""
+"""Streams and label regimes: the rules that every learner is measured by."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ Floats = NDArray[np.float64]
 REGRESSION = ("air_co", "beijing_pm25", "bike", "sru_so2", "turbine_nox")
 CLASSIFICATION = ("occupancy", "room_count", "elec2")
 STREAMS = REGRESSION + CLASSIFICATION
+LEVEL = 0.9  # of every interval
 
 
 @dataclass(frozen=True)
@@ -39,33 +40,71 @@ class Stream:
             categorical=name in CLASSIFICATION,
         )
 
-    def score(self, predictions: Floats) -> float:
-        """Error rate, or RMSE over the targets' deviation, without the first tenth of the rows."""
-        scored = ~np.isnan(self.targets)
-        scored[: len(scored) // 10] = False
-        targets, predictions = self.targets[scored], predictions[scored]
-        if self.categorical:
-            return float(np.mean(predictions != targets))
-        return float(np.sqrt(np.mean((predictions - targets) ** 2)) / targets.std())
+    @property
+    def classes(self) -> int:
+        """How many classes there are, or 0 for a regression."""
+        return int(np.nanmax(self.targets)) + 1 if self.categorical else 0
+
+    def only(self, rows: NDArray[np.bool_]) -> "Stream":
+        kept = {name: getattr(self, name)[rows] for name in ("times", "inputs", "targets")}
+        return replace(self, **kept)
+
+
+@dataclass(frozen=True)
+class Case:
+    """A stream, the labels that a learner is given (NaN elsewhere), and their delay in rows."""
+
+    stream: Stream
+    labels: Floats
+    delay: int
+
+    @property
+    def known_at(self) -> NDArray[Any]:
+        """The time at which each row's label arrives."""
+        rows = np.arange(len(self.labels))
+        return np.asarray(self.stream.times[np.minimum(rows + self.delay, rows[-1])])
 
 
 @dataclass(frozen=True)
 class Regime:
-    """Every `period`-th row is labelled, just after the row `delay` later has been predicted."""
+    """One row in `period` is labelled, just after the row `delay` later has been predicted."""
 
+    title: str
     period: int
-    delay: int
+    delay: int = 0
+    scattered: bool = False
+    """Whether the labelled rows are drawn at random, not evenly spaced."""
+    dropped: float = 0.0
+    """The share of rows removed at random, before the labelled ones are chosen."""
 
-    def labels(self, stream: Stream) -> Floats:
-        """The targets that a learner is given, and NaN on the other rows."""
+    def of(self, stream: Stream) -> Case:
+        rng = np.random.default_rng(0)
+        stream = stream.only(rng.random(len(stream.targets)) >= self.dropped)
         rows = np.arange(len(stream.targets))
-        given = (rows % self.period == 0) & (rows + self.delay < len(rows))
-        return np.where(given, stream.targets, np.nan)
-
-    def known_at(self, stream: Stream) -> NDArray[Any]:
-        """The time at which each row's label arrives."""
-        rows = np.arange(len(stream.times))
-        return np.asarray(stream.times[np.minimum(rows + self.delay, rows[-1])])
+        chosen = (
+            rng.integers(self.period, size=len(rows)) if self.scattered else rows
+        ) % self.period
+        given = (chosen == 0) & (rows + self.delay < len(rows))
+        return Case(stream, np.where(given, stream.targets, np.nan), self.delay)
 
 
-REGIMES = {"dense": Regime(1, 0), "sparse": Regime(20, 0), "late": Regime(20, 20)}
+REGIMES = {
+    "dense": Regime("dense labels", 1),
+    "sparse": Regime("sparse labels", 20),
+    "late": Regime("late labels", 20, delay=20),
+    "random": Regime("randomly placed labels", 20, scattered=True),
+    "dropped": Regime("randomly dropped rows", 10, dropped=0.5),
+}
+TARGETED = ("dense", "sparse", "late")
+"""The regimes that the targets are about. The others show whether the results carry over."""
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """What a learner said of each row, before it saw that row's label."""
+
+    predictions: Floats
+    intervals: Floats | None = None
+    """The lower and upper end, in two columns."""
+    probabilities: Floats | None = None
+    """A column for each class."""

@@ -1,0 +1,62 @@
+"""Our own contestants: the default model, each law alone, and the default with parts off."""
+
+import sys
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+import leastaction as la
+from benchmarks.protocol import LEVEL, Case, Forecast
+from leastaction.laws.law import Law
+
+Builder = Callable[[Any], Any]
+"""Makes a fresh model, given `la.Regressor` or `la.Classifier`."""
+
+
+def default(kind: Any) -> Any:
+    return kind()
+
+
+def _alone(law: type[Law], kind: Any) -> Any:
+    return kind(law())
+
+
+def _ablated(kind: Any, *, memory: bool, mixture: bool) -> Any:
+    from leastaction.stream.recipe import ablated
+
+    return ablated(kind, memory=memory, mixture=mixture)
+
+
+LAWS: dict[str, Builder] = {
+    name: partial(_alone, law)
+    for name in la.__all__
+    if isinstance(law := getattr(la, name), type) and issubclass(law, Law)
+}
+
+ABLATIONS: dict[str, Builder] = {
+    "Constrained alone": LAWS["Constrained"],
+    "the default's law alone": partial(_ablated, memory=False, mixture=False),
+    "with memory": partial(_ablated, memory=True, mixture=False),
+    "with the mixture": partial(_ablated, memory=False, mixture=True),
+    "with both": partial(_ablated, memory=True, mixture=True),
+}
+
+
+def forecast(build: Builder, case: Case) -> Forecast:
+    """A model that diverges predicts nothing, which is the worst score."""
+    stream = case.stream
+    model = build(la.Classifier if stream.categorical else la.Regressor)
+    rows = stream.times, stream.inputs, case.labels, case.known_at if case.delay else None
+    try:
+        if not stream.categorical:
+            predictions, *ends = model.run(*rows, return_interval=True, level=LEVEL)
+            return Forecast(predictions, intervals=np.column_stack(ends))
+        predictions, by_appearance = model.run(*rows, return_proba=True)
+    except la.DivergenceError as error:
+        print(f"{model!r} on {stream.name}: {error}", file=sys.stderr)
+        return Forecast(np.full(len(case.labels), np.nan))
+    probabilities = np.zeros((len(case.labels), stream.classes))
+    probabilities[:, np.array(model.classes, dtype=int)] = by_appearance
+    return Forecast(np.asarray(predictions, dtype=np.float64), probabilities=probabilities)

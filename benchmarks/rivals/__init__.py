@@ -1,0 +1,1 @@
+"""The other learners behind one interface. `benchmarks.peers` names them and sets them up."""
