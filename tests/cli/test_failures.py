@@ -20,6 +20,9 @@ from leastaction.errors import DivergenceError, InputError
         ("--law dissipative --roots 1,-1", "unstable|grow"),
         ("--law constrained --weight-mass -1", "weight.mass"),
         ("--law gradient --friction nan", "friction"),
+        ("--law gradient --noise 1", "--noise belongs to --law riccati"),
+        ("--delay 1 --label-time a", "give one"),
+        ("--sample-time a", "--labels"),
         ("--spacing 0", "spacing"),
         ("--hidden 4,0", "--hidden takes positive widths"),
         ("--time tiem", "did you mean 'time'"),
@@ -45,7 +48,7 @@ def test_a_late_bad_cell_leaves_the_earlier_predictions(learn, table, tmp_path):
 def test_a_huge_value_names_its_column(learn, table, column):
     table.loc[40, column] = -1e200
     result = learn(table, "--target y", status=2)
-    assert f"line 42, column '{column}': -1e+200 is beyond" in result.stderr
+    assert f"line 42, column '{column}': '-1e+200' is beyond" in result.stderr
 
 
 def test_a_clock_that_stands_still_needs_a_spacing_only_for_timed_parameters(learn, table):

@@ -26,6 +26,10 @@ def written():
             lambda: la.Regressor(hidden=[4, 3], seed=7, spacing=2),
         ),
         ("--law gradient --friction 90", lambda: la.Regressor(la.Gradient(friction=90))),
+        (
+            "--law riccati --operator 0.001,1 --damping 0.002 --mass 900 --noise 0.3 --prior 2",
+            lambda: la.Regressor(la.Riccati([0.001, 1], 0.002, mass=900, noise=0.3, prior=2)),
+        ),
         ("--law dissipative", lambda: la.Regressor(la.Dissipative())),
         (
             "--law constrained --neuron-mass 0.01 --weight-mass 30 --damping 3",
@@ -99,6 +103,8 @@ def test_classes_get_a_column_each_from_the_first_row(learn, table):
     assert (out.p_broken[31:501] == 0).all()
     assert out.prediction.iloc[-1] == "broken"
     assert score["model"] == (out.prediction != table.y)[31:].mean()
+    given = np.array([out[f"p_{table.y[row]}"][row] for row in range(31, 600)])
+    assert score["log_loss"] == pytest.approx(-np.log(given.clip(1e-15)).mean())
     assert score["last_label"] == (table.y.shift() != table.y)[31:].mean()
 
 
@@ -117,3 +123,44 @@ def test_one_label_is_too_few_to_score(learn, table):
 def test_a_target_alone_is_enough(learn, table):
     learn(table[["time", "y"]], WRITE)
     assert written().prediction[100:].mean() == pytest.approx(50, abs=1)
+
+
+@pytest.mark.parametrize("way", ["--delay 9", "--label-time known", "--labels lab.csv"])
+def test_late_labels_are_the_librarys(learn, table, way):
+    table["time"] = 4 * table.index
+    known = table.time + (9 if "delay" in way else np.arange(600) % 31)
+    expected = la.Regressor().run(table.time, table[["a", "b"]], table.y, known_at=known)
+    if "label" in way:
+        table["known"] = known
+    if "lab.csv" in way:
+        table[["time", "y", "known"]].dropna().sample(frac=1, random_state=0).to_csv("lab.csv")
+        table, way = table[["time", "a", "b"]], f"{way} --label-time known"
+    learn(table, f"{WRITE} {way}")
+    np.testing.assert_array_equal(written().prediction, expected)
+
+
+def test_a_skipped_row_gets_an_empty_prediction_and_changes_no_other(learn, table):
+    learn(table.drop(index=[70, 71]), WRITE)
+    clean = written()
+    table["a"] = table.a.astype(object)
+    table.loc[[70, 71], "a"] = "garbled"
+    result = learn(table, f"{WRITE} --skip-bad-rows")
+    assert "line 72, column 'a'" in result.stderr
+    assert "Skipped 2 bad rows" in result.stdout
+    assert written().time.tolist() == table.time.tolist()
+    assert written().dropna().reset_index(drop=True).equals(clean)
+
+
+def test_the_summary_says_how_each_column_was_read(learn, table):
+    extra = table.assign(no=table.index, kind=["p", "q"] * 300, spare=None)
+    text = " ".join(learn(extra, "--target y --ignore b").stdout.split())
+    for words in "inputs a, no", "categories kind (p, q)", "empty spare", "ignored b":
+        assert words in text
+    assert "'no' looks like a row counter" in text
+
+
+def test_a_spreadsheet_would_run_nothing_in_the_predictions(learn, table):
+    learn(table.assign(y=["=1+1"] * 300 + ["-5"] * 300), f"{WRITE} --task classification")
+    assert set(written().prediction.dropna()) == {"'=1+1", "-5"}
+    learn(table.rename(columns={"a": "@a"}), f"{WRITE} --target @a")
+    assert "'@a_prediction" in written()

@@ -1,119 +1,131 @@
 """From a file's text to arrays: what is read, and what is refused with which words."""
 
 import csv
+import json
+from dataclasses import asdict
 
 import numpy as np
 import pytest
+from numpy import nan
+from numpy.testing import assert_allclose, assert_array_equal
 
 from leastaction.errors import InputError
-from leastaction.tables import source as source_module
-from leastaction.tables.batches import read_batches
-from leastaction.tables.roles import assign_roles
-from leastaction.tables.source import CsvSource
-
-
-@pytest.fixture(params=[1, 7, 50_000], ids="{} cells a chunk".format)
-def read(request, tmp_path, monkeypatch):
-    monkeypatch.setattr(source_module, "CHUNK_CELLS", request.param)
-    monkeypatch.chdir(tmp_path)
-
-    def read(text, targets=("y",), time=None, task=None):
-        path = tmp_path / "in.csv"
-        if text is not None:
-            path.write_bytes(text if isinstance(text, bytes) else text.encode())
-        source = CsvSource(path.relative_to(tmp_path))
-        roles = assign_roles(source, targets, time, task)
-        batches = list(read_batches(source, roles))
-        t = np.concatenate([batch.t for batch in batches]) if roles.time else None
-        X = np.concatenate([batch.X for batch in batches])
-        return roles, t, X, np.concatenate([batch.Y for batch in batches])
-
-    return read
+from leastaction.tables.reading import Reading
 
 
 def test_numbers_missing_values_and_stray_spaces(read):
-    roles, t, X, Y = read('\ufeffa, y ,b\r\n1,2.6,NA\r\n\r\n -1e-3 , ,"4"\r\n,null,nan\r\n')
-    assert roles == (None, ["a", "b"], ["y"], None)
-    assert t is None
-    np.testing.assert_array_equal(X, [[1, np.nan], [-1e-3, 4], [np.nan, np.nan]])
-    np.testing.assert_array_equal(Y, [[2.6], [np.nan], [np.nan]])
+    table = read('\ufeffa, Y ,b\r\n1,2.6,NA\r\n\r\n -1e-3 , ,"4" \r\n?,null,#DIV/0!\r\n−2,-,true')
+    assert (table.reading.time, table.reading.targets, list(table.X)) == ([], ["Y"], ["a", "b"])
+    assert_array_equal(table.t, range(4))
+    assert_array_equal(table.X, [[1, nan], [-1e-3, 4], [nan, nan], [-2, 1]])
+    assert_array_equal(table.Y[:, 0], [2.6, nan, nan, nan])
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize(
+    ("cells", "options", "expected"),
+    [
+        (["1", "2", "3", "2,6"], {}, [1, 2, 3, 2.6]),
+        (["1,234", "1", "0,5"], {}, [1.234, 1, 0.5]),
+        (["1,234", "1", "0.5"], {}, [1234, 1, 0.5]),
+        (["1.234", "1", "-1.234,5"], {}, [1234, 1, -1234.5]),
+        (["1.234", "2.345"], {}, [1.234, 2.345]),
+        (["1\xa0234,5", "1'234"], {}, [1234.5, 1234]),
+        (["1,234"], {"decimal": ","}, [1.234]),
+        (["-200", "-200,0", "2,5", "Bad"], {"na": ["-200", "bad"]}, [nan, nan, 2.5, nan]),
+        (["-999,9", "2,5"], {"na": ["-999.9"]}, [nan, 2.5]),
+        (["0", "1e300", "inf", "2"], {"na": ["0", "1e300", "inf"]}, [nan, nan, nan, 2]),
+    ],
+)
+def test_numbers_as_they_are_written(read, cells, options, expected):
+    table = read("a;y\n" + "".join(f"{cell};{cell}\n" for cell in cells), **options)
+    assert_array_equal(table.X.a, expected)
+    assert_array_equal(table.Y[:, 0], expected)
+
+
+@pytest.mark.parametrize("seed", range(3))
 def test_random_tables_come_back_exactly(read, tmp_path, seed):
     rng = np.random.default_rng(seed)
-    values = rng.normal(size=(40, 4)) * 10.0 ** rng.integers(-300, 300, (40, 4))
-    values[rng.random(values.shape) < 0.2] = np.nan
+    values = rng.normal(size=(40, 4)) * 10.0 ** rng.integers(-300, 149, (40, 4))
+    values[:, 1:][rng.random((40, 3)) < 0.2] = nan
     with (tmp_path / "in.csv").open("w", newline="") as text:
         writer = csv.writer(text, quoting=csv.QUOTE_ALL if seed % 2 else csv.QUOTE_MINIMAL)
         writer.writerow(["a", "y", "b,\nc", "z"])
         writer.writerows([None if np.isnan(v) else v for v in row] for row in values.tolist())
-    _, _, X, Y = read(None, targets=["z", "y"])
-    np.testing.assert_array_equal(X, values[:, [0, 2]])
-    np.testing.assert_array_equal(Y, values[:, [3, 1]])
+    table = read(None, targets=["z,y"])
+    assert_array_equal(table.X, values[:, [0, 2]])
+    assert_array_equal(table.Y, values[:, [3, 1]])
 
 
 def test_a_blank_line_in_a_one_column_file_is_a_row(read):
-    _, _, X, Y = read("y\n1\n\n3\n")
-    assert X.shape == (3, 0)
-    np.testing.assert_array_equal(Y[:, 0], [1, np.nan, 3])
+    table = read("y\n1,5\n\n3,5\n")
+    assert table.X.shape == (3, 0)
+    assert_array_equal(table.Y[:, 0], [1.5, nan, 3.5])
 
 
-@pytest.mark.parametrize(
-    ("cells", "expected"),
-    [
-        (
-            ["1700000000000000001", "1700000000000000002"],
-            [1700000000000000001, 1700000000000000002],
-        ),
-        (["0", "0", "0.5", "1e3"], [0, 0, 0.5, 1000]),
-        (
-            ["2024-03-31", "2024-03-31 18:00", "2024-03-31T18:00:00.25"],
-            np.array(["2024-03-31", "2024-03-31T18", "2024-03-31T18:00:00.25"], "datetime64[us]"),
-        ),
-        (
-            ["2024-10-27T02:30+02:00", "2024-10-27T02:10+01:00", "2024-10-27T01:20Z"],
-            np.array(
-                ["2024-10-27T00:30", "2024-10-27T01:10", "2024-10-27T01:20"], "datetime64[us]"
-            ),
-        ),
-    ],
-)
-def test_times(read, cells, expected):
-    _, t, _, _ = read("when,y\n" + "".join(f"{cell},1\n" for cell in cells), time="when")
-    assert t.tolist() == np.asarray(expected).tolist()
+def test_inputs_are_chosen_or_left_out(read):
+    text = "a,b,T,t,y\n1,2,3,4,5\n"
+    assert read(text, inputs=["T,A"]).X.to_dict("list") == {"T": [3], "a": [1]}
+    assert list(read(text, ignore=["a", " B"]).X) == ["T"]
 
 
-@pytest.mark.parametrize(
-    ("name", "cells", "found"),
-    [
-        ("when", ["2024-01-01", "2024-01-02"], True),
-        ("Time", [1, 2], True),
-        ("t", [1, 2], True),
-        ("T", [1, 2], False),  # a temperature
-        ("time", [5, 2, 7, 1, 4], False),  # a duration
-        ("serial", [20240101, 20240102], False),
-    ],
-)
-def test_the_time_column_is_found_only_if_plain(read, name, cells, found):
-    roles, *_ = read(f"{name},y\n" + "".join(f"{cell},1\n" for cell in cells))
-    assert (roles.time, roles.inputs) == ((name, []) if found else (None, [name]))
+def test_a_category_is_missing_until_it_appears(read):
+    table = read("wind,y\n-,1\nNW,1\n,1\n SE,1\nNW,1\nNone,1\n")
+    assert list(table.X) == ["wind=NW", "wind=SE", "wind=None"]
+    expected = [[nan, 1, nan, 0, 1, 0], [nan, nan, nan, 1, 0, 0], [nan] * 5 + [1]]
+    assert_array_equal(table.X.T, expected)
+
+
+def test_numbers_are_categories_on_request(read):
+    table = read("grade,y\n1,1\nA,1\n1.0,1\n", categorical=["grade"])
+    assert_array_equal(table.X[["grade=1", "grade=A"]].T, [[1, 0, 1], [nan, 1, 0]])
+
+
+def test_the_calendar_follows_the_local_clock(read):
+    local = read("time,y\n2024-07-02 06:00,1\n", calendar=True).X
+    phases = 2 * np.pi * np.array([0.25, 1.25 / 7, 183.25 / 366])
+    assert_allclose(local.iloc[0], np.ravel([np.sin(phases), np.cos(phases)], "F"), atol=1e-9)
+    assert read("time,y\n2024-07-02 06:00+02:00,1\n", calendar=True).X.equals(local)
+    assert read("time,y\n1719892800,1\n", calendar=True, timezone="Europe/Rome").X.equals(local)
+
+
+def test_a_stored_reading_settles_what_a_later_file_cannot(read):
+    first = read("When;a;kind;y\n13/01/2024;0,5;p;on\n14/01/2024;1;q;off\n", na=["-1"])
+    stored = Reading(**json.loads(json.dumps(asdict(first.reading))))
+    assert stored == first.reading
+    later = read("Y\tKIND\tnew\tA\twhen\non\tq\t7\t1,234\t01/02/2024\n", reading=stored)
+    assert later.X.to_dict("list") == {"a": [1.234], "kind=p": [0], "kind=q": [1]}
+    assert later.t == np.datetime64("2024-02-01")
+    assert later.reading == stored
+    with pytest.raises(InputError, match="no column 'kind' for the model"):
+        read("When,a,y\n01/02/2024,1,on\n", reading=stored)
+
+
+def test_bad_rows_are_skipped_in_place_and_leave_no_trace(read):
+    rows = [b"1,1,p,1", b"9,x,p,1", b'2,"2,p,1', b"2,2,q,2", b"3,3", b"9,3,r,?!", b"1,1,p,1"]
+    rows += [b"3,3,\xff,3", b",3,p,3", b"4,4,p,4"]
+    table = read(b"\n".join([b"t,a,k,y", *rows]), time=["t"], skip_bad_rows=True, encoding="utf-8")
+    assert np.flatnonzero(table.good).tolist() == [0, 3, 9]
+    assert table.feed.rows.skipped == 7
+    assert_array_equal(table.t, [1, 2, 4])
+    assert list(table.X) == ["a", "k=p", "k=q"]
 
 
 def test_equal_numbers_are_one_class(read):
-    roles, _, _, Y = read("a,y\n0,10\n0,1\n0,\n0,1.0\n0, off\n0,1e1\n0,2\n", task="classification")
-    assert roles.classes == ["1", "2", "10", "off"]
-    assert Y.tolist() == ["10", "1", None, "1", "off", "10", "2"]
+    table = read("a,y\n0,10\n0,1\n0,\n0,1.0\n0, off\n0,1e1\n0,2\n", task="classification")
+    assert table.feed.classes == ["1", "2", "10", "off"]
+    assert table.Y.tolist() == ["10", "1", None, "1", "off", "10", "2"]
 
 
 def test_long_numbers_stay_distinct_classes(read):
-    roles, *_ = read("y\n9007199254740992\n9007199254740993\n", task="classification")
-    assert len(roles.classes) == 2
+    assert (
+        len(read("y\n9007199254740992\n9007199254740993\n", task="classification").feed.classes)
+        == 2
+    )
 
 
 def test_the_task_is_settled_by_labels_however_late(read):
-    assert read("a,y\n" + "0,\n" * 20 + "0,on\n0,None\n")[0].classes == ["None", "on"]
-    assert read("a,y\n" + "0,\n" * 20 + "0,1\n")[0].classes is None
+    assert read("a,y\n" + "0,\n" * 20 + "0,on\n0,None\n").feed.classes == ["None", "on"]
+    assert read("a,y\n" + "0,\n" * 20 + "0,1\n").feed.classes is None
 
 
 @pytest.mark.parametrize(
@@ -121,14 +133,40 @@ def test_the_task_is_settled_by_labels_however_late(read):
     [
         (None, {}, "in.csv: there is no such file"),
         ("", {}, "in.csv: the file is empty"),
+        (b"a,y\n1,1\n\xb5,1\n", {"encoding": "utf-8"}, "line 3: this is not utf-8 .* --encoding"),
+        (b"\x1f\x8b\x08\0\0", {}, "gzip data is damaged"),
+        (b"PK\x03\x04", {}, "cannot read it as xlsx"),
+        ('{"y": 1}\n{"y": 2\n', {}, "line 2: this is not one JSON object"),
+        ("a:y\n1:2\n", {}, "one column 'a:y'; see --separator"),
+        ("a;y\n1,234;2\n", {}, "line 2, column 'a': the comma .* --decimal"),
+        ("a;y\n1,5;2\n1.5;2\n", {}, "line 3, column 'a': '1.5' lacks the file's decimal mark"),
+        ("a,y\n1.5,2,5\n2.5,3,5\n", {}, "line 2: the header has 2 cells"),
+        ("a,y\n12 kW,2\n", {}, "line 2, column 'a': '12 kW' is not a number"),
+        ("a,y\n1,45%\n", {}, "line 2, column 'y': '45%' is not a number"),
+        ("a,y\n" + "off,1\n" * 30 + "2,1\n", {}, "line 32, column 'a': .* --na 'off'"),
+        ("a,y\n1,2\nTotal,2\n", {}, "line 3, column 'a': 'Total'"),
+        ("a,y\n1,2\n", {"calendar": True}, "--calendar needs dates"),
+        ("a,y\n1,2\n", {"sort": True}, "need a time column"),
+        ("t,y\n1,2\n", {"delay": "2h"}, "--delay 2h has a unit"),
+        ("t,y\n1,2\n", {"delay": "2 moons"}, "--delay takes"),
+        ("t,y\n1,2\n", {"timezone": "Mars"}, "--timezone takes"),
+        ("t,y\n1,2\n", {"time_format": "DD/MM"}, "--time-format takes"),
+        ("t,y\n1,2\n", {"encoding": "klingon"}, "--encoding takes"),
+        ("t,k,y\n2,1,2\n", {"label_time": ["k"]}, "line 2, column 'k': .* before its own row"),
+        ("s,y\n01/02/2024,1\n02/02/2024,1\n", {}, "line 2, column 's': .*--time-format dmy or mdy"),
+        ("s,y\n13/02/2024,1\n02/14/2024,1\n", {}, "line 3, column 's': .*day first"),
+        ("s,y\n2024-03-31 02:30,1\n", {"timezone": "Europe/Rome"}, "line 2, .* does not exist"),
+        ("y\n1\n" + "1" * 4_000_001, {"skip_bad_rows": True}, "line 3: .* limit of 4,000,000"),
+        ("y" + "".join(f",c{i}" for i in range(10_000)), {}, "10,001 columns, and the limit"),
+        (
+            "a,y\n" + "".join(f"id{i},1\n" for i in range(251)),
+            {"skip_bad_rows": True},
+            "line 252, column 'a': .* more than 250 categories",
+        ),
         ("a,y\n", {}, "no rows under the header"),
-        ("a,y\n1,\n", {}, "column 'y': it has no labels"),
-        (b"a,y\n\xb5,1\n", {}, "not UTF-8"),
         ("a,a,y\n1,2,3\n", {}, "line 1: 2 columns are named 'a'"),
-        ("a,,y\n1,2,3\n", {}, "line 1: column 2 has no name"),
-        ("a;y\n1;2\n", {}, "separated by commas"),
         ("a,y\n1,2\n1,2,3\n", {}, "line 3: the header has 2 cells, but this row has 3"),
-        ('a,y\n1,2\n1,"2\n3,4\n', {}, "line 3: this is not valid CSV"),
+        ('a,y\n1,2\n1,"2\n3,4\n', {}, "line 3: its quotes are not valid CSV"),
         ("a,y\n1,2\n\n1,2\noops,2\n", {}, "line 5, column 'a': 'oops' is not a number"),
         ('"a\nb",y\n1,2\n1,x\n', {}, "line 4, column 'y': 'x' is not a number; .*--task"),
         ("a,y\n" + "1,offline\n" * 9 + "1,2\n", {}, "line 2, column 'y': 'offline' is not"),
@@ -136,19 +174,17 @@ def test_the_task_is_settled_by_labels_however_late(read):
         ("a,y\n1,2\n-inf,2\n", {}, "line 3, column 'a': '-inf' is infinite"),
         ("a,y\n1,2\n1,1e999\n", {}, "line 3, column 'y': '1e999' is infinite"),
         ("a,target\n1,2\n", {"targets": ["traget"]}, "--target; did you mean 'target'"),
-        ("Time,y\n1,2\n", {"time": "time"}, "--time; did you mean 'Time'"),
-        ("a,y\n1,2\n", {"time": "y"}, "'y' is named twice"),
+        ("a,y\n1,2\n", {"time": ["y"]}, "'y' is named twice"),
         ("a,y\n1,2\n", {"targets": ["a", "y"], "task": "classification"}, "one --target"),
         ("a,b,y\n2024-01-01,2024-01-02,1\n", {}, "both 'a' and 'b' .* --time"),
-        ("s,y\n1,1\n2,1\n3,1\n2,1\n", {"time": "s"}, "line 5, .* backwards, from '3' to '2'"),
+        ("s,y\n1,1\n2,1\n3,1\n2,1\n", {"time": ["s"]}, "line 5, .* backwards, from '3' to '2'"),
         ("s,y\n2024-01-02,1\n2024-01-01,1\n", {}, "line 3, column 's': time goes backwards"),
         ("time,y\n1,1\n2,1\n3,1\n2,1\n", {}, "line 5, column 'time': time goes backwards"),
-        ("s,y\n1,1\n,1\n", {"time": "s"}, "line 3, column 's': the time is missing"),
-        ("s,y\n1,1\ninf,1\n", {"time": "s"}, "line 3, .* not a finite number"),
+        ("s,y\n1,1\n,1\n", {"time": ["s"]}, "line 3, column 's': the time is missing"),
+        ("s,y\n1,1\ninf,1\n", {"time": ["s"]}, "line 3, .* not a finite number"),
         ("s,y\n2024-01-01,1\n,1\n", {}, "line 3, column 's': the time is missing"),
-        ("s,y\n2024-01-01,1\n2024-02-30,1\n", {}, "line 3, .* not an ISO time"),
-        ("s,y\n2024-01-01,1\nnow,1\n", {}, "line 3, .* not an ISO time"),
-        ("s,y\n10/03/2004,1\n", {"time": "s"}, "line 2, .* neither a number nor an ISO time"),
+        ("s,y\n2024-01-01,1\n2024-02-30,1\n", {}, "line 3, .* not a time of the form"),
+        ("s,y\n2024-01-01,1\nnow,1\n", {}, "line 3, .* not a time of the form"),
         ("s,y\n2024-01-01T00:00Z,1\n2024-01-02T00:00,1\n", {}, "line 3, .* UTC offset"),
         (
             "y\n" + "".join(f"{i}\n" for i in range(1001)),

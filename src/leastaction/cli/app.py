@@ -1,5 +1,6 @@
 """The command's arguments. The work is imported only once they parse, so `--help` is quick."""
 
+import sys
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -9,14 +10,11 @@ from typer import Argument, Option
 
 from leastaction import __version__
 from leastaction.cli.messages import failures_as_messages
-from leastaction.cli.settings import LawName, Settings
+from leastaction.cli.options import model_options, reading_options, shared
+from leastaction.cli.settings import Settings
+from leastaction.tables.reading import Reading
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None)
-
-
-class Task(StrEnum):
-    REGRESSION = "regression"
-    CLASSIFICATION = "classification"
 
 
 class Paper(StrEnum):
@@ -40,76 +38,36 @@ def _root(
 
 
 @app.command()
+@shared(reading=reading_options, settings=model_options)
 def learn(
     file: Annotated[
-        Path, Argument(metavar="FILE", help="A CSV file with a header, oldest row first.")
+        Path,
+        Argument(metavar="FILE", help="CSV, JSON Lines, xlsx or Parquet; - for standard input."),
     ],
-    target: Annotated[
-        list[str], Option(metavar="COL", help="The column to predict. Repeat it for several.")
-    ],
-    time: Annotated[
-        str | None,
-        Option(metavar="COL", help="The column of numbers or ISO times. Found if it is plain."),
+    reading: Reading,
+    labels: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="A table of timed labels, each for the last row up to it."),
     ] = None,
-    task: Annotated[
-        Task | None, Option(help="By default a numeric target means regression.")
-    ] = None,
-    law: Annotated[LawName, Option(help="How the weights move.")] = LawName.AUTO,
     predictions: Annotated[
-        Path | None, Option(metavar="OUT.csv", help="Write every row's prediction here.")
+        Path | None,
+        Option(metavar="OUT.csv", help="Write every row's prediction here; - for standard output."),
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print the summary as JSON.")] = False,
-    hidden: Annotated[
-        str | None, Option(metavar="N,...", help="The widths of the hidden layers; 0 for none.")
-    ] = None,
-    spacing: Annotated[
-        float | None,
-        Option(help="The usual time between rows, in seconds for dates. Measured if left out."),
-    ] = None,
-    seed: Annotated[int, Option(min=0, help="The seed of the initial weights.")] = 0,
-    friction: Annotated[
-        float | None, Option(help="gradient: the learning rate is spacing / friction.")
-    ] = None,
-    neuron_mass: Annotated[float | None, Option(help="constrained: the neurons' mass.")] = None,
-    weight_mass: Annotated[float | None, Option(help="constrained: the weights' mass.")] = None,
-    damping: Annotated[
-        float | None, Option(help="constrained, dissipative: the rate of dissipation.")
-    ] = None,
-    operator: Annotated[
-        str | None,
-        Option(metavar="A0,A1,...", help="dissipative: the operator's coefficients."),
-    ] = None,
-    mass: Annotated[float | None, Option(help="dissipative: the weights' mass.")] = None,
-    roots: Annotated[
-        str | None,
-        Option(metavar="R,...", help="dissipative: the motion's roots, in place of an operator."),
-    ] = None,
-    gain: Annotated[
-        float | None, Option(help="dissipative, with --roots: the strength of a label.")
-    ] = None,
+    *,
+    settings: Settings,
 ) -> None:
     """Predict each row of FILE, then learn from its label.
 
     Prints the model's error beside those of the last label and the running mean. A law's
     parameters that are left out are derived from the spacing of the rows.
     """
-    parameters = {
-        "friction": friction,
-        "neuron_mass": neuron_mass,
-        "weight_mass": weight_mass,
-        "damping": damping,
-        "operator": operator,
-        "mass": mass,
-        "roots": roots,
-        "gain": gain,
-    }
     with failures_as_messages():
-        settings = Settings.from_options(law, parameters, hidden, spacing, seed)
-
         from leastaction.cli.learn import learn_file
 
-        summary = learn_file(file, target, time, task, settings, predictions)
-        print(summary.as_json() if as_json else summary.as_text())
+        summary = learn_file(file, labels, reading, settings, predictions)
+        out = sys.stderr if str(predictions) == "-" else sys.stdout
+        print(summary.as_json() if as_json else summary.as_text(), file=out)
 
 
 @app.command()

@@ -16,6 +16,8 @@ def failures_as_messages() -> Iterator[None]:
         yield
     except InputError as error:
         _fail(str(error), 2)
+    except BrokenPipeError:
+        raise  # Typer ends quietly, as a reader such as `head` expects
     except (DivergenceError, OSError) as error:
         _fail(str(error), 1)
     except Exception as error:  # noqa: BLE001
@@ -43,9 +45,9 @@ def notices() -> Iterator[None]:
 
 
 @contextmanager
-def progress_bar() -> Iterator[Callable[[float], None]]:
+def progress_bar(wanted: bool = True) -> Iterator[Callable[[float], None]]:
     """A function that takes the share of the work done. It draws only on a terminal."""
-    if not sys.stderr.isatty():
+    if not (wanted and sys.stderr.isatty()):
         yield lambda share: None
         return
 

@@ -12,6 +12,7 @@ _T = TypeVar("_T")
 
 class LawName(StrEnum):
     AUTO = "auto"
+    RICCATI = "riccati"
     CONSTRAINED = "constrained"
     DISSIPATIVE = "dissipative"
     GRADIENT = "gradient"
@@ -22,6 +23,7 @@ _PARAMETERS = {
     LawName.CONSTRAINED: ("neuron_mass", "weight_mass", "damping"),
     LawName.DISSIPATIVE: ("operator", "damping", "mass", "roots", "gain"),
     LawName.GRADIENT: ("friction",),
+    LawName.RICCATI: ("operator", "damping", "mass", "noise", "prior"),
 }
 
 
@@ -31,6 +33,7 @@ class Settings(NamedTuple):
     hidden: list[int] | None
     spacing: float | None
     seed: int
+    buffer: int | None
 
     @classmethod
     def from_options(
@@ -40,6 +43,7 @@ class Settings(NamedTuple):
         hidden: str | None,
         spacing: float | None,
         seed: int,
+        buffer: int | None,
     ) -> Self:
         given = {name: value for name, value in parameters.items() if value is not None}
         _check_belonging(law, given)
@@ -47,11 +51,17 @@ class Settings(NamedTuple):
             given["operator"] = _listed("operator", given["operator"], float, "0,1")
         if "roots" in given:
             given["roots"] = _listed("roots", given["roots"], _root, "-1e-8,-1+2j,-1-2j")
-        return cls(law, given, None if hidden is None else _widths(hidden), spacing, seed)
+        return cls(law, given, None if hidden is None else _widths(hidden), spacing, seed, buffer)
 
     def build(self, classify: bool) -> "la.Regressor | la.Classifier":
         kind = la.Classifier if classify else la.Regressor
-        return kind(self._law(), hidden=self.hidden, spacing=self.spacing, seed=self.seed)
+        return kind(
+            self._law(),
+            hidden=self.hidden,
+            spacing=self.spacing,
+            seed=self.seed,
+            buffer=self.buffer,
+        )
 
     def _law(self) -> Any:
         if self.law is LawName.AUTO:

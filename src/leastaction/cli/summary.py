@@ -2,56 +2,91 @@
 
 import json
 import textwrap
+from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from leastaction.stream.answers import Answers
 from leastaction.stream.scores import BASELINES, ClassificationScore, RegressionScore, Score
-from leastaction.tables.roles import Roles
+from leastaction.tables.account import counted, describe, notes
+from leastaction.tables.batches import labelled
+from leastaction.tables.feed import Feed
+
+_COUNTS = {
+    "missed": "Labels not learned, as too many were waiting (see --buffer)",
+    "waiting": "Labels still to become known at the last row, so scored but not learned",
+    "wild_labels": "Wild labels, which the model played down",
+    "wild_inputs": "Wild inputs, which the model played down",
+}
 
 
 class Summary:
-    def __init__(self, file: str, roles: Roles, law: str) -> None:
-        self.file = file
-        self.roles = roles
+    def __init__(self, feed: Feed, law: str) -> None:
+        self.feed = feed
         self.law = law
-        self.rows = 0
-        self.task = "regression" if roles.classes is None else "classification"
+        self.rows = 0  # those that the model was given
+        self.counts: dict[str, int] = {}  # the model's own
+        self.task = "regression" if feed.classes is None else "classification"
         self.scores: dict[str, Score] = {
-            name: RegressionScore(position) if roles.classes is None else ClassificationScore()
-            for position, name in enumerate(roles.targets)
+            name: RegressionScore(position) if feed.classes is None else ClassificationScore()
+            for position, name in enumerate(feed.reading.targets)
         }
+        self._surprise = 0.0
 
-    def add(self, Y: NDArray[Any], answers: Answers) -> None:
+    def add(self, Y: NDArray[Any], answers: Answers, known: Sequence[Any] = ()) -> None:
+        """`known` names the columns of the probabilities."""
         self.rows += len(Y)
         for score in self.scores.values():
             score.add(Y, answers)
+        if answers.probabilities is not None:
+            rows = np.flatnonzero(labelled(Y)[:, 0] & labelled(answers.last_label)[:, 0])
+            places = {name: place for place, name in enumerate(known)}
+            given = answers.probabilities[rows, [places[name] for name in Y[rows]]]
+            self._surprise -= float(np.log(np.maximum(given, 1e-15)).sum())
 
     def as_json(self) -> str:
+        reading, labels = self.feed.reading, self.feed.labels
         facts = {
-            "file": self.file,
-            "rows": self.rows,
-            "time": self.roles.time,
-            "inputs": self.roles.inputs,
+            "file": self.feed.rows.name,
+            "rows": self.rows + self.feed.rows.skipped,
+            "skipped": self.feed.rows.skipped,
+            "time": ",".join(reading.time or ()) or None,
+            "inputs": reading.inputs,
             "task": self.task,
-            "classes": self.roles.classes,
+            "classes": None if self.feed.classes is None else reading.classes,
             "law": self.law,
-            "targets": {name: _facts(score) for name, score in self.scores.items()},
+            "targets": {
+                name: _facts(score) | {"log_loss": self._log_loss(score)}
+                for name, score in self.scores.items()
+            },
+            "counts": self.counts,
+            "label_file": labels and {"file": labels.table.name, **labels.counts},
+            "reading": asdict(reading),
+            "notes": self._notes(),
         }
         return json.dumps(facts, indent=2, allow_nan=False)
 
     def as_text(self) -> str:
-        lines = [
-            f"{self.file}: {_counted(self.rows, 'row')}, {self.task}, law {self.law}",
-            f"  time    {self.roles.time or 'none: rows are one unit apart'}",
-            f"  inputs  {_listed(self.roles.inputs)}",
-        ]
-        if self.roles.classes is not None:
-            lines.append(f"  classes {_listed(self.roles.classes)}")
+        rows = counted(self.rows + self.feed.rows.skipped, "row")
+        lines = [f"{self.feed.rows.name}: {rows}, {self.task}, law {self.law}"]
+        lines += [_wrapped(text, f"  {title:<11}") for title, text in describe(self.feed)]
+        if remarks := self._notes():
+            lines += ["", *map(_wrapped, remarks)]
         for name, score in self.scores.items():
-            lines += ["", *_paragraph(name, score)]
+            lines += ["", *_paragraph(name, score, self._log_loss(score))]
         return "\n".join(lines)
+
+    def _log_loss(self, score: Score) -> float | None:
+        scored = isinstance(score, ClassificationScore) and score.scored
+        return self._surprise / score.scored if scored else None
+
+    def _notes(self) -> list[str]:
+        counts = self.counts
+        own = [f"{text}: {counts[name]:,}." for name, text in _COUNTS.items() if counts.get(name)]
+        return notes(self.feed) + own
 
 
 def _facts(score: Score) -> dict[str, object]:
@@ -65,9 +100,9 @@ def _facts(score: Score) -> dict[str, object]:
     }
 
 
-def _paragraph(target: str, score: Score) -> list[str]:
+def _paragraph(target: str, score: Score, log_loss: float | None) -> list[str]:
     if not score.scored:
-        return [f"{target}: {_counted(score.labels, 'label')}, too few to score"]
+        return [f"{target}: {counted(score.labels, 'label')}, too few to score"]
     numeric = isinstance(score, RegressionScore)
     metric, form = ("RMSE", "#.4g") if numeric else ("error rate", ".2%")
     titles = {
@@ -75,12 +110,14 @@ def _paragraph(target: str, score: Score) -> list[str]:
         "last_label": "last label",
         "running_mean": "running mean" if numeric else "majority class",
     }
-    labels = _counted(score.scored, "label")
+    labels = counted(score.scored, "label")
     lines = [f"{target}: {metric} over {labels}, each predicted before it was seen"]
     for name, error in score.errors.items():
         lines.append(f"  {titles[name]:<16}{format(error, form).removesuffix('.')}")
     if isinstance(score, RegressionScore):
         lines.append(f"The 90% interval held {score.coverage:.1%} of them.")
+    else:
+        lines.append(f"The log loss of the probabilities was {log_loss:.4f}.")
     return [*lines, _verdict(score, titles)]
 
 
@@ -93,11 +130,5 @@ def _verdict(score: Score, titles: dict[str, str]) -> str:
     return "The model beats both baselines."
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - 20:,} more" if len(names) > 20 else ""
-    lines = textwrap.wrap(", ".join(names[:20]) + more, 88) or ["none"]
-    return ("\n" + " " * 10).join(lines)
+def _wrapped(text: str, title: str = "") -> str:
+    return textwrap.fill(text, 100, initial_indent=title, subsequent_indent=" " * len(title))

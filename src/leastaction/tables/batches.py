@@ -1,56 +1,150 @@
-"""A file's chunks as the arrays that a model takes."""
+"""A chunk of text as the arrays that a model takes."""
 
-from collections.abc import Generator, Sequence
-from contextlib import closing
+import copy
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from leastaction.tables.cells import numbers
+from leastaction.errors import InputError
+from leastaction.tables.cells import Numbers, find_decimal
+from leastaction.tables.chunk import Chunk
 from leastaction.tables.classes import Classes
-from leastaction.tables.roles import Roles
-from leastaction.tables.source import Chunk, CsvSource
-from leastaction.tables.times import Times
+from leastaction.tables.inputs import Inputs, calendar
+from leastaction.tables.place import BadRowError, quoted
+from leastaction.tables.reading import Reading
+from leastaction.tables.times import Times, check_order
 
-_INPUT_ADVICE = "; every column but --time and --target is an input, and must hold numbers"
 _TARGET_ADVICE = "; if the target holds classes, use --task classification"
 
 
 class Batch(NamedTuple):
-    t: NDArray[Any] | None
+    t: NDArray[Any]
     X: NDArray[np.float64]
+    names: list[str]  # of the columns of X; a later batch may have more
     Y: NDArray[Any]  # (rows, targets) of numbers, or (rows,) of classes
+    known_at: NDArray[Any] | None
     stamps: Sequence[object]  # each row's time as the file spells it, or else its position
-    start: int  # the first row's position in the file, from 0
     lines: Sequence[int]
-    progress: float
 
 
-def read_batches(source: CsvSource, roles: Roles) -> Generator[Batch, None, None]:
-    times: Times | None = None
-    classes = Classes()
-    start = 0
-    with closing(source.chunks()) as chunks:
-        for chunk in chunks:
-            t = None
-            stamps: Sequence[object] = range(start, start + len(chunk.lines))
-            if roles.time is not None:
-                column = chunk.column(roles.time)
-                times = times or Times(column.cells[0])
-                t, stamps = times.read(column), column.cells
-            X = _matrix(chunk, roles.inputs, _INPUT_ADVICE)
-            Y = (
-                _matrix(chunk, roles.targets, _TARGET_ADVICE)
-                if roles.classes is None
-                else classes.read(chunk.column(roles.targets[0]))
-            )
-            yield Batch(t, X, Y, stamps, start, chunk.lines, chunk.progress)
-            start += len(chunk.lines)
+class Skipped(NamedTuple):
+    """A bad row."""
+
+    stamp: object
+    error: InputError
 
 
-def _matrix(chunk: Chunk, names: list[str], advice: str) -> NDArray[np.float64]:
-    matrix = np.empty((len(chunk.lines), len(names)))
-    for position, name in enumerate(names):
-        matrix[:, position] = numbers(chunk.column(name), advice)
-    return matrix
+def labelled(Y: NDArray[Any]) -> NDArray[np.bool_]:
+    """For each row and target, whether there is a label."""
+    present: NDArray[np.bool_] = np.not_equal(Y, np.array(None)) if Y.ndim == 1 else ~np.isnan(Y)
+    return present[:, None] if Y.ndim == 1 else present
+
+
+class Converter:
+    """Converts chunk after chunk. A bad row leaves no trace in what it has learned of the file."""
+
+    def __init__(self, reading: Reading, usual_decimal: str | None, ordered: bool) -> None:
+        self._reading, self._usual_decimal, self._ordered = reading, usual_decimal, ordered
+        self.decimal = reading.decimal
+        self.times = Times(reading.time_format or "number", reading.timezone)
+        self.inputs = Inputs(reading)
+        self.classes = Classes(reading.classes)
+        self.position = 0
+        self.undated = 0  # labels whose --label-time is missing
+        self._delay = None if reading.delay is None else self.times.delay(reading.delay)
+        self._last: Sequence[Any] = ()
+        if reading.calendar and not self.times.dated:
+            raise InputError("--calendar needs dates; see --time and --time-format")
+
+    def convert(
+        self, chunk: Chunk | BadRowError, t: NDArray[Any] | None = None
+    ) -> Iterator[Batch | Skipped]:
+        """The rows in order. `t` holds their times if those have been read already."""
+        if isinstance(chunk, BadRowError):
+            yield self._skip(chunk, "")
+            return
+        before = {name: copy.copy(vars(self)[name]) for name in ("times", "inputs", "classes")}
+        before = vars(self) | before
+        try:
+            batch = self._batch(chunk, t)
+        except BadRowError as error:
+            vars(self).update(before)
+            count = len(chunk.lines)
+            if count == 1:
+                time = self._reading.time
+                yield self._skip(error, chunk.joined(time).cells[0] if time else "")
+            for half in (range(count // 2), range(count // 2, count)) if count > 1 else ():
+                yield from self.convert(chunk.take(half), None if t is None else t[half])
+        else:
+            yield batch
+
+    def _skip(self, error: BadRowError, stamp: str) -> Skipped:
+        self.position += 1
+        return Skipped(stamp if self._reading.time else self.position - 1, error)
+
+    def _batch(self, chunk: Chunk, t: NDArray[Any] | None) -> Batch:
+        reading, count = self._reading, len(chunk.lines)
+        if self.decimal is None:
+            columns = map(chunk.column, number_columns(reading))
+            self.decimal = find_decimal(columns, self._usual_decimal)
+        numbers = Numbers(self.decimal, reading.na)
+        stamps: Sequence[object] = range(self.position, self.position + count)
+        features = {}
+        if reading.time:
+            column = chunk.joined(reading.time)
+            t = self.times.read(column, self.decimal) if t is None else t
+            if self._ordered:
+                check_order(t, column, self._last, self._order_advice())
+            self._last, stamps = (t[-1], column.cells[-1]), column.cells
+            if len(reading.time) > 1 and self.times.dated:
+                stamps = [x.isoformat() for x in self.times.local(t, column).tolist()]
+            if reading.calendar:
+                features = calendar(self.times.local(t, column))
+        else:
+            t = np.array(stamps)
+        features = self.inputs.read(chunk, numbers) | features
+        X = np.column_stack([np.empty((count, 0)), *features.values()])
+        Y = self._labels(chunk, numbers)
+        known_at = self._known_at(chunk, t, Y)
+        self.position += count
+        return Batch(t, X, list(features), Y, known_at, stamps, chunk.lines)
+
+    def _labels(self, chunk: Chunk, numbers: Numbers) -> NDArray[Any]:
+        columns = [chunk.column(name) for name in self._reading.targets]
+        if columns and self._reading.task == "classification":
+            return self.classes.read(columns[0], numbers)
+        values = (numbers.read(column, _TARGET_ADVICE) for column in columns)
+        return np.column_stack([np.empty((len(chunk.lines), 0)), *values])
+
+    def _known_at(self, chunk: Chunk, t: NDArray[Any], Y: NDArray[Any]) -> NDArray[Any] | None:
+        if not (names := self._reading.label_time):
+            return None if self._delay is None else t + self._delay
+        cells = chunk.joined(names).cells
+        with_label = np.flatnonzero(labelled(Y).any(axis=1)).tolist()
+        rows = [row for row in with_label if any(map(str.isdigit, cells[row]))]
+        self.undated += len(with_label) - len(rows)
+        if not rows:
+            return t
+        column = chunk.take(rows).joined(names)
+        times = self.times.afresh().read(column, self.decimal)
+        for row in np.flatnonzero(times < t[rows])[:1]:
+            raise column.error(row, f"{quoted(column.cells[row])} is before its own row's time")
+        known_at = t.astype(np.result_type(t, times))
+        known_at[rows] = times
+        return known_at
+
+    def _order_advice(self) -> str:
+        local = self.times.dated and not self.times.zoned
+        return "give --sort for a file that is not oldest first" + (
+            ", or --timezone if the clocks went back" if local else ""
+        )
+
+
+def number_columns(reading: Reading) -> list[str]:
+    """The columns that may show the decimal mark."""
+    names = [*(reading.inputs or ()), *reading.targets]
+    if reading.time_format in ("number", "s", "ms", "excel"):
+        names += reading.time or ()
+    return [name for name in names if name not in reading.categorical]

@@ -1,21 +1,29 @@
 """Text cells to classes."""
 
-from decimal import Decimal
+from collections.abc import Sequence
+from decimal import Decimal, InvalidOperation
 
 import numpy as np
 from numpy.typing import NDArray
 
-from leastaction.tables.cells import MISSING, is_finite_number
-from leastaction.tables.source import Column
+from leastaction.stream.classifier import MOST_CLASSES
+from leastaction.tables.cells import Numbers, is_missing, looks_numeric
+from leastaction.tables.chunk import Column
 
-MOST_CLASSES = 1000
+
+def identity(text: str) -> Decimal | str:
+    """What makes two classes or categories the same: equal text, or an equal number."""
+    try:
+        return Decimal(text.replace(",", ".")) if looks_numeric(text) else text
+    except InvalidOperation:
+        return text
 
 
 class Classes:
-    """The classes of a column. Equal numbers are one class, named as it was first spelled."""
+    """The classes of a column, each named as it was first spelled."""
 
-    def __init__(self) -> None:
-        self._names: dict[Decimal | str, str] = {}
+    def __init__(self, names: Sequence[str]) -> None:
+        self._names = {identity(name): name for name in names}  # replaced, never changed
 
     @property
     def names(self) -> list[str]:
@@ -23,20 +31,17 @@ class Classes:
         keys = sorted(self._names, key=lambda key: (isinstance(key, str), key))
         return [self._names[key] for key in keys]
 
-    def read(self, column: Column) -> NDArray[np.object_]:
+    def read(self, column: Column, numbers: Numbers) -> NDArray[np.object_]:
         """Each cell's class, or None where it is missing. New classes are taken in."""
-        named = {cell: self._name(cell, column) for cell in dict.fromkeys(column.cells)}
+        names, named = dict(self._names), {}
+        for cell in dict.fromkeys(column.cells):
+            text = cell.strip()
+            if text in names or not (is_missing(text) or numbers.is_na(text)):
+                named[cell] = names.setdefault(identity(text), text)
+            if len(names) > MOST_CLASSES:
+                raise column.place(column.cells.index(cell)).error(
+                    f"there are more than {MOST_CLASSES} classes; "
+                    "a measured quantity needs --task regression"
+                )
+        self._names = names
         return np.fromiter(map(named.get, column.cells), object, len(column.cells))
-
-    def _name(self, cell: str, column: Column) -> str | None:
-        text = cell.strip()
-        if text in MISSING:
-            return None
-        key = Decimal(text) if is_finite_number(text) else text
-        if key not in self._names and len(self._names) == MOST_CLASSES:
-            raise column.error(
-                column.cells.index(cell),
-                f"there are more than {MOST_CLASSES} classes; "
-                "a measured quantity needs --task regression",
-            )
-        return self._names.setdefault(key, text)

@@ -5,6 +5,14 @@ from typing import NamedTuple
 from leastaction.errors import InputError
 
 
+class BadRowError(InputError):
+    """A fault of one row alone, which --skip-bad-rows passes over."""
+
+
+# The line on which a row starts, and its cells. Line 0 is no row: a pipe has nothing more for now.
+Row = tuple[int, list[str] | BadRowError]
+
+
 class Place(NamedTuple):
     """A file, and perhaps a line of it (counted from 1) and a column."""
 
@@ -22,6 +30,9 @@ class Place(NamedTuple):
 
     def error(self, cause: str) -> InputError:
         return InputError(f"{self}: {cause}")
+
+    def bad_row(self, cause: str) -> BadRowError:
+        return BadRowError(f"{self}: {cause}")
 
 
 def quoted(cell: str) -> str:

@@ -8,14 +8,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leastaction.stream.answers import Answers
-from leastaction.tables.roles import Roles
+from leastaction.tables.cells import is_finite_number
 
 
 class PredictionsWriter:
-    def __init__(self, text: TextIO, roles: Roles) -> None:
-        self._classes = roles.classes or []
+    def __init__(self, text: TextIO, targets: list[str], classes: list[str] | None) -> None:
+        self._text, self._classes = text, classes or []
         self._writer = csv.writer(text, lineterminator="\n")
-        self._writer.writerow(["time", *_header(roles)])
+        self._header = _header(targets, classes)
+        self._writer.writerow(["time", *map(as_text, self._header)])
+
+    def skip(self, stamp: object) -> None:
+        """A row with no answer."""
+        self._writer.writerow([as_text(stamp), *[""] * len(self._header)])
+        self._text.flush()
 
     def write(self, stamps: Sequence[object], answers: Answers, known: Sequence[Any] = ()) -> None:
         """`known` names the columns of the probabilities. Classes yet to appear get 0."""
@@ -23,19 +29,29 @@ class PredictionsWriter:
             assert answers.lower is not None
             assert answers.upper is not None
             by_target = np.stack([answers.prediction, answers.lower, answers.upper], axis=2)
-            columns = _columns(by_target.reshape(len(stamps), -1))
+            columns: list[Any] = _columns(by_target.reshape(len(stamps), -1))
         else:
             every = np.zeros((len(stamps), len(self._classes)))
-            every[:, [self._classes.index(name) for name in known]] = answers.probabilities
+            for name, probabilities in zip(known, answers.probabilities.T, strict=True):
+                if name in self._classes:
+                    every[:, self._classes.index(name)] = probabilities
             every[np.isnan(answers.probabilities).all(axis=1)] = np.nan
-            columns = [answers.prediction.tolist(), *_columns(every)]
-        self._writer.writerows(zip(stamps, *columns, strict=True))
+            columns = [list(map(as_text, answers.prediction)), *_columns(every)]
+        self._writer.writerows(zip(map(as_text, stamps), *columns, strict=True))
+        self._text.flush()
 
 
-def _header(roles: Roles) -> list[str]:
-    if roles.classes is not None:
-        return ["prediction", *(f"p_{name}" for name in roles.classes)]
-    prefixes = [f"{name}_" for name in roles.targets] if len(roles.targets) > 1 else [""]
+def as_text(cell: object) -> object:
+    """An apostrophe before whatever a spreadsheet would run as a formula."""
+    if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")):
+        return cell if is_finite_number(cell) else f"'{cell}"
+    return cell
+
+
+def _header(targets: list[str], classes: list[str] | None) -> list[str]:
+    if classes is not None:
+        return ["prediction", *(f"p_{name}" for name in classes)]
+    prefixes = [f"{name}_" for name in targets] if len(targets) > 1 else [""]
     return [prefix + name for prefix in prefixes for name in ("prediction", "lower", "upper")]
 
 

@@ -1,103 +1,135 @@
 """Which column is the time, which are targets and inputs, and what kind of target it is."""
 
+import re
+from collections import Counter
 from collections.abc import Sequence
-from contextlib import closing
-from itertools import pairwise
-from typing import NamedTuple
+from dataclasses import replace
+from itertools import pairwise, takewhile
 
-from leastaction.errors import InputError, suggestion
-from leastaction.tables.cells import MISSING, is_finite_number
+from leastaction.errors import InputError
+from leastaction.tables.cells import Numbers, is_blank, is_finite_number, looks_numeric, number
+from leastaction.tables.chunk import Chunk
 from leastaction.tables.classes import Classes
+from leastaction.tables.dates import CLOCK, is_date
+from leastaction.tables.header import ROW_NAMES, key
 from leastaction.tables.place import Place
-from leastaction.tables.source import CsvSource
-from leastaction.tables.times import date
+from leastaction.tables.reading import Reading
+from leastaction.tables.source import Source
 
-_TIME_NAMES = frozenset({"time", "timestamp", "datetime", "date"})
-
-
-class Roles(NamedTuple):
-    time: str | None
-    inputs: list[str]
-    targets: list[str]
-    classes: list[str] | None  # every class in the file; None for regression
+_TIME_NAME = re.compile(r"(time ?stamp|date ?time|time|date|epoch|unix ?time)( ?[(\[].*)?")
+_PARTS = ("year", "month", "day", "hour", "minute", "second")
 
 
-def assign_roles(
-    source: CsvSource, targets: Sequence[str], time: str | None, task: str | None
-) -> Roles:
-    """Check the user's choices against the file, and settle from the file those left open."""
-    _check_names(source, targets, time)
-    if not source.head(source.header[0], 1):
-        raise Place(source.name).error("there are no rows under the header")
-    others = [name for name in source.header if name not in targets]
-    if time is None:
-        time = _plain_time(source, others)
-    if task is None:
-        numeric = len(targets) > 1 or _holds_a_number(source, targets[0])
-        task = "regression" if numeric else "classification"
-    classes = _scan_classes(source, targets) if task == "classification" else None
-    return Roles(time, [name for name in others if name != time], list(targets), classes)
+def assign_columns(source: Source, first: Chunk, reading: Reading) -> Reading:
+    """Check the user's names against the file, and settle from the file the roles left open."""
+    given = {
+        "--target": reading.targets,
+        "--time": reading.time or [],
+        "--label-time": reading.label_time,
+        "--inputs": reading.inputs or [],
+        "--ignore": reading.ignore,
+    }
+    named = {option: source.columns(option, names) for option, names in given.items()}
+    for name, count in Counter(x for names in named.values() for x in names).most_common(1):
+        options = [option for option, names in named.items() if name in names]
+        if count > 1 and options != ["--time", "--inputs"]:
+            raise InputError(f"column {name!r} is named twice, in {' and '.join(options)}")
+    free = [name for name in source.names if not any(name in x for x in named.values())]
+    time = plain_time(source, first, free) if reading.time is None else named["--time"]
+    others = [name for name in free if name not in time and name != ROW_NAMES]
+    inputs = others if reading.inputs is None else named["--inputs"]
+    categorical = source.columns("--categorical", reading.categorical)
+    for name in set(categorical) - set(inputs):
+        raise InputError(f"--categorical names {name!r}, which is not an input")
+    return replace(
+        reading,
+        targets=named["--target"],
+        time=time,
+        label_time=named["--label-time"],
+        inputs=inputs,
+        ignore=[],
+        categorical=categorical,
+    )
 
 
-def _check_names(source: CsvSource, targets: Sequence[str], time: str | None) -> None:
-    chosen = [("--target", name) for name in targets]
-    if time is not None:
-        chosen.append(("--time", time))
-    names = [name for _, name in chosen]
-    for option, name in chosen:
-        if name not in source.header:
-            advice = suggestion(name, source.header)
-            if len(source.header) == 1:
-                advice = "the header reads as one column, and cells must be separated by commas"
-            raise Place(source.name).error(f"there is no column {name!r} for {option}; {advice}")
-        if names.count(name) > 1:
-            raise InputError(f"column {name!r} is named twice in --target and --time")
-
-
-def _plain_time(source: CsvSource, names: list[str]) -> str | None:
-    """The only column of dates, or else the only one named like a time that runs like one."""
-    with closing(source.chunks()) as chunks:
-        first = next(chunks).cells
-    found = [name for name in names if date(first[name][0])] or [
+def plain_time(source: Source, first: Chunk, names: Sequence[str]) -> list[str]:
+    """The only dates, with their time of day; or year, month and day; or a column named so."""
+    samples = {name: _sample(first.cells[name]) for name in names}
+    found = [name for name in names if _mostly(list(map(is_date, samples[name])))]
+    clocks = [name for name in names if _mostly(list(map(_is_clock, samples[name])))]
+    if len(found) == len(clocks) == 1 and is_date(f"{samples[found[0]][0]} 00:00"):
+        return found + clocks
+    parts = list(takewhile(names.__contains__, (source.find(part) or "" for part in _PARTS)))
+    if not found and len(parts) >= 3:
+        return parts
+    found = found or [
         name
         for name in names
-        if (name == "t" or name.casefold() in _TIME_NAMES) and not _wanders(source.head(name, 1000))
+        if (name == "t" or _TIME_NAME.fullmatch(key(name))) and not _wanders(first.cells[name])
     ]
     if len(found) > 1:
-        raise Place(source.name).error(
-            f"both {found[0]!r} and {found[1]!r} look like the time; choose with --time"
-        )
-    return found[0] if found else None
+        cause = f"both {found[0]!r} and {found[1]!r} look like the time; choose with --time"
+        raise source.file.error(cause)
+    return found
 
 
-def _wanders(cells: list[str]) -> bool:
-    """Does it often go both up and down, like a duration? A time that slips once does not."""
-    steps = list(pairwise(float(cell) for cell in cells if is_finite_number(cell)))
-    rises, falls = sum(a < b for a, b in steps), sum(a > b for a, b in steps)
-    return min(rises, falls) > max(1, len(steps) / 10)
-
-
-def _holds_a_number(source: CsvSource, target: str) -> bool:
-    """One number is enough: a note such as "offline" must not turn measurements into classes."""
-    with closing(source.chunks()) as chunks:
-        return any(
-            is_finite_number(cell)
-            for chunk in chunks
-            for cell in set(chunk.cells[target]) - MISSING
-        )
-
-
-def _scan_classes(source: CsvSource, targets: Sequence[str]) -> list[str]:
-    if len(targets) > 1:
+def assign_task(source: Source, reading: Reading) -> Reading:
+    """Settle the task and the classes from the labels in view."""
+    target, numbers = reading.targets[0], Numbers(reading.decimal, reading.na)
+    task = reading.task or ("classification" if reading.classes else None)
+    if task is None:
+        wordy = len(reading.targets) == 1 and _holds_only_words(source, target, numbers)
+        task = "classification" if wordy else "regression"
+    if task == "regression":
+        return replace(reading, task=task)
+    if len(reading.targets) > 1:
         raise InputError("--task classification takes one --target")
-    classes = Classes()
-    with closing(source.chunks()) as chunks:
-        for chunk in chunks:
-            classes.read(chunk.column(targets[0]))
-    if not classes.names:
-        raise no_labels(source.name, targets[0])
-    return classes.names
+    classes = Classes(reading.classes)
+    for chunk in () if source.live else source.ahead():
+        classes.read(chunk.column(target), numbers)
+    return replace(reading, task=task, classes=reading.classes if source.live else classes.names)
+
+
+def counters(first: Chunk, names: Sequence[str]) -> list[str]:
+    """The columns that go up by one on each of the first rows."""
+    steps = {name: pairwise(map(number, first.cells[name])) for name in names}
+    return [
+        name
+        for name in (names if len(first.lines) >= 5 else ())
+        if all(a is not None and a + 1 == b for a, b in steps[name])
+    ]
 
 
 def no_labels(file: str, target: str) -> InputError:
     return Place(file, column=target).error("it has no labels, so there is nothing to learn")
+
+
+def _sample(cells: Sequence[str]) -> list[str]:
+    return [cell.strip() for cell in cells[:9] if not is_blank(cell)]
+
+
+def _mostly(verdicts: list[bool]) -> bool:
+    return 2 * sum(verdicts) >= len(verdicts) > 0
+
+
+def _is_clock(cell: str) -> bool:
+    return bool(CLOCK.fullmatch(cell)) and not is_finite_number(cell)
+
+
+def _wanders(cells: Sequence[str]) -> bool:
+    """Does it often go both up and down, like a duration? A time that slips once does not."""
+    values = (number(cell) or number(cell, ",") or 0 for cell in cells if is_finite_number(cell))
+    steps = list(pairwise(values))
+    rises, falls = sum(a < b for a, b in steps), sum(a > b for a, b in steps)
+    return min(rises, falls) > max(1, len(steps) / 10)
+
+
+def _holds_only_words(source: Source, target: str, numbers: Numbers) -> bool:
+    """One number is enough: a note such as "offline" must not turn measurements into classes."""
+    words = False
+    for chunk in source.ahead():
+        labels = [x for x in set(chunk.cells[target]) if not (is_blank(x) or numbers.is_na(x))]
+        if any(map(looks_numeric, labels)):
+            return False
+        words = words or bool(labels)
+    return words

@@ -1,117 +1,123 @@
-"""Rows of text from a CSV file, a chunk at a time. Nothing here gives a cell a meaning."""
+"""A table of any format as columns of text, a chunk at a time."""
 
-import csv
-from collections import Counter
-from collections.abc import Generator, Iterator, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple, TextIO
 
-from leastaction.errors import InputError
-from leastaction.tables.place import Place
+from leastaction.errors import suggestion
+from leastaction.tables.binary import parquet_rows, xlsx_rows
+from leastaction.tables.chunk import Chunk
+from leastaction.tables.file import File
+from leastaction.tables.header import HEAD, Rows, find_header, key, width
+from leastaction.tables.place import BadRowError, Place, Row
+from leastaction.tables.reading import Reading
+from leastaction.tables.text import text_rows
 
 CHUNK_CELLS = 50_000
 
-_Row = tuple[int, list[str]]  # the line on which the row starts, and its cells
 
+class Source:
+    """The header is the row that has the `wanted` names."""
 
-class Column(NamedTuple):
-    """One column of a chunk, as text."""
+    def __init__(self, path: Path, reading: Reading, wanted: Sequence[str]) -> None:
+        self.file = File(path, reading.encoding)
+        self.name, self.live = self.file.name, self.file.live
+        self._strict = not reading.skip_bad_rows
+        self._rows = _open(self.file, reading, wanted)
+        self.about, self.usual_decimal = self._rows.about, self._rows.decimal
+        self._header = find_header(self.name, self._rows.head, wanted, self._strict)
+        self.names, self.notes = list(self._header.names), self._header.notes
 
-    file: str
-    name: str
-    cells: Sequence[str]
-    lines: Sequence[int]
+    def find(self, name: str) -> str | None:
+        """The column of this name, or else the only one that differs in case or spaces."""
+        if name in self.names:
+            return name
+        near = [other for other in self.names if key(other) == key(name)]
+        return near[0] if len(near) == 1 else None
 
-    def error(self, row: int, cause: str) -> InputError:
-        return Place(self.file, self.lines[row], self.name).error(cause)
+    def columns(self, option: str, given: Iterable[str], respell: bool = False) -> list[str]:
+        """The columns that an option names, each value being a name or a list with commas.
 
+        With `respell` they take the names as given.
+        """
+        found = []
+        for name in (x for text in given for x in ([text] if self.find(text) else text.split(","))):
+            if (column := self.find(name)) is None:
+                advice = suggestion(name, self.names)
+                if len(self.names) == 1:
+                    advice = (
+                        f"the header reads as the one column {self.names[0]!r}; see --separator"
+                    )
+                raise self.file.error(f"there is no column {name!r} for {option}; {advice}")
+            if respell:
+                self.names[self.names.index(column)] = column = name
+            found.append(column)
+        return found
 
-class Chunk(NamedTuple):
-    """Consecutive rows, by column."""
+    def chunks(self) -> Iterator[Chunk | BadRowError]:
+        """The rows under the header, in order. A pipe gives what it has without waiting."""
+        return self._gather(self._rows.every())
 
-    file: str
-    cells: Mapping[str, Sequence[str]]
-    lines: Sequence[int]
-    progress: float  # the share of the file read so far
+    def ahead(self) -> Iterator[Chunk]:
+        """What can be seen before the run: all of a file, and the first row of a pipe."""
+        for chunk in self._gather(self._rows.head if self.live else self._rows.every()):
+            if isinstance(chunk, Chunk):
+                yield chunk
+            elif self._strict:
+                raise chunk
 
-    def column(self, name: str) -> Column:
-        return Column(self.file, name, self.cells[name], self.lines)
+    def first(self) -> Chunk:
+        """The first rows that can be read, up to `HEAD` of them, from which roles are judged."""
+        chunks = self.ahead()
+        rows = (x for chunk in chunks for x in zip(chunk.lines, *chunk.cells.values(), strict=True))
+        if not (columns := list(zip(*islice(rows, HEAD), strict=True))):
+            raise self.file.error("there are no rows under the header that can be read")
+        return Chunk(self.name, dict(zip(self.names, columns[1:], strict=True)), columns[0])
 
-
-class CsvSource:
-    """A comma-separated UTF-8 file with a header. It can be read any number of times."""
-
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.name = str(path)
-        if not path.is_file():
-            cause = "this is not a regular file" if path.exists() else "there is no such file"
-            raise Place(self.name).error(cause)
-        with self._open() as text:
-            self.header = self._names(next(self._rows(text), None))
-
-    def chunks(self) -> Generator[Chunk, None, None]:
-        """The rows under the header, from the first."""
-        size = max(1, CHUNK_CELLS // len(self.header))
-        length = self.path.stat().st_size
-        with self._open() as text:
-            rows = islice(self._rows(text), 1, None)
-            while True:
-                lines, columns = self._gather(islice(rows, size))
-                if not lines:
-                    return
-                yield Chunk(self.name, columns, lines, text.buffer.tell() / length)
-
-    def head(self, name: str, rows: int) -> list[str]:
-        """The first cells of one column."""
-        with closing(self.chunks()) as chunks:
-            return list(islice((cell for chunk in chunks for cell in chunk.cells[name]), rows))
-
-    def _open(self) -> TextIO:
-        try:
-            return self.path.open(encoding="utf-8-sig", newline="")
-        except OSError as error:
-            raise Place(self.name).error(f"cannot read it: {error.strerror}") from error
-
-    def _rows(self, text: TextIO) -> Iterator[_Row]:
-        """Every row. A blank line is none, except that in a one-column file it is an empty cell."""
-        reader = csv.reader(text, strict=True)
-        line, width = 1, 0
-        try:
-            for cells in reader:
-                if cells or width == 1:
-                    width = width or len(cells)
-                    yield line, cells or [""]
-                line = reader.line_num + 1
-        except csv.Error as error:
-            raise Place(self.name, line).error(f"this is not valid CSV ({error})") from error
-        except UnicodeDecodeError as error:
-            raise Place(self.name).error("this is not UTF-8 text; save it as UTF-8 CSV") from error
-
-    def _names(self, row: _Row | None) -> list[str]:
-        if row is None:
-            raise Place(self.name).error("the file is empty")
-        place = Place(self.name, row[0])
-        names = [cell.strip() for cell in row[1]]
-        if "" in names:
-            raise place.error(f"column {names.index('') + 1} has no name")
-        name, count = Counter(names).most_common(1)[0]
-        if count > 1:
-            raise place.error(f"{count} columns are named {name!r}; the first row must be a header")
-        return names
-
-    def _gather(self, rows: Iterator[_Row]) -> tuple[list[int], dict[str, list[str]]]:
+    def _gather(self, rows: Iterable[Row]) -> Iterator[Chunk | BadRowError]:
         # One flat list: keeping a list a row makes the garbage collector take most of the time.
         flat: list[str] = []
-        lines = []
-        width = len(self.header)
-        for line, cells in rows:
-            if len(cells) != width:
-                raise Place(self.name, line).error(
-                    f"the header has {width} cells, but this row has {len(cells)}"
-                )
-            lines.append(line)
-            flat += cells
-        return lines, {name: flat[start::width] for start, name in enumerate(self.header)}
+        lines: list[int] = []
+        count, header = len(self.names), self._header.cells
+        for line, row in islice(rows, self._header.start, None):
+            cells = row
+            if type(row) is list and (len(row) != count or not row[0].strip() or row == header):
+                cells = self._fitted(line, row)
+            if type(cells) is list and cells:
+                lines.append(line)
+                flat += cells
+            fault = cells if isinstance(cells, BadRowError) else None
+            if lines and (fault or not line or len(flat) >= CHUNK_CELLS):
+                yield self._chunk(flat, lines)
+                flat, lines = [], []
+            if fault:
+                yield fault
+        if lines:
+            yield self._chunk(flat, lines)
+
+    def _chunk(self, flat: list[str], lines: list[int]) -> Chunk:
+        count = len(self.names)
+        return Chunk(self.name, {name: flat[i::count] for i, name in enumerate(self.names)}, lines)
+
+    def _fitted(self, line: int, cells: list[str]) -> list[str] | BadRowError:
+        """No cells for a repeated header or a blank row, unless that is a lone column's cell."""
+        count, used = len(self.names), width(cells)
+        if not used or cells == self._header.cells:
+            return [""] if count == 1 and line and not used else []
+        if used <= count <= len(cells):
+            return cells[:count]
+        cause = f"the header has {count} cells, but this row has {len(cells)}"
+        if self.about.startswith("space"):
+            cause += "; between spaces, write a missing value as NA"
+        return Place(self.name, line).bad_row(cause)
+
+
+def _open(file: File, reading: Reading, wanted: Sequence[str]) -> Rows:
+    start = file.start()
+    if start == b"PK\x03\x04":
+        return xlsx_rows(file, reading.sheet, wanted)
+    if start == b"PAR1":
+        return parquet_rows(file)
+    if start == b"\xd0\xcf\x11\xe0":
+        raise file.error("this is an old or encrypted Excel file; save it as xlsx or CSV")
+    return text_rows(file, reading, wanted)

@@ -1,0 +1,71 @@
+"""In words, how a feed was read and what in it was not used."""
+
+from collections.abc import Sequence
+
+from leastaction.tables.feed import Feed
+from leastaction.tables.header import ROW_NAMES
+from leastaction.tables.table import Table
+from leastaction.tables.times import FORMATS
+
+_UNUSED = {
+    "before_first_row": "before the first row",
+    "after_last_row": "after the last row",
+    "same_row": "on a row that had a nearer one",
+}
+
+
+def describe(feed: Feed) -> list[tuple[str, str]]:
+    """Titles and their texts, which between them name every column."""
+    table, reading = feed.rows, feed.reading
+    inputs, time = reading.inputs or [], reading.time or []
+    taken = {*inputs, *time, *feed.rows.reading.targets, *feed.rows.reading.label_time}
+    kinds = [f"{name} ({listed(names, 6)})" for name, names in reading.categories.items()]
+    lines = {
+        "format": table.source.about + (", decimal commas" if reading.decimal == "," else ""),
+        "time": _time(table) if time else "none: rows are one unit apart",
+        "inputs": listed(reading.numeric) if inputs else "none",
+        "categories": listed(kinds),
+        "calendar": "time of day, week and year" if reading.calendar else "",
+        "empty": listed([x for x in inputs if x not in {*reading.numeric, *reading.categories}]),
+        "ignored": listed([name for name in table.source.names if name not in taken]),
+        "missing": listed(reading.na),
+        "classes": listed(reading.classes),
+        "labels": f"{feed.labelled.name}, by {_time(feed.labelled)}" if feed.labels else "",
+        "known": f"{reading.delay} later" if reading.delay else listed(reading.label_time),
+    }
+    return [(title, text) for title, text in lines.items() if text]
+
+
+def notes(feed: Feed) -> list[str]:
+    table, found = feed.rows, list(feed.rows.source.notes)
+    reading = table.reading
+    if ROW_NAMES in set(table.source.names).difference(reading.time or (), reading.inputs or ()):
+        found.append("The first column has no name, and was taken for the rows' names.")
+    found += [f"{name!r} looks like a row counter; see --ignore." for name in table.counters]
+    for each in dict.fromkeys([table, feed.labelled]):
+        if each.skipped:
+            found.append(f"Skipped {counted(each.skipped, 'bad row')} of {each.name}.")
+    if undated := feed.labelled.converter.undated:
+        found.append(f"Labels with no --label-time, taken as known at once: {undated:,}.")
+    if feed.labels:
+        counts = feed.labels.counts
+        unused = [f"{counts[name]:,} {text}" for name, text in _UNUSED.items() if counts[name]]
+        rest = f"; not used: {', '.join(unused)}" if unused else ""
+        found.append(f"Used {counted(counts['used'], 'result')} of {feed.labelled.name}{rest}.")
+        found += [f"The column {name!r} of {table.name} was not read." for name in table.unread]
+    return found
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: Sequence[str], most: int = 20) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(name if name.isprintable() else repr(name) for name in names[:most]) + more
+
+
+def _time(table: Table) -> str:
+    reading, form = table.reading, table.converter.times.form
+    zone = f", in {reading.timezone}" if reading.timezone else ""
+    return f"{listed(reading.time or ())} ({FORMATS.get(form, form)}{zone})"

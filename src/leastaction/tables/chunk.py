@@ -1,0 +1,40 @@
+"""Consecutive rows of a table, as text by column."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from leastaction.tables.place import BadRowError, Place
+
+
+class Column(NamedTuple):
+    file: str
+    name: str
+    cells: Sequence[str]
+    lines: Sequence[int]
+
+    def place(self, row: int) -> Place:
+        return Place(self.file, self.lines[row], self.name)
+
+    def error(self, row: int, cause: str) -> BadRowError:
+        return self.place(row).bad_row(cause)
+
+
+class Chunk(NamedTuple):
+    file: str
+    cells: Mapping[str, Sequence[str]]
+    lines: Sequence[int]
+
+    def column(self, name: str) -> Column:
+        return Column(self.file, name, self.cells[name], self.lines)
+
+    def joined(self, names: Sequence[str]) -> Column:
+        """Columns side by side as one, such as a date and a time of day."""
+        if len(names) == 1:
+            return self.column(names[0])
+        parts = ([x.strip().removesuffix(".0") or "?" for x in self.cells[name]] for name in names)
+        cells = [" ".join(row) for row in zip(*parts, strict=True)]
+        return Column(self.file, ",".join(names), cells, self.lines)
+
+    def take(self, rows: Sequence[int]) -> "Chunk":
+        cells = {name: [column[row] for row in rows] for name, column in self.cells.items()}
+        return Chunk(self.file, cells, [self.lines[row] for row in rows])

@@ -1,0 +1,127 @@
+"""Dates as people write them, and which way round a column has its days and months."""
+
+import re
+from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta, timezone
+
+from leastaction.tables.chunk import Column
+from leastaction.tables.place import quoted
+
+ORDERS = {"ymd": "year first", "dmy": "day first", "mdy": "month first"}
+
+_MONTHS = (
+    *("january", "february", "march", "april", "may", "june", "july"),
+    *("august", "september", "october", "november", "december"),
+)
+_TIME = r"""(?:(?:T|[\s,_]+)(?P<hour>\d\d?)
+    (?:[:.h\ ](?P<minute>\d\d?)(?:[:.\ ](?P<second>\d\d?(?:[.,]\d+)?))?)?
+    \s*(?P<half>[ap]m)?\s*(?P<zone>Z|UTC|GMT)?(?P<offset>[-+]\d\d?(?::?\d\d)?)?)?"""
+_DATE = re.compile(
+    r"""(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s+)?
+    (\d{1,4}|[a-z]{3,9})(?P<mark>[-/.\ ])\ ?(\d\d?|[a-z]{3,9})(?:(?P=mark)|[,.]\ )\ ?(\d{1,4})"""
+    + _TIME,
+    re.VERBOSE | re.IGNORECASE,
+)
+_DIGITS = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)(?:[T_ ]?(\d\d)(\d\d)?(\d\d)?| (\d.*))?")
+_MONTH = re.compile(r"\d{4}([-/ ])\d\d?")
+CLOCK = re.compile(r"(\d+)[:.](\d\d)(?:[:.](\d\d(?:[.,]\d+)?))?( ?[ap]m)?", re.IGNORECASE)
+
+
+def parse(text: str, order: str) -> datetime:
+    """A date and time. `order` matters only where the text leaves it open. Raises ValueError."""
+    match = _DATE.fullmatch(_spelled_out(text.strip()))
+    if match is None:
+        return datetime.fromisoformat(text.strip())
+    parts = dict(zip(_plain_order(match) or order, match.group(1, 3, 4), strict=True))
+    year, month, day = parts["y"], parts["m"].lower(), parts["d"]
+    if len(year) not in (2, 4) or len(day) > 2:
+        raise ValueError(text)
+    if month.isalpha():
+        month = "".join(str(i) for i, name in enumerate(_MONTHS, 1) if name.startswith(month))
+    century = 0 if len(year) == 4 else 2000 if int(year) < 69 else 1900
+    moment = datetime(century + int(year), int(month), int(day), tzinfo=_zone(match))
+    seconds = time_of_day(*match.group("hour", "minute", "second", "half"))
+    if seconds > 86400:
+        raise ValueError(text)
+    return moment + timedelta(seconds=seconds)
+
+
+def time_of_day(*parts: str | None) -> float:
+    """Seconds, from the hour, minute and second and "am" or "pm", any of which may be None."""
+    hour, minute, second = (float((part or "0").replace(",", ".")) for part in parts[:3])
+    if minute > 59 or second >= 61 or (parts[3] and hour > 12):
+        raise ValueError(parts)
+    if parts[3]:
+        hour = hour % 12 + 12 * ("p" in parts[3].lower())
+    return 3600 * hour + 60 * minute + second
+
+
+def is_date(cell: str) -> bool:
+    """Whether it is a date in some order. Digits alone are taken for a number."""
+    return not cell.strip().isdigit() and bool(readings(cell))
+
+
+def readings(cell: str) -> dict[str, datetime]:
+    """What the cell means in each order that it can have."""
+    found = {}
+    for order in ORDERS:
+        try:
+            found[order] = parse(cell, order)
+        except (ValueError, OverflowError):
+            continue
+    return found
+
+
+def find_order(columns: Iterable[Column], fallback: str | None = None) -> str:
+    """Read on until only one order fits every date. A cell that fits none is left to fail later."""
+    alive, before, doubt = set(ORDERS), dict[str, datetime](), None
+    for column in columns:
+        seen = set()
+        for row, cell in enumerate(column.cells):
+            match = _DATE.fullmatch(_spelled_out(cell.strip()))
+            if (day := match and match.group(1, 3, 4)) in seen or not (found := readings(cell)):
+                continue
+            seen.add(day)
+            if match is None or _plain_order(match):
+                if doubt is None:
+                    return "ymd"
+                continue
+            fitting = alive & found.keys()
+            if len(match[4]) == 2:  # a year of two digits: it is the day that moves, not the year
+                fitting -= {x for x in fitting & before.keys() if _years_apart(before[x], found[x])}
+            alive, before = fitting or alive, found
+            if len(alive) == 1:
+                return alive.pop()
+            doubt = doubt or (column.place(row), cell)
+    if doubt is None or fallback:
+        return fallback or "ymd"
+    orders = [order for order in ORDERS if order in alive]
+    raise doubt[0].error(
+        f"{quoted(doubt[1])} could be {' or '.join(ORDERS[x] for x in orders)}, and no date in "
+        f"view settles it; give --time-format {' or '.join(orders)}"
+    )
+
+
+def _years_apart(a: datetime, b: datetime) -> bool:
+    return (a.month, a.day) == (b.month, b.day) and a.year != b.year
+
+
+def _spelled_out(text: str) -> str:
+    """20240331 1800 with its separators, and 2024-03 with a day."""
+    if digits := _DIGITS.fullmatch(text):
+        return " ".join(filter(None, digits.groups()))
+    return f"{text}{month[1]}1" if (month := _MONTH.fullmatch(text)) else text
+
+
+def _plain_order(match: re.Match[str]) -> str | None:
+    if match[1].isalpha():
+        return "mdy"
+    return "ymd" if len(match[1]) == 4 else "dmy" if match[3].isalpha() else None
+
+
+def _zone(match: re.Match[str]) -> timezone | None:
+    if offset := match["offset"]:
+        digits = offset[1:].replace(":", "")
+        hours, minutes = divmod(int(digits), 100) if len(digits) > 2 else (int(digits), 0)
+        return timezone(int(offset[0] + "1") * timedelta(hours=hours, minutes=minutes))
+    return UTC if match["zone"] else None

@@ -1,0 +1,69 @@
+"""How a table is read: the user's choices, and then what the file settled."""
+
+import re
+from dataclasses import dataclass, field
+
+from leastaction.errors import InputError
+
+_SECONDS = {"ms": 1e-3, "s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60}
+_SECONDS |= {"h": 3600, "hr": 3600, "hour": 3600, "d": 86400, "day": 86400}
+_SECONDS |= {"w": 604800, "week": 604800}
+_PART = r"(\d+(?:\.\d+)?|\.\d+) *([a-z]+) *"
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Plain data: `Reading(**json.loads(json.dumps(asdict(reading))))` is equal to it.
+
+    None leaves a choice to the file. `Table.reading` has them filled in, and a table that is
+    opened with it gives the same inputs under the same names.
+    """
+
+    targets: list[str]
+    time: list[str] | None = None  # empty if rows are one unit apart
+    inputs: list[str] | None = None
+    ignore: list[str] = field(default_factory=list)
+    task: str | None = None
+    classes: list[str] = field(default_factory=list)
+    categorical: list[str] = field(default_factory=list)  # categories even where they are numbers
+    calendar: bool = False
+    label_time: list[str] = field(default_factory=list)
+    sample_time: list[str] | None = None  # the time in a separate table of labels
+    delay: str | None = None
+    time_format: str | None = None
+    timezone: str | None = None
+    na: list[str] = field(default_factory=list)
+    decimal: str | None = None
+    separator: str | None = None  # these three stay as given, as each file shows its own
+    encoding: str | None = None
+    sheet: str | None = None
+    sort: bool = False
+    skip_bad_rows: bool = False
+    # Only a table fills these in.
+    settled: bool = False  # names are kept as they stand here, however a file spells them
+    numeric: list[str] = field(default_factory=list)  # the inputs that have shown a number
+    categories: dict[str, list[str]] = field(default_factory=dict)  # in order of appearance
+
+    def __post_init__(self) -> None:
+        if self.delay is not None and self.label_time:
+            raise InputError("--delay and --label-time both say when a label is known; give one")
+        if self.classes and self.task == "regression":
+            raise InputError("--classes does not go with --task regression")
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"--decimal takes . or , and not {self.decimal!r}")
+        if self.delay is not None:
+            duration(self.delay)
+
+
+def duration(text: str) -> tuple[float, bool]:
+    """A --delay in seconds and True if it has units, as `1h30m` has; else its number and False."""
+    text = text.strip().lower()
+    if re.fullmatch(r"(\d+\.?\d*|\.\d+)(e[-+]?\d\d?)?", text):
+        return float(text), False
+    parts = [
+        (float(count), _SECONDS.get(unit) or _SECONDS.get(unit.removesuffix("s"), 0))
+        for count, unit in re.findall(_PART, text)
+    ]
+    if not re.fullmatch(f"({_PART})+", text) or not all(unit for _, unit in parts):
+        raise InputError(f"--delay takes a time such as 90s, 2h, 1h30m or 3d, not {text!r}")
+    return sum(count * unit for count, unit in parts), True

@@ -1,0 +1,150 @@
+"""A user's table, from its path and the reading options to batches for a model."""
+
+import copy
+import logging
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from leastaction.errors import InputError
+from leastaction.tables import source as sources
+from leastaction.tables.batches import Batch, Converter, Skipped, number_columns
+from leastaction.tables.cells import find_decimal, is_finite_number
+from leastaction.tables.chunk import Chunk
+from leastaction.tables.place import BadRowError
+from leastaction.tables.reading import Reading
+from leastaction.tables.roles import assign_columns, assign_task, counters
+from leastaction.tables.source import Source
+from leastaction.tables.times import find_format
+
+_log = logging.getLogger("leastaction")
+
+
+class Table:
+    """Opening it settles how it is read.
+
+    Without `own_labels` the targets need not be there, and are not read if they are. A table that
+    stands `beside` another may be in any order, and takes after it where it is unclear.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        reading: Reading,
+        *,
+        own_labels: bool = True,
+        beside: Reading | None = None,
+    ) -> None:
+        wanted = [*(reading.time or ()), *(reading.inputs or ()), *reading.categorical]
+        labels = [*reading.targets, *reading.label_time]
+        self.source = source = Source(path, reading, [*labels, *wanted, *reading.ignore])
+        self.name, self.skipped, self.unread = source.name, 0, list[str]()
+        if reading.sort and source.live:
+            raise source.file.error("--sort needs a file, as a pipe cannot be read ahead")
+        if not own_labels:
+            names = (part for name in labels for part in (name, *name.split(",")))
+            present = set(filter(None, map(source.find, names)))
+            self.unread = sorted(present)
+            ignore = sorted(present.union(source.columns("--ignore", reading.ignore)))
+            reading = replace(reading, targets=[], label_time=[], delay=None, ignore=ignore)
+        if reading.settled:
+            source.columns("the model", wanted + (labels if own_labels else []), respell=True)
+        if beside and reading.time is None and all(map(source.find, beside.time or ())):
+            reading = replace(reading, time=beside.time)
+        first = source.first()
+        self._reading = reading = _settle(source, first, reading, beside)
+        self.converter = Converter(reading, source.usual_decimal, ordered=beside is None)
+        self.counters = counters(first, reading.inputs or ())
+
+    @property
+    def reading(self) -> Reading:
+        """How the table has been read so far, with the categories and classes met on the way."""
+        converter, names = self.converter, self._reading.inputs or ()
+        return replace(
+            self._reading,
+            decimal=converter.decimal,
+            classes=converter.classes.names,
+            numeric=[name for name in names if name in converter.inputs.numeric],
+            categories=converter.inputs.categories,
+        )
+
+    @property
+    def classes(self) -> list[str] | None:
+        """The classes known before the run: a file's, or those of --classes. None for numbers."""
+        return self._reading.classes if self._reading.task == "classification" else None
+
+    def batches(self) -> Iterator[Batch | Skipped]:
+        """Every row, once. Unless bad rows are to be skipped, the first is an error."""
+        convert = self.converter.convert
+        parts = self._sorted() if self._reading.sort else ((x, None) for x in self.source.chunks())
+        for item in (item for chunk, t in parts for item in convert(chunk, t)):
+            if isinstance(item, Skipped):
+                if not self._reading.skip_bad_rows:
+                    raise InputError(f"{item.error} (--skip-bad-rows skips such rows)")
+                self.skipped += 1
+                if self.skipped <= 10 or self.skipped % 1000 == 0:
+                    _log.warning("skipped bad row number %d: %s", self.skipped, item.error)
+            yield item
+        if self.skipped >= self.converter.position:
+            raise self.source.file.error("every row is bad, so there is nothing to read")
+
+    def _sorted(self) -> Iterator[tuple[Chunk | BadRowError, Any]]:
+        """The rows that have no time, and then the others by time. The file is held in memory."""
+        names, decimal = self._reading.time or [], self.converter.decimal
+        cells: dict[str, list[str]] = {name: [] for name in self.source.names}
+        lines: list[int] = []
+        timing = replace(self._reading, inputs=[], targets=[], label_time=[], calendar=False)
+        trial = Converter(timing, decimal, ordered=False)
+        rough = []
+        for chunk in self.source.chunks():
+            for item in trial.convert(chunk):
+                if isinstance(item, Skipped):
+                    yield BadRowError(str(item.error)), None
+                elif isinstance(chunk, Chunk):
+                    rough.append(item.t)
+                    good = chunk.take(np.searchsorted(chunk.lines, item.lines).tolist())
+                    lines += good.lines
+                    for name, column in good.cells.items():
+                        cells[name] += column
+        if not lines:
+            return
+        whole = Chunk(self.name, cells, lines)
+        if rough[0][0] > rough[-1][-1]:  # newest first: so are equal times, and a repeated hour
+            whole = whole.take(range(len(lines) - 1, -1, -1))
+        t = copy.copy(self.converter.times).read(whole.joined(names), decimal)
+        self.converter.times.zoned = trial.times.zoned
+        order, size = np.argsort(t, kind="stable"), max(1, sources.CHUNK_CELLS // len(cells))
+        for start in range(0, len(order), size):
+            rows = order[start : start + size]
+            yield whole.take(rows.tolist()), t[rows]
+
+
+def _settle(source: Source, first: Chunk, reading: Reading, beside: Reading | None) -> Reading:
+    reading = assign_columns(source, first, reading)
+    time, form = reading.time or [], reading.time_format
+    if not time and (reading.sort or form not in (None, "number") or reading.timezone):
+        cause = "--sort, --time-format and --timezone need a time column; name it with --time"
+        raise source.file.error(cause)
+    if time and form is None:
+        fallback = beside.time_format if beside else None
+        form = find_format(lambda: (chunk.joined(time) for chunk in source.ahead()), fallback)
+    reading = replace(reading, time_format=form or "number", settled=True)
+    names = number_columns(reading)
+    columns = (chunk.column(name) for chunk in source.ahead() for name in names)
+    try:
+        decimal = reading.decimal or find_decimal(columns, source.usual_decimal)
+    except InputError:
+        if not (decimal := beside.decimal if beside else None):
+            raise
+    # A note such as "offline" on the first rows must not turn measurements into categories.
+    open_ = set(reading.inputs or ()) - {*reading.categorical, *reading.categories}
+    numeric = [x for x in open_ if _mostly_numbers(first.cells[x][:20])]
+    reading = replace(reading, decimal=decimal, numeric=[*reading.numeric, *numeric])
+    return assign_task(source, reading) if reading.targets else reading
+
+
+def _mostly_numbers(cells: Any) -> bool:
+    return bool(2 * sum(map(is_finite_number, cells)) >= len(cells))
