@@ -1,6 +1,7 @@
 """Neural networks that learn in time, by the principle of least cognitive action.
 
-The names listed here are the public interface. The subpackages are private.
+The public interface is the names listed here, and those in the `__all__` of the other modules that
+the docs name. Everything else is private.
 """
 
 from importlib import import_module

@@ -24,7 +24,7 @@ def xor(duration: float = 100_000.0) -> Signal:
     Two inputs leave the origin and circle through the corners of the unit square, once in 8π.
     Within 0.2 of a corner the target is +1 if its coordinates differ, and −1 if they do not.
     """
-    duration = checks.positive("duration", duration)
+    duration = checks.positive("duration", checks.finite("duration", duration))
     switches = _switches(duration)
     signal = Signal(_inputs, _target, switches[switches < duration])
     signal._kind, signal._span = ORBIT, (0.0, duration)

@@ -40,6 +40,7 @@ def sampled(Y):
     [
         ({"net": RELU}, "ReLU lacks"),
         ({"law": Unknown()}, "Constrained, Gradient or Dissipative law, not Unknown"),
+        ({"law": la.Riccati()}, "Dissipative law, not Riccati"),
         ({"law": la.Constrained(0.1, 1.0)}, "needs damping"),
         ({"law": la.Gradient([1, 2])}, "2 values for a network of 17"),
         ({"law": la.Gradient(1.0), "ramp": True}, "give the ramp's rate"),
@@ -54,6 +55,7 @@ def sampled(Y):
         ({"method": "lsoda"}, "did you mean 'LSODA'"),
         ({"multipliers": "iterate"}, "did you mean 'iterative'"),
         ({"stabilise": "no"}, "must be a bool"),
+        ({"initial": "rest"}, "needs stabilise=False"),
         ({"rtol": 1e-16}, "rtol must be 1e-13"),
         ({"atol": None}, "atol must be finite"),
         ({"net": la.Network.layered([2, 100, 100, 1])}, "use method='RK45'"),

@@ -80,3 +80,39 @@ def test_samples_may_start_at_a_unix_time():
         for s in (t, t + 1.7e9)
     )
     np.testing.assert_allclose(late.weights, early.weights, 0, 1e-5)
+
+
+@pytest.mark.parametrize(
+    ("inputs", "message"),
+    [
+        (lambda t: (np.sin(t), 0, 0), "ė is not the derivative of its e"),
+        (lambda t: (np.sin(3 * t), np.cos(3 * t), -3 * np.sin(3 * t)), "ė is not"),
+        (lambda t: (np.sin(t), np.cos(t), np.sin(t)), "ë is not the derivative of its ė"),
+        (lambda t: (t, 1, 2), "it is 2, but the slope is about 0;"),
+    ],
+)
+def test_wrong_derivatives_are_refused_where_they_move_the_weights(inputs, message):
+    net, signal = la.Network.layered([1, 2, 1]), la.Signal(inputs, np.cos)
+    with pytest.raises(ValueError, match=message):
+        la.simulate(net, la.Constrained(0.1, 1.0, 2.0), signal, 5)
+    assert la.simulate(net, la.Constrained(0.0, 1.0, 2.0), signal, 5).energy.dissipated[-1] > 0
+
+
+def test_right_derivatives_pass_at_any_scale():
+    rng = np.random.default_rng(0)
+    for size, offset, rate, cycles in 10 ** rng.uniform([-6, -3, -6, -2], [6, 4, 6, 6], (300, 4)):
+
+        def wave(t, a=size, b=offset * size, r=rate):
+            return b + a * np.sin(r * t), a * r * np.cos(r * t), -a * r**2 * np.sin(r * t)
+
+        la.Signal(wave)._check_derivatives(1, cycles / rate)
+    la.Signal(lambda t: (np.floor(t), 0, 0))._check_derivatives(1, 1e4)
+    la.Signal(lambda t: (np.float32(np.sin(t)), np.cos(t), -np.sin(t)))._check_derivatives(1, 50)
+    la.Signal(la.signals.xor().inputs)._check_derivatives(2, 2000)
+
+
+def test_a_step_and_a_duration_must_be_numbers():
+    with pytest.raises(ValueError, match="step must be finite"):
+        la.Signal.from_function(np.sin, step=None)
+    with pytest.raises(ValueError, match="duration must be finite"):
+        la.signals.xor(None)

@@ -171,6 +171,8 @@ def accelerating(weights):
         (PLAIN + sympy.floor(b[1]), [], "must be smooth"),
         (PLAIN + sympy.I * b[1], [], "must be real"),
         (PLAIN + Variables(la.Network.layered([1, 3, 1])).x[4], [], "not among these Variables"),
+        (PLAIN + sympy.Integral(b[1], t), [], "no integral"),
+        (PLAIN, [b[1] == 1], "in place of a == b"),
         ("x**2", [], "one SymPy expression"),
         (PLAIN, b[1], "must be a list"),
     ],
@@ -186,6 +188,8 @@ def test_what_cannot_start_is_refused():
         Variables(la.Network.layered([1, 1, 1], activation="relu"))
     with pytest.raises(InputError, match="found no weights"):
         System(V, PLAIN, [w[1, 0] ** 2 + 1]).simulate(WAVE, 1)
+    with pytest.raises(InputError, match="not the derivative"):
+        System(V, PLAIN).simulate(la.Signal(lambda t: (t, 0, 0)), 1)
     v = Variables(la.Network.layered([1, 1]))
     deep = System(v, sum(q.diff(t, 2) ** 2 for q in (*v.weights, v.x[1])))
     with pytest.raises(InputError, match="cubic spline"):

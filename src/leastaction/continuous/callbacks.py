@@ -6,6 +6,7 @@ That clock resolves a fast transient however late it comes.
 import math
 
 from leastaction.continuous.equations import Equations
+from leastaction.continuous.schedule import interior
 from leastaction.native.algebra import dot, scale
 from leastaction.native.compiler import Entry, inline, kernel
 from leastaction.native.state import Floats, State
@@ -38,9 +39,8 @@ class Stretch(State):
 
     def cover(self, start: float, end: float) -> None:
         """Begin a new stretch."""
-        margin = min(16 * math.ulp(max(abs(start), abs(end))), (end - start) / 2)
         self.start, self.length, self.evaluations, self.mark = start, end - start, 0, 0.0
-        self.earliest, self.latest = start + margin, end - margin
+        self.earliest, self.latest = interior(start, end)
 
     @kernel
     def move_to(self, s: float) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from leastaction import checks
+from leastaction.continuous.differences import Differences, check_derivatives
 from leastaction.continuous.samples import Samples
 from leastaction.continuous.source import SAMPLES, WRITTEN, Cubics, Source
 from leastaction.errors import InputError
@@ -15,9 +16,6 @@ from leastaction.native.state import Floats
 from leastaction.network.forces import SOFTMAX, SQUARED
 
 Function = Callable[[float], Any]
-
-# Central differences of order six, for the first and second derivatives.
-_STENCILS = np.array([[-3, 27, -135, 0, 135, -27, 3], [2, -27, 270, -490, 270, -27, 2]]) / 180
 
 
 class Signal:
@@ -56,11 +54,8 @@ class Signal:
         `inputs` is called up to three steps either side of each time. Keep `step` below a fiftieth
         of the inputs' shortest period.
         """
-        return cls(
-            _Differences(_function("inputs", inputs), checks.positive("step", step)),
-            target,
-            switches,
-        )
+        step = checks.positive("step", checks.finite("step", step))
+        return cls(Differences(_function("inputs", inputs), step), target, switches)
 
     @classmethod
     def from_samples(cls, t: ArrayLike, X: ArrayLike, Y: ArrayLike | None = None) -> "Signal":
@@ -105,6 +100,11 @@ class Signal:
             )
         return jet.reshape(3, inputs)
 
+    def _check_derivatives(self, inputs: int, until: float) -> None:
+        """Hold an ė and ë that the user wrote to the slopes of e and ė."""
+        if self._kind == WRITTEN and not isinstance(self._inputs, Differences):
+            check_derivatives(lambda t: self._jet(t, inputs), self._span[0], until)
+
     def _label(self, t: float, outputs: int, loss: int = SQUARED) -> Floats | float:
         """The label, with NaN where it is missing, checked against a network and a loss."""
         given = self._target(t)
@@ -137,19 +137,6 @@ class Signal:
             targets=Cubics.of(samples.target_curve if samples else None),
             shares=loss == SOFTMAX,
         )
-
-
-class _Differences:
-    """A function of time with its numerical derivatives."""
-
-    def __init__(self, function: Function, step: float) -> None:
-        self._function, self._step = function, step
-
-    def __call__(self, t: float) -> tuple[Floats, Floats, Floats]:
-        around = [self._function(t + k * self._step) for k in range(-3, 4)]
-        values = checks.floats("the signal's inputs", around).reshape(len(around), -1)
-        rate, bend = _STENCILS @ (values - values[3])
-        return values[3], rate / self._step, bend / self._step**2
 
 
 def _unlabelled(t: float) -> None:

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from leastaction import checks
+from leastaction.continuous import schedule
 from leastaction.continuous.callbacks import NotFiniteError, StalledError
 from leastaction.continuous.equations import Equations, Options
 from leastaction.continuous.mechanics import Mechanics
@@ -74,14 +74,18 @@ def simulate(
             raise InputError(f"{name} must be a {kind.__name__}, not {value!r}")
     if weighting is not None and not callable(weighting):
         raise InputError(f"weighting must be a function t → ϖ̇/ϖ, not {weighting!r}")
-    edges = _edges(signal, until)
-    reported = _reported(times, edges[0], edges[-1])
+    edges = schedule.edges(signal, until)
+    reported = schedule.reported(times, edges[0], edges[-1])
     mechanics = Mechanics.of(law, net, weighting is not None)
     iterative = _is_second("multipliers", multipliers, ("exact", "iterative"))
     at_rest = _is_second("initial", initial, ("consistent", "rest"))
+    if at_rest and stabilise:
+        raise InputError("initial='rest' needs stabilise=False, or the neurons follow the inputs")
     options = Options(stabilise, iterative, _ramp_rate(ramp, mechanics), edges[0])
     forces = Forces.of(potential, net)
     source = signal._source(net.inputs, net.outputs, forces.loss)
+    if mechanics.neuron_mass:
+        signal._check_derivatives(net.inputs, edges[-1])
     equations = Equations.of(net, mechanics, source, forces, options)
     budget = checks.whole("max_evaluations", max_evaluations, 1)
     system = System(equations, signal, weighting, budget)
@@ -96,12 +100,10 @@ def simulate(
 def _integrate(
     system: System, solver: Solver, z: Floats, edges: list[float], times: list[float]
 ) -> tuple[Floats, Floats]:
-    """The states and their records at the times. One on a switch belongs to what follows."""
+    """The states and their records at the times."""
     states, tables = [], []
-    shares = np.split(np.array(times), np.searchsorted(times, edges[1:-1]))
-    for (start, end), share in zip(pairwise(edges), shares, strict=True):
+    for start, end, since in schedule.stretches(edges, times):
         system.cover(start, end)
-        since = share - start
         stops = np.unique(np.concatenate([[0.0, end - start], since]))
         solved = solver.states(z, stops)
         z = solved[-1]
@@ -147,29 +149,6 @@ def _explained(system: System, law: Law, method: str) -> Iterator[None]:
     else:
         return
     raise DivergenceError(f"at t = {system.stretch.now:g} under {law!r}, {cause}") from None
-
-
-def _edges(signal: Signal, until: float) -> list[float]:
-    """The start, the switches and the end."""
-    (start, last), end = signal._span, checks.finite("until", until)
-    if end.ndim or not start < end <= last:
-        limit = f" and at most {last:g}, where it ends" if np.isfinite(last) else ""
-        raise InputError(f"until must be after the signal's start at {start:g}{limit}, not {until}")
-    switches = signal.switches
-    return [start, *switches[(start < switches) & (switches < end)].tolist(), float(end)]
-
-
-def _reported(times: ArrayLike | None, start: float, end: float) -> Floats:
-    if times is None:
-        return np.linspace(start, end, 1001)
-    given = checks.finite("times", times)
-    if given.ndim != 1 or not given.size or (np.diff(given) < 0).any():
-        raise InputError("times must be a list of one time or more, in rising order")
-    if given[0] < start or given[-1] > end + 4 * np.spacing(abs(end)):
-        raise InputError(
-            f"times must lie between {start!r} and {end!r}, not from {given[0]} to {given[-1]}"
-        )
-    return np.minimum(given, end)
 
 
 def _is_second(name: str, value: str, choices: tuple[str, str]) -> bool:

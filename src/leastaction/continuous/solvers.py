@@ -20,21 +20,26 @@ class SolverError(Exception):
     """The solver gave up. The message is its own."""
 
 
+def tolerances(rtol: float, atol: float) -> tuple[float, float]:
+    """The relative and absolute tolerances, checked."""
+    rtol = checks.positive("rtol", checks.finite("rtol", rtol))
+    if rtol < 1e-13:
+        raise InputError(f"rtol must be 1e-13 or more in double precision, not {rtol:g}")
+    return rtol, checks.positive("atol", checks.finite("atol", atol))
+
+
 class Solver:
     """A method with its tolerances."""
 
     def __init__(self, system: System, method: str, rtol: float, atol: float) -> None:
-        rtol = checks.positive("rtol", checks.finite("rtol", rtol))
-        atol = checks.positive("atol", checks.finite("atol", atol))
+        self._rtol, self._atol = tolerances(rtol, atol)
         if method not in _METHODS:
             raise InputError(f"unknown method {method!r}; {suggestion(method, _METHODS)}")
         if method in _IMPLICIT and system.size > _LARGEST_IMPLICIT:
             raise InputError(
                 f"{method} needs a dense matrix for {system.size:,} unknowns; use method='RK45'"
             )
-        if rtol < 1e-13:
-            raise InputError(f"rtol must be 1e-13 or more in double precision, not {rtol:g}")
-        self._system, self._method, self._rtol, self._atol = system, method, rtol, atol
+        self._system, self._method = system, method
         self._jacobian = system.jacobian() if method in _IMPLICIT else None
 
     def states(self, z: Floats, times: Floats) -> Floats:

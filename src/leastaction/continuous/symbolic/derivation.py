@@ -45,6 +45,8 @@ class Derivation:
             raise InputError(f"{name} must be one SymPy expression, not {given!r}")
         if given.has(sympy.I, sympy.nan, sympy.zoo):
             raise InputError(f"{name} must be real and finite")
+        if given.doit().has(sympy.Integral):
+            raise InputError(f"{name} may hold no integral; System integrates F over time itself")
         own = {"t"} | {jet.name for jet in self.coordinates + self.labels}
         for symbol in given.free_symbols - {TIME}:
             if str(symbol) in own:
@@ -61,6 +63,8 @@ class Derivation:
 
     def _constraint(self, given: Expr, position: int) -> Expr:
         name = f"constraints[{position}]"
+        if isinstance(given, bool):
+            raise InputError(f"{name} is {given}; in place of a == b, write a - b or Eq(a, b)")
         G = given.lhs - given.rhs if isinstance(given, sympy.Eq) else given
         G = self._read(name, G, highest=0)
         if any(jet in self.labels for jet, _ in self.jets.within(G)):

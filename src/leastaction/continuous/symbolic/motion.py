@@ -1,13 +1,12 @@
 """The derived equations, integrated from one switch of the signal to the next."""
 
-import math
 import warnings
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 from scipy.integrate import solve_ivp
 
+from leastaction.continuous import schedule
 from leastaction.continuous.symbolic.evaluation import Evaluation, Moment
 from leastaction.continuous.symbolic.solvability import consistent_start, fault
 from leastaction.continuous.symbolic.surroundings import Surroundings
@@ -48,15 +47,13 @@ class Motion:
         self._evaluations = 0
 
     def through(self, edges: list[float], times: Floats) -> Trajectory:
-        """The motion at the times. One on a switch belongs to what follows."""
+        """The motion at the times."""
         evaluation, network = self._evaluation, self._evaluation.derivation.network
-        shares = np.split(times, np.searchsorted(times, edges[1:-1]))
         rows: list[Floats] = []
         with np.errstate(all="ignore"):
             self._start, self._end = edges[:2]
             z = consistent_start(evaluation, self._moment(0.0))[evaluation.is_state]
-            for (self._start, self._end), share in zip(pairwise(edges), shares, strict=True):
-                since = share - self._start
+            for self._start, self._end, since in schedule.stretches(edges, times):
                 stops = np.unique([*since, self._end - self._start])
                 states = self._states(z, stops)
                 rows += map(self._record, since, states[np.searchsorted(stops, since)])
@@ -114,10 +111,8 @@ class Motion:
         return weights, unknowns[count:]
 
     def _moment(self, s: float) -> Moment:
-        """The signal is read strictly between the switches, since it jumps at them."""
-        start, end = self._start, self._end
-        margin = min(16 * math.ulp(max(abs(start), abs(end))), (end - start) / 2)
-        self._now = min(max(start + s, start + margin), end - margin)
+        earliest, latest = schedule.interior(self._start, self._end)
+        self._now = min(max(self._start + s, earliest), latest)
         return self._world.at(self._now)
 
     def _failure(self, cause: str) -> DivergenceError:

@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike
 from sympy.core.function import AppliedUndef
 
 from leastaction import checks
+from leastaction.continuous import schedule
 from leastaction.continuous.signal import Signal
-from leastaction.continuous.simulate import _edges, _reported
+from leastaction.continuous.solvers import tolerances
 from leastaction.continuous.symbolic.derivation import Derivation
 from leastaction.continuous.symbolic.evaluation import Evaluation
 from leastaction.continuous.symbolic.jets import Expr
@@ -108,15 +109,14 @@ class System:
             raise InputError(f"to simulate, write a formula in place of the function {names}")
         if not isinstance(signal, Signal):
             raise InputError(f"signal must be a Signal, not {signal!r}")
-        rtol = checks.positive("rtol", checks.finite("rtol", rtol))
-        atol = checks.positive("atol", checks.finite("atol", atol))
-        if rtol < 1e-13:
-            raise InputError(f"rtol must be 1e-13 or more in double precision, not {rtol:g}")
-        edges, values = _edges(signal, until), self._values(parameters or {})
+        rtol, atol = tolerances(rtol, atol)
+        edges, values = schedule.edges(signal, until), self._values(parameters or {})
         surroundings = Surroundings(self._evaluation, signal, values, edges[-1] - edges[0], step)
+        if self._evaluation.input_order:
+            signal._check_derivatives(self._derivation.network.inputs, edges[-1])
         budget = checks.whole("max_evaluations", max_evaluations, 1)
         motion = Motion(self._evaluation, surroundings, rtol, atol, budget)
-        return motion.through(edges, _reported(times, edges[0], edges[-1]))
+        return motion.through(edges, schedule.reported(times, edges[0], edges[-1]))
 
     def __repr__(self) -> str:
         d = self._derivation

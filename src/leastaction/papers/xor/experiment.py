@@ -82,7 +82,7 @@ class Experiment:
         return simulate(
             self.start(seed),
             law,
-            signals.xor(),
+            signals.xor(times[-1]),
             float(times[-1]),
             potential=self.potential,
             times=times,
