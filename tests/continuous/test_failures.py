@@ -40,7 +40,7 @@ def sampled(Y):
     [
         ({"net": RELU}, "ReLU lacks"),
         ({"law": Unknown()}, "Constrained, Gradient or Dissipative law, not Unknown"),
-        ({"law": la.Riccati()}, "Dissipative law, not Riccati"),
+        ({"law": la.Riccati()}, "rows only, so give it to la.Learner"),
         ({"law": la.Constrained(0.1, 1.0)}, "needs damping"),
         ({"law": la.Gradient([1, 2])}, "2 values for a network of 17"),
         ({"law": la.Gradient(1.0), "ramp": True}, "give the ramp's rate"),

@@ -10,6 +10,7 @@ from leastaction.laws.constrained import Constrained
 from leastaction.laws.dissipative import Dissipative
 from leastaction.laws.gradient import Gradient
 from leastaction.laws.law import Law
+from leastaction.laws.riccati import Riccati
 from leastaction.native.state import Floats
 from leastaction.network.activations import RELU
 from leastaction.network.network import Network
@@ -27,6 +28,11 @@ class Mechanics:
     @classmethod
     def of(cls, law: Law, network: Network, weighted: bool) -> "Mechanics":
         """Read a law. Under a general weighting, the damping comes later."""
+        if isinstance(law, Riccati):
+            raise InputError(
+                "the Riccati law learns from rows only, so give it to la.Learner; "
+                "simulate takes a Constrained, Gradient or Dissipative law"
+            )
         if weighted and not isinstance(law, Constrained):
             raise InputError(f"only the Constrained law takes a weighting, not {law!r}")
         if isinstance(law, Constrained):
