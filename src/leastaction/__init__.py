@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from leastaction.network.network import Network
     from leastaction.stream.classifier import Classifier
     from leastaction.stream.learner import Learner
+    from leastaction.stream.packing import load
     from leastaction.stream.regressor import Regressor
 
 __version__ = "0.1.0"
@@ -34,6 +35,7 @@ __all__ = [
     "Regressor",
     "Riccati",
     "Signal",
+    "load",
     "potentials",
     "signals",
     "simulate",
@@ -51,6 +53,7 @@ _HOMES = {
     "Regressor": "stream.regressor",
     "Riccati": "laws.riccati",
     "Signal": "continuous.signal",
+    "load": "stream.packing",
     "simulate": "continuous.simulate",
 }
 

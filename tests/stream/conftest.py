@@ -47,11 +47,11 @@ class Subject:
     def rows(self, start=None, stop=None):
         return self.t[start:stop], self.X[start:stop], self.Y[start:stop]
 
-    def run(self, model, t, X, Y):
+    def run(self, model, t, X, Y, known_at=None):
         """The most exact record of what was issued. A class alone would hide small changes."""
         if self.front_end != "Classifier":
-            return np.asarray(model.run(t, X, Y))
-        _, probabilities = model.run(t, X, Y, return_proba=True)
+            return np.asarray(model.run(t, X, Y, known_at))
+        _, probabilities = model.run(t, X, Y, known_at, return_proba=True)
         unseen = len(CLASSES) - probabilities.shape[1]
         return np.pad(np.nan_to_num(probabilities), [(0, 0), (0, unseen)])
 

@@ -89,6 +89,7 @@ class Motion(State):
         """Take over the motion of a network with fewer inputs, given where its parts now are."""
         for name in self._kept:
             if np.ndim(value := getattr(old, name)):
+                getattr(self, name)[...] = 0.0
                 getattr(self, name)[..., neurons if name in self._by_neuron else weights] = value
             else:
                 setattr(self, name, value)

@@ -159,6 +159,18 @@ class Network:
             f"weights={self._weights.size})"
         )
 
+    def _is_sound(self) -> bool:
+        """Whether every arc comes from an earlier neuron, and has a weight."""
+        firsts = self._inputs + np.cumsum([0, *(group.width for group in self._groups)])
+        return (
+            self._weights.shape == (sum(group.size for group in self._groups),)
+            and 0 <= self._inputs < self._inputs + self._outputs <= self.neurons
+            and all(
+                group.width > 0 and (np.diff([-1, *group.sources, first]) > 0).all()
+                for group, first in zip(self._groups, firsts, strict=False)
+            )
+        )
+
     def _blocks(self) -> Iterator[tuple[slice, Group, Floats]]:
         """Each group with its neurons, and its weights with one row a neuron."""
         first, offset = self._inputs, 0

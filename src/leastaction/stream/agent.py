@@ -23,6 +23,19 @@ class Agent(State):
         """The lengths of a record's parts."""
         return [1, self.label_count, self.feature_count, self.note_count]
 
+    def is_sound(self, waiting: Floats) -> bool:
+        """Whether its indices, and any among the labels that wait, are in range."""
+        return True
+
+    def counts(self) -> dict[str, int]:
+        """The values that it has passed over."""
+        return {}
+
+    @kernel
+    def is_outgrown(self, x: Floats) -> bool:
+        """Whether a row brings an input for which Python must first make room."""
+        return False
+
     def forecast(self, record: Floats, x: Floats, gap: float, spacing: float, fresh: bool) -> float:
         """Fill in a record's features and notes, and keep nothing.
 

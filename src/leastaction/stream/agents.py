@@ -2,12 +2,15 @@
 
 import math
 
+import numpy as np
+
 from leastaction.native.algebra import fill
 from leastaction.native.compiler import kernel
 from leastaction.native.lanes import span
 from leastaction.native.state import Floats, Ints, Kept
 from leastaction.stream.agent import Agent
-from leastaction.stream.head import NOTES, PREDICTION, SPREAD, Head
+from leastaction.stream.calibration import Calibration
+from leastaction.stream.head import MEMBERS, NEWS, PREDICTION, SPREAD, Head, Row
 from leastaction.stream.senses import Senses
 
 
@@ -17,25 +20,33 @@ class Scaled(Agent):
     senses: Senses
     heads: tuple[Head, ...]
 
+    def counts(self) -> dict[str, int]:
+        return {"wild_labels": sum(h.wild for h in self.heads), "wild_inputs": self.senses.wild}
+
+    @kernel
+    def is_outgrown(self, x: Floats) -> bool:
+        return self.senses.has_newcomer(x)
+
     @kernel
     def forecast(self, record: Floats, x: Floats, gap: float, spacing: float, fresh: bool) -> float:
-        features = self.read(record)[1]
-        self.senses.sense(features, x, gap / spacing)
+        self.senses.sense(self.read(record)[1], x, gap / spacing)
         size = 0.0
         for k in range(len(self.heads)):
-            notes = self.notes_of(record, k)[0]
-            size += self.heads[k].guess(notes, features, record[0], spacing, fresh)
+            size += self.heads[k].guess(self.row_of(record, k), gap, spacing, fresh)
         return size
 
     @kernel
     def accept(self, record: Floats) -> None:
         self.senses.adopt()
+        for head in self.heads:
+            head.history.adopt()
 
     @kernel
-    def notes_of(self, record: Floats, k: int) -> tuple[Floats, Floats, float]:
-        """A record as the k-th head sees it: its own notes, the features and the time."""
+    def row_of(self, record: Floats, k: int) -> Row:
+        """A record as the k-th head sees it."""
         _, features, notes = self.read(record)
-        return span(notes, k * NOTES, NOTES), features, record[0]
+        size = MEMBERS + len(self.heads[k].members)
+        return span(notes, k * size, size), features, record[0]
 
 
 class Regression(Scaled):
@@ -44,27 +55,27 @@ class Regression(Scaled):
     @kernel
     def report(self, answer: Floats, record: Floats, level: float) -> None:
         for k in range(len(self.heads)):
-            head, notes = self.heads[k], self.notes_of(record, k)[0]
+            head, notes = self.heads[k], self.row_of(record, k)[0]
             prediction, half = notes[PREDICTION], notes[SPREAD] * head.interval.multiple(level)
             own = span(answer, 5 * k, 5)
-            own[0], own[1], own[2] = prediction, head.last_label, head.mean
+            own[0], own[1], own[2] = prediction, head.history.latest[0], head.history.mean
             own[3], own[4] = prediction - half, prediction + half
 
     @kernel
     def learn(self, record: Floats, spacing: float, fresh: bool, looked: bool) -> bool:
         finite = True
         for k in range(len(self.heads)):
-            row = self.notes_of(record, k)
+            row = self.row_of(record, k)
             finite &= self.heads[k].study(record[1 + k], row, spacing, fresh, looked)
         return finite
 
 
 class Classification(Scaled):
-    """Classes are ranked as they are first learned, and head k tells rank k + 1 from those below.
+    """Classes are ranked as they are first learned, and a head tells one class from the rest.
 
-    So a new class adds a head and disturbs no other, and the probabilities always sum to 1. A label
-    is a class's number. An answer is the likeliest, last and commonest class, then each class's
-    probability.
+    The first head is the second class's. The first class has the second head, which it needs only
+    once there is a third. A label is a class's number. An answer is the likeliest, last and
+    commonest class, then each class's probability.
     """
 
     ranked: Kept[Ints]  # the classes by rank
@@ -72,36 +83,68 @@ class Classification(Scaled):
     known: Kept[int] = 0  # classes that have a rank
     last_time: Kept[float] = -math.inf
     last_class: Kept[float] = math.nan
+    calibration: Calibration
+    scores: Floats  # by rank
+    chances: Floats
+
+    def is_sound(self, waiting: Floats) -> bool:
+        known, classes = set(self.ranked[: self.known]), set(range(self.ranked.size))
+        return len(known) == self.known and known | set(waiting[~np.isnan(waiting)]) <= classes
 
     @kernel
     def report(self, answer: Floats, record: Floats, level: float) -> None:
         fill(answer, 0.0 if self.known else math.nan)
-        rest, best, most = 1.0, -1.0, 0
+        table = self.read_scores(record)
+        chances, best, most = span(self.chances, 0, self.known), -1.0, 0
+        self.calibration.apply(chances, self.scores, table)
         for rank in range(self.known - 1, -1, -1):
-            p = rest
-            if rank:
-                score = self.notes_of(record, rank - 1)[0][PREDICTION]
-                p *= min(max(0.5 + 0.5 * score, 0.01), 0.99)
-            answer[3 + self.ranked[rank]], rest = p, rest - p
-            if p >= best:
-                answer[0], best = self.ranked[rank], p
+            answer[3 + self.ranked[rank]] = chances[rank]
+            if chances[rank] >= best:
+                answer[0], best = self.ranked[rank], chances[rank]
             if self.tally[rank] >= most:
                 answer[2], most = self.ranked[rank], self.tally[rank]
         answer[1] = self.last_class
 
     @kernel
     def learn(self, record: Floats, spacing: float, fresh: bool, looked: bool) -> bool:
-        t, label, rank = record[0], record[1], self.known
+        t, label, rank = record[0], record[1], 0
         if not math.isnan(label):
-            rank = 0
             while rank < self.known and self.ranked[rank] != label:
                 rank += 1
+            if rank < self.known:
+                table, chances = self.read_scores(record), span(self.chances, 0, self.known)
+                self.calibration.record(chances, self.scores, table, rank)
             self.ranked[rank], self.known = int(label), max(self.known, rank + 1)
             self.tally[rank] += 1
             if t >= self.last_time:
                 self.last_time, self.last_class = t, label
         finite = True
-        for k in range(self.known - 1):
-            y = math.nan if rank > k + 1 or math.isnan(label) else 1.0 if rank == k + 1 else -1.0
-            finite &= self.heads[k].study(y, self.notes_of(record, k), spacing, fresh, looked)
+        for k in range(heads_for(self.known)):
+            y = math.nan if math.isnan(label) else 1.0 if k == _head_of(rank) else -1.0
+            finite &= self.heads[k].study(y, self.row_of(record, k), spacing, fresh, looked)
         return finite
+
+    @kernel
+    def read_scores(self, record: Floats) -> int:
+        """Fill in each class's score, from −1 to 1, and say if the row came just after a label."""
+        first = self.row_of(record, 0)[0]
+        for rank in range(self.known):
+            score = math.nan
+            if _head_of(rank) < heads_for(self.known):
+                notes = self.row_of(record, _head_of(rank))[0]
+                score = math.nan if math.isnan(notes[NEWS]) else notes[PREDICTION]
+            if math.isnan(score):
+                score = -1.0 if rank else -first[PREDICTION]
+            self.scores[rank] = score
+        return int(first[NEWS] == 1.0)
+
+
+@kernel
+def heads_for(classes: int) -> int:
+    """How many heads this many classes need."""
+    return classes if classes > 2 else 1 if classes else 0
+
+
+@kernel
+def _head_of(rank: int) -> int:
+    return rank if rank > 1 else 1 - rank

@@ -9,15 +9,18 @@ from numpy.typing import NDArray
 from leastaction.errors import InputError
 from leastaction.native.state import Floats
 from leastaction.stream import loop
-from leastaction.stream.agents import Classification
+from leastaction.stream.agents import Classification, heads_for
 from leastaction.stream.answers import Answers
+from leastaction.stream.calibration import Calibration
 from leastaction.stream.columns import is_missing
 from leastaction.stream.estimator import Estimator
 
 MOST_CLASSES = 1000
 
 
-class _Labels(NamedTuple):
+class Labels(NamedTuple):
+    """Checked labels."""
+
     values: Floats  # each class's number
     numbers: dict[Hashable, int]  # of every class, the new ones included
 
@@ -52,9 +55,11 @@ class Classifier(Estimator):
         return self._answer_one(loop.PRESENT if t is None else loop.PREDICT, t, x)[3:].copy()
 
     def _new_agent(self, **shared: Any) -> Classification:
-        return Classification(ranked=np.zeros(0, int), tally=np.zeros(0, int), **shared)
+        whole, real = np.zeros(0, int), np.zeros(0)
+        by_rank: Any = {"ranked": whole, "tally": whole, "scores": real, "chances": real}
+        return Classification(calibration=Calibration.new(), **by_rank, **shared)
 
-    def _read_labels(self, Y: Any, rows: int, *, single: bool) -> _Labels:
+    def _read_labels(self, Y: Any, rows: int, *, single: bool) -> Labels:
         given = [Y] * rows if single or Y is None else _one_a_row(Y, rows)
         numbers, values = dict(self._numbers), np.full((rows, 1), np.nan)
         for row, label in enumerate(given):
@@ -66,15 +71,15 @@ class Classifier(Estimator):
                 if len(numbers) > MOST_CLASSES:
                     cause = f"there are more than {MOST_CLASSES} classes; is this a regression?"
                     raise InputError(cause, row)
-        return _Labels(values, numbers)
+        return Labels(values, numbers)
 
-    def _encode(self, labels: _Labels) -> Floats:
+    def _encode(self, labels: Labels) -> Floats:
         if new := len(labels.numbers) - len(self._numbers):
             self._numbers = labels.numbers
             self._classes = np.fromiter([*labels.numbers, None], object)
-            self._agent.ranked = np.pad(self._agent.ranked, (0, new))
-            self._agent.tally = np.pad(self._agent.tally, (0, new))
-            self._grow_heads(len(self._numbers) - 1, 1)
+            for name in "ranked", "tally", "scores", "chances":
+                setattr(self._agent, name, np.pad(getattr(self._agent, name), (0, new)))
+            self._grow_heads(heads_for(len(self._numbers)), 1)
         return labels.values
 
     def _answer_size(self) -> int:

@@ -1,96 +1,175 @@
-"""The learner of one target on scaled features."""
+"""The learner of one target on scaled features: a mixture of networks, or a single one."""
 
 import math
 
 import numpy as np
 
-from leastaction.laws.law import Law, Motion
+from leastaction.laws.law import Motion
+from leastaction.native.algebra import fill, scale
 from leastaction.native.compiler import kernel
-from leastaction.native.state import Floats, Kept, State
+from leastaction.native.lanes import span
+from leastaction.native.state import Floats, Ints, Kept, State
 from leastaction.network.forces import Forces
 from leastaction.network.network import Network
+from leastaction.stream.history import HISTORY, History
 from leastaction.stream.interval import Interval
+from leastaction.stream.mixture import Mixture
+from leastaction.stream.recipe import LEADING, OFFSETS, Recipe
 from leastaction.stream.scaling import DEVIATION, MEAN, Scales, standard
 
-# The notes that a head makes on each row.
-PREDICTION, SPREAD, AGE = range(3)
-NOTES = 3
+# A head's notes on a row. The last two are the starts of the history and the members' predictions.
+PREDICTION, SPREAD, AGE, NEWS, LATEST = range(5)
+MEMBERS = LATEST + HISTORY
 
 _RUNAWAY = 1e4  # standard deviations
+_CLIP = 10.0
+
+Row = tuple[Floats, Floats, float]  # a head's notes, the features and the time
 
 
 class Head(State):
     """It sleeps, and predicts 0, until its first label."""
 
     binary: bool  # the target is ±1, and is not scaled
-    motion: Motion
-    forces: Forces
+    inputs: int
+    units: int
+    members: tuple[Motion, ...]
+    mixture: Mixture
+    history: History
     target: Scales
     interval: Interval
+    wild: Kept[int] = 0  # labels that were passed over
+    forces: Forces
+    shown: Floats  # the members' inputs
     label: Floats
-    labels: Kept[int] = 0
-    last_time: Kept[float] = -math.inf
-    last_label: Kept[float] = math.nan
-    mean: Kept[float] = math.nan
+    errors: Floats
 
     @classmethod
-    def of(cls, network: Network, law: Law, binary: bool) -> "Head":
+    def of(cls, recipe: Recipe, inputs: int, binary: bool, units: int | None = None) -> "Head":
         """A head that has seen no label."""
+        units = units or recipe.units_for(inputs)
+        networks, members = zip(*recipe.start(inputs, units), strict=True)
+        target = Scales.of(1)
+        target.kept[0, DEVIATION] = binary
         return cls(
             binary=binary,
-            motion=law._start(network),
-            forces=Forces.of(None, network),
-            target=Scales.of(1),
+            inputs=inputs,
+            units=units,
+            members=members,
+            mixture=Mixture.of(recipe.followers),
+            history=History.new(),
+            target=target,
             interval=Interval.new(),
+            forces=Forces.of(None, networks[0]),
+            shown=np.ones(networks[0].inputs),
             label=np.zeros(1),
+            errors=np.zeros(len(members)),
         )
 
+    def widened(self, recipe: Recipe, inputs: int) -> "Head":
+        """This head with more inputs, whose arcs start at 0 unless it is still asleep."""
+        if not self.history.count:
+            return Head.of(recipe, inputs, self.binary)
+        networks, members = zip(*recipe.start(inputs, self.units), strict=True)
+        earlier = (network for network, _ in recipe.start(self.inputs, self.units))
+        for new, old, wide, narrow in zip(members, self.members, networks, earlier, strict=True):
+            weights, neurons = _places(narrow, wide)
+            new.inherit(old, np.argsort(new.net.order)[weights[old.net.order]], neurons)
+        self.inputs, self.members, self.shown = inputs, members, np.ones(networks[0].inputs)
+        return self
+
     @kernel
-    def guess(
-        self, notes: Floats, features: Floats, t: float, spacing: float, fresh: bool
-    ) -> float:
+    def guess(self, row: Row, gap: float, spacing: float, fresh: bool) -> float:
         """Note a prediction for a row. A result above 1 is divergence."""
-        if not self.labels:
-            notes[PREDICTION], notes[SPREAD], notes[AGE] = 0.0, math.inf, math.nan
+        notes, history, statistics = row[0], self.history, self.target.kept[0]
+        news = history.is_news(gap / spacing)
+        if not history.count:
+            fill(notes, math.nan)
+            notes[PREDICTION], notes[SPREAD] = 0.0, math.inf
             return 0.0
-        self.motion.look(features, t, spacing, fresh)
-        output, statistics = self.motion.net.out[0], self.target.kept[0]
-        notes[PREDICTION] = (
-            output if self.binary else statistics[MEAN] + statistics[DEVIATION] * output
-        )
-        notes[AGE] = (t - self.last_time) / spacing
-        notes[SPREAD] = self.interval.spread(notes[AGE])
-        return float(abs(output) / _RUNAWAY)
+        notes[NEWS], notes[AGE] = news, (row[2] - history.time) / spacing
+        notes[SPREAD] = self.interval.spread(notes[AGE], statistics[DEVIATION])
+        scale(span(notes, LATEST, HISTORY), 1.0, history.latest)
+        self.show(row)
+        said, size = span(notes, MEMBERS, len(self.members)), 0.0
+        for k in range(said.size):
+            output = 0.0
+            if self.serves(k, notes):
+                self.members[k].look(self.shown, row[2], spacing, fresh)
+                output = self.members[k].net.out[0]
+            size += abs(output)
+            said[k] = statistics[MEAN] + statistics[DEVIATION] * output
+            if self.binary:
+                said[k] = min(max(output, -1.0), 1.0)
+        notes[PREDICTION] = self.mixture.blend(said, int(news))
+        return float(size / said.size / _RUNAWAY)
 
     @kernel
-    def study(
-        self,
-        y: float,
-        row: tuple[Floats, Floats, float],
-        spacing: float,
-        fresh: bool,
-        looked: bool,
-    ) -> bool:
-        """Learn a label, or NaN, for a row's notes, features and time. False is divergence."""
-        notes, features, t = row
+    def study(self, y: float, row: Row, spacing: float, fresh: bool, looked: bool) -> bool:
+        """Learn a label, or NaN, for a row. False is divergence."""
+        notes, _, t = row
         labelled = not math.isnan(y)
-        if not labelled and (self.motion.rests or not self.labels or not fresh):
+        if not labelled and (self.members[0].rests or not self.history.count or not fresh):
             return True
-        if not (looked and self.labels):
-            self.motion.look(features, t, spacing, fresh)
         self.label[0] = y
         if labelled and not self.binary:
-            self.target.consider(0, y)
-            self.label[0] = standard(self.target.next[0], y, 10.0)
-        self.forces.evaluate(self.motion.net.out, self.label)
-        if not self.motion.respond(self.forces, t):
-            return False
+            if self.target.consider(0, y):
+                self.target.adopt()
+                self.wild += 1
+                return True
+            self.label[0] = standard(self.target.next[0], y, _CLIP)
+        looked = looked and self.history.count > 0
+        if not looked:
+            self.show(row)
+        for k in range(len(self.members)):
+            member = self.members[k]
+            if self.serves(k, notes):
+                if not looked:
+                    member.look(self.shown, t, spacing, fresh)
+                self.forces.evaluate(member.net.out, self.label)
+                if not member.respond(self.forces, t):
+                    return False
         if labelled:
-            self.target.adopt()
-            if not math.isnan(notes[AGE]):
-                self.interval.record(y - notes[PREDICTION], notes[SPREAD], notes[AGE])
-            self.labels += 1
-            self.mean = y if self.labels == 1 else self.mean + (y - self.mean) / self.labels
-            if t >= self.last_time:
-                self.last_time, self.last_label = t, y
+            if not self.binary:
+                self.target.adopt()
+            self.judge(y, notes)
+            self.history.add(t, y)
         return True
+
+    @kernel
+    def serves(self, k: int, notes: Floats) -> bool:
+        """Whether the k-th member takes part in a row."""
+        return bool(notes[NEWS] == 1.0 or not self.mixture.follows[k])
+
+    @kernel
+    def show(self, row: Row) -> None:
+        """Put a row before the members."""
+        notes, features, _ = row
+        leading = self.shown.size - features.size
+        scale(span(self.shown, leading, features.size), 1.0, features)
+        for i in range(HISTORY if leading == LEADING and notes[NEWS] == 1.0 else 0):
+            self.shown[OFFSETS + i] = standard(self.target.kept[0], notes[LATEST + i], _CLIP)
+
+    @kernel
+    def judge(self, y: float, notes: Floats) -> None:
+        """Compare what was issued for a row with its label."""
+        deviation = self.target.kept[0, DEVIATION]
+        if math.isnan(notes[AGE]) or deviation == 0.0:
+            return
+        for k in range(self.errors.size):
+            self.errors[k] = min(abs(y - notes[MEMBERS + k]) / deviation, _CLIP)
+        self.mixture.score(self.errors, int(notes[NEWS] == 1.0))
+        if not self.binary:
+            self.interval.record(y - notes[PREDICTION], notes[SPREAD], notes[AGE])
+
+
+def _places(narrow: Network, wide: Network) -> tuple[Ints, Ints]:
+    """Where a network's weights, and its neurons, are in the same network with more inputs."""
+    neurons = np.arange(narrow.neurons + 1)  # the last is the biases' constant
+    neurons[narrow.inputs :] += wide.inputs - narrow.inputs
+    weights, offset = [], 0
+    for old, new in zip(narrow._groups, wide._groups, strict=True):
+        arcs = np.searchsorted(new.sources, np.append(neurons[old.sources], wide.neurons))
+        weights.append(offset + np.add.outer(np.arange(new.width) * (new.sources.size + 1), arcs))
+        offset += new.size
+    return np.concatenate(weights, axis=None), neurons

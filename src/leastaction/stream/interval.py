@@ -8,17 +8,26 @@ from leastaction.native.algebra import scale
 from leastaction.native.compiler import kernel
 from leastaction.native.state import Floats, Kept, State
 
-_WIDENING = 0.15  # the width grows as this power of the rows since the last label
 _RECENT = 30  # labels over which the size of errors is averaged
 _MEMORY = 0.998  # the share of the histogram that outlasts a label
 _BINS, _LOWEST, _STEP = 96, -6.0, 0.125  # of log(error / spread)
+_GROWTH, _SLOWEST, _FASTEST = 0.1, 0.05, 0.5  # the power of the age, at first and at its limits
+_CONVICTION = 30.0  # the evidence that the first power counts for
+_SURPRISE = 5.0  # spreads; a larger error counts as this large
 
 
 class Interval(State):
-    """Half a width is a spread, which follows the errors' size, times a quantile of their ratio."""
+    """Half a width is a spread times a quantile of past errors over their spreads.
+
+    The spread follows the size of recent errors. It grows as a power of the row's age, the rows
+    since the last label, and that power is learned where the labelled rows' ages differ.
+    """
 
     errors: Kept[int] = 0
-    variance: Kept[float] = 0.0
+    size: Kept[float] = 0.0  # of an error at the usual age
+    usual: Kept[float] = 0.0  # log(1 + age) of labelled rows
+    growth: Kept[float] = _GROWTH
+    evidence: Kept[float] = _CONVICTION
     histogram: Kept[Floats]
     mass: Kept[float]
     level: float = math.nan  # for which `quantile` was last found
@@ -32,9 +41,13 @@ class Interval(State):
         return cls(histogram=histogram, mass=histogram.sum())
 
     @kernel
-    def spread(self, age: float) -> float:
-        """The expected size of an error, this many rows after the last label."""
-        return math.sqrt(self.variance) * _widening(age) if self.errors else math.inf
+    def spread(self, age: float, deviation: float) -> float:
+        """The expected size of an error at an age. It levels off near the target's deviation."""
+        if not self.size:
+            return 0.0 if self.errors else math.inf
+        widening = math.exp(self.growth * (math.log1p(age) - self.usual))
+        room = max(2.0, 2.0 * deviation / self.size)
+        return self.size * widening * room / (room + widening - 1.0)
 
     @kernel
     def multiple(self, level: float) -> float:
@@ -50,16 +63,18 @@ class Interval(State):
     @kernel
     def record(self, error: float, spread: float, age: float) -> None:
         """Count the error of a prediction that was issued with this spread and at this age."""
+        error, older = abs(error), math.log1p(age) - self.usual if self.errors else 0.0
         if 0.0 < spread < math.inf:
-            place = (math.log(abs(error) / spread + 1e-300) - _LOWEST) / _STEP
+            ratio = error / spread
+            place = (math.log(ratio + 1e-300) - _LOWEST) / _STEP
             scale(self.histogram, _MEMORY, self.histogram)
-            self.histogram[int(min(max(place, 0.0), _BINS - 1.0))] += 1.0
+            self.histogram[int(min(place, _BINS - 1.0)) if place > 0.0 else 0] += 1.0
             self.mass, self.level = _MEMORY * self.mass + 1.0, math.nan
-        square = (error / _widening(age)) ** 2
+            self.evidence = _MEMORY * (self.evidence - _CONVICTION) + _CONVICTION + older**2
+            step = older * (min(ratio, _SURPRISE) - 1.0) / self.evidence
+            self.growth = min(max(self.growth + step, _SLOWEST), _FASTEST)
+            error = min(error, 10 * _SURPRISE * spread)
         self.errors += 1
-        self.variance += (square - self.variance) / min(self.errors, _RECENT)
-
-
-@kernel
-def _widening(age: float) -> float:
-    return math.exp(_WIDENING * math.log1p(age))
+        share = 1.0 / min(self.errors, _RECENT)
+        self.size += share * (error * math.exp(-self.growth * older) - self.size)
+        self.usual += (math.log1p(age) - self.usual) * max(1.0 / self.errors, 1.0 - _MEMORY)

@@ -14,7 +14,7 @@ from leastaction.stream.waiting import Pending, Recent
 # What to do with a batch's rows. PRESENT predicts with no time passing since the last row.
 STEP, LABEL, PREDICT, PRESENT = range(4)
 # How the loop ended. With OVERDUE, a prediction needs labels that have yet to be learned.
-DONE, DIVERGED, CRAMPED, OVERDUE, REFUSED = range(5)
+DONE, DIVERGED, CRAMPED, OUTGROWN, OVERDUE, REFUSED = range(6)
 
 LARGEST = 1e150  # of an input or a label, whose square must be a float too
 
@@ -59,6 +59,32 @@ class Stream(State):
             ),
             record=np.zeros(width),
         )
+
+    def counts(self) -> dict[str, int]:
+        """The rows so far, and the fates of their labels."""
+        waiting = int((~np.isnan(self._waiting())).any(axis=1).sum())
+        counts = {"rows": self.clock.rows, "labels": self.labels, "missed": self.missed}
+        return counts | {"waiting": waiting} | self.agent.counts()
+
+    def is_sound(self) -> bool:
+        """Whether the counts and indices that kernels follow unchecked are in range."""
+        pending, clock = self.pending, self.clock
+        return (
+            min(self.recent.count, len(self.recent.records) - 1, clock.gaps) >= 0
+            and np.array_equal(np.sort(clock.latest), clock.ascending)
+            and 0 <= pending.count <= len(pending.records) == len(pending.tickets)
+            and np.array_equal(np.sort(pending.slots), np.arange(len(pending.records)))
+            and self.agent.is_sound(self._waiting())
+        )
+
+    def _waiting(self) -> Floats:
+        held = self.pending.slots[: self.pending.count]
+        return self.pending.records[held, 1 : 1 + self.agent.label_count]
+
+    def limit(self, rows: int) -> None:
+        """Have the buffers grow no further than this."""
+        for buffer in self.recent, self.pending:
+            buffer.limit = max(rows, len(buffer.records))
 
     def widen(self, before: list[int]) -> None:
         """Fit the records to an agent that has gained labels, features or notes."""
@@ -166,6 +192,8 @@ def run(stream: Stream, batch: Batch) -> int:
             return REFUSED
         if batch.task <= LABEL and (stream.recent.is_cramped() or stream.pending.is_cramped()):
             return CRAMPED
+        if batch.task != LABEL and stream.agent.is_outgrown(batch.inputs[i]):
+            return OUTGROWN
         status = stream.label(batch, i) if batch.task == LABEL else stream.step(batch, i)
         if status != DONE:
             return status

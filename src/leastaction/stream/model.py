@@ -2,6 +2,7 @@
 
 import copy
 import math
+import os
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
@@ -46,6 +47,7 @@ class Model(ABC):
         self._timeline: Timeline | None = None
         self._names: Names | None = None
         self._inputs: int | None = None
+        self._source: dict[str, Any] | None = None  # the command's notes, which are saved too
         self._quick: Any = None  # what `_quickly` needs, made on demand
 
     @property
@@ -53,6 +55,18 @@ class Model(ABC):
         """τ, the nominal time between rows. None while it has yet to be measured."""
         spacing = self._spacing if self._inputs is None else self._stream.clock.spacing
         return None if spacing is None or math.isnan(spacing) else float(spacing)
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """How many `rows` it has seen, and what became of their labels.
+
+        `labels` have arrived, `waiting` ones are not known yet, and `missed` ones found no row or
+        no room. `wild_labels` and `wild_inputs` were passed over as spikes.
+        """
+        counts = dict.fromkeys(
+            ["rows", "labels", "waiting", "missed", "wild_labels", "wild_inputs"], 0
+        )
+        return counts if self._inputs is None else counts | self._stream.counts()
 
     def step(self, t: Any, x: Any, y: Any = None) -> Any:
         """Predict one row, and then learn from its label, if it has one."""
@@ -70,6 +84,12 @@ class Model(ABC):
         _require(np.isfinite(times), "the label's time is missing or infinite")
         labels = self._encode(self._read_labels(y, 1, single=True))
         self._drive(loop.LABEL, times, np.zeros((1, 0)), labels, times)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write all of the model to one `.npz` file, atomically. `leastaction.load` reads it."""
+        from leastaction.stream.packing import save
+
+        save(self, path)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_quick": None}
@@ -104,6 +124,10 @@ class Model(ABC):
     @abstractmethod
     def _plain_label(self, y: Any) -> Any:
         """A label that can go to the loop with no more checks, as it takes it, or else None."""
+
+    def _admit(self, x: Floats) -> None:
+        """Make room for the inputs that have their first value in this row."""
+        raise NotImplementedError
 
     def _answer_one(self, task: int, t: Any, x: Any, y: Any = None, level: float = 0.9) -> Floats:
         """The answer to one row, in a buffer that the next call reuses."""
@@ -234,6 +258,8 @@ class Model(ABC):
                     batch.task = loop.STEP
                 elif status == loop.CRAMPED:
                     (stream.recent if stream.recent.is_cramped() else stream.pending).enlarge()
+                elif status == loop.OUTGROWN:
+                    self._admit(batch.inputs[batch.done])
                 else:
                     raise self._divergence()
             answers.append(batch.answers)
@@ -255,9 +281,9 @@ class Model(ABC):
             row,
         )
 
-    def _buffer_for(self, width: int) -> int:
-        """The rows that may wait for labels: by default 16,384, or what fits in 32 MiB."""
-        return self._buffer or max(min(2**14, 2**22 // width), 256)
+    def _buffer_for(self, features: int) -> int:
+        """The rows that may wait for labels: by default 16,384, or what fits in about 32 MiB."""
+        return self._buffer or max(min(2**14, 2**22 // (features + 32)), 256)
 
 
 def answer(

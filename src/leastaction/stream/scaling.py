@@ -8,11 +8,13 @@ from leastaction.native.algebra import scale
 from leastaction.native.compiler import inline, kernel
 from leastaction.native.state import Floats, Kept, State
 
-# All the values; how many in a row were wild; and the latest run of values that lie close together.
-COUNT, MEAN, DEVIATION, STREAK, RUN_COUNT, RUN_MEAN, RUN_DEVIATION = range(7)
+# All the values; the furthest from their mean; how many in a row were wild; and the latest run of
+# values that lie close together.
+COUNT, MEAN, DEVIATION, PEAK, STREAK, RUN_COUNT, RUN_MEAN, RUN_DEVIATION = range(8)
 
 _WINDOW = 20_000  # values; the statistics forget older ones
 _WILD = 10.0  # standard deviations
+_RECORD = 3.0  # peaks, so that an event which is rare but has happened before is not wild
 _PATIENCE = 4  # this many wild values in a row are a new regime, not a spike
 _FRESH = 8.0  # the values that the past counts for in a new regime
 _CLOSE = 0.03  # standard deviations
@@ -27,7 +29,7 @@ class Scales(State):
     @classmethod
     def of(cls, columns: int) -> "Scales":
         """Statistics of no values."""
-        return cls(kept=np.zeros((columns, 7)), next=np.zeros((columns, 7)))
+        return cls(kept=np.zeros((columns, 8)), next=np.zeros((columns, 8)))
 
     @kernel
     def consider(self, column: int, value: float) -> bool:
@@ -37,21 +39,25 @@ class Scales(State):
         if math.isnan(value):
             return False
         count, change, deviation = new[COUNT], value - new[MEAN], new[DEVIATION]
-        wild = bool(count >= 3 and abs(change) > _WILD * (1.0 + 20.0 / (count + 1.0)) * deviation)
+        limit = max(_WILD * (1.0 + 20.0 / (count + 1.0)) * deviation, _RECORD * new[PEAK])
+        wild = bool(count >= 3 and abs(change) > limit)
         new[STREAK] = new[STREAK] + 1.0 if wild else 0.0
-        if wild and (new[STREAK] >= _PATIENCE or deviation == 0.0):
-            new[COUNT], new[STREAK], wild = min(count, _FRESH), 0.0, False
-        _add(new, COUNT, math.copysign(_WILD * deviation, change) if wild else change)
+        if wild and new[STREAK] < _PATIENCE and deviation > 0.0:
+            return True
+        if wild:
+            new[COUNT], new[STREAK] = min(count, _FRESH), 0.0
+        _add(new, COUNT, change)
+        new[PEAK] = max(abs(value - new[MEAN]), new[PEAK] * (1.0 - 1.0 / _WINDOW))
 
         # A bad value that got in, being early or one of many, is found out by those after it.
         if not abs(value - new[RUN_MEAN]) < _CLOSE * deviation:
             new[RUN_COUNT], new[RUN_MEAN], new[RUN_DEVIATION] = 1.0, value, 0.0
-            return wild
+            return False
         _add(new, RUN_COUNT, value - new[RUN_MEAN])
         if new[RUN_COUNT] >= max(0.8 * new[COUNT], 16.0) and new[RUN_DEVIATION] > 0.0:
             new[COUNT], new[MEAN], new[DEVIATION] = _FRESH, new[RUN_MEAN], new[RUN_DEVIATION]
-            new[RUN_COUNT] = 0.0
-        return wild
+            new[PEAK] = new[RUN_COUNT] = 0.0
+        return False
 
     @kernel
     def adopt(self) -> None:

@@ -19,7 +19,7 @@ def _lengthened(array: Floats, limit: int) -> Floats:
 class Recent(State):
     """The latest rows, in a ring."""
 
-    limit: int
+    limit: Kept[int]
     records: Kept[Floats]
     count: Kept[int] = 0  # of all the rows ever added
 
@@ -56,7 +56,7 @@ class Recent(State):
 class Pending(State):
     """Labelled rows in a binary heap, by when each is known and then by arrival."""
 
-    limit: int
+    limit: Kept[int]
     records: Kept[Floats]
     tickets: Kept[Floats]  # by slot: when it is known, its arrival, and 1 if it is a fresh row
     slots: Kept[Ints]  # the heap, followed by the free slots
