@@ -7,6 +7,7 @@ from datetime import datetime, time, timedelta
 from functools import partial
 from itertools import islice
 
+from leastaction import extras
 from leastaction.errors import InputError, suggestion
 from leastaction.tables.file import File
 from leastaction.tables.header import HEAD, Rows, best_row, key
@@ -41,7 +42,7 @@ def _library(file: File, kind: str) -> Iterator[None]:
     try:
         yield
     except ImportError as error:
-        raise file.error(f"{kind} files need: pip install 'leastaction[tables]'") from error
+        raise file.error(extras.advice("tables", f"reading {kind}")) from error
     except InputError:
         raise
     except Exception as error:  # a damaged file raises errors of many kinds

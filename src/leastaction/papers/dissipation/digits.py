@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from leastaction import extras
 from leastaction.errors import InputError
 from leastaction.native.state import Floats
 from leastaction.network.network import Network
@@ -67,10 +68,8 @@ def bundled_digits() -> Digits:
     try:
         from sklearn.datasets import load_digits
     except ModuleNotFoundError:
-        raise InputError(
-            "the small digit set comes with scikit-learn: pip install 'leastaction[sklearn]', "
-            "or name a folder of MNIST files with --mnist"
-        ) from None
+        advice = extras.advice("sklearn", "the small digit set")
+        raise InputError(f"{advice}, or name a folder of MNIST files with --mnist") from None
     X, y = load_digits(return_X_y=True)
     credit = (
         "the 8 × 8 digits of Alpaydin and Kaynak (1998), Optical Recognition of Handwritten "
