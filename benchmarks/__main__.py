@@ -132,5 +132,16 @@ def multipliers(
     _finish(run(largest, repeats))
 
 
+@app.command()
+def torch(
+    repeats: Annotated[int, typer.Option(min=1, help="Timed runs of each.")] = 7,
+) -> None:
+    """Time a step of the PyTorch optimizer beside Adam's, on one core."""
+    _pin_to_one_core()
+    from benchmarks.torch_step import run
+
+    _finish(run(repeats))
+
+
 if __name__ == "__main__":
     app(prog_name="python -m benchmarks")

@@ -1,0 +1,21 @@
+import importlib
+import subprocess
+import sys
+
+import pytest
+
+
+@pytest.mark.parametrize("extra", ["torch"])
+def test_a_missing_framework_names_the_extra(extra, monkeypatch):
+    for name in {extra} | {name for name in sys.modules if name.startswith(f"{extra}.")}:
+        monkeypatch.setitem(sys.modules, name, None)
+    monkeypatch.delitem(sys.modules, f"leastaction.{extra}", raising=False)
+    with pytest.raises(ModuleNotFoundError, match=rf"pip install 'leastaction\[{extra}\]'"):
+        importlib.import_module(f"leastaction.{extra}")
+
+
+def test_the_core_imports_no_framework():
+    code = "from leastaction import *; import sys; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout
+    assert b"leastaction.stream.regressor" in loaded.split()
+    assert not {b"river", b"sklearn", b"torch"} & set(loaded.split())
