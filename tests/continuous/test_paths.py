@@ -45,7 +45,7 @@ def test_the_literal_form_from_rest_drifts_at_the_inputs_first_speed():
         (la.Constrained(0.3, 0.5, 0.0), {"multipliers": "iterative"}),
         (la.Constrained(0.3, 0.5, 1.0), {"stabilise": False, "initial": "rest"}),
         (la.Constrained(0.3, 0.5, 1.0), {"potential": KNOWLEDGE, "ramp": True}),
-        (la.Constrained(0.3, 0.5), {"weighting": lambda t: 3 / (1 + t)}),
+        (la.Constrained(0.3, 0.5), {"weighting_rate": lambda t: 3 / (1 + t)}),
         (la.Constrained(0.0, 0.5, 1.0), {}),
         (la.Gradient(2.0), {"potential": KNOWLEDGE}),
         (la.Dissipative([0.2, 1.0], 1.0, 2.0), {}),
@@ -99,7 +99,7 @@ def test_a_run_stays_finite_where_the_weighting_would_overflow():
 def test_a_weighting_sets_the_damping_at_each_time():
     """With ϖ = (1 + t)², the product (1 + t)(w − y) is a plain oscillation."""
     law, signal = la.Constrained(0.25, 0.75), shown(lambda t: 1.0)
-    path = la.simulate(BIAS, law, signal, 9, weighting=lambda t: 2 / (1 + t))
+    path = la.simulate(BIAS, law, signal, 9, weighting_rate=lambda t: 2 / (1 + t))
     expected = 1 - (np.cos(path.t) + np.sin(path.t)) / (1 + path.t)
     np.testing.assert_allclose(path.weights[:, 0], expected, 0, 1e-7)
 

@@ -98,6 +98,23 @@ def test_wrong_derivatives_are_refused_where_they_move_the_weights(inputs, messa
     assert la.simulate(net, la.Constrained(0.0, 1.0, 2.0), signal, 5).energy.dissipated[-1] > 0
 
 
+def test_too_coarse_a_step_is_refused():
+    run = la.Network.layered([1, 2, 1]), la.Constrained(1e-6, 1.0, 2.0)
+
+    def fast(t):
+        return np.sin(200 * t)
+
+    with pytest.raises(ValueError, match="a smaller step"):
+        la.simulate(*run, la.Signal.from_function(fast), 0.1)
+    la.simulate(*run, la.Signal.from_function(fast, step=5e-4), 0.1)
+
+
+def test_a_function_with_no_past_is_blamed_on_its_derivatives():
+    signal = la.Signal.from_function(lambda t: t if t >= 0 else np.nan)
+    with pytest.raises(ValueError, match="before the start too"):
+        la.simulate(la.Network.layered([1, 2, 1]), la.Constrained(0.1, 1.0, 2.0), signal, 1)
+
+
 def test_right_derivatives_pass_at_any_scale():
     rng = np.random.default_rng(0)
     for size, offset, rate, cycles in 10 ** rng.uniform([-6, -3, -6, -2], [6, 4, 6, 6], (300, 4)):
@@ -106,6 +123,8 @@ def test_right_derivatives_pass_at_any_scale():
             return b + a * np.sin(r * t), a * r * np.cos(r * t), -a * r**2 * np.sin(r * t)
 
         la.Signal(wave)._check_derivatives(1, cycles / rate)
+        numerical = la.Signal.from_function(lambda t, f=wave: f(t)[0], step=0.1 / rate)
+        numerical._check_derivatives(1, cycles / rate)
     la.Signal(lambda t: (np.floor(t), 0, 0))._check_derivatives(1, 1e4)
     la.Signal(lambda t: (np.float32(np.sin(t)), np.cos(t), -np.sin(t)))._check_derivatives(1, 50)
     la.Signal(la.signals.xor().inputs)._check_derivatives(2, 2000)

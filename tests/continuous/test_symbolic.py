@@ -68,7 +68,7 @@ def test_a_general_weighting_a_ramp_and_a_potential_equal_the_compiled_ones():
         WAVE,
         3,
         times=TIMES,
-        weighting=lambda t: 2 / (1 + t),
+        weighting_rate=lambda t: 2 / (1 + t),
         ramp=2.0,
         potential=la.potentials.Bounds(upper=0.1, strength=3),
     )

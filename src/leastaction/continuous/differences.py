@@ -1,4 +1,4 @@
-"""Numerical derivatives of a signal's inputs: to supply them, or to check the user's."""
+"""Numerical derivatives of a signal's inputs: to supply them, and to check them."""
 
 from collections.abc import Callable
 from typing import Any
@@ -31,7 +31,9 @@ class Differences:
         return values[3], rate / self._step, bend / self._step**2
 
 
-def check_derivatives(jet: Callable[[float], Floats], start: float, end: float) -> None:
+def check_derivatives(
+    jet: Callable[[float], Floats], start: float, end: float, remedy: str
+) -> None:
     """Refuse an ė or ë that no step's difference comes near, at two probes or more.
 
     One probe may fall on a kink. Values that are not finite are left for the run to name.
@@ -47,5 +49,5 @@ def check_derivatives(jet: Callable[[float], Floats], start: float, end: float) 
         raise InputError(
             f"the signal's {_NAMES[k + 1]} is not the derivative of its {_NAMES[k]}: for input {i} "
             f"at t = {times[probe]:g} it is {given[probe, k + 1, i]:.4g}, but the slope is about "
-            f"{np.median(slopes[:, probe, k, i]):.4g}; Signal.from_function takes e alone"
+            f"{np.median(slopes[:, probe, k, i]):.4g}; {remedy}"
         )

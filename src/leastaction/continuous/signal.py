@@ -101,9 +101,13 @@ class Signal:
         return jet.reshape(3, inputs)
 
     def _check_derivatives(self, inputs: int, until: float) -> None:
-        """Hold an ė and ë that the user wrote to the slopes of e and ė."""
-        if self._kind == WRITTEN and not isinstance(self._inputs, Differences):
-            check_derivatives(lambda t: self._jet(t, inputs), self._span[0], until)
+        """Hold an ė and ë that were written, or taken with a step, to the slopes of e and ė."""
+        if self._kind != WRITTEN:
+            return
+        remedy = "Signal.from_function takes e alone"
+        if isinstance(self._inputs, Differences):
+            remedy = "give Signal.from_function a smaller step, and inputs that are smooth"
+        check_derivatives(lambda t: self._jet(t, inputs), self._span[0], until, remedy)
 
     def _label(self, t: float, outputs: int, loss: int = SQUARED) -> Floats | float:
         """The label, with NaN where it is missing, checked against a network and a loss."""

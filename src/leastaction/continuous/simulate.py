@@ -38,7 +38,7 @@ def simulate(
     multipliers: str = "exact",
     stabilise: bool = True,
     initial: str = "consistent",
-    weighting: Function | None = None,
+    weighting_rate: Function | None = None,
     ramp: bool | float = False,
     max_evaluations: int = 20_000_000,
 ) -> Path:
@@ -58,9 +58,10 @@ def simulate(
             conjugate gradients from the last solution.
         stabilise: compute the neurons from the weights, so that the constraints hold. False
             integrates Eqs. 5 to 7 as printed, and they drift.
-        initial: the neurons' first velocity where `stabilise` is False. It is "consistent" with
-            the inputs' motion, or they are at "rest", as in Eq. 8.
-        weighting: for a general ϖ(t), the function t → ϖ̇/ϖ. It replaces `Constrained`'s damping.
+        initial: the neurons' first velocity is "consistent" with the inputs' motion. Where
+            `stabilise` is False they may instead be at "rest", as in Eq. 8.
+        weighting_rate: for a general weighting ϖ(t), the function t → ϖ̇/ϖ. It replaces
+            `Constrained`'s damping.
         ramp: multiply V by 1 − e^{−ϑt}. True takes ϑ from the law, and a number is ϑ itself.
         max_evaluations: how often the equations may be evaluated between two switches. The run
             stops as soon as its pace shows that it needs more.
@@ -72,11 +73,11 @@ def simulate(
     for name, value, kind in kinds:
         if not isinstance(value, kind):
             raise InputError(f"{name} must be a {kind.__name__}, not {value!r}")
-    if weighting is not None and not callable(weighting):
-        raise InputError(f"weighting must be a function t → ϖ̇/ϖ, not {weighting!r}")
+    if weighting_rate is not None and not callable(weighting_rate):
+        raise InputError(f"weighting_rate must be a function t → ϖ̇/ϖ, not {weighting_rate!r}")
     edges = schedule.edges(signal, until)
     reported = schedule.reported(times, edges[0], edges[-1])
-    mechanics = Mechanics.of(law, net, weighting is not None)
+    mechanics = Mechanics.of(law, net, weighting_rate is not None)
     iterative = _is_second("multipliers", multipliers, ("exact", "iterative"))
     at_rest = _is_second("initial", initial, ("consistent", "rest"))
     if at_rest and stabilise:
@@ -88,7 +89,7 @@ def simulate(
         signal._check_derivatives(net.inputs, edges[-1])
     equations = Equations.of(net, mechanics, source, forces, options)
     budget = checks.whole("max_evaluations", max_evaluations, 1)
-    system = System(equations, signal, weighting, budget)
+    system = System(equations, signal, weighting_rate, budget)
     solver = Solver(system, method, rtol, atol)
     with _explained(system, law, method):
         system.cover(edges[0], edges[1])

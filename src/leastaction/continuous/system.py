@@ -80,7 +80,12 @@ class System:
         """After a result that is not finite, raise the error of the function behind it, if any."""
         self.equations.forces.raise_failure()
         when = f"at t = {self.stretch.now:g}"
-        checks.finite(f"the signal's inputs {when}", self._source.jet)
+        checks.finite(f"the signal's inputs {when}", self._source.jet[0])
+        if not np.isfinite(self._source.jet).all():
+            raise InputError(
+                f"the signal's ė and ë {when} must be finite. Signal.from_function takes them "
+                "from the inputs up to three steps either side, before the start too"
+            )
         if np.isinf(self._source.label).any():
             raise InputError(f"the signal's target {when} must be finite, or NaN if it is missing")
 
