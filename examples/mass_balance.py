@@ -9,7 +9,8 @@ import numpy as np
 import leastaction as la
 
 
-def error_on_the_rare_share(potential, seed):
+def errors_on_the_rare_share(law, seed):
+    """RMSE with no knowledge, with the balance as a potential, and from two simple rivals."""
     rng = np.random.default_rng(seed)
     t = np.arange(10_000.0)
     settings = rng.normal(size=(len(t), 4))
@@ -17,20 +18,21 @@ def error_on_the_rare_share(potential, seed):
     shares = odds / odds.sum(axis=1, keepdims=True)
     labels = np.where(t[:, None] % [20, 20, 1000] == 0, shares, np.nan)
     network = la.Network.layered([4, 16, 3], seed=seed)
-    predictions = la.Learner(network, la.Constrained(), potential=potential).run(
-        t, settings, labels
-    )
-    return np.sqrt(np.mean((predictions - shares)[5_000:, 2] ** 2))
-
-
-def compare():
-    """The mean error over ten plants, without and with the knowledge."""
     knowledge = la.potentials.Balance([1, 1, 1], total=1, strength=0.02)
-    return [
-        np.mean([error_on_the_rare_share(potential, seed) for seed in range(10)])
+    alone, balanced = (
+        la.Learner(network, law, potential=potential).run(t, settings, labels)
         for potential in (None, knowledge)
-    ]
+    )
+    guesses = alone[:, 2], balanced[:, 2], 1 - alone[:, 0] - alone[:, 1], 1 / 3
+    return [np.sqrt(np.mean((guess - shares[:, 2])[5_000:] ** 2)) for guess in guesses]
+
+
+def compare(law):
+    """The mean errors over ten plants."""
+    return np.mean([errors_on_the_rare_share(law, seed) for seed in range(10)], axis=0)
 
 
 if __name__ == "__main__":
-    print("RMSE on the rare share: {:.3f} alone, {:.3f} with the balance".format(*compare()))
+    print("RMSE on the rare share: alone, with the balance, 1 minus the other two, always 1/3")
+    for law in la.Constrained(), la.Riccati():
+        print(f"{type(law).__name__:12}", *(f"{error:.3f}" for error in compare(law)))

@@ -112,5 +112,5 @@ def test_bad_potentials_are_named(make, message):
 
 
 def test_a_mass_balance_makes_up_for_scarce_labels():
-    alone, with_balance = compare()
-    assert with_balance < 0.5 * alone
+    alone, with_balance, by_subtraction, constant = compare(la.Constrained())
+    assert with_balance < min(0.5 * alone, by_subtraction, 0.6 * constant)
