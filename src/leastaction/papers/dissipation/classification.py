@@ -15,6 +15,7 @@ from leastaction.papers.dissipation.digits import Digits, hits, loss
 from leastaction.papers.parallel import Progress, spread
 from leastaction.report import figures
 from leastaction.report.page import Section, Table
+from leastaction.tables.account import counted
 
 HIGH_DAMPING, SGD_STEP = 40.0, 0.02  # a row
 _LOW_DAMPING, _BATCH_STEPS = 0.1, {2: 2.0, 4: 0.02}  # a pass
@@ -105,7 +106,8 @@ def section(digits: Digits, seeds: range, progress: Progress) -> Section:
             ),
             figures.picture(
                 "digits",
-                f"The mean of {len(seeds)} seeds. Dashed curves lie on the laws that they match.",
+                f"The mean of {counted(len(seeds), 'seed')}. "
+                "Dashed curves lie on the laws that they match.",
                 figure,
             ),
             Table("digits", "After the last pass.", [*header, "its deviation over seeds"], rows),

@@ -13,6 +13,7 @@ from leastaction.papers.dissipation.digits import Digits, hits
 from leastaction.papers.parallel import Progress, spread
 from leastaction.report import figures
 from leastaction.report.page import Section, Table
+from leastaction.tables.account import counted
 from leastaction.stream.learner import Learner
 
 _SHARE = 0.01
@@ -67,7 +68,8 @@ def section(digits: Digits, seeds: range, progress: Progress) -> Section:
             ),
             figures.picture(
                 "stream",
-                f"The mean of {len(seeds)} seeds. At θ = {HIGH_DAMPING:g} both laws lie on SGD.",
+                f"The mean of {counted(len(seeds), 'seed')}. "
+                f"At θ = {HIGH_DAMPING:g} both laws lie on SGD.",
                 figure,
             ),
             Table(

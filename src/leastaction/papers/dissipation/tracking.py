@@ -14,6 +14,7 @@ from leastaction.papers.dissipation.digits import Digits
 from leastaction.papers.parallel import Progress, spread
 from leastaction.report import figures
 from leastaction.report.page import Section, Table
+from leastaction.tables.account import counted
 
 ROWS, _PASSES = 100, 100
 DAMPINGS = (40.0, 10.0, 3.0, 1.0, 0.1, 0.01, 1e-3, 3e-4)
@@ -67,7 +68,7 @@ def section(digits: Digits, seeds: range, progress: Progress) -> Section:
                 f"{_PASSES} times. Each rival starts from the same weights and has the same step "
                 "η. A distance is the largest between two sets of weights at the end of any pass, "
                 "divided by the furthest that the law moved them. It is the mean over "
-                f"{len(seeds)} seeds."
+                f"{counted(len(seeds), 'seed')}."
             ),
             (
                 "At high dissipation a label has done its work before the next comes, which is "

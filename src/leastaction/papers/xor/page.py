@@ -6,6 +6,7 @@ from leastaction.papers.xor import tables
 from leastaction.papers.xor.experiment import POINTS_A_DISC, SPACING, TOLERANCE, Experiment
 from leastaction.papers.xor.results import ENOUGH_RUNS, LIMIT, Row
 from leastaction.report.page import Page, Picture, Section, Table
+from leastaction.tables.account import counted
 
 SAMPLED, LITERAL, STABILISED = "sampled step", "LSODA, literal", "LSODA, stabilised"
 
@@ -59,9 +60,9 @@ def _agreement(baselines: Sequence[Row], methods: tables.Methods) -> Section:
     runs, worst = len(rows[0].runs), max(row.worst for row in rows)
     near = sum(row.worst <= LIMIT for row in rows)
     verdict = (
-        f"Over {runs} seeds, {near} of the {len(rows)} rows of Table I and the sampled Table II "
-        f"have Acc, Loss, Acc2 and Loss2 within {LIMIT} standard errors of the paper's. The worst "
-        f"distance is {worst:.2f}."
+        f"Over {counted(runs, 'seed')}, {near} of the {len(rows)} rows of Table I and the sampled "
+        f"Table II have Acc, Loss, Acc2 and Loss2 within {LIMIT} standard errors of the paper's. "
+        f"The worst distance is {worst:.2f}."
     )
     method = (
         "The paper's means are of 10 runs, from starting weights that we do not have. A standard "
@@ -99,9 +100,8 @@ def _second_table(baselines: Sequence[Row], methods: tables.Methods) -> Section:
         "and cannot drift. Nor can the sampled step, which learns from the baseline's rows."
     )
     cost = (
-        f"LSODA is much the slower, so it has the first {len(methods[LITERAL][0].runs)} of the "
-        f"{len(baselines[0].runs)} seeds: one in five of --runs, and at least the paper's 10 "
-        "where there are that many."
+        "LSODA is much the slower, so it takes only the first fifth of the seeds, but at least the "
+        "paper's 10 where there are that many."
     )
     blocks = [tables.second(methods), tables.against_baseline(baselines, methods[SAMPLED])]
     return Section("Table II", [text, cost, *blocks])

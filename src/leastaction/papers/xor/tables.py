@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from leastaction.papers.xor.published import MEASURES, TABLE_1, TABLE_2, Cell
 from leastaction.papers.xor.results import LIMIT, Row
 from leastaction.report.page import Table
+from leastaction.tables.account import counted
 
 _SETTING = ("η", "m_x", "m_W", "ϑ")
 _SETTING_COLUMNS = ("eta", "m_x", "m_W", "theta")
@@ -16,7 +17,8 @@ Methods = Mapping[str, Sequence[Row]]  # the same table, by each method
 def first(rows: Sequence[Row]) -> Table:
     header = ["η", *(f"{name}{whose}" for name in MEASURES for whose in ("", ", paper")), "Worst"]
     lines = [[*row.setting, *_interleaved(row), _worst(row)] for row in rows]
-    caption = f"Table I. The baseline, by its learning rate, over {len(rows[0].runs)} seeds."
+    seeds = counted(len(rows[0].runs), "seed")
+    caption = f"Table I. The baseline, by its learning rate, over {seeds}."
     return Table("table-1", caption, header, lines)
 
 
