@@ -13,8 +13,8 @@ from leastaction.papers.dissipation.digits import Digits, hits
 from leastaction.papers.parallel import Progress, spread
 from leastaction.report import figures
 from leastaction.report.page import Section, Table
-from leastaction.tables.account import counted
 from leastaction.stream.learner import Learner
+from leastaction.tables.account import counted
 
 _SHARE = 0.01
 _STRETCHES, _STRETCH = 20, 5000  # rows are fed and scored a stretch at a time
