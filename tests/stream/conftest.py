@@ -13,6 +13,7 @@ LAWS = {
     "constrained": (la.Constrained, {"neuron_mass": 0.01, "weight_mass": 10.0, "damping": 2.0}),
     "dissipative": (la.Dissipative, {"operator": [0.0, 1.0, 1.0], "damping": 2.0, "mass": 20.0}),
     "riccati": (la.Riccati, {"operator": [0.01, 1.0], "damping": 0.01, "mass": 1e3, "noise": 0.2}),
+    "auto": (lambda: None, {}),
 }
 FRONT_ENDS = ["Learner", "Regressor", "Classifier"]
 CLASSES = np.array(["low", "middle", "high"], dtype=object)
@@ -64,6 +65,17 @@ class Subject:
         """The model goes on exactly as one that has seen the first `start` rows and no more."""
         expected = self.run(self.new(), *self.rows())[start:]
         np.testing.assert_array_equal(self.run(model, *self.rows(start)), expected)
+
+
+def pytest_collection_modifyitems(items):
+    """The default model has no parameters to set, and is not a law for a `Learner`."""
+
+    def is_possible(item):
+        given = item.callspec.params if hasattr(item, "callspec") else {}
+        bare = "Learner" in [given.get("front_end")] or "set" in [given.get("subject")]
+        return given.get("law_entry") != "auto" or not bare
+
+    items[:] = filter(is_possible, items)
 
 
 @pytest.fixture(params=FRONT_ENDS)

@@ -12,9 +12,10 @@ regressor = pytest.mark.parametrize("front_end", ["Regressor"])
 classifier = pytest.mark.parametrize("front_end", ["Classifier"])
 
 
-def test_a_learner_predicts_with_its_own_network_and_leaves_the_given_one(default_law):
+@pytest.mark.parametrize("front_end", ["Learner"])
+def test_a_learner_predicts_with_its_own_network_and_leaves_the_given_one(untuned):
     net = la.Network.layered([2, 4, 1])
-    initial, learner = net.weights.copy(), la.Learner(net, default_law)
+    initial, learner = net.weights.copy(), la.Learner(net, untuned.law)
     learner.run([0, 1, 2], [[1, 2], [3, 4], [5, 6]], [[1], [2], [3]])
     snapshot = learner.network
     assert_allclose(learner.predict([1, 1]), snapshot([1, 1]), rtol=1e-12, strict=True)
@@ -120,8 +121,8 @@ def test_a_class_that_first_appears_late_is_learned(untuned):
 @pytest.mark.parametrize("classes", [(0, 1), (False, True), (-1.5, 2.5), ("no", "yes")], ids=str)
 def test_a_class_comes_back_as_it_was_given(classes):
     model = la.Classifier()
-    for row in range(100):
-        model.step(row, [row % 2], classes[row % 2])
+    for row, x in enumerate(np.random.default_rng(0).integers(2, size=100)):
+        model.step(row, [x], classes[x])
     predicted = [model.predict([0]), model.predict([1])]
     assert predicted == list(classes)
     assert type(predicted[0]) is type(classes[0])

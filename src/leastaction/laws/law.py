@@ -96,12 +96,21 @@ class Motion(State):
 
     @kernel
     def look(self, inputs: Floats, t: float, spacing: float, fresh: bool) -> None:
-        """Peek at a row. One that is not `fresh` is being revisited, and takes up no time."""
+        """Peek at a row. One that is not `fresh` takes up no time of its own."""
         scale(span(self.net.x, 0, self.net.inputs), 1.0, inputs)
         self.gap, self.spacing = max(t - self.time, 0.0), spacing
         if fresh and self.paced:
             self.gap = max(self.gap, spacing)
         self.peek()
+
+    @kernel
+    def revisit(self, inputs: Floats, t: float, spacing: float, fresh: bool) -> None:
+        """Peek at an earlier row, to learn its label.
+
+        A law that rests has not spent the row's time yet. Spending it now lets the weights answer
+        each of a burst of labels before the next.
+        """
+        self.look(inputs, t, spacing, fresh or self.rests)
 
     @kernel
     def respond(self, forces: Forces, t: float) -> bool:

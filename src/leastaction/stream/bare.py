@@ -61,7 +61,7 @@ class Bare(Agent):
     def learn(self, record: Floats, spacing: float, fresh: bool, looked: bool) -> bool:
         labels, inputs, _ = self.read(record)
         if not looked:
-            self.motion.look(inputs, record[0], spacing, fresh)
+            self.motion.revisit(inputs, record[0], spacing, fresh)
         self.forces.evaluate(self.motion.net.out, labels)
         if fresh:
             self.follow(self.motion.net.out, record[0])

@@ -125,7 +125,7 @@ class Head(State):
             member = self.members[k]
             if self.serves(k, notes):
                 if not looked:
-                    member.look(self.shown, t, spacing, fresh)
+                    member.revisit(self.shown, t, spacing, fresh)
                 self.forces.evaluate(member.net.out, self.label)
                 if not member.respond(self.forces, t):
                     return False

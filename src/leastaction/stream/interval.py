@@ -11,7 +11,7 @@ from leastaction.native.state import Floats, Kept, State
 _RECENT = 30  # labels over which the size of errors is averaged
 _MEMORY = 0.998  # the share of the histogram that outlasts a label
 _BINS, _LOWEST, _STEP = 96, -6.0, 0.125  # of log(error / spread)
-_GROWTH, _SLOWEST, _FASTEST = 0.1, 0.05, 0.5  # the power of the age, at first and at its limits
+_GROWTH, _SLOWEST, _FASTEST = 0.05, 0.03, 0.5  # the power of the age, at first and at its limits
 _CONVICTION = 30.0  # the evidence that the first power counts for
 _SURPRISE = 5.0  # spreads; a larger error counts as this large
 
