@@ -3,7 +3,9 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
+import leastaction as la
 from leastaction.cli.app import app
+from leastaction.stream.packing import pack
 from leastaction.tables import source
 
 
@@ -30,3 +32,29 @@ def table():
     y = 50 + 3 * a - b
     y[::3] = b[5::40] = np.nan
     return pd.DataFrame({"time": rng.integers(0, 4, 600).cumsum(), "a": a, "b": b, "y": y})
+
+
+@pytest.fixture
+def run(learn):
+    """Runs any command line in that folder."""
+
+    def run(line, status=0, **options):
+        result = CliRunner().invoke(app, line.split(), **options)
+        assert result.exit_code == status, result.output
+        return result
+
+    return run
+
+
+@pytest.fixture
+def same_models():
+    """Checks that two files hold the same model, to the last bit of all that it has learned."""
+
+    def same_models(*paths):
+        a, b = (pack(la.load(path))["state"] for path in paths)
+        assert a.keys() == b.keys()
+        for name in a:
+            if not name.startswith(("recent", "pending")) or name.endswith("count"):
+                np.testing.assert_array_equal(a[name], b[name], name)
+
+    return same_models

@@ -10,11 +10,16 @@ from typer import Argument, Option
 
 from leastaction import __version__
 from leastaction.cli.messages import failures_as_messages
-from leastaction.cli.options import model_options, reading_options, shared
+from leastaction.cli.options import file_options, model_options, reading_options, shared
 from leastaction.cli.settings import Settings
-from leastaction.tables.reading import Reading
+from leastaction.tables.reading import Reading, duration
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None)
+
+_File = Annotated[
+    Path, Argument(metavar="FILE", help="CSV, JSON Lines, xlsx or Parquet; - for standard input.")
+]
+_Json = Annotated[bool, Option("--json", help="Print the summary as JSON.")]
 
 
 class Paper(StrEnum):
@@ -40,10 +45,7 @@ def _root(
 @app.command()
 @shared(reading=reading_options, settings=model_options)
 def learn(
-    file: Annotated[
-        Path,
-        Argument(metavar="FILE", help="CSV, JSON Lines, xlsx or Parquet; - for standard input."),
-    ],
+    file: _File,
     reading: Reading,
     labels: Annotated[
         Path | None,
@@ -53,7 +55,15 @@ def learn(
         Path | None,
         Option(metavar="OUT.csv", help="Write every row's prediction here; - for standard output."),
     ] = None,
-    as_json: Annotated[bool, Option("--json", help="Print the summary as JSON.")] = False,
+    model: Annotated[
+        Path | None,
+        Option(metavar="M.npz", help="Go on from this model if it exists, and save it here."),
+    ] = None,
+    checkpoint: Annotated[
+        str | None,
+        Option(metavar="10min", help="How often to save the model. A pipe's default is 60s."),
+    ] = None,
+    as_json: _Json = False,
     *,
     settings: Settings,
 ) -> None:
@@ -63,11 +73,45 @@ def learn(
     parameters that are left out are derived from the spacing of the rows.
     """
     with failures_as_messages():
-        from leastaction.cli.learn import learn_file
+        from leastaction.cli.learn import Job, learn_file
 
-        summary = learn_file(file, labels, reading, settings, predictions)
+        interval = None if checkpoint is None else duration(checkpoint, "--checkpoint")[0]
+        summary = learn_file(Job(file, reading, settings, labels, predictions, model, interval))
         out = sys.stderr if str(predictions) == "-" else sys.stdout
         print(summary.as_json() if as_json else summary.as_text(), file=out)
+    if summary.stopped and not summary.feed.rows.source.live:  # for a pipe it is the usual end
+        raise typer.Exit(1)
+
+
+@app.command()
+@shared(reading=file_options)
+def predict(
+    file: _File,
+    model: Annotated[Path, Option(metavar="M.npz", help="A saved model, which is not changed.")],
+    predictions: Annotated[
+        Path, Option(metavar="OUT.csv", help="Where to write them; - for standard output.")
+    ] = Path("-"),
+    *,
+    reading: Reading,
+) -> None:
+    """Predict each row of FILE with a saved model, and learn nothing.
+
+    The file is read as the model's own rows were, and needs no target column.
+    """
+    with failures_as_messages():
+        from leastaction.cli.predict import predict_file
+
+        for remark in predict_file(file, reading, model, predictions):
+            print(f"leastaction: {remark}", file=sys.stderr)
+
+
+@app.command()
+def inspect(model: Annotated[Path, Argument(metavar="M.npz")], as_json: _Json = False) -> None:
+    """Show a saved model's settings and columns, and how far it has got."""
+    with failures_as_messages():
+        from leastaction.cli.inspection import inspect_file
+
+        print(inspect_file(model, as_json))
 
 
 @app.command()

@@ -1,60 +1,171 @@
 """`leastaction learn`: a file through a model, chunk by chunk."""
 
-import warnings
-from contextlib import ExitStack
+import copy
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
+from typing import Any, NamedTuple, Protocol
 
-import leastaction as la
+from leastaction.cli.checkpoints import Checkpoints, Stopped
 from leastaction.cli.messages import notices, progress_bar
+from leastaction.cli.rows import answered, predictions_file
+from leastaction.cli.saved import Saved, save
 from leastaction.cli.settings import Settings
 from leastaction.cli.summary import Summary
-from leastaction.errors import DivergenceError, InputError
+from leastaction.errors import InputError
+from leastaction.stream.amend import amend
 from leastaction.stream.answers import Answers
-from leastaction.stream.model import answer
 from leastaction.tables.account import notes
-from leastaction.tables.batches import Batch, Skipped
+from leastaction.tables.batches import Batch, Item, Results, Seen, labelled
+from leastaction.tables.bookmark import Bookmark
 from leastaction.tables.feed import Feed
-from leastaction.tables.output import output_file, streamed_file
+from leastaction.tables.output import check_apart, check_writable
 from leastaction.tables.place import Place
-from leastaction.tables.predictions import PredictionsWriter
 from leastaction.tables.reading import Reading
 from leastaction.tables.roles import no_labels
 
+PIPE_CHECKPOINT = 60.0  # seconds
 
-def learn_file(
-    file: Path, labels: Path | None, reading: Reading, settings: Settings, predictions: Path | None
-) -> Summary:
+
+class Job(NamedTuple):
+    file: Path
+    reading: Reading
+    settings: Settings
+    labels: Path | None = None
+    predictions: Path | None = None
+    model: Path | None = None
+    checkpoint: float | None = None  # seconds
+
+
+class Sink(Protocol):
+    """What is told of every row of the file, in order."""
+
+    def add(self, batch: Batch, answers: Answers, known: Sequence[Any]) -> None:
+        """Rows and their answers. `known` names the columns of the probabilities."""
+
+    def skip(self, stamps: Sequence[object]) -> None:
+        """Rows that get no answer: bad ones, and those that the model had seen."""
+
+
+class Run:
+    """A model that takes a feed's items one by one, and tells its sinks."""
+
+    def __init__(self, job: Job) -> None:
+        self._path, reading, saved = job.model, job.reading, _saved(job)
+        if saved:
+            job.settings.check(saved)
+            reading = saved.continued(reading)
+            if reading.sample_time and not job.labels and not job.reading.sample_time:
+                cause = "the model has learned from a table of labels; give --labels again"
+                raise Place(str(job.model)).error(cause)
+        if not reading.targets:
+            raise InputError("give --target, the column to predict, or the --model to go on with")
+        bookmark = saved.bookmark if saved else Bookmark() if job.model else None
+        self.feed = feed = Feed(job.file, reading, job.labels, bookmark)
+        self.model = saved.model if saved else job.settings.build(feed.classes is not None)
+        self.resumed = bool(self.model.counts["rows"])
+        self.summary = Summary(feed, self.model, job.model)
+        self.sinks: list[Sink] = [self.summary]
+        self._after = (feed.rows.reading, bookmark)  # what goes with the model as it stands
+        self._changed = False
+
+    def take(self, item: Item) -> None:
+        if isinstance(item, Batch):
+            model = copy.deepcopy(self.model) if item.unfinished else self.model
+            answers = answered(model, item, self.feed.rows.name)
+            self._after, self._changed = item.after, True
+            for sink in self.sinks if item.stamps else ():
+                sink.add(item, answers, getattr(model, "classes", ()))
+        elif isinstance(item, Results):
+            assert self.feed.labels is not None
+            self.feed.labels.amended(item, self._amend(item, exact=False))
+        else:
+            if isinstance(item, Seen) and self.feed.rows.reading.time and item.rows.Y.size:
+                self.summary.amended += self._amend(item.rows, exact=True)
+            for sink in self.sinks:
+                sink.skip(item.rows.stamps if isinstance(item, Seen) else [item.stamp])
+
+    def finish(self) -> None:
+        """The feed has ended."""
+        if self.feed.resumption and self._changed:
+            self._after = self._after[0], self.feed.resumption.mark
+        self.summary.counts = self.model.counts
+        if not (self.resumed or (self._path and self.feed.rows.source.live)):
+            _check_learned(self.model, self.summary)
+
+    def save(self) -> None:
+        reading, bookmark = self._after
+        if self._path and bookmark and self._changed:
+            reading = self.feed.with_labels(reading)
+            classes = dict.fromkeys([*reading.classes, *getattr(self.model, "classes", ())])
+            save(self.model, self._path, replace(reading, classes=list(classes)), bookmark)
+
+    def _amend(self, rows: Batch | Results, exact: bool) -> int:
+        """Give the model the labels that rows have gained since it saw them."""
+        some = labelled(rows.Y).any(axis=1)
+        known_at = rows.t if rows.known_at is None else rows.known_at
+        if not some.any():
+            return 0
+        count = amend(self.model, rows.t[some], rows.Y[some], known_at[some], exact=exact)
+        self._changed |= count > 0
+        return count
+
+
+def learn_file(job: Job) -> Summary:
+    inputs = {"the input": job.file, "the input of --labels": job.labels}
+    check_apart({"--model": job.model, "--predictions": job.predictions}, inputs)
+    with notices():
+        run = Run(job)
+        piped = run.feed.rows.source.live
+        interval = PIPE_CHECKPOINT if piped and job.checkpoint is None else job.checkpoint
+        checkpoints = Checkpoints(run.save if job.model else None, interval)
+        with checkpoints.running():
+            try:
+                _through(run, job, checkpoints, live=interval is not None)
+            except Exception:
+                if interval is not None:  # the rows that were answered stay learned
+                    with suppress(OSError):
+                        checkpoints.save()
+                raise
+            checkpoints.save()
+    return run.summary
+
+
+def _through(run: Run, job: Job, checkpoints: Checkpoints, live: bool) -> None:
+    """Take the feed to its end, or to a signal. The outputs are whole when this returns."""
+    feed, source = run.feed, run.feed.rows.source
     with ExitStack() as stack:
-        stack.enter_context(notices())
-        feed = Feed(file, reading, labels)
-        source, writer = feed.rows.source, None
-        model = settings.build(classify=feed.classes is not None)
-        # A pipe's rows cannot be read again, so their answers must outlive a failure.
-        live = source.live or str(predictions) == "-"
-        if predictions:
-            output = streamed_file if live else output_file
-            inputs = [file, labels] if labels else [file]
-            out = stack.enter_context(output(predictions, "--predictions", inputs))
-            writer = PredictionsWriter(out, feed.reading.targets, feed.classes)
-        show_progress = stack.enter_context(progress_bar(wanted=not live))
-        summary = Summary(feed, settings.law)
-        for batch in feed.batches():
-            if isinstance(batch, Skipped):
-                if writer:
-                    writer.skip(batch.stamp)
-                continue
-            answers = _answer(model, batch, source.name, summary.rows)
-            known = getattr(model, "classes", ())
-            summary.add(batch.Y, answers, known)
-            if writer:
-                writer.write(batch.stamps, answers, known)
-            show_progress(source.file.progress)
-        _check_learned(model, summary)
-        summary.counts = getattr(model, "counts", {})
-    return summary
+        stack.callback(checkpoints.close)
+        if job.predictions:
+            writer = predictions_file(job.predictions, feed.reading.targets, feed.classes, live)
+            run.sinks.append(stack.enter_context(writer))
+        wanted = not source.live and str(job.predictions) != "-"
+        show_progress = stack.enter_context(progress_bar(wanted))
+        try:
+            for item in feed.batches():
+                with checkpoints.step():
+                    run.take(item)
+                show_progress(source.file.progress)
+            checkpoints.close()
+        except Stopped as signal:
+            if not (job.model or source.live):
+                raise
+            run.summary.stopped, run.summary.counts = str(signal), run.model.counts
+        else:
+            run.finish()
 
 
-def _check_learned(model: "la.Regressor | la.Classifier", summary: Summary) -> None:
+def _saved(job: Job) -> Saved | None:
+    if job.model is None:
+        if job.checkpoint is not None:
+            raise InputError("--checkpoint says how often to save the --model; give that too")
+        return None
+    check_writable(job.model, "--model")
+    return Saved.read(job.model) if job.model.exists() else None
+
+
+def _check_learned(model: Any, summary: Summary) -> None:
     feed, scores = summary.feed, summary.scores.values()
     if not any(score.labels for score in scores):
         if feed.labels:
@@ -66,18 +177,3 @@ def _check_learned(model: "la.Regressor | la.Classifier", summary: Summary) -> N
         raise Place(feed.rows.name, column=",".join(feed.reading.time or ())).error(
             "every row has the same time, so the law's parameters have no unit; give --spacing"
         )
-
-
-def _answer(model: "la.Regressor | la.Classifier", batch: Batch, file: str, start: int) -> Answers:
-    """The model's answers. A failure names the file's line in place of the model's row."""
-    try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "a label was not learned")  # the summary counts them
-            return answer(model, batch.t, batch.X, batch.Y, batch.known_at, names=batch.names)
-    except InputError as error:
-        if error.row is None:
-            raise
-        raise Place(file, batch.lines[error.row]).error(error.cause) from error
-    except DivergenceError as error:
-        line = None if error.row is None else batch.lines[error.row - start]
-        raise DivergenceError(f"{Place(file, line)}: {error}", error.row) from error

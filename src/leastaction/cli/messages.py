@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NoReturn
 
+from leastaction.cli.checkpoints import Stopped
 from leastaction.errors import DivergenceError, InputError
 
 
@@ -16,6 +17,8 @@ def failures_as_messages() -> Iterator[None]:
         yield
     except InputError as error:
         _fail(str(error), 2)
+    except (Stopped, KeyboardInterrupt) as error:
+        _fail(f"stopped by {str(error) or 'a signal'}", 1)
     except BrokenPipeError:
         raise  # Typer ends quietly, as a reader such as `head` expects
     except (DivergenceError, OSError) as error:
@@ -45,7 +48,7 @@ def notices() -> Iterator[None]:
 
 
 @contextmanager
-def progress_bar(wanted: bool = True) -> Iterator[Callable[[float], None]]:
+def progress_bar(wanted: bool = True, title: str = "Learning") -> Iterator[Callable[[float], None]]:
     """A function that takes the share of the work done. It draws only on a terminal."""
     if not (wanted and sys.stderr.isatty()):
         yield lambda share: None
@@ -55,5 +58,5 @@ def progress_bar(wanted: bool = True) -> Iterator[Callable[[float], None]]:
     from rich.progress import Progress
 
     with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task("Learning", total=1.0)
+        task = bar.add_task(title, total=1.0)
         yield lambda share: bar.update(task, completed=share)

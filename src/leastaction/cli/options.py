@@ -50,7 +50,9 @@ def _columns(text: str) -> Any:
 
 
 def reading_options(
-    target: Annotated[list[str], _columns("The columns to predict.")],
+    target: Annotated[
+        list[str] | None, _columns("The columns to predict. A saved model knows them.")
+    ] = None,
     time: Annotated[
         list[str] | None, _columns("The time, in one column or several. Found if it is plain.")
     ] = None,
@@ -109,7 +111,7 @@ def reading_options(
 ) -> Reading:
     named = [name.strip() for name in next(csv.reader([classes or ""])) if name.strip()]
     return Reading(
-        targets=target,
+        targets=target or [],
         time=time or None,
         task=task and task.value,
         classes=named,
@@ -132,8 +134,24 @@ def reading_options(
     )
 
 
+def file_options(**given: Any) -> Reading:
+    """Those of the reading options that say how a file is written."""
+    return reading_options(**given)
+
+
+_OF_FILES = ("time", "time_format", "timezone", "sort", "na", "decimal", "separator", "encoding")
+file_options.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
+    [
+        inspect.signature(reading_options).parameters[name]
+        for name in (*_OF_FILES, "sheet", "skip_bad_rows")
+    ]
+)
+
+
 def model_options(
-    law: Annotated[LawName, Option(help="How the weights move.")] = LawName.AUTO,
+    law: Annotated[
+        LawName | None, Option(help="How the weights move. The default, auto, is a mixture.")
+    ] = None,
     hidden: Annotated[
         str | None, Option(metavar="N,...", help="The widths of the hidden layers; 0 for none.")
     ] = None,
@@ -141,7 +159,7 @@ def model_options(
         float | None,
         Option(help="The usual time between rows, in seconds for dates. Measured if left out."),
     ] = None,
-    seed: Annotated[int, Option(min=0, help="The seed of the initial weights.")] = 0,
+    seed: Annotated[int | None, Option(min=0, help="The seed of the initial weights.")] = None,
     friction: Annotated[
         float | None, Option(help="gradient: the learning rate is spacing / friction.")
     ] = None,

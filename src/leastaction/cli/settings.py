@@ -2,10 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from enum import StrEnum
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
 import leastaction as la
 from leastaction.errors import InputError
+
+if TYPE_CHECKING:
+    from leastaction.cli.saved import Saved
 
 _T = TypeVar("_T")
 
@@ -28,25 +31,27 @@ _PARAMETERS = {
 
 
 class Settings(NamedTuple):
-    law: LawName
-    parameters: dict[str, Any]  # only those that were given
+    """Only what was given. The rest is None, or absent."""
+
+    law: LawName | None
+    parameters: dict[str, Any]
     hidden: list[int] | None
     spacing: float | None
-    seed: int
+    seed: int | None
     buffer: int | None
 
     @classmethod
     def from_options(
         cls,
-        law: LawName,
+        law: LawName | None,
         parameters: Mapping[str, Any],
         hidden: str | None,
         spacing: float | None,
-        seed: int,
+        seed: int | None,
         buffer: int | None,
     ) -> Self:
         given = {name: value for name, value in parameters.items() if value is not None}
-        _check_belonging(law, given)
+        _check_belonging(law or LawName.AUTO, given)
         if "operator" in given:
             given["operator"] = _listed("operator", given["operator"], float, "0,1")
         if "roots" in given:
@@ -59,16 +64,39 @@ class Settings(NamedTuple):
             self._law(),
             hidden=self.hidden,
             spacing=self.spacing,
-            seed=self.seed,
+            seed=self.seed or 0,
             buffer=self.buffer,
         )
 
+    def check(self, saved: "Saved") -> None:
+        """Refuse a setting that a saved model does not have."""
+        model = saved.model
+        if isinstance(model, la.Learner):
+            return
+        kept = {"law": law_name(model), "hidden": model._recipe.hidden, "seed": model._recipe.seed}
+        kept |= {"spacing": model._spacing, "buffer": model._buffer}
+        given = {name: getattr(self, name) for name in kept}
+        kept |= model._law._settings() if model._law else {}
+        for name, value in (given | self.parameters).items():
+            if value is not None and _plain(value) != (had := _plain(kept.get(name))):
+                raise saved.conflict(name, value, had)
+
     def _law(self) -> Any:
-        if self.law is LawName.AUTO:
+        if self.law is None or self.law is LawName.AUTO:
             return None
         if "roots" in self.parameters:
             return la.Dissipative.from_roots(**self.parameters)
         return getattr(la, self.law.capitalize())(**self.parameters)
+
+
+def law_name(model: Any) -> str:
+    return LawName.AUTO if model._law is None else type(model._law).__name__.lower()
+
+
+def _plain(value: Any) -> Any:
+    """A list or an array as a list, and a hidden layer of none as the option has it."""
+    value = value.tolist() if hasattr(value, "tolist") else value
+    return list(value) or [0] if isinstance(value, list | tuple) else value
 
 
 def _flag(name: str) -> str:

@@ -2,33 +2,37 @@
 
 import json
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from leastaction.cli.settings import law_name
 from leastaction.stream.answers import Answers
 from leastaction.stream.scores import BASELINES, ClassificationScore, RegressionScore, Score
 from leastaction.tables.account import counted, describe, notes
-from leastaction.tables.batches import labelled
+from leastaction.tables.batches import Batch, labelled
 from leastaction.tables.feed import Feed
 
 _COUNTS = {
+    "waiting": "Labels that are not known yet at the last row, and wait",
     "missed": "Labels not learned, as too many were waiting (see --buffer)",
-    "waiting": "Labels still to become known at the last row, so scored but not learned",
     "wild_labels": "Wild labels, which the model played down",
     "wild_inputs": "Wild inputs, which the model played down",
 }
 
 
 class Summary:
-    def __init__(self, feed: Feed, law: str) -> None:
-        self.feed = feed
-        self.law = law
-        self.rows = 0  # those that the model was given
-        self.counts: dict[str, int] = {}  # the model's own
+    """The scores are those of this run, and the counts those of the model's whole life."""
+
+    def __init__(self, feed: Feed, model: Any, path: Path | None = None) -> None:
+        self.feed, self.law, self.path = feed, law_name(model), path
+        self.rows = 0  # of the file, answered or not
+        self.amended = 0  # labels that rows had gained since the model saw them
+        self.stopped: str | None = None  # the signal that ended the run
+        self.counts: dict[str, int] = model.counts
         self.task = "regression" if feed.classes is None else "classification"
         self.scores: dict[str, Score] = {
             name: RegressionScore(position) if feed.classes is None else ClassificationScore()
@@ -36,8 +40,12 @@ class Summary:
         }
         self._surprise = 0.0
 
-    def add(self, Y: NDArray[Any], answers: Answers, known: Sequence[Any] = ()) -> None:
+    def skip(self, stamps: Sequence[object]) -> None:
+        self.rows += len(stamps)
+
+    def add(self, batch: Batch, answers: Answers, known: Sequence[Any]) -> None:
         """`known` names the columns of the probabilities."""
+        Y = batch.Y
         self.rows += len(Y)
         for score in self.scores.values():
             score.add(Y, answers)
@@ -51,7 +59,8 @@ class Summary:
         reading, labels = self.feed.reading, self.feed.labels
         facts = {
             "file": self.feed.rows.name,
-            "rows": self.rows + self.feed.rows.skipped,
+            "rows": self.rows,
+            "seen": self.feed.resumption.seen if self.feed.resumption else 0,
             "skipped": self.feed.rows.skipped,
             "time": ",".join(reading.time or ()) or None,
             "inputs": reading.inputs,
@@ -63,6 +72,8 @@ class Summary:
                 for name, score in self.scores.items()
             },
             "counts": self.counts,
+            "model_file": self.path and str(self.path),
+            "stopped": self.stopped,
             "label_file": labels and {"file": labels.table.name, **labels.counts},
             "reading": asdict(reading),
             "notes": self._notes(),
@@ -70,11 +81,10 @@ class Summary:
         return json.dumps(facts, indent=2, allow_nan=False)
 
     def as_text(self) -> str:
-        rows = counted(self.rows + self.feed.rows.skipped, "row")
+        rows = counted(self.rows, "row")
         lines = [f"{self.feed.rows.name}: {rows}, {self.task}, law {self.law}"]
-        lines += [_wrapped(text, f"  {title:<11}") for title, text in describe(self.feed)]
-        if remarks := self._notes():
-            lines += ["", *map(_wrapped, remarks)]
+        lines += titled(describe(self.feed))
+        lines += ["", *map(_wrapped, self._notes()), *count_lines(self.counts, self.path)]
         for name, score in self.scores.items():
             lines += ["", *_paragraph(name, score, self._log_loss(score))]
         return "\n".join(lines)
@@ -84,9 +94,31 @@ class Summary:
         return self._surprise / score.scored if scored else None
 
     def _notes(self) -> list[str]:
-        counts = self.counts
-        own = [f"{text}: {counts[name]:,}." for name, text in _COUNTS.items() if counts.get(name)]
-        return notes(self.feed) + own
+        found, resumption = notes(self.feed), self.feed.resumption
+        if resumption and resumption.seen:
+            last = f", up to {resumption.start.stamp}" if self.feed.reading.time else ""
+            found.append(f"Skipped {counted(resumption.seen, 'row')} already seen{last}.")
+        elif resumption and resumption.start.time is not None and not self.feed.reading.time:
+            found.append("There is no time column, and all the rows were taken as new.")
+        if resumption and resumption.carried:
+            found.append("The line that the last run left unlearned was learned first.")
+        if self.amended:
+            found.append(f"Took {counted(self.amended, 'label')} added since to rows already seen.")
+        if self.stopped:
+            found.append(f"Stopped by {self.stopped} after {counted(self.rows, 'row')}.")
+        return found
+
+
+def titled(lines: Iterable[tuple[str, str]]) -> list[str]:
+    return [_wrapped(text, f"  {title:<11}") for title, text in lines if text]
+
+
+def count_lines(counts: Mapping[str, int], path: Path | None = None) -> list[str]:
+    """A model's `counts` in words."""
+    model = f"The model in {path}" if path else "The model"
+    rows, labels = counted(counts["rows"], "row"), counted(counts["labels"], "label")
+    rest = [f"{text}: {counts[name]:,}." for name, text in _COUNTS.items() if counts[name]]
+    return [f"{model} has seen {rows} and learned {labels}.", *rest]
 
 
 def _facts(score: Score) -> dict[str, object]:
@@ -101,6 +133,8 @@ def _facts(score: Score) -> dict[str, object]:
 
 
 def _paragraph(target: str, score: Score, log_loss: float | None) -> list[str]:
+    if not score.labels:
+        return [f"{target}: no new labels to score"]
     if not score.scored:
         return [f"{target}: {counted(score.labels, 'label')}, too few to score"]
     numeric = isinstance(score, RegressionScore)

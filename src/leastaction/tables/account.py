@@ -4,36 +4,45 @@ from collections.abc import Sequence
 
 from leastaction.tables.feed import Feed
 from leastaction.tables.header import ROW_NAMES
-from leastaction.tables.table import Table
+from leastaction.tables.reading import Reading
 from leastaction.tables.times import FORMATS
 
 _UNUSED = {
     "before_first_row": "before the first row",
     "after_last_row": "after the last row",
     "same_row": "on a row that had a nearer one",
+    "earlier_run": "used in an earlier run, or too old",
 }
 
 
 def describe(feed: Feed) -> list[tuple[str, str]]:
     """Titles and their texts, which between them name every column."""
     table, reading = feed.rows, feed.reading
-    inputs, time = reading.inputs or [], reading.time or []
-    taken = {*inputs, *time, *feed.rows.reading.targets, *feed.rows.reading.label_time}
-    kinds = [f"{name} ({listed(names, 6)})" for name, names in reading.categories.items()]
+    own = table.reading
+    taken = {*(own.inputs or ()), *(own.time or ()), *own.targets, *own.label_time}
     lines = {
         "format": table.source.about + (", decimal commas" if reading.decimal == "," else ""),
-        "time": _time(table) if time else "none: rows are one unit apart",
+        **columns(reading),
+        "ignored": listed([name for name in table.source.names if name not in taken]),
+        "labels": f"{feed.labelled.name}, by {_time(feed.labelled.reading)}" if feed.labels else "",
+    }
+    return [(title, text) for title, text in lines.items() if text]
+
+
+def columns(reading: Reading) -> dict[str, str]:
+    """By title, what a reading says of the columns. A text may be empty."""
+    inputs = reading.inputs or []
+    kinds = [f"{name} ({listed(names, 6)})" for name, names in reading.categories.items()]
+    return {
+        "time": _time(reading) if reading.time else "none: rows are one unit apart",
         "inputs": listed(reading.numeric) if inputs else "none",
         "categories": listed(kinds),
         "calendar": "time of day, week and year" if reading.calendar else "",
         "empty": listed([x for x in inputs if x not in {*reading.numeric, *reading.categories}]),
-        "ignored": listed([name for name in table.source.names if name not in taken]),
         "missing": listed(reading.na),
         "classes": listed(reading.classes),
-        "labels": f"{feed.labelled.name}, by {_time(feed.labelled)}" if feed.labels else "",
         "known": f"{reading.delay} later" if reading.delay else listed(reading.label_time),
     }
-    return [(title, text) for title, text in lines.items() if text]
 
 
 def notes(feed: Feed) -> list[str]:
@@ -45,6 +54,11 @@ def notes(feed: Feed) -> list[str]:
     for each in dict.fromkeys([table, feed.labelled]):
         if each.skipped:
             found.append(f"Skipped {counted(each.skipped, 'bad row')} of {each.name}.")
+        if each.source.unfinished is not None:
+            found.append(
+                f"The last line of {each.name} has no line end and may be half written, so it "
+                "was left for the next run to learn."
+            )
     if undated := feed.labelled.converter.undated:
         found.append(f"Labels with no --label-time, taken as known at once: {undated:,}.")
     if feed.labels:
@@ -65,7 +79,7 @@ def listed(names: Sequence[str], most: int = 20) -> str:
     return ", ".join(name if name.isprintable() else repr(name) for name in names[:most]) + more
 
 
-def _time(table: Table) -> str:
-    reading, form = table.reading, table.converter.times.form
+def _time(reading: Reading) -> str:
+    form = reading.time_format or "number"
     zone = f", in {reading.timezone}" if reading.timezone else ""
     return f"{listed(reading.time or ())} ({FORMATS.get(form, form)}{zone})"

@@ -27,6 +27,29 @@ class Batch(NamedTuple):
     known_at: NDArray[Any] | None
     stamps: Sequence[object]  # each row's time as the file spells it, or else its position
     lines: Sequence[int]
+    # In a series of runs: the reading and the bookmark that follow these rows, and whether they
+    # are a last line that may be half written. Such a line from the last run has no stamps.
+    after: Any = None
+    unfinished: bool = False
+
+    def part(self, rows: slice) -> "Batch":
+        known_at = None if self.known_at is None else self.known_at[rows]
+        by_row = {name: getattr(self, name)[rows] for name in ("t", "X", "Y", "stamps", "lines")}
+        return self._replace(known_at=known_at, **by_row)
+
+
+class Seen(NamedTuple):
+    """Rows that the model had seen before this run."""
+
+    rows: Batch
+
+
+class Results(NamedTuple):
+    """From a table of labels, those for rows that the model had seen before this run."""
+
+    t: NDArray[Any]
+    Y: NDArray[Any]
+    known_at: NDArray[Any]
 
 
 class Skipped(NamedTuple):
@@ -34,6 +57,9 @@ class Skipped(NamedTuple):
 
     stamp: object
     error: InputError
+
+
+Item = Batch | Seen | Results | Skipped
 
 
 def labelled(Y: NDArray[Any]) -> NDArray[np.bool_]:

@@ -31,6 +31,7 @@ class File:
             raise self.error("this is a folder" if path.is_dir() else "there is no such file")
         self.live = self._standard or not path.is_file()
         self.progress = 0.0  # the share of the file that the latest reading has covered
+        self.unended = 0  # the number of the last line, once it is found to have no line end
         self.encoding = encoding or ("utf-8" if self.live else None)
         try:
             "".encode(encoding or "utf-8")
@@ -54,6 +55,7 @@ class File:
         decoder = io.IncrementalNewlineDecoder(bytewise, translate=True)
         size = 0 if self.live else self.path.stat().st_size
         number, rest, block = 1, "", b"to come"
+        self.unended = 0
         with self._open() as (raw, stream):
             while block:
                 block = stream.read1(_BLOCK)
@@ -63,6 +65,7 @@ class File:
                     cause = f"the line is longer than the limit of {LONGEST_LINE:,} characters"
                     raise Place(self.name, number).error(cause)
                 if rest and not block:
+                    self.unended = number + len(lines) if stream is raw else 0
                     lines.append(rest)
                 self.progress = raw.tell() / size if size else 0.0
                 yield from enumerate(lines, number)
@@ -82,6 +85,8 @@ class File:
 
         if b"\0" in sample:  # a line of UTF-16 ends half-way through a character
             sample = sample[: len(sample) // 2 * 2]
+        elif not (whole := sample[: sample.rfind(b"\n") + 1]).isascii():
+            sample = whole  # and so may a line that is still being written
         found = from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
         if found is None:
             raise self.error("this is not UTF-8, UTF-16 or cp1252 text; give --encoding")

@@ -1,61 +1,78 @@
-"""Output files that appear whole or not at all, and never in the place of an input."""
+"""Output files that appear whole or not at all, and never in the place of another of a run's."""
 
 import io
-import shutil
+import os
 import sys
-import uuid
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TextIO
+from typing import IO
 
+from leastaction.atomic import replacing
 from leastaction.tables.place import Place
 
 
+def check_apart(outputs: Mapping[str, Path | None], inputs: Mapping[str, Path | None]) -> None:
+    """Refuse an output that is an input or another output, under whatever name.
+
+    Outputs are given by option, and inputs by what a message calls them.
+    """
+    taken = {_identity(path, "/dev/stdin"): name for name, path in inputs.items() if path}
+    for option, path in outputs.items():
+        if path and (identity := _identity(path, "/dev/stdout")):
+            if identity in taken:
+                cause = f"{option} would overwrite {taken[identity]}; choose another name"
+                raise Place(str(path)).error(cause)
+            taken[identity] = f"the file of {option}"
+
+
+def check_writable(path: Path, option: str) -> None:
+    """Refuse now what could not be replaced when the work is done."""
+    if str(path) == "-" or (path.exists() and not path.is_file()):
+        raise Place(str(path)).error(f"{option} needs the name of a regular file")
+    with _refusing(path, option):
+        tempfile.TemporaryFile(dir=path.resolve().parent).close()
+
+
 @contextmanager
-def output_file(path: Path, option: str, inputs: Iterable[Path]) -> Iterator[TextIO]:
+def output_file(path: Path, option: str, inputs: Iterable[Path] = ()) -> Iterator[IO[str]]:
     """Write beside `path`, and take its place only if the block ends without an error."""
-    _check(path, option, inputs)
-    final = path.resolve()
-    draft = final.with_name(f".leastaction-{uuid.uuid4().hex}.part")
-    try:
-        text = draft.open("x", encoding="utf-8", newline="")
-    except OSError as error:
-        raise Place(str(path)).error(f"{option} cannot write here: {error.strerror}") from error
-    try:
-        with text:
-            yield text
-        if final.exists():
-            shutil.copymode(final, draft)
-        draft.replace(final)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-@contextmanager
-def streamed_file(path: Path, option: str, inputs: Iterable[Path]) -> Iterator[TextIO]:
-    """Write straight to `path`, or to standard output for `-`, so that it can be followed."""
-    if str(path) == "-":
-        text = io.TextIOWrapper(sys.stdout.buffer, encoding="utf-8", newline="")
-        try:
-            yield text
-        finally:
-            text.detach()
-        return
-    if not path.is_fifo():
-        _check(path, option, inputs)
-    try:
-        text = path.open("w", encoding="utf-8", newline="")
-    except OSError as error:
-        raise Place(str(path)).error(f"{option} cannot write here: {error.strerror}") from error
-    with text:
+    check_writable(path, option)
+    for other in inputs:
+        check_apart({option: path}, {"the input": other})
+    with replacing(path, "x", encoding="utf-8", newline="") as text:
         yield text
 
 
-def _check(path: Path, option: str, inputs: Iterable[Path]) -> None:
-    place = Place(str(path))
-    if str(path) == "-" or (path.exists() and not path.is_file()):
-        raise place.error(f"{option} needs the name of a regular file")
-    others = (Path("/dev/stdin") if str(other) == "-" else other for other in inputs)
-    if path.exists() and any(other.exists() and path.samefile(other) for other in others):
-        raise place.error(f"{option} would overwrite the input; choose another name")
+@contextmanager
+def streamed_file(path: Path, option: str) -> Iterator[IO[str]]:
+    """Write straight to `path`, or to standard output for `-`, so that it can be followed."""
+    with ExitStack() as stack:
+        if str(path) == "-":
+            text = io.TextIOWrapper(sys.stdout.buffer, encoding="utf-8", newline="")
+            stack.callback(text.detach)
+        else:
+            with _refusing(path, option):
+                text = stack.enter_context(path.open("w", encoding="utf-8", newline=""))
+        yield text
+
+
+def is_stream(path: Path) -> bool:
+    """Whether it is standard output, a named pipe or a device, none of which can be replaced."""
+    return str(path) == "-" or path.is_fifo() or path.is_char_device()
+
+
+@contextmanager
+def _refusing(path: Path, option: str) -> Iterator[None]:
+    try:
+        yield
+    except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
+        raise Place(str(path)).error(f"{option} cannot write here: {error.strerror}") from error
+
+
+def _identity(path: Path, standard: str) -> object:
+    """What all the names of a regular file have in common. None for a pipe or a terminal."""
+    if (path := Path(standard) if str(path) == "-" else path).is_file():
+        return path.stat().st_dev, path.stat().st_ino
+    return None if path.exists() else os.path.normcase(os.path.realpath(path))

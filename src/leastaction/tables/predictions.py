@@ -2,29 +2,31 @@
 
 import csv
 from collections.abc import Sequence
-from typing import Any, TextIO
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from leastaction.stream.answers import Answers
+from leastaction.tables.batches import Batch
 from leastaction.tables.cells import is_finite_number
 
 
 class PredictionsWriter:
-    def __init__(self, text: TextIO, targets: list[str], classes: list[str] | None) -> None:
+    def __init__(self, text: IO[str], targets: list[str], classes: list[str] | None) -> None:
         self._text, self._classes = text, classes or []
         self._writer = csv.writer(text, lineterminator="\n")
         self._header = _header(targets, classes)
         self._writer.writerow(["time", *map(as_text, self._header)])
 
-    def skip(self, stamp: object) -> None:
-        """A row with no answer."""
-        self._writer.writerow([as_text(stamp), *[""] * len(self._header)])
+    def skip(self, stamps: Sequence[object]) -> None:
+        """Rows with no answer."""
+        self._writer.writerows([as_text(stamp), *[""] * len(self._header)] for stamp in stamps)
         self._text.flush()
 
-    def write(self, stamps: Sequence[object], answers: Answers, known: Sequence[Any] = ()) -> None:
+    def add(self, batch: Batch, answers: Answers, known: Sequence[Any]) -> None:
         """`known` names the columns of the probabilities. Classes yet to appear get 0."""
+        stamps = batch.stamps
         if answers.probabilities is None:
             assert answers.lower is not None
             assert answers.upper is not None

@@ -55,8 +55,8 @@ class Reading:
             duration(self.delay)
 
 
-def duration(text: str) -> tuple[float, bool]:
-    """A --delay in seconds and True if it has units, as `1h30m` has; else its number and False."""
+def duration(text: str, option: str = "--delay") -> tuple[float, bool]:
+    """A time in seconds and True if it has units, as `1h30m` has; else its number and False."""
     text = text.strip().lower()
     if re.fullmatch(r"(\d+\.?\d*|\.\d+)(e[-+]?\d\d?)?", text):
         return float(text), False
@@ -65,5 +65,5 @@ def duration(text: str) -> tuple[float, bool]:
         for count, unit in re.findall(_PART, text)
     ]
     if not re.fullmatch(f"({_PART})+", text) or not all(unit for _, unit in parts):
-        raise InputError(f"--delay takes a time such as 90s, 2h, 1h30m or 3d, not {text!r}")
+        raise InputError(f"{option} takes a time such as 90s, 2h, 1h30m or 3d, not {text!r}")
     return sum(count * unit for count, unit in parts), True

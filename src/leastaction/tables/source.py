@@ -17,9 +17,16 @@ CHUNK_CELLS = 50_000
 
 
 class Source:
-    """The header is the row that has the `wanted` names."""
+    """The header is the row that has the `wanted` names.
 
-    def __init__(self, path: Path, reading: Reading, wanted: Sequence[str]) -> None:
+    If the table may be `growing`, a last line that has no line end is kept apart, in `unfinished`.
+    """
+
+    def __init__(
+        self, path: Path, reading: Reading, wanted: Sequence[str], growing: bool = False
+    ) -> None:
+        self._growing = growing
+        self.unfinished: dict[str, str] | None = None  # empty if it lacks cells
         self.file = File(path, reading.encoding)
         self.name, self.live = self.file.name, self.file.live
         self._strict = not reading.skip_bad_rows
@@ -71,6 +78,9 @@ class Source:
         chunks = self.ahead()
         rows = (x for chunk in chunks for x in zip(chunk.lines, *chunk.cells.values(), strict=True))
         if not (columns := list(zip(*islice(rows, HEAD), strict=True))):
+            if self.unfinished:
+                cells = {name: [cell] for name, cell in self.unfinished.items()}
+                return Chunk(self.name, cells, [self.file.unended])
             raise self.file.error("there are no rows under the header that can be read")
         return Chunk(self.name, dict(zip(self.names, columns[1:], strict=True)), columns[0])
 
@@ -79,10 +89,14 @@ class Source:
         flat: list[str] = []
         lines: list[int] = []
         count, header = len(self.names), self._header.cells
+        self.unfinished = None
         for line, row in islice(rows, self._header.start, None):
             cells = row
             if type(row) is list and (len(row) != count or not row[0].strip() or row == header):
                 cells = self._fitted(line, row)
+            if self._growing and line == self.file.unended and line and cells:
+                whole = isinstance(cells, list) and zip(self.names, cells, strict=True)
+                self.unfinished, cells = dict(whole or ()), []
             if type(cells) is list and cells:
                 lines.append(line)
                 flat += cells

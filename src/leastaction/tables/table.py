@@ -27,7 +27,8 @@ class Table:
     """Opening it settles how it is read.
 
     Without `own_labels` the targets need not be there, and are not read if they are. A table that
-    stands `beside` another may be in any order, and takes after it where it is unclear.
+    stands `beside` another may be in any order, and takes after it where it is unclear. One
+    that is `growing` leaves out a last line that may be half written.
     """
 
     def __init__(
@@ -37,10 +38,12 @@ class Table:
         *,
         own_labels: bool = True,
         beside: Reading | None = None,
+        growing: bool = False,
     ) -> None:
         wanted = [*(reading.time or ()), *(reading.inputs or ()), *reading.categorical]
         labels = [*reading.targets, *reading.label_time]
-        self.source = source = Source(path, reading, [*labels, *wanted, *reading.ignore])
+        every = [*labels, *wanted, *reading.ignore]
+        self.source = source = Source(path, reading, every, growing and not reading.sort)
         self.name, self.skipped, self.unread = source.name, 0, list[str]()
         if reading.sort and source.live:
             raise source.file.error("--sort needs a file, as a pipe cannot be read ahead")
@@ -54,7 +57,7 @@ class Table:
             source.columns("the model", wanted + (labels if own_labels else []), respell=True)
         if beside and reading.time is None and all(map(source.find, beside.time or ())):
             reading = replace(reading, time=beside.time)
-        first = source.first()
+        self.first = first = source.first()
         self._reading = reading = _settle(source, first, reading, beside)
         self.converter = Converter(reading, source.usual_decimal, ordered=beside is None)
         self.counters = counters(first, reading.inputs or ())
@@ -78,7 +81,7 @@ class Table:
 
     def batches(self) -> Iterator[Batch | Skipped]:
         """Every row, once. Unless bad rows are to be skipped, the first is an error."""
-        convert = self.converter.convert
+        convert, start = self.converter.convert, self.converter.position
         parts = self._sorted() if self._reading.sort else ((x, None) for x in self.source.chunks())
         for item in (item for chunk, t in parts for item in convert(chunk, t)):
             if isinstance(item, Skipped):
@@ -88,7 +91,7 @@ class Table:
                 if self.skipped <= 10 or self.skipped % 1000 == 0:
                     _log.warning("skipped bad row number %d: %s", self.skipped, item.error)
             yield item
-        if self.skipped >= self.converter.position:
+        if self.skipped >= max(1, self.converter.position - start):
             raise self.source.file.error("every row is bad, so there is nothing to read")
 
     def _sorted(self) -> Iterator[tuple[Chunk | BadRowError, Any]]:

@@ -60,6 +60,15 @@ class Times:
         self._latest = self._earlier = -(2**62)  # the last two local times, in UTC
         self._ordered = True
 
+    @property
+    def state(self) -> tuple[Any, ...]:
+        """What the times so far mean for the next."""
+        return self.zoned, self._earlier, self._latest
+
+    @state.setter
+    def state(self, state: tuple[Any, ...]) -> None:
+        self.zoned, self._earlier, self._latest = state
+
     def read(self, column: Column, decimal: str | None) -> NDArray[Any]:
         """The times as datetime64, or as int64 if all are whole, or else as float64."""
         if self.form == "clock":

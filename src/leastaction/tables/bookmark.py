@@ -1,0 +1,225 @@
+"""Where a model stopped in its rows, and so which rows of a later file it has seen."""
+
+import zlib
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from leastaction.tables.batches import Batch, Converter, Item, Seen, Skipped
+from leastaction.tables.chunk import Chunk
+from leastaction.tables.table import Table
+
+Keys = NDArray[np.uint64]
+
+_KEPT = 1000  # the most rows that are remembered at one time, and the most files
+_RUN = 16  # so many rows in a run are the same rows, if most of them differ from each other
+
+
+class Stretch(NamedTuple):
+    """The rows of a file from its first."""
+
+    rows: int = 0
+    digest: int = 0
+    head: tuple[int, ...] = ()
+
+    def extended(self, keys: Keys) -> "Stretch":
+        digest = zlib.crc32(keys.astype("<u8").tobytes(), self.digest)
+        head = (*self.head, *keys[: _RUN - len(self.head)].tolist())
+        return Stretch(self.rows + len(keys), digest, head)
+
+
+class Bookmark(NamedTuple):
+    """Plain data. Rows are known by their keys, which are hashes of their values."""
+
+    time: Any = None  # of the last row: a number, or a date as NumPy writes it
+    stamp: str = ""  # that time as the file spelled it
+    ties: int = 0  # how many rows had that time
+    keys: tuple[int, ...] = ()  # of the first of those; with no time column, of the last rows
+    position: int = 0  # with no time column, the next row's time
+    files: tuple[Stretch, ...] = ()  # with no time column those that were read, and else the last
+    clock: tuple[Any, ...] = ()  # `Times.state`
+    unfinished: dict[str, str] | None = None  # a last line that had no line end
+
+    @property
+    def last(self) -> Any:
+        return np.datetime64(self.time) if isinstance(self.time, str) else self.time
+
+
+def keys_of(batch: Batch) -> Keys:
+    """The same however the values were spelled, and whichever categories had appeared."""
+    Y, names = batch.Y, batch.names
+    if Y.ndim == 1:
+        codes = {name: zlib.crc32(str(name).encode()) for name in set(Y)}
+        Y = np.array([codes[name] for name in Y], float)[:, None]
+    salts = [zlib.crc32(name.encode()) for name in names] + list(range(Y.shape[1]))
+    values = np.hstack([batch.X, Y])
+    bits = values.view(np.uint64) ^ np.array(salts, np.uint64)
+    for factor in 0xBF58476D1CE4E5B9, 0x94D049BB133111EB:
+        bits = (bits ^ (bits >> np.uint64(31))) * np.uint64(factor)
+    keys: Keys = np.where(np.abs(values) > 0, bits, np.uint64(0)).sum(axis=1) >> np.uint64(11)
+    return keys
+
+
+class Resumption:
+    """Parts a table's rows into those before a bookmark and the rest, which move it on."""
+
+    def __init__(self, table: Table, bookmark: Bookmark, *, strict: bool = True) -> None:
+        """If `strict`, a file is refused where it is unclear which of its rows were seen."""
+        self._table, self.start, self._mark = table, bookmark, bookmark
+        self._timed = bool(table.reading.time)
+        self._read = Stretch()  # of this file
+        self._files = bookmark.files if not self._timed else ()
+        self._ties, self._tied = bookmark.ties, Counter(bookmark.keys)
+        self._by_count = False
+        self._fresh = bookmark.time is None  # all rows from here on are new
+        self.seen = 0
+        self.carried = False  # the last run's unfinished line has been taken up
+        if not self._fresh:
+            self._place_by_time() if self._timed else self._place_by_rows(strict)
+
+    def batches(self) -> Iterator[Item]:
+        """The table's items. Each new batch has the reading and the bookmark that follow it."""
+        table = self._table
+        if self.carried:
+            assert self.start.unfinished is not None
+            for batch in self._converted(self.start.unfinished):
+                yield self._marked(batch, keys_of(batch))._replace(stamps=())
+        for item in table.batches():
+            if isinstance(item, Batch):
+                yield from self._parted(item)
+                continue
+            if isinstance(item, Skipped) and isinstance(item.stamp, int):
+                self._mark = self._mark._replace(position=max(self._mark.position, item.stamp + 1))
+            yield item
+        if table.source.unfinished is not None:
+            yield self._unfinished(table.source.unfinished)
+
+    @property
+    def mark(self) -> Bookmark:
+        """The bookmark after the rows so far."""
+        return self._mark
+
+    def _converted(self, cells: dict[str, str]) -> list[Batch]:
+        """One row, or none if it is bad."""
+        names = self._table.source.names
+        chunk = Chunk(self._table.name, {name: [cells.get(name, "")] for name in names}, [0])
+        return [item for item in self._table.converter.convert(chunk) if isinstance(item, Batch)]
+
+    def _unfinished(self, cells: dict[str, str]) -> Item:
+        """It may be half written, so it is answered, and left for the next run to learn."""
+        time, reading = self._table.reading.time, self._table.reading
+        stamp = " ".join(cells.get(x, "") for x in time) if time else self._table.converter.position
+        for batch in self._converted(cells) if cells else ():
+            older = not (self._timed or self._fresh) and self._read != self.start.files[-1]
+            if older or self._count_seen(batch.t, keys_of(batch)):
+                self.seen += 1
+                return Seen(batch._replace(Y=batch.Y[:0]))
+            self._mark = self._mark._replace(unfinished=cells)
+            return batch._replace(after=(reading, self._mark), unfinished=True)
+        return Skipped(stamp, self._table.source.file.error("the last line is unfinished"))
+
+    def _parted(self, batch: Batch) -> Iterator[Item]:
+        keys = keys_of(batch)
+        seen = self._count_seen(batch.t, keys)
+        self._read = self._read.extended(keys)
+        if seen:
+            self.seen += seen
+            yield Seen(batch.part(slice(seen)))
+        if seen < len(keys):
+            self._fresh = True
+            yield self._marked(batch.part(slice(seen, None)), keys[seen:])
+
+    def _count_seen(self, t: NDArray[Any], keys: Keys) -> int:
+        """How many of these rows, from the first, are before the bookmark."""
+        if self._fresh:
+            return 0
+        before, through = int((t < self.start.last).sum()), int((t <= self.start.last).sum())
+        if not self._timed:
+            return through
+        # A file that reaches further back has all the rows of the last time, in their order.
+        many = self.start.ties > len(self.start.keys)
+        self._by_count |= before > 0 or (many and self.start.keys[:1] in ((), (int(keys[0]),)))
+        for row in range(before, through):
+            if not self._ties or not (self._by_count or self._tied[int(keys[row])]):
+                return row
+            self._ties -= 1
+            self._tied[int(keys[row])] -= 1
+        return through
+
+    def _marked(self, batch: Batch, keys: Keys) -> Batch:
+        mark, last = self._mark, batch.t[-1]
+        if self._timed:
+            ties = int((batch.t == last).sum())
+            before = mark if mark.time is not None and mark.last == last else Bookmark()
+            kept = (*before.keys, *keys[-ties:][: _KEPT - len(before.keys)].tolist())
+            mark = mark._replace(ties=before.ties + ties, keys=kept)
+        else:
+            kept = (*mark.keys, *keys[-_RUN:].tolist())[-_RUN:]
+            mark = mark._replace(position=int(last) + 1, keys=kept)
+        self._mark = mark._replace(
+            time=str(last) if batch.t.dtype.kind == "M" else last.item(),
+            stamp=str(batch.stamps[-1]),
+            files=(*self._files[1 - _KEPT :], self._read) if self._read.rows else mark.files,
+            clock=self._table.converter.times.state,
+            unfinished=None,
+        )
+        return batch._replace(after=(self._table.reading, self._mark))
+
+    def _place_by_time(self) -> None:
+        table, start, times = self._table, self.start, self._table.converter.times
+        if times.dated != isinstance(start.time, str):
+            had = "plain numbers" if times.dated else "dates"
+            raise table.source.file.error(f"the model's times are {had}; see --time-format")
+        first = table.first.take([0])
+        head = tuple(key for x in self._trial([first]) for key in keys_of(x).tolist())
+        if start.clock:  # a file that is read again starts its clock again
+            again = any(file.head[:1] == head for file in start.files)
+            times.state = (start.clock[0], *(times.state if again else start.clock)[1:])
+        if cells := start.unfinished:
+            same = all(first.cells.get(x, [""])[0].startswith(cell) for x, cell in cells.items())
+            held = Chunk(table.name, {x: [cells.get(x, "")] for x in first.cells}, [0])
+            self.carried = not same and len(list(self._trial([held, first]))) == 2
+
+    def _place_by_rows(self, strict: bool) -> None:
+        """Number the rows so that the last that was seen has the bookmark's time."""
+        start, converter = self.start, self._table.converter
+        found = None if self._table.source.live else self._find(strict)
+        converter.position = start.position if found is None else start.last - found
+        self._fresh = found is None
+        self.carried = self._fresh and bool(start.unfinished)
+
+    def _find(self, strict: bool) -> int | None:
+        """The position of the last row that was seen: as a file's start, or else as a run."""
+        start, read, found, run = self.start, Stretch(), None, None
+        tail = np.array(start.keys if len(set(start.keys)) > _RUN // 2 else (), np.uint64)
+        window = tail[:0]
+        for batch in self._trial(self._table.source.chunks()):
+            keys = keys_of(batch)
+            for file in sorted(x for x in start.files if 0 < x.rows - read.rows <= len(keys)):
+                if read.extended(keys[: file.rows - read.rows]) == file:
+                    found, matched = int(batch.t[file.rows - read.rows - 1]), file
+            read, window = read.extended(keys), np.append(window[-_RUN:], keys)
+            for end in np.flatnonzero(keys == tail[-1]) if tail.size and run is None else ():
+                if np.array_equal(window[: len(window) - len(keys) + end + 1][-tail.size :], tail):
+                    run = int(batch.t[end]) if run is None else run
+            if found is not None and matched == start.files[-1]:
+                run = None
+                break
+        if found is not None and (run is None or run <= found):
+            self._files = tuple(file for file in start.files if file != matched)
+            return found
+        alike = len(set(read.head)) > _RUN // 2 and any(x.head == read.head for x in start.files)
+        if run is None and alike and strict:
+            raise self._table.source.file.error(
+                "it begins like a file that the model has learned, but has since been changed or "
+                "cut short; with no time column, give a file of only the new rows"
+            )
+        return run
+
+    def _trial(self, chunks: Iterable[Any]) -> Iterator[Batch]:
+        """The good rows, read without a trace."""
+        converter = Converter(self._table.reading, self._table.source.usual_decimal, ordered=True)
+        return (x for chunk in chunks for x in converter.convert(chunk) if isinstance(x, Batch))
