@@ -47,7 +47,11 @@ class Checkpoints:
         self._busy = True
         with self._lock:
             self._unsaved = False
-            yield
+            try:
+                yield
+            except OSError:  # of an output, so the model is whole
+                self._unsaved = True
+                raise
             self._unsaved = True
             self._save_if_due()
         self._busy = False

@@ -1,0 +1,151 @@
+"""A run that is stopped, killed or out of room leaves a whole model, from which it goes on."""
+
+import os
+import random
+import signal
+import subprocess
+import sys
+import threading
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+import leastaction as la
+from leastaction.cli.summary import Summary
+from leastaction.tables.predictions import PredictionsWriter
+
+resource = pytest.importorskip("resource")
+
+OPTIONS = "--target y --delay 3 --model m.npz"
+
+
+@pytest.fixture
+def goes_on(learn, table, same_models):
+    """Checks that m.npz, given the whole table, ends as an unbroken run does."""
+    learn(table, "--target y --delay 3 --model whole.npz")
+
+    def goes_on():
+        rows = la.load("m.npz").counts["rows"]
+        assert f"Skipped {rows} row" in learn(table, "--model m.npz").stdout
+        same_models("whole.npz", "m.npz")
+        return rows
+
+    return goes_on
+
+
+@contextmanager
+def piped(table, options=""):
+    """A process that has answered these rows, and waits for more."""
+    line = f"-m leastaction learn - --predictions - {OPTIONS} {options}"
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    with subprocess.Popen([sys.executable, *line.split()], text=True, **pipes) as process:
+        deadlock = threading.Timer(120, process.kill)
+        deadlock.start()
+        try:
+            print(table.to_csv(index=False), end="", file=process.stdin, flush=True)
+            assert all(process.stdout.readline() for _ in range(len(table) + 1))
+            yield process
+        finally:
+            deadlock.cancel()
+            process.kill()
+
+
+@contextmanager
+def room_for(size):
+    """No file can grow past this size, as on a full disk."""
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+
+def on_batch(monkeypatch, owner, number, action):
+    """Do something as `owner.add` is told of this batch."""
+    add, countdown = owner.add, iter(range(number, -1000, -1))
+
+    def hooked(*arguments):
+        if next(countdown) == 0:
+            action()
+        add(*arguments)
+
+    monkeypatch.setattr(owner, "add", hooked)
+
+
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGINT"])
+def test_a_signal_saves_every_row_that_a_pipe_has_answered(goes_on, table, name):
+    with piped(table[:200]) as process:
+        process.send_signal(signal.Signals[name])
+        assert process.wait() == 0
+        assert f"Stopped by {name} after 200 rows." in process.stderr.read()
+    assert goes_on() == 200
+
+
+def test_a_silent_pipe_is_saved_at_the_interval(goes_on, table):
+    with piped(table[:50], "--checkpoint 200ms") as process:
+        while not (Path("m.npz").exists() and la.load("m.npz").counts["rows"] == 50):
+            assert process.poll() is None
+            time.sleep(0.05)
+    assert goes_on() == 50
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_sigkill_at_a_random_moment_leaves_a_whole_earlier_state(goes_on, table, seed):
+    """It saves after every answer, which is most of its time, and so the kill comes mid-save."""
+    rng = random.Random(seed)
+    end = rng.randrange(105, 130)
+    with piped(table[:100], "--checkpoint 0") as process:
+        for row in table[100:end].to_csv(index=False, header=False).splitlines():
+            print(row, file=process.stdin, flush=True)
+            process.stdout.readline()
+        time.sleep(rng.uniform(0, 0.004))
+    assert goes_on() in (end - 1, end)
+
+
+def test_a_signal_in_a_file_waits_for_the_batch_and_fails_the_run(
+    goes_on, learn, table, monkeypatch
+):
+    on_batch(monkeypatch, Summary, 3, lambda: os.kill(os.getpid(), signal.SIGTERM))
+    said = learn(table, f"{OPTIONS} --predictions out.csv", status=1).stdout
+    assert "Stopped by SIGTERM after 100 rows." in said
+    assert len(Path("out.csv").read_text().splitlines()) == 101
+    assert goes_on() == 100
+
+
+def test_a_full_disk_leaves_the_earlier_model_and_no_litter(goes_on, learn, run, table):
+    learn(table[:100], OPTIONS)
+    table.to_csv("in.csv", index=False)
+    with room_for(Path("m.npz").stat().st_size // 2):
+        said = run("learn in.csv --model m.npz", status=1).stderr
+    assert "m.npz: the model was not saved" in said
+    assert sorted(path.name for path in Path().iterdir()) == ["in.csv", "m.npz", "whole.npz"]
+    assert goes_on() == 100
+
+
+def test_a_checkpoint_that_fails_does_not_stop_the_answers(goes_on, learn, run, table):
+    learn(table[:100], OPTIONS)
+    with room_for(Path("m.npz").stat().st_size // 2):
+        line = "learn - --model m.npz --checkpoint 0 --predictions -"
+        result = run(line, status=1, input=table[100:].to_csv(index=False))
+    assert "the run goes on" in result.stderr
+    assert len(result.stdout.splitlines()) == 501
+    assert goes_on() == 100
+
+
+def test_a_pipe_keeps_what_it_learned_when_its_output_fails(goes_on, run, table, monkeypatch):
+    def fail():
+        raise OSError("no room")
+
+    on_batch(monkeypatch, PredictionsWriter, 2, fail)
+    line = f"learn - {OPTIONS} --predictions -"
+    assert "no room" in run(line, status=1, input=table.to_csv(index=False)).stderr
+    assert 0 < goes_on() < 600
+
+
+def test_a_pipe_keeps_what_it_learned_before_a_bad_row(goes_on, run, table):
+    text = table[:70].to_csv(index=False) + "garbled\n"
+    assert "line 72" in run(f"learn - {OPTIONS}", status=2, input=text).stderr
+    assert goes_on() == 70
