@@ -98,6 +98,29 @@ def speed(
 
 
 @app.command()
+def command(
+    repeats: Annotated[int, typer.Option(min=1, help="Timed runs of each.")] = 7,
+) -> None:
+    """Time `leastaction learn` beside a River script, and its start beside Numba's, on one core."""
+    _pin_to_one_core()
+    from benchmarks.command_speed import run
+
+    _finish(run(repeats))
+
+
+@app.command()
+def limits(
+    rows: Annotated[int, typer.Option(min=11, help="The rows of the shorter file.")] = 100_000,
+    repeats: Annotated[int, typer.Option(min=1, help="Timed runs of each.")] = 1,
+) -> None:
+    """Measure the command's time and peak memory on ten times the rows, on one core."""
+    _pin_to_one_core()
+    from benchmarks.limits import run
+
+    _finish(run(rows, repeats))
+
+
+@app.command()
 def papers(
     runs: Annotated[int, typer.Option(min=200, help="Seeds for each setting.")] = 200,
     lsoda: Annotated[bool, typer.Option(help="Also solve Table II by LSODA.")] = False,
