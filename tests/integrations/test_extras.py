@@ -5,7 +5,7 @@ import sys
 import pytest
 
 
-@pytest.mark.parametrize("extra", ["torch"])
+@pytest.mark.parametrize("extra", ["river", "sklearn", "torch"])
 def test_a_missing_framework_names_the_extra(extra, monkeypatch):
     for name in {extra} | {name for name in sys.modules if name.startswith(f"{extra}.")}:
         monkeypatch.setitem(sys.modules, name, None)

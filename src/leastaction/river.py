@@ -1,0 +1,117 @@
+"""`Regressor` and `Classifier` as River estimators. Needs the `river` extra."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from leastaction import extras
+from leastaction.laws.law import Law
+from leastaction.stream.classifier import Classifier
+from leastaction.stream.regressor import Regressor
+from leastaction.stream.timeline import Timeline
+
+with extras.needed("river"):
+    from river import base
+
+__all__ = ["LeastActionClassifier", "LeastActionRegressor"]
+
+Row = Mapping[Hashable, Any]
+
+
+class _Estimator:
+    _kind: Any
+
+    def __init__(
+        self,
+        law: Law | None = None,
+        hidden: Sequence[int] | None = None,
+        spacing: float | None = None,
+        seed: int = 0,
+    ) -> None:
+        self.law = law
+        self.hidden = hidden
+        self.spacing = spacing
+        self.seed = seed
+        self._model = self._kind(law, hidden=hidden, spacing=spacing, seed=seed)
+        self._timeline: Timeline | None = None  # kept here, as the model is quickest on floats
+
+    def learn_one(self, x: Row, y: Any, t: Any = None) -> None:
+        """Take in a row, which has no label if y is None. Without `t` it follows the last one.
+
+        A row from before the latest that was taken in is learned at that latest time, unless it
+        was itself taken in with no label. Then it gets its label now.
+        """
+        timeline = self._timeline or (Timeline() if t is None else Timeline.starting_at([t]))
+        time = self._time(t, timeline)
+        if self._timeline and time < self._now and self._awaits_label(time):
+            self._model.label(time, y)
+        else:
+            self._model.step(self._not_past(time), self._ordered(x), y)
+        self._timeline = timeline
+
+    def predict_one(self, x: Row, t: Any = None) -> Any:
+        """Predict a row at time t, by default as the next one. It changes nothing."""
+        return self._ask(self._model.predict, x, t)
+
+    def _ask(self, method: Any, x: Row, t: Any) -> Any:
+        time = self._timeline and self._not_past(self._time(t, self._timeline))
+        return method(self._ordered(x), t=time)
+
+    @property
+    def _now(self) -> float:
+        return float(self._model._stream.clock.now)
+
+    def _time(self, t: Any, timeline: Timeline) -> float:
+        if t is None:
+            return self._now + (self._model.spacing or 1.0) if self._timeline else 0.0
+        if isinstance(t, float | int) and not (timeline.dated or timeline.origin):
+            return t
+        return float(timeline.floats("t", [t])[0])
+
+    def _not_past(self, time: float) -> float:
+        return self._now if self._timeline and -np.inf < time < self._now else time
+
+    def _awaits_label(self, time: float) -> bool:
+        """Whether the model holds exactly one row of this time, and that came with no label."""
+        recent = self._model._stream.recent
+        slot = recent.find(time)
+        before, row = recent.records[slot - 1], recent.records[slot]
+        alone = before[0] != time or slot == 0 == recent.count // len(recent.records)
+        return bool(slot >= 0 and row[0] == time and alone and np.isnan(row[1]))
+
+    def _ordered(self, x: Row) -> dict[Hashable, Any]:
+        """In the model's order, with new names sorted, so that a row's own order has no effect."""
+        row: dict[Hashable, Any] = dict.fromkeys(self._model._names or (), np.nan)
+        if not x.keys() <= row.keys():
+            row |= dict.fromkeys(sorted(x.keys() - row.keys(), key=repr))
+        row.update(x)
+        return row
+
+
+class LeastActionRegressor(_Estimator, base.Regressor):  # type: ignore[misc]
+    """Predicts a number, or 0 before the first label. It scales its inputs itself.
+
+    Args:
+        law, hidden, spacing, seed: as for `leastaction.Regressor`.
+    """
+
+    _kind = Regressor
+
+
+class LeastActionClassifier(_Estimator, base.Classifier):  # type: ignore[misc]
+    """Predicts a class, or None before the first label. It scales its inputs itself.
+
+    Args:
+        law, hidden, spacing, seed: as for `leastaction.Classifier`.
+    """
+
+    _kind = Classifier
+    _multiclass = True
+
+    def predict_proba_one(self, x: Row, t: Any = None) -> dict[Any, float]:
+        """The probability of each class seen so far. It changes nothing."""
+        probabilities = self._ask(self._model.predict_proba, x, t)
+        if np.isnan(probabilities).any():  # the first label waits for the stream's spacing
+            return {}
+        return dict(zip(self._model.classes, probabilities.tolist(), strict=True))
