@@ -1,18 +1,32 @@
 """One HTML file of text, tables and pictures, which loads nothing from anywhere else."""
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral, Real
+from typing import NamedTuple
 
 import jinja2
 
 from leastaction import __version__
 
 
+class Bar(NamedTuple):
+    """A cell with a bar behind its text, which fills a share of it."""
+
+    text: str
+    share: float
+
+
+class Strip(NamedTuple):
+    """A cell of shades from left to right, each between 0 and 1."""
+
+    shades: Iterable[float]
+
+
 @dataclass(frozen=True)
 class Table:
-    """Cells are text, numbers, or None for nothing. `name` is its anchor and its file's stem."""
+    """Cells are text, numbers, a `Bar`, a `Strip` or None. `name` is its anchor and file's stem."""
 
     name: str
     caption: str
@@ -46,11 +60,24 @@ class Section:
     blocks: Sequence[Block]
 
 
+class Finding(NamedTuple):
+    level: str  # good, doubtful, bad or unknown
+    text: str
+
+
+class Verdict(NamedTuple):
+    level: str
+    subject: str
+    answer: str
+    findings: Sequence[Finding]
+
+
 @dataclass(frozen=True)
 class Page:
     title: str
     lead: str
     sections: Sequence[Section]
+    verdicts: Sequence[Verdict] = ()
 
     def html(self) -> str:
         environment = jinja2.Environment(
@@ -61,7 +88,8 @@ class Page:
             lstrip_blocks=True,
         )
         environment.filters["shown"] = _shown
-        environment.tests["table"] = lambda block: isinstance(block, Table)
+        for kind in Table, Bar, Strip:
+            environment.tests[kind.__name__] = lambda part, kind=kind: isinstance(part, kind)
         return environment.get_template("page.html").render(page=self, version=__version__)
 
 

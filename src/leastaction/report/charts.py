@@ -1,0 +1,136 @@
+"""The report's pictures. Users' names go in the captions, where a browser has every script."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+from numpy.typing import NDArray
+
+from leastaction.native.state import Floats
+from leastaction.report.evidence import Evidence
+from leastaction.report.figures import BLUE, GREEN, GREY, INK, RED, canvas
+from leastaction.report.keeping import Arrays, Bins
+from leastaction.report.verdict import predictors
+
+GAP = 5.0  # usual steps
+
+
+def course(evidence: Evidence, column: int) -> Figure:
+    """A target's, or a class's, predictions and labels: all of them, and the latest close up."""
+    views: list[tuple[str, Arrays | Bins]] = [("Every row", evidence.course)]
+    if (size := evidence.course.size) > 1:
+        views = [
+            (f"The whole run, in means of {size:,} rows", evidence.course),
+            (f"The latest {len(evidence.latest['t'])} rows, one by one", evidence.latest),
+        ]
+    figure, panels = canvas(len(views), height=0.4 + 2.1 * len(views))
+    for axes, (title, rows) in zip(panels, views, strict=True):
+        _draw_course(axes, evidence, rows, column, size if rows is evidence.course else 1)
+        axes.set_title(title)
+    _legend(figure, panels[0])
+    return figure
+
+
+def _draw_course(
+    axes: Axes, evidence: Evidence, rows: Arrays | Bins, column: int, size: int
+) -> None:
+    t = rows["t"]
+    usual = evidence.steps.quantile(0.5) if evidence.steps.count else 0.0
+    # A bin stands at its first time, so the line breaks after one with a gap inside it.
+    gaps = np.flatnonzero(np.diff(t) > max(GAP * usual * size, np.ptp(t) / 200)) + 1
+    x = _times(axes, evidence, np.insert(t, gaps, t[gaps]))
+
+    def broken(name: str) -> Floats:
+        values = np.insert(rows[name][:, column], gaps, np.nan)
+        return np.where(np.isfinite(values), values, np.nan)
+
+    guess, labels = broken("guess"), broken("label")
+    name = "probability" if evidence.classifying else "prediction"
+    axes.plot(x, guess, color=BLUE, linewidth=1.1, label=name, marker="." if len(t) < 40 else "")
+    axes.plot(x, labels, "o", color=INK, markersize=2.2, label="label", zorder=3)
+    if evidence.classifying:
+        axes.set_ylim(-0.05, 1.05)
+        axes.yaxis.set_major_formatter(PercentFormatter(1.0))
+        return
+    band = broken("lower"), broken("upper")
+    axes.fill_between(x, *band, color=BLUE, alpha=0.2, linewidth=0, label="90% interval")
+    if (spread := evidence.spreads[evidence.targets[column]]).count:
+        (low, high), (bottom, top) = spread.fences(), axes.get_ylim()
+        seen = np.concatenate([guess, labels, *band])
+        seen = seen[(low <= seen) & (seen <= high)]
+        # A few wild values must not flatten the rest.
+        if seen.size and 0 < 4 * np.ptp(seen) < top - bottom:
+            bottom, top = seen.min() - np.ptp(seen) / 10, seen.max() + np.ptp(seen) / 10
+            axes.set_ylim(bottom, top)
+            off = (labels < bottom) | (labels > top)
+            edge = np.clip(labels[off], bottom, top)
+            axes.plot(x[off], edge, "x", color=RED, clip_on=False, label="off the scale")
+
+
+def window(evidence: Evidence, target: int) -> int:
+    """The bins that a rolling figure spans: a twentieth of the labels, and 20 or more."""
+    bins = len(evidence.scored[target].sizes)
+    return max(min(max(bins // 20, 20 // evidence.scored[target].size), bins // 2), 1)
+
+
+def rolling(evidence: Evidence, target: int) -> Figure:
+    """The three errors over time, and for numbers the interval's coverage."""
+    scored, width = evidence.scored[target], window(evidence, target)
+    spans = [slice(end - width, end) for end in range(width, len(scored.sizes) + 1)]
+    count = 1 if evidence.classifying else 2
+    figure, panels = canvas(count, height=1.6 + 1.3 * count, sharex=True)
+    x = _times(panels[-1], evidence, scored["t"][width - 1 :])
+    errors = np.array([evidence.errors(target, span) for span in spans])
+    styles = zip(predictors(evidence), (BLUE, RED, GREY), (1.8, 1.1, 1.1), strict=True)
+    for values, (name, colour, weight) in zip(errors.T, styles, strict=True):
+        panels[0].plot(x, values, color=colour, linewidth=weight, label=name, zorder=2 + weight)
+    if evidence.classifying:
+        panels[0].set_title("Error rate")
+        panels[0].yaxis.set_major_formatter(PercentFormatter(1.0))
+    else:
+        panels[0].set_title("RMSE")
+        panels[1].plot(x, [evidence.coverage(target, span) for span in spans], color=GREEN)
+        panels[1].axhline(0.9, color=INK, linewidth=0.8, linestyle="--")
+        panels[1].set_title("Labels inside the 90% interval")
+        panels[1].set_ylim(min(panels[1].get_ylim()[0], 0.7), 1.01)
+        panels[1].yaxis.set_major_formatter(PercentFormatter(1.0, decimals=0))
+    if errors.min() > 0 and errors.max() > 20 * np.median(errors[:, 0]):
+        panels[0].set_yscale("log")
+    else:
+        panels[0].set_ylim(bottom=0)
+    _legend(figure, panels[0])
+    return figure
+
+
+def calibration(evidence: Evidence) -> Figure:
+    rows, said, hits = evidence.calibration[:, evidence.calibration[0] > 0]
+    figure, (axes,) = canvas(width=5.5, height=3.6)
+    axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.8, linestyle="--")
+    axes.plot(said / rows, hits / rows, "o-", color=BLUE, clip_on=False)
+    for count, x, y in zip(rows, said / rows, hits / rows, strict=True):
+        place: Any = {"xytext": (-5, 6), "textcoords": "offset points", "ha": "right"}
+        axes.annotate(f"{count:,.0f}", (x, y), fontsize=8, color=INK, **place)
+    low = max(min((said / rows).min(), (hits / rows).min()) - 0.1, 0.0)
+    axes.set(xlim=(low, 1), ylim=(low, 1))
+    axes.set(xlabel="Probability of the predicted class", ylabel="How often it was right")
+    for axis in axes.xaxis, axes.yaxis:
+        axis.set_major_formatter(PercentFormatter(1.0, decimals=0))
+    return figure
+
+
+def _times(axes: Axes, evidence: Evidence, t: Floats) -> NDArray[Any]:
+    """Times as the axes take them."""
+    axes.margins(x=0.005)
+    if not evidence.dated:
+        return t
+    locator = AutoDateLocator(minticks=3, maxticks=12)  # type: ignore[no-untyped-call]
+    axes.xaxis.set_major_locator(locator)
+    axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+    return np.round(t * 1e6).astype("datetime64[us]")
+
+
+def _legend(figure: Figure, axes: Axes) -> None:
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside upper right", ncols=4)

@@ -1,0 +1,68 @@
+"""Which inputs matter: how far a copy of the model's predictions move when one is scrambled."""
+
+import copy
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from leastaction.native.state import Floats
+from leastaction.report.evidence import Evidence
+from leastaction.stream.model import answer
+from leastaction.stream.timeline import Timeline
+
+MOST_INPUTS = 200  # each costs a copy of the model
+
+
+class Reliance(NamedTuple):
+    """Mean absolute changes, one a target: in its units, or in probability."""
+
+    inputs: dict[str, Floats]
+    labels: Floats
+    rows: int
+
+
+def reliance(model: Any, evidence: Evidence) -> Reliance:
+    """Replay the kept stretches of rows on copies of the model, which is left as it is.
+
+    An input is scrambled by whole stretches, so that the model's memories of it change too. Those
+    replays have no labels, or the model would make up for the input by leaning on the last one.
+    """
+    kept = evidence.stretches.kept
+    X, count = kept["X"], len(kept["X"])
+    # Under a given law time would move the weights, and there are no memories that need it.
+    steps = kept["step"] if model._law is None else np.zeros(count)
+    plain = _replay(model, evidence, steps, X)
+
+    def change(other: Floats) -> Floats:
+        moved: Floats = np.abs(other - plain).mean(axis=0)
+        return moved.sum(keepdims=True) / 2 if evidence.classifying else moved
+
+    stretches = np.split(np.arange(count), np.flatnonzero(np.diff(kept["stretch"])) + 1)
+    order = np.random.default_rng(0).permutation(len(stretches))
+    elsewhere = np.concatenate([stretches[k] for k in order])
+    donors = np.empty(count, int)
+    donors[elsewhere] = np.roll(elsewhere, count // 2)
+    inputs = {}
+    for name, features in list(evidence.inputs.items())[:MOST_INPUTS]:
+        scrambled = X.copy()
+        scrambled[:, features] = X[:, features][donors]
+        inputs[name] = change(_replay(model, evidence, steps, scrambled))
+
+    Y = kept["Y"]
+    if evidence.classifying:
+        names = np.array([*evidence.classes[: plain.shape[1]], None], object)
+        Y = names[np.where(Y[:, 0] < plain.shape[1], Y[:, 0], -1).astype(int)]
+    return Reliance(inputs, change(_replay(model, evidence, kept["step"], X, Y)), count)
+
+
+def _replay(model: Any, evidence: Evidence, steps: Floats, X: Floats, Y: Any = None) -> Floats:
+    """What a copy of the model says if these rows come next, and their labels as late as before."""
+    twin = copy.deepcopy(model)
+    twin._timeline = Timeline()  # to take times as its clock counts them
+    t = twin._stream.clock.now + np.cumsum(steps)
+    known_at = t + np.fmax(evidence.stretches.kept["delay"], 0.0)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "a label was not learned")
+        said = answer(twin, t, X, Y, known_at, names=list(evidence.features))
+    return said.prediction if said.probabilities is None else np.nan_to_num(said.probabilities)

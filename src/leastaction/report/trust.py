@@ -1,0 +1,140 @@
+"""The page that answers "can I trust this?" for one run of a model."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from leastaction.errors import DivergenceError
+from leastaction.report import charts, quality
+from leastaction.report.evidence import Evidence
+from leastaction.report.figures import picture
+from leastaction.report.page import Bar, Block, Page, Section, Table
+from leastaction.report.reliance import MOST_INPUTS, Reliance, reliance
+from leastaction.report.verdict import error_text, lately, predictors, verdict
+
+_MOST_TARGETS, _MOST_CURVES, _MOST_CLASSES, _MOST_BARS = 8, 4, 12, 25
+
+
+def trust_page(
+    evidence: Evidence, model: Any, file: str, about: str, reading: Sequence[Block]
+) -> Page:
+    """`about` says what ran, and `reading` how the file was read."""
+    evidence.settle()
+    verdicts = [verdict(evidence, k) for k in range(len(evidence.targets))]
+    lead, sections, data = f"{about}. There were no new rows.", [], []
+    if evidence.rows:
+        ends = evidence.course["t"][0], evidence.latest["t"][-1]
+        first, last = (quality.moment(evidence, t) for t in ends)
+        lead = f"{about}, from {first} to {last}. Each row was predicted before its label was seen."
+        targets = range(min(len(evidence.targets), _MOST_TARGETS))
+        if len(targets) < len(verdicts):
+            lead += f" Only the first {_MOST_TARGETS} targets are drawn."
+        sections = [
+            Section("Predictions", [x for k in targets for x in _predictions(evidence, k)]),
+            Section("Errors", [x for k in targets for x in _errors(evidence, k)]),
+            Section("Which inputs matter", _inputs(evidence, model, targets)),
+        ]
+        data = [*quality.gaps(evidence), quality.columns(evidence)]
+    sections.append(Section("How the file was read", [*reading, *data]))
+    return Page(f"Can I trust the predictions for {file}?", lead, sections, verdicts)
+
+
+def _predictions(evidence: Evidence, target: int) -> list[Block]:
+    name = evidence.targets[target]
+    if not evidence.classifying:
+        captions = {target: f"{name}: predictions, their interval and the labels."}
+    else:
+        shares = np.nansum(evidence.course["label"], axis=0)
+        commonest = np.argsort(-shares, kind="stable").tolist()
+        captions = {
+            k: f"{name} = {evidence.classes[k]}: its probability, and its share of the labels."
+            for k in (commonest[1:] if len(commonest) == 2 else commonest[:_MOST_CURVES])
+        }
+    note = " Means hide errors that cancel out." * (evidence.course.size > 1)
+    return [
+        picture(f"predictions-{k + 1}", caption + note, charts.course(evidence, k))
+        for k, caption in captions.items()
+    ] or [f"{name}: the model has met no class yet."]
+
+
+def _errors(evidence: Evidence, target: int) -> list[Block]:
+    name, scored = evidence.targets[target], evidence.scored[target]
+    if not scored.rows:
+        return [f"{name}: no label has tested a prediction."]
+    rows = [
+        [title, f"{scored.sizes[bins].sum():,}"]
+        + [error_text(evidence, error) for error in evidence.errors(target, bins)]
+        for title, bins in (("All", slice(None)), ("The latest", lately(evidence, target)))
+    ]
+    caption = (
+        f"{name}: {'error rate' if evidence.classifying else 'root mean squared error (RMSE)'}. "
+        "The baselines use no inputs, and only the labels that the model had at the time."
+    )
+    header = ["Labels", "Count", *map(str.capitalize, predictors(evidence))]
+    blocks: list[Block] = [Table(f"errors-{target + 1}", caption, header, rows)]
+    if scored.rows >= 10:
+        count = charts.window(evidence, target) * scored.size
+        caption = f"{name}: each point is over the {count:,} labels up to it."
+        blocks.append(picture(f"rolling-{target + 1}", caption, charts.rolling(evidence, target)))
+    if evidence.classifying:
+        caption = "Calibration: true probabilities lie on the diagonal. The numbers count labels."
+        figure = charts.calibration(evidence)
+        blocks += [_confusion(evidence), picture("calibration", caption, figure)]
+    return blocks
+
+
+def _confusion(evidence: Evidence) -> Table:
+    totals: Counter[int] = Counter()
+    for (label, said), count in evidence.confusion.items():
+        totals.update({said: 0} | {label: count})
+    places = {k: place for place, (k, _) in enumerate(totals.most_common(_MOST_CLASSES))}
+    names = [str(evidence.classes[k]) for k in places]
+    if len(totals) > len(places):
+        names.append(f"({len(totals) - len(places):,} more)")
+    matrix = np.zeros((len(names), len(names)), int)
+    for (label, said), count in evidence.confusion.items():
+        matrix[places.get(label, -1), places.get(said, -1)] += count
+    rows = [
+        [name, *(Bar(f"{count:,}", count / max(row.sum(), 1)) for count in row)]
+        for name, row in zip(names, matrix, strict=True)
+    ]
+    caption = "Confusion: a row for each label, and a column for what was predicted."
+    return Table("confusion", caption, ["Label ↓ predicted →", *names], rows)
+
+
+def _inputs(evidence: Evidence, model: Any, targets: range) -> list[Block]:
+    if not evidence.inputs or not model.counts["labels"] or evidence.rows < 30:
+        return ["This needs inputs, 30 rows, and a model that has learned from a label."]
+    try:
+        found = reliance(model, evidence)
+    except DivergenceError:
+        return ["This could not be measured, as the weights diverged when rows were replayed."]
+    method = (
+        f"A copy of the model, as it stands at the end, predicted {found.rows:,} rows from across "
+        "the run with no labels. Then one input at a time was swapped for its own values from "
+        "another part of the run, long enough for any memory of it to change too. The last line "
+        "keeps the inputs and gives the copy those rows' labels, as late as they came: the model "
+        "learns from them, and the default one also leans on a label that has only just come."
+    )
+    caution = (
+        "This shows what the model uses, not what causes the target or what it could do without. "
+        "Inputs that move together share their part in no fixed way, and may all look large."
+    )
+    if len(evidence.inputs) > MOST_INPUTS:
+        caution += f" Only the first {MOST_INPUTS} of {len(evidence.inputs):,} inputs were tried."
+    return [*(_bars(evidence, found, k) for k in targets), method, caution]
+
+
+def _bars(evidence: Evidence, found: Reliance, target: int) -> Table:
+    ranked = sorted(found.inputs, key=lambda name: -found.inputs[name][target])
+    changes = [(name, found.inputs[name][target]) for name in ranked[:_MOST_BARS]]
+    changes.append(("(new labels)", found.labels[target]))
+    largest = max(change for _, change in changes) or 1.0
+    form, unit = (".1%", "probability") if evidence.classifying else (".3g", "its own units")
+    rows = [[name, Bar(format(change, form), change / largest)] for name, change in changes]
+    caption = f"{evidence.targets[target]}: how far the prediction moves on average, in {unit}."
+    if len(ranked) > _MOST_BARS:
+        caption += f" These are the first {_MOST_BARS} of {len(ranked):,} inputs."
+    return Table(f"inputs-{target + 1}", caption, ["Input", "Change in the prediction"], rows)
