@@ -9,7 +9,9 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c c
 demo: $(VENV)/.has-package
 	mkdir -p build
 	$(BIN)/python examples/simulate_sensor.py build/sensor.csv
-	$(BIN)/leastaction learn build/sensor.csv --time time --target co --predictions build/predictions.csv
+	$(BIN)/leastaction learn build/sensor.csv --time time --target co \
+		--predictions build/predictions.csv --report build/report.html
+	@echo "Open build/report.html in a browser."
 
 test: $(VENV)/.has-test-extra
 	$(BIN)/python -m pytest -n 2

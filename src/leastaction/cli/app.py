@@ -59,6 +59,10 @@ def learn(
         Path | None,
         Option(metavar="M.npz", help="Go on from this model if it exists, and save it here."),
     ] = None,
+    report: Annotated[
+        Path | None,
+        Option(metavar="R.html", help="Write a page that says whether to trust the predictions."),
+    ] = None,
     checkpoint: Annotated[
         str | None,
         Option(metavar="10min", help="How often to save the model. A pipe's default is 60s."),
@@ -76,7 +80,9 @@ def learn(
         from leastaction.cli.learn import Job, learn_file
 
         interval = None if checkpoint is None else duration(checkpoint, "--checkpoint")[0]
-        summary = learn_file(Job(file, reading, settings, labels, predictions, model, interval))
+        summary = learn_file(
+            Job(file, reading, settings, labels, predictions, model, interval, report)
+        )
         out = sys.stderr if str(predictions) == "-" else sys.stdout
         print(summary.as_json() if as_json else summary.as_text(), file=out)
     if summary.stopped and not summary.feed.rows.source.live:  # for a pipe it is the usual end

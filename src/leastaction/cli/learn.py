@@ -36,6 +36,7 @@ class Job(NamedTuple):
     predictions: Path | None = None
     model: Path | None = None
     checkpoint: float | None = None  # seconds
+    report: Path | None = None
 
 
 class Sink(Protocol):
@@ -114,9 +115,14 @@ class Run:
 
 def learn_file(job: Job) -> Summary:
     inputs = {"the input": job.file, "the input of --labels": job.labels}
-    check_apart({"--model": job.model, "--predictions": job.predictions}, inputs)
+    outputs = {"--model": job.model, "--predictions": job.predictions, "--report": job.report}
+    check_apart(outputs, inputs)
     with notices():
         run = Run(job)
+        if job.report:
+            from leastaction.cli.report import Report  # Matplotlib is slow to import
+
+            run.sinks.append(report := Report(job.report, run.summary))
         piped = run.feed.rows.source.live
         interval = PIPE_CHECKPOINT if piped and job.checkpoint is None else job.checkpoint
         checkpoints = Checkpoints(run.save if job.model else None, interval)
@@ -129,6 +135,8 @@ def learn_file(job: Job) -> Summary:
                         checkpoints.save()
                 raise
             checkpoints.save()
+        if job.report:
+            report.write(run.model)
     return run.summary
 
 

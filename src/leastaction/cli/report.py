@@ -6,12 +6,12 @@ from typing import Any
 
 from leastaction.cli.summary import Summary, count_lines
 from leastaction.report.evidence import Evidence
-from leastaction.report.page import Table
+from leastaction.report.page import Block, Table
 from leastaction.report.trust import trust_page
 from leastaction.stream.answers import Answers
 from leastaction.tables.account import counted, describe
 from leastaction.tables.batches import Batch
-from leastaction.tables.output import output_file
+from leastaction.tables.output import check_writable, output_file
 
 _CALENDAR = {
     f"{wave}({period})": f"(time of {period})"
@@ -23,7 +23,9 @@ _CALENDAR = {
 class Report:
     """A sink for a run's rows."""
 
-    def __init__(self, summary: Summary) -> None:
+    def __init__(self, path: Path, summary: Summary) -> None:
+        check_writable(path, "--report")
+        self._path = path
         self._summary, reading = summary, summary.feed.reading
         self._calendar = _CALENDAR if reading.calendar else {}
         inputs = [*(reading.inputs or ()), *self._calendar.values()]
@@ -41,14 +43,15 @@ class Report:
         rows = batch.t, batch.X, batch.Y, batch.known_at
         self._evidence.add(rows, answers, batch.lines, sources, known)
 
-    def write(self, path: Path, model: Any) -> None:
+    def write(self, model: Any) -> None:
         summary, feed = self._summary, self._summary.feed
         self._evidence.settle()
-        about = f"{summary.task.title()} by law {summary.law} on {counted(self._evidence.rows, 'row')}"
+        rows = counted(self._evidence.rows, "row")
+        about = f"{summary.task.title()} under the law {summary.law}, on {rows}"
         remarks = [*summary.notes(), " ".join(count_lines(model.counts, summary.path))]
         if feed.rows.converter.times.zoned:
             remarks.append("Times on this page are in UTC.")
-        reading = [Table("reading", "", ["Part", "Read as"], describe(feed)), *remarks]
+        reading: list[Block] = [Table("reading", "", ["Part", "Read as"], describe(feed)), *remarks]
         page = trust_page(self._evidence, model, Path(feed.rows.name).name, about, reading)
-        with output_file(path, "--report") as text:
+        with output_file(self._path, "--report") as text:
             text.write(page.html())

@@ -76,7 +76,7 @@ class Summary:
             "stopped": self.stopped,
             "label_file": labels and {"file": labels.table.name, **labels.counts},
             "reading": asdict(reading),
-            "notes": self._notes(),
+            "notes": self.notes(),
         }
         return json.dumps(facts, indent=2, allow_nan=False)
 
@@ -84,7 +84,7 @@ class Summary:
         rows = counted(self.rows, "row")
         lines = [f"{self.feed.rows.name}: {rows}, {self.task}, law {self.law}"]
         lines += titled(describe(self.feed))
-        lines += ["", *map(_wrapped, self._notes()), *count_lines(self.counts, self.path)]
+        lines += ["", *map(_wrapped, self.notes()), *count_lines(self.counts, self.path)]
         for name, score in self.scores.items():
             lines += ["", *_paragraph(name, score, self._log_loss(score))]
         return "\n".join(lines)
@@ -93,7 +93,7 @@ class Summary:
         scored = isinstance(score, ClassificationScore) and score.scored
         return self._surprise / score.scored if scored else None
 
-    def _notes(self) -> list[str]:
+    def notes(self) -> list[str]:
         found, resumption = notes(self.feed), self.feed.resumption
         if resumption and resumption.seen:
             last = f", up to {resumption.start.stamp}" if self.feed.reading.time else ""

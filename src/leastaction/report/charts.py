@@ -18,29 +18,24 @@ from leastaction.report.verdict import predictors
 GAP = 5.0  # usual steps
 
 
-def course(evidence: Evidence, column: int) -> Figure:
+def course(evidence: Evidence, column: int, close_up: bool) -> Figure:
     """A target's, or a class's, predictions and labels: all of them, and the latest close up."""
     views: list[tuple[str, Arrays | Bins]] = [("Every row", evidence.course)]
     if (size := evidence.course.size) > 1:
-        views = [
-            (f"The whole run, in means of {size:,} rows", evidence.course),
-            (f"The latest {len(evidence.latest['t'])} rows, one by one", evidence.latest),
-        ]
-    figure, panels = canvas(len(views), height=0.4 + 2.1 * len(views))
+        views = [(f"The whole run, in means of {size:,} rows", evidence.course)]
+        if close_up:
+            views.append((f"The latest {len(evidence.latest['t'])} rows", evidence.latest))
+    figure, panels = canvas(len(views), height=0.3 + 2.1 * len(views))
     for axes, (title, rows) in zip(panels, views, strict=True):
-        _draw_course(axes, evidence, rows, column, size if rows is evidence.course else 1)
+        _draw_course(axes, evidence, rows, column)
         axes.set_title(title)
     _legend(figure, panels[0])
     return figure
 
 
-def _draw_course(
-    axes: Axes, evidence: Evidence, rows: Arrays | Bins, column: int, size: int
-) -> None:
+def _draw_course(axes: Axes, evidence: Evidence, rows: Arrays | Bins, column: int) -> None:
     t = rows["t"]
-    usual = evidence.steps.quantile(0.5) if evidence.steps.count else 0.0
-    # A bin stands at its first time, so the line breaks after one with a gap inside it.
-    gaps = np.flatnonzero(np.diff(t) > max(GAP * usual * size, np.ptp(t) / 200)) + 1
+    gaps = _breaks(t)
     x = _times(axes, evidence, np.insert(t, gaps, t[gaps]))
 
     def broken(name: str) -> Floats:
@@ -82,25 +77,28 @@ def rolling(evidence: Evidence, target: int) -> Figure:
     spans = [slice(end - width, end) for end in range(width, len(scored.sizes) + 1)]
     count = 1 if evidence.classifying else 2
     figure, panels = canvas(count, height=1.6 + 1.3 * count, sharex=True)
-    x = _times(panels[-1], evidence, scored["t"][width - 1 :])
+    t = scored["t"][width - 1 :]
+    gaps = _breaks(t)
+    x = _times(panels[-1], evidence, np.insert(t, gaps, t[gaps]))
     errors = np.array([evidence.errors(target, span) for span in spans])
     styles = zip(predictors(evidence), (BLUE, RED, GREY), (1.8, 1.1, 1.1), strict=True)
     for values, (name, colour, weight) in zip(errors.T, styles, strict=True):
-        panels[0].plot(x, values, color=colour, linewidth=weight, label=name, zorder=2 + weight)
+        line = np.insert(values, gaps, np.nan)
+        panels[0].plot(x, line, color=colour, linewidth=weight, label=name, zorder=4 - weight)
+    if 0 < 20 * (usual := np.median(errors[:, 0]) or errors[:, 0].mean()) < errors.max():
+        panels[0].set_yscale("symlog", linthresh=10 ** np.ceil(np.log10(usual)))
+    panels[0].set_ylim(bottom=0)
     if evidence.classifying:
         panels[0].set_title("Error rate")
-        panels[0].yaxis.set_major_formatter(PercentFormatter(1.0))
+        panels[0].yaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
     else:
         panels[0].set_title("RMSE")
-        panels[1].plot(x, [evidence.coverage(target, span) for span in spans], color=GREEN)
+        held = [evidence.coverage(target, span) for span in spans]
+        panels[1].plot(x, np.insert(held, gaps, np.nan), color=GREEN)
         panels[1].axhline(0.9, color=INK, linewidth=0.8, linestyle="--")
         panels[1].set_title("Labels inside the 90% interval")
         panels[1].set_ylim(min(panels[1].get_ylim()[0], 0.7), 1.01)
         panels[1].yaxis.set_major_formatter(PercentFormatter(1.0, decimals=0))
-    if errors.min() > 0 and errors.max() > 20 * np.median(errors[:, 0]):
-        panels[0].set_yscale("log")
-    else:
-        panels[0].set_ylim(bottom=0)
     _legend(figure, panels[0])
     return figure
 
@@ -119,6 +117,13 @@ def calibration(evidence: Evidence) -> Figure:
     for axis in axes.xaxis, axes.yaxis:
         axis.set_major_formatter(PercentFormatter(1.0, decimals=0))
     return figure
+
+
+def _breaks(t: Floats) -> NDArray[np.intp]:
+    """The points that follow a gap which is wide enough to see."""
+    steps = np.diff(t, append=t[-1])
+    usual = np.median(steps[steps > 0]) if steps.any() else 0.0
+    return np.flatnonzero(steps > max(GAP * usual, np.ptp(t) / 100)) + 1
 
 
 def _times(axes: Axes, evidence: Evidence, t: Floats) -> NDArray[Any]:

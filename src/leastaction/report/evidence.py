@@ -29,11 +29,12 @@ class Evidence:
         self.dated = False  # times are then seconds since 1970
         self.features: dict[str, int] = {}  # the columns of X
         self.inputs: dict[str, list[int]] = {name: [] for name in inputs}  # and their features
-        self.course = Bins(400, t=np.minimum, step=np.maximum)
+        self.course = Bins(400, t=np.minimum)
         self.latest: Arrays = {}
         self.stretches = Thinned(48, _STRETCH)
         self.scored = [Bins(400, t=np.maximum, errors=np.hypot) for _ in targets]
         self.labels = np.zeros(len(targets), int)
+        self.prompt = np.zeros(len(targets), int)  # labels that were known at once
         self.unlabelled = np.zeros(len(targets), int)  # rows since the last label
         self.confusion: Counter[tuple[int, int]] = Counter()  # by label and prediction
         self.calibration = np.zeros((3, 10))  # by tenth of confidence: rows, their confidence, hits
@@ -55,7 +56,7 @@ class Evidence:
         sources: Mapping[str, str],
         classes: Sequence[Any] = (),
     ) -> None:
-        """`rows` are t, X, Y and known_at. `sources` gives each column of X the input it is from."""
+        """`rows` are t, X, Y and known_at. `sources` names the input behind each column of X."""
         t, X, Y, known_at = rows
         self.dated, self.classes = t.dtype.kind == "M", list(classes)
         for name in [name for name in sources if name not in self.features]:
@@ -91,7 +92,7 @@ class Evidence:
         missing = np.column_stack([*holes, np.isnan(rows["Y"])])
         self.missing += missing[:, : len(holes)].sum(axis=0)
 
-        drawn = {x: rows[x] for x in ("t", "step", "guess", "lower", "upper") if x in rows}
+        drawn: Arrays = {x: rows[x] for x in ("t", "guess", "lower", "upper") if x in rows}
         drawn["label"] = rows["Y"]
         if self.classifying:
             drawn["label"] = (rows["Y"] == np.arange(len(self.classes))) + 0 * rows["Y"]
@@ -114,6 +115,7 @@ class Evidence:
             y, said = rows["Y"][:, k], rows["said"][:, k]
             labelled = np.flatnonzero(~np.isnan(y))
             self.labels[k] += labelled.size
+            self.prompt[k] += (rows["delay"][labelled] == 0).sum()
             self.unlabelled[k] += len(y)
             if labelled.size:
                 self.unlabelled[k] = len(y) - 1 - labelled[-1]
@@ -137,6 +139,12 @@ class Evidence:
         scored = self.scored[target]
         root: Floats = np.hypot.reduce(scored["errors"][bins]) / np.sqrt(scored.sizes[bins].sum())
         return root**2 if self.classifying else root
+
+    def moment(self, t: float) -> str:
+        if not self.dated:
+            return f"{t:.15g}"
+        text = str(np.datetime64(round(t * 1e3), "ms"))
+        return text.replace("T", " ").removesuffix(".000").removesuffix(":00")
 
     def coverage(self, target: int, bins: slice = slice(None)) -> float:
         scored = self.scored[target]

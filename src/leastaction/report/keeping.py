@@ -80,7 +80,10 @@ class Thinned:
         start, self.rows = self.rows, self.rows + len(next(iter(arrays.values())))
         while self.rows > self._most * self._stretch * self._stride:
             self._stride *= 2
-        parts = [self.kept, arrays | {"stretch": np.arange(start, self.rows) // self._stretch * 1.0}]
+        parts: list[Arrays] = [
+            self.kept,
+            arrays | {"stretch": np.arange(start, self.rows) // self._stretch * 1.0},
+        ]
         self.kept = joined([taken(x, x["stretch"] % self._stride == 0) for x in parts if x])
 
 

@@ -11,13 +11,6 @@ _UNITS = {"days": 86400.0, "h": 3600.0, "min": 60.0}
 _MOST_COLUMNS = 100
 
 
-def moment(evidence: Evidence, t: float) -> str:
-    if not evidence.dated:
-        return f"{t:.15g}"
-    text = str(np.datetime64(round(t * 1e3), "ms"))
-    return text.replace("T", " ").removesuffix(".000").removesuffix(":00")
-
-
 def gaps(evidence: Evidence) -> list[Block]:
     if not evidence.steps.count:
         return []
@@ -27,7 +20,7 @@ def gaps(evidence: Evidence) -> list[Block]:
     if not (count := len(found["value"])):
         return [f"{text}none."]
     rows = [
-        [_length(evidence, step), moment(evidence, t - step), moment(evidence, t), int(line)]
+        [_length(evidence, step), evidence.moment(t - step), evidence.moment(t), int(line)]
         for step, t, line in zip(found["value"][:5], found["t"], found["line"], strict=False)
     ]
     table = Table("gaps", "The longest gaps.", ["Length", "From", "To", "Ends at line"], rows)

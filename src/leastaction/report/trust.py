@@ -1,5 +1,6 @@
 """The page that answers "can I trust this?" for one run of a model."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -26,7 +27,7 @@ def trust_page(
     lead, sections, data = f"{about}. There were no new rows.", [], []
     if evidence.rows:
         ends = evidence.course["t"][0], evidence.latest["t"][-1]
-        first, last = (quality.moment(evidence, t) for t in ends)
+        first, last = (evidence.moment(t) for t in ends)
         lead = f"{about}, from {first} to {last}. Each row was predicted before its label was seen."
         targets = range(min(len(evidence.targets), _MOST_TARGETS))
         if len(targets) < len(verdicts):
@@ -52,9 +53,10 @@ def _predictions(evidence: Evidence, target: int) -> list[Block]:
             k: f"{name} = {evidence.classes[k]}: its probability, and its share of the labels."
             for k in (commonest[1:] if len(commonest) == 2 else commonest[:_MOST_CURVES])
         }
+    close_up = len(captions) == 1
     note = " Means hide errors that cancel out." * (evidence.course.size > 1)
     return [
-        picture(f"predictions-{k + 1}", caption + note, charts.course(evidence, k))
+        picture(f"predictions-{k + 1}", caption + note, charts.course(evidence, k, close_up))
         for k, caption in captions.items()
     ] or [f"{name}: the model has met no class yet."]
 
@@ -89,7 +91,9 @@ def _confusion(evidence: Evidence) -> Table:
     totals: Counter[int] = Counter()
     for (label, said), count in evidence.confusion.items():
         totals.update({said: 0} | {label: count})
-    places = {k: place for place, (k, _) in enumerate(totals.most_common(_MOST_CLASSES))}
+    commonest = [k for k, _ in totals.most_common(_MOST_CLASSES)]
+    commonest.sort(key=lambda k: re.sub(r"\d+", lambda x: x[0].zfill(20), evidence.classes[k]))
+    places = {k: place for place, k in enumerate(commonest)}
     names = [str(evidence.classes[k]) for k in places]
     if len(totals) > len(places):
         names.append(f"({len(totals) - len(places):,} more)")
@@ -115,8 +119,8 @@ def _inputs(evidence: Evidence, model: Any, targets: range) -> list[Block]:
         f"A copy of the model, as it stands at the end, predicted {found.rows:,} rows from across "
         "the run with no labels. Then one input at a time was swapped for its own values from "
         "another part of the run, long enough for any memory of it to change too. The last line "
-        "keeps the inputs and gives the copy those rows' labels, as late as they came: the model "
-        "learns from them, and the default one also leans on a label that has only just come."
+        "keeps the inputs and gives the copy those rows' labels, as late as they came: it is "
+        "large if the relation drifts, or if the model leans on a label that has only just come."
     )
     caution = (
         "This shows what the model uses, not what causes the target or what it could do without. "

@@ -34,13 +34,15 @@ def verdict(evidence: Evidence, target: int) -> Verdict:
         text = f"A verdict needs {_FEWEST} labels that test a prediction, and there are {found}."
         text = text.replace("are 1 ", "is 1 ")
         return Verdict("unknown", name, "Too few labels to tell.", [Finding("unknown", text)])
-    whole, late = _overall(evidence, target), _latest(evidence, target)
+    whole = _overall(evidence, target)
+    late = _latest(evidence, target, whole.level)
     honesty = _calibration(evidence) if evidence.classifying else _coverage(evidence, target)
     findings = [whole, late, honesty, *_unchecked(evidence, target)]
+    said = [*findings, *_remarks(evidence, target)]
     if whole.level == "bad" and late.level != "good":
-        return Verdict("bad", name, "No. A simple baseline does as well or better.", findings)
+        return Verdict("bad", name, "No. A simple baseline does as well or better.", said)
     if all(finding.level == "good" for finding in findings):
-        return Verdict("good", name, "Yes. It clearly beats both baselines.", findings)
+        return Verdict("good", name, "Yes. It clearly beats both baselines.", said)
     doubts = [
         "It beats the baselines only lately."
         if whole.level == "bad"
@@ -50,7 +52,7 @@ def verdict(evidence: Evidence, target: int) -> Verdict:
         "No label checks the latest predictions.",
     ]
     doubt = next(text for text, x in zip(doubts, findings, strict=False) if x.level != "good")
-    return Verdict("doubtful", name, f"With care. {doubt}", findings)
+    return Verdict("doubtful", name, f"With care. {doubt}", said)
 
 
 def _compared(evidence: Evidence, target: int, bins: slice) -> tuple[Finding, int]:
@@ -77,17 +79,19 @@ def _overall(evidence: Evidence, target: int) -> Finding:
     edges = np.linspace(0, len(scored.sizes), _PARTS + 1).astype(int)
     parts = np.array([evidence.errors(target, slice(*ends)) for ends in pairwise(edges)])
     wins, losses = (parts[:, 0] < parts[:, best]).sum(), (parts[:, 0] > parts[:, best]).sum()
-    if level == "good" and wins - losses < 2 * math.sqrt(wins + losses):
+    steady = wins - losses >= max(2 * math.sqrt(wins + losses), 1)
+    if level == ("bad" if steady else "good"):
         level = "doubtful"
-    record = f"It is ahead in {wins} and behind in {losses} of {_PARTS} parts of the run."
+    ties = _PARTS - wins - losses
+    record = f"It leads in {wins} of {_PARTS} parts" + (f" and ties in {ties}." if ties else ".")
     return Finding(level, f"Over {scored.rows:,} labels {text} {record}")
 
 
-def _latest(evidence: Evidence, target: int) -> Finding:
+def _latest(evidence: Evidence, target: int, overall: str) -> Finding:
     bins = lately(evidence, target)
     (level, text), _ = _compared(evidence, target, bins)
-    if not evidence.errors(target, bins)[0]:
-        level = "good"
+    if not evidence.errors(target, bins)[0]:  # a quiet spell, in which nobody could do better
+        level = overall
     count = evidence.scored[target].sizes[bins].sum()
     return Finding(level, f"Over the latest {count:,} {text}")
 
@@ -109,6 +113,21 @@ def _calibration(evidence: Evidence) -> Finding:
         "from how often that choice is right."
     )
     return Finding("good" if off <= max(0.05, 1.5 / math.sqrt(count)) else "doubtful", text)
+
+
+def _remarks(evidence: Evidence, target: int) -> list[Finding]:
+    """What helps to read the figures, and does not count towards the verdict."""
+    scored, texts = evidence.scored[target], []
+    errors = scored["errors"][:, 0]
+    if not evidence.classifying and errors.max() > np.hypot.reduce(errors) / math.sqrt(2):
+        when = evidence.moment(scored["t"][errors.argmax()])
+        texts.append(f"Most of its squared error comes at or just before {when}: a bad label?")
+    if evidence.prompt[target] > 0.8 * evidence.rows:
+        texts.append(
+            "Nearly every row had its label at once. If labels will be later or rarer in use, "
+            "expect larger errors, and test that with --delay."
+        )
+    return [Finding("unknown", text) for text in texts]
 
 
 def _unchecked(evidence: Evidence, target: int) -> list[Finding]:

@@ -1,0 +1,219 @@
+"""`learn --report`, on simulated streams whose answers are known."""
+
+import json
+import pickle
+import re
+from html import unescape
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.signal import lfilter
+from typer.testing import CliRunner
+
+import leastaction as la
+from leastaction.cli.app import app
+from leastaction.report import trust
+from leastaction.report.evidence import Evidence
+from leastaction.report.page import Picture
+from leastaction.report.verdict import verdict
+from leastaction.stream.answers import Answers
+from leastaction.stream.packing import pack
+from leastaction.tables import source
+
+
+class Report:
+    def __init__(self, output):
+        self.html, self.summary = Path("r.html").read_text("utf-8"), json.loads(output)
+        self.levels = re.findall(r'class="verdict (\w+)"', self.html)
+
+    def table(self, name):
+        """Each row's other cells by its first."""
+        body = re.search(rf'id="{name}">.*?<tbody>(.*?)</tbody>', self.html, re.DOTALL)[1]
+        rows = [re.findall(r"<td.*?>(.*?)</td>", row) for row in body.split("</tr>")[:-1]]
+        return {unescape(first): rest for first, *rest in rows}
+
+    def inputs(self, target=1):
+        return {k: float(v.rstrip("%")) for k, (v,) in self.table(f"inputs-{target}").items()}
+
+
+@pytest.fixture
+def report(tmp_path, monkeypatch):
+    """Runs the command on a table. Figures are drawn, but rendered only if `rendered`."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(source, "CHUNK_CELLS", 4000)
+
+    def report(table, options="--target y", file="in.csv", rendered=False, status=0):
+        table.to_csv("in.csv", index=False)
+        words = ["learn", file, "--json", "--report", "r.html", *options.split()]
+        with monkeypatch.context() as patch:
+            if not rendered:
+                patch.setattr(trust, "picture", lambda name, text, _: Picture(name, text, b""))
+            result = CliRunner().invoke(app, words, input=table.to_csv(index=False))
+        assert result.exit_code == status, result.output
+        return result.stderr if status else Report(result.stdout)
+
+    return report
+
+
+@pytest.fixture
+def table():
+    rng = np.random.default_rng(0)
+    a, b, idle, noise = rng.normal(size=(4, 3000))
+    time = pd.date_range("2024-03-01", periods=3000, freq="10min")
+    return pd.DataFrame({"time": time, "a": a, "b": b, "idle": idle, "y": 3 * a - b + noise / 10})
+
+
+def test_the_figures_are_the_summarys_and_nothing_is_loaded(report, table):
+    table["z"] = table.b.where(table.index % 20 == 0)
+    page = report(table, "--target y,z --delay 1h", rendered=True)
+    assert page.levels == ["good", "good"]
+    for k, facts in enumerate(page.summary["targets"].values(), 1):
+        errors = [f"{facts[name]:.4g}" for name in ("model", "last_label", "running_mean")]
+        assert page.table(f"errors-{k}")["All"] == [f"{facts['scored']:,}", *errors]
+        assert f"held {facts['coverage']:.1%} of the labels" in page.html
+    assert [max(page.inputs(k), key=page.inputs(k).get) for k in (1, 2)] == ["a", "b"]
+    links = re.findall(r'(?:src|href)="(.{,5})', page.html)
+    assert sorted(links) == ["#sect"] * 4 + ["data:"] * 4
+
+
+def test_inputs_matter_by_their_known_parts(report, table):
+    """Two independent unit normals differ by 2/√π on average."""
+    table["slow"] = np.random.default_rng(1).normal(size=len(table))
+    table["kind"] = np.random.default_rng(2).choice(["p", "q"], len(table))
+    past = lfilter([0, 1 / 8], [1, -7 / 8], table.slow)  # only a memory of `slow` can show this
+    table["y"] += 2 * past / past.std() + 3 * (table.kind == "p")
+    found, unit = report(table).inputs(), 2 / np.sqrt(np.pi)
+    known = {"a": 3 * unit, "slow": 2 * unit, "kind": 1.5, "b": unit}
+    assert {name: found[name] for name in known} == pytest.approx(known, rel=0.2)
+    assert found["idle"] < 0.2
+
+
+def test_a_wandering_target_depends_on_its_labels_and_a_steady_one_does_not(report, table):
+    table["z"] = table.idle.sample(frac=1, random_state=0).cumsum().to_numpy()
+    page = report(table, "--target y,z")
+    steady, wandering = page.inputs(1), page.inputs(2)
+    assert steady["(new labels)"] < steady["a"] / 20
+    assert wandering.pop("(new labels)") > 5 * max(wandering.values())
+    assert page.levels[1] != "good"
+
+
+@pytest.mark.parametrize("law", ["riccati", "constrained", "dissipative", "gradient"])
+def test_every_law_ranks_the_inputs(report, table, law):
+    found = report(table, f"--target y --law {law}").inputs()
+    assert found["a"] > 1.5 * found["b"] > 3 * found["idle"]
+
+
+def test_classes_get_a_confusion_matrix_and_names_stay_text(report, table):
+    names = ["<script>", r"$\no_$", "高"]
+    table["y"] = np.array(names)[np.digitize(table.y, [-1, 2])]
+    table = table.rename(columns={"a": "<img/src=x>", "y": "<b>$_$"})
+    page = report(table, "--target <b>$_$ --predictions p.csv", rendered=True)
+    said = pd.read_csv("p.csv").prediction
+    matrix = pd.crosstab(table["<b>$_$"], said)
+    assert page.table("confusion") == {x: [f"{n:,}" for n in matrix.loc[x]] for x in names}
+    assert page.table("errors-1")["All"][1] == f"{(said != table['<b>$_$'])[1:].mean():.2%}"
+    assert next(iter(page.inputs())) == "<img/src=x>"
+    assert 'id="calibration"' in page.html
+    assert not re.search("<script|<b>|<img/", page.html)
+
+
+def test_gaps_outliers_and_missing_values_are_found(report, table):
+    table.loc[1000:, "time"] += pd.Timedelta("3D")
+    table.loc[2500, "a"], table.loc[100:399, "b"], table.loc[700, "y"] = -999, np.nan, 1e6
+    page = report(table, "--target y --calendar")
+    assert page.table("gaps") == {"3.01 days": ["2024-03-07 22:30", "2024-03-10 22:40", "1002"]}
+    columns = page.table("columns")
+    assert columns["a"][-2:] == ["1", "-999 at line 2502"]
+    assert (columns["b"][0], columns["b"][-2]) == ("300 (10.0%)", "0")
+    assert page.levels == ["doubtful"]
+    assert "just before 2024-03-05 21:" in page.html
+    assert "(time of day)" in page.inputs()
+
+
+@pytest.mark.parametrize("task", ["regression", "classification"])
+@pytest.mark.parametrize("rows", [1, 2, 12])
+def test_a_few_rows_get_no_verdict(report, table, rows, task):
+    table["y"] = (table.y > 0) * 1
+    page = report(table[:rows], f"--target y --time time --task {task}", rendered=True)
+    assert page.levels == ["unknown"]
+
+
+def test_a_pipe_gives_the_files_report(report, table):
+    table = table[:300].assign(kind=["p"] * 200 + ["q"] * 100)
+    whole, piped = (report(table, "--target y --time time", file) for file in ("in.csv", "-"))
+    for name in "errors-1", "inputs-1", "columns":
+        assert piped.table(name) == whole.table(name)
+
+
+def test_a_resumed_model_reports_its_new_rows_and_is_not_changed_by_it(report, table):
+    report(table[:1000], "--target y --model m.npz")
+    page = report(table[:2000], "--model m.npz")
+    assert page.table("errors-1")["All"][0] == "1,000"
+    assert "Skipped 1,000 rows already seen" in page.html
+    assert "There were no new rows" in report(table[:2000], "--model m.npz").html
+
+    table.loc[2000:, "y"] = np.nan
+    page = report(table, "--model m.npz", rendered=True)
+    assert page.levels == ["unknown"]
+    assert next(iter(page.inputs())) == "a"
+    CliRunner().invoke(app, ["learn", "in.csv", "--target", "y", "--model", "plain.npz"])
+    ours, plain = (pack(la.load(path))["state"] for path in ("m.npz", "plain.npz"))
+    for name in (name for name in plain if name.startswith("agent")):
+        np.testing.assert_array_equal(ours[name], plain[name], name)
+
+
+@pytest.mark.parametrize("task", ["regression", "classification"])
+def test_a_model_that_has_had_no_label_gets_a_report(report, table, task):
+    options = f"--target y --time time --task {task} --model m.npz"
+    page = report(table[:50].assign(y=np.nan), options, "-", rendered=True)
+    assert page.levels == ["unknown"]
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"), [("in.csv", "would overwrite"), ("no/r.html", "cannot write here")]
+)
+def test_a_bad_place_is_refused_before_the_work(report, table, name, cause):
+    assert cause in report(table, f"--target y --model m.npz --report {name}", status=2)
+    assert [path.name for path in Path().iterdir()] == ["in.csv"]
+
+
+def gathered(errors, half=2.0, labelled=1.0, evidence=None):
+    """The evidence for a model with errors of these sizes, where the baselines' are 1."""
+    evidence, rows = evidence or Evidence(["y"], ["x"], classifying=False), len(errors)
+    guess, baseline = np.random.default_rng(0).normal(size=(2, rows, 1))
+    guess *= np.reshape(errors, (-1, 1))
+    t = evidence.rows + np.arange(rows)
+    Y = np.where(np.arange(rows) < labelled * rows, 0.0, np.nan)[:, None]
+    answers = Answers(guess, baseline, baseline, guess - half, guess + half)
+    evidence.add((t, baseline, Y, None), answers, t, {"x": "x"})
+    evidence.settle()
+    return evidence
+
+
+@pytest.mark.parametrize(
+    ("errors", "options", "answer"),
+    [
+        ([0.5] * 1000, {}, "Yes"),
+        ([0.5] * 29, {}, "Too few"),
+        ([1.2] * 1000, {}, "No"),
+        ([0.97] * 20_000, {}, "is not clear"),
+        ([2.0] * 700 + [0.5] * 300, {}, "only lately"),
+        ([0.2] * 800 + [1.1] * 200, {}, "Lately it has no"),
+        ([0.5] * 1000, {"half": 0.5}, "too narrow"),
+        ([0.5] * 1000, {"labelled": 0.5}, "No label checks"),
+    ],
+)
+def test_the_verdict(errors, options, answer):
+    assert answer in verdict(gathered(errors, **options), 0).answer
+
+
+def test_the_evidence_does_not_grow_with_the_rows():
+    evidence, sizes = gathered([0.5] * 10_000), []
+    for _ in range(2):
+        for _ in range(evidence.rows * 7 // 10_000):
+            gathered([0.5] * 10_000, evidence=evidence)
+        sizes.append(len(pickle.dumps(evidence)))
+    assert evidence.rows == 640_000
+    assert sizes[1] <= 1.01 * sizes[0] < 500_000
