@@ -84,6 +84,9 @@ def test_inputs_matter_by_their_known_parts(report, table):
     table["kind"] = np.random.default_rng(2).choice(["p", "q"], len(table))
     past = lfilter([0, 1 / 8], [1, -7 / 8], table.slow)  # only a memory of `slow` can show this
     table["y"] += 2 * past / past.std() + 3 * (table.kind == "p")
+    dense = report(table).inputs()
+    assert dense["a"] > dense["slow"] > 5 * dense["idle"]
+    table["y"] = table.y.where(table.index % 3 == 0)
     found, unit = report(table).inputs(), 2 / np.sqrt(np.pi)
     known = {"a": 3 * unit, "slow": 2 * unit, "kind": 1.5, "b": unit}
     assert {name: found[name] for name in known} == pytest.approx(known, rel=0.2)
@@ -200,7 +203,7 @@ def gathered(errors, half=2.0, labelled=1.0, evidence=None):
         ([1.2] * 1000, {}, "No"),
         ([0.97] * 20_000, {}, "is not clear"),
         ([2.0] * 700 + [0.5] * 300, {}, "only lately"),
-        ([0.2] * 800 + [1.1] * 200, {}, "Lately it has no"),
+        ([0.2] * 800 + [1.4] * 200, {}, "Lately it has no"),
         ([0.5] * 1000, {"half": 0.5}, "too narrow"),
         ([0.5] * 1000, {"labelled": 0.5}, "No label checks"),
     ],

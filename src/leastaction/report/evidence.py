@@ -96,7 +96,7 @@ class Evidence:
         drawn["label"] = rows["Y"]
         if self.classifying:
             drawn["label"] = (rows["Y"] == np.arange(len(self.classes))) + 0 * rows["Y"]
-        self.course.add(drawn | {"missing": 1.0 * missing})
+        self.course.add(drawn | {"missing": missing.astype(float)})
         self.latest = taken(joined([self.latest, drawn]), slice(-_LATEST, None))
 
     def _outcomes(self, Y: NDArray[Any], answers: Answers) -> Arrays:

@@ -82,7 +82,7 @@ class Thinned:
             self._stride *= 2
         parts: list[Arrays] = [
             self.kept,
-            arrays | {"stretch": np.arange(start, self.rows) // self._stretch * 1.0},
+            arrays | {"stretch": np.arange(start, self.rows, dtype=float) // self._stretch},
         ]
         self.kept = joined([taken(x, x["stretch"] % self._stride == 0) for x in parts if x])
 
