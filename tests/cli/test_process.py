@@ -33,7 +33,7 @@ def test_a_warm_run_off_a_terminal_says_nothing_and_does_not_import_rich(learn, 
     output, messages, packages = run("learn", "in.csv", "--target", "y")
     assert output == first.stdout
     assert messages == []
-    assert "rich" not in packages
+    assert not packages & {"rich", "matplotlib"}
 
 
 def test_the_librarys_notices_go_to_standard_error(capsys):

@@ -10,6 +10,8 @@ from numpy import nan
 from numpy.testing import assert_allclose, assert_array_equal
 
 from leastaction.errors import InputError
+from leastaction.tables import source
+from leastaction.tables.account import notes
 from leastaction.tables.reading import Reading
 
 
@@ -75,6 +77,28 @@ def test_a_category_is_missing_until_it_appears(read):
     assert_array_equal(table.X.T, expected)
 
 
+def test_an_accent_is_the_same_however_it_is_composed(read):
+    table = read("k,y\nsüd,é\nsu\u0308d,e\u0301\n")
+    assert (list(table.X), table.Y.tolist()) == (["k=süd"], ["é", "é"])
+
+
+def test_what_may_be_meant_otherwise_is_pointed_out(read):
+    rows = [f"{-200 if i == 5 else i},{-190 - i},{'On' if i % 2 else 'on.'},1" for i in range(20)]
+    text = "\n".join(["a,b,k,y", *rows])
+    said = " ".join(notes(read(text).feed))
+    assert "'k' holds both 'on.' and 'On', which were kept apart" in said
+    assert ("'a' holds -200" in said) == (source.CHUNK_CELLS > 80)
+    assert "-200" not in " ".join(notes(read(text, ignore=["a"]).feed))
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["time,a,y\n,-,-\n2024-01-01,1,2\n", '# log\n{"time": "2024-01-01", "a": 1, "y": 2}\n// end\n'],
+)
+def test_dashes_for_units_and_comments_among_json_are_no_rows(read, text):
+    assert read(text).X.to_dict("list") == {"a": [1]}
+
+
 def test_numbers_are_categories_on_request(read):
     table = read("grade,y\n1,1\nA,1\n1.0,1\n", categorical=["grade"])
     assert_array_equal(table.X[["grade=1", "grade=A"]].T, [[1, 0, 1], [nan, 1, 0]])
@@ -137,6 +161,10 @@ def test_the_task_is_settled_by_labels_however_late(read):
         (b"\x1f\x8b\x08\0\0", {}, "gzip data is damaged"),
         (b"PK\x03\x04", {}, "cannot read it as xlsx"),
         ('{"y": 1}\n{"y": 2\n', {}, "line 2: this is not one JSON object"),
+        ('[\n  {"y": 1}\n]\n', {}, "line 1: .* JSON Lines"),
+        ('[{"y": 1}, {"y": 2}]', {}, "line 1: .* JSON Lines"),
+        ('{\n  "y": [1, 2]\n}\n', {}, "line 1: .* JSON Lines"),
+        ("a,y\n1,2\n\0\0\0\n", {}, "line 3: it holds a NUL"),
         ("a:y\n1:2\n", {}, "one column 'a:y'; see --separator"),
         ("a;y\n1,234;2\n", {}, "line 2, column 'a': the comma .* --decimal"),
         ("a;y\n1,5;2\n1.5;2\n", {}, "line 3, column 'a': '1.5' lacks the file's decimal mark"),

@@ -1,5 +1,7 @@
 """The command's arguments. The work is imported only once they parse, so `--help` is quick."""
 
+import atexit
+import gc
 import sys
 from enum import StrEnum
 from pathlib import Path
@@ -152,4 +154,7 @@ def reproduce(
 
 
 def main() -> None:
+    # Searching Numba's modules for garbage, as they load and at exit, is a third of a short run.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     app(prog_name="leastaction")

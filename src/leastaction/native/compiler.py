@@ -56,6 +56,11 @@ class _Cache(FunctionCache):  # type: ignore[misc]
         name = f"{self._impl.filename_base}-{tag}"
         self._cache_file = IndexDataCacheFile(self._cache_path, name, _sources_digest())
 
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """Numba would first import all that it can compile, which is a third of a warm start."""
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
+
     def save_overload(self, sig: Any, data: Any) -> None:
         with suppress(OSError):  # a full disk costs only the next start's time
             super().save_overload(sig, data)

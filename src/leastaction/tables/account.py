@@ -1,10 +1,13 @@
 """In words, how a feed was read and what in it was not used."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
 
+from leastaction.tables.doubts import lookalikes
 from leastaction.tables.feed import Feed
 from leastaction.tables.header import ROW_NAMES
 from leastaction.tables.reading import Reading
+from leastaction.tables.table import Table
 from leastaction.tables.times import FORMATS
 
 _UNUSED = {
@@ -31,14 +34,14 @@ def describe(feed: Feed) -> list[tuple[str, str]]:
 
 def columns(reading: Reading) -> dict[str, str]:
     """By title, what a reading says of the columns. A text may be empty."""
-    inputs = reading.inputs or []
+    inputs, valued = reading.inputs or [], {*reading.numeric, *reading.categories}
     kinds = [f"{name} ({listed(names, 6)})" for name, names in reading.categories.items()]
     return {
         "time": _time(reading) if reading.time else "none: rows are one unit apart",
         "inputs": listed(reading.numeric) if inputs else "none",
         "categories": listed(kinds),
         "calendar": "time of day, week and year" if reading.calendar else "",
-        "empty": listed([x for x in inputs if x not in {*reading.numeric, *reading.categories}]),
+        "empty": listed([x for x in inputs if x not in valued]),
         "missing": listed(reading.na),
         "classes": listed(reading.classes),
         "known": f"{reading.delay} later" if reading.delay else listed(reading.label_time),
@@ -52,6 +55,7 @@ def notes(feed: Feed) -> list[str]:
         found.append("The first column has no name, and was taken for the rows' names.")
     found += [f"{name!r} looks like a row counter; see --ignore." for name in table.counters]
     for each in dict.fromkeys([table, feed.labelled]):
+        found += _doubts(each)
         if each.skipped:
             found.append(f"Skipped {counted(each.skipped, 'bad row')} of {each.name}.")
         if each.source.unfinished is not None:
@@ -68,6 +72,15 @@ def notes(feed: Feed) -> list[str]:
         found.append(f"Used {counted(counts['used'], 'result')} of {feed.labelled.name}{rest}.")
         found += [f"The column {name!r} of {table.name} was not read." for name in table.unread]
     return found
+
+
+def _doubts(table: Table) -> Iterator[str]:
+    for code, name in table.codes.items():
+        yield f"{name!r} holds {code:g}, far from the rest; if that is missing, give --na {code:g}."
+    reading = table.reading
+    for name, kinds in (*reading.categories.items(), (listed(reading.targets), reading.classes)):
+        for one, other in islice(lookalikes(kinds), 1):
+            yield f"{name!r} holds both {one!r} and {other!r}, which were kept apart."
 
 
 def counted(count: int, noun: str) -> str:

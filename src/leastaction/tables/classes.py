@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from decimal import Decimal, InvalidOperation
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +15,7 @@ from leastaction.tables.chunk import Column
 def identity(text: str) -> Decimal | str:
     """What makes two classes or categories the same: equal text, or an equal number."""
     try:
-        return Decimal(text.replace(",", ".")) if looks_numeric(text) else text
+        return Decimal(text.replace(",", ".")) if looks_numeric(text) else normalize("NFKC", text)
     except InvalidOperation:
         return text
 

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterable
-from datetime import UTC, datetime, timedelta, timezone
+from datetime import UTC, datetime, time, timedelta, timezone
+from functools import lru_cache
 
 from leastaction.tables.chunk import Column
 from leastaction.tables.place import quoted
@@ -22,6 +23,7 @@ _DATE = re.compile(
     + _TIME,
     re.VERBOSE | re.IGNORECASE,
 )
+_USUAL = re.compile(r"(\d+[-/.]\d+[-/.]\d+) ((?:[01]\d|2[0-3])(?:[:.][0-5]\d){1,2})", re.ASCII)
 _DIGITS = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)(?:[T_ ]?(\d\d)(\d\d)?(\d\d)?| (\d.*))?")
 _MONTH = re.compile(r"\d{4}([-/ ])\d\d?")
 CLOCK = re.compile(r"(\d+)[:.](\d\d)(?:[:.](\d\d(?:[.,]\d+)?))?( ?[ap]m)?", re.IGNORECASE)
@@ -29,6 +31,9 @@ CLOCK = re.compile(r"(\d+)[:.](\d\d)(?:[:.](\d\d(?:[.,]\d+)?))?( ?[ap]m)?", re.I
 
 def parse(text: str, order: str) -> datetime:
     """A date and time. `order` matters only where the text leaves it open. Raises ValueError."""
+    if usual := _USUAL.fullmatch(text):  # a day is read once for all of its rows
+        clock = time.fromisoformat(usual[2].replace(".", ":"))
+        return datetime.combine(_day(usual[1], order), clock)
     match = _DATE.fullmatch(_spelled_out(text.strip()))
     if match is None:
         return datetime.fromisoformat(text.strip())
@@ -44,6 +49,9 @@ def parse(text: str, order: str) -> datetime:
     if seconds > 86400:
         raise ValueError(text)
     return moment + timedelta(seconds=seconds)
+
+
+_day = lru_cache(parse)
 
 
 def time_of_day(*parts: str | None) -> float:

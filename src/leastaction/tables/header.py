@@ -1,6 +1,5 @@
 """Finding the header among a file's first rows, and what stands between it and the data."""
 
-import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -33,7 +32,7 @@ class Header(NamedTuple):
 
 def key(name: str) -> str:
     """What is left of a name without its letter case, stray spaces and comment sign."""
-    words = re.split(r"[\s_]+", unicodedata.normalize("NFKC", name).strip().casefold())
+    words = unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split()
     return " ".join(words).removeprefix("# ")
 
 
@@ -110,11 +109,12 @@ def find_header(file: str, rows: Sequence[Row], wanted: Sequence[str], strict: b
 
 
 def _units_rows(rows: list[list[str]]) -> int:
-    """How many rows hold no values, and put words over the values that follow."""
+    """How many rows hold no values, and put words over those that follow, or dashes over dates."""
     first = next((i for i, row in enumerate(rows[:4]) if any(map(is_value, row))), 0)
     valued = {i for row in rows[first : first + 20] for i, x in enumerate(row) if is_value(x)}
     for count in range(first, 0, -1):
-        if any(i in valued and not is_blank(cell) for i, cell in enumerate(rows[count - 1])):
+        words = any(i in valued and not is_blank(cell) for i, cell in enumerate(rows[count - 1]))
+        if words or (any(map(is_date, rows[first])) and all(map(is_blank, rows[count - 1]))):
             return count
     return 0
 

@@ -14,6 +14,7 @@ from leastaction.tables import source as sources
 from leastaction.tables.batches import Batch, Converter, Skipped, number_columns
 from leastaction.tables.cells import find_decimal, is_finite_number
 from leastaction.tables.chunk import Chunk
+from leastaction.tables.doubts import missing_codes
 from leastaction.tables.place import BadRowError
 from leastaction.tables.reading import Reading
 from leastaction.tables.roles import assign_columns, assign_task, counters
@@ -61,6 +62,7 @@ class Table:
         self._reading = reading = _settle(source, first, reading, beside)
         self.converter = Converter(reading, source.usual_decimal, ordered=beside is None)
         self.counters = counters(first, reading.inputs or ())
+        self.codes: dict[float, str] = {}  # numbers that may mean missing, and where they stand
 
     @property
     def reading(self) -> Reading:
@@ -90,6 +92,9 @@ class Table:
                 self.skipped += 1
                 if self.skipped <= 10 or self.skipped % 1000 == 0:
                     _log.warning("skipped bad row number %d: %s", self.skipped, item.error)
+            else:
+                labels = missing_codes(item.Y, self._reading.targets) if item.Y.ndim == 2 else {}
+                self.codes = missing_codes(item.X, item.names) | labels | self.codes
             yield item
         if self.skipped >= max(1, self.converter.position - start):
             raise self.source.file.error("every row is bad, so there is nothing to read")

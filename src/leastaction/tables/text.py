@@ -23,7 +23,10 @@ _WORDS = (  # a cell among spaces: a word or a date with its time; words one spa
     re.compile(_QUOTED + r"\S+(?: \S+)*"),
     re.compile(_QUOTED + r"\S+"),
 )
-_UNDECODED = re.compile("[\0\udc80-\udcff]")
+_UNDECODED = re.compile("[\udc80-\udcff]")
+_LONG_HEAD = 500_000  # characters, after which the header of a wide table is sought no further
+_NOT_JSON = "this is not one JSON object on one line, as JSON Lines has it"
+_COMMENT = re.compile(r"\s*(#|//|$)")  # among JSON Lines
 
 
 def text_rows(file: File, reading: Reading, wanted: Sequence[str]) -> Rows:
@@ -50,6 +53,8 @@ def text_rows(file: File, reading: Reading, wanted: Sequence[str]) -> Rows:
     wordy = bool(reading.classes or reading.task == "classification") and not reading.time
     for line in islice((line for line in lines if line[0]), HEAD):
         head.append(line)
+        if len(head) > 3 and sum(len(text) for _, text in head) > _LONG_HEAD:
+            break
         if _is_json(head) or (
             file.live and _reaches_data(list(rows(best()[1], head)), wanted, wordy)
         ):
@@ -67,7 +72,9 @@ def _rows(file: File, split: _Split, lines: Iterator[Line], run_on: bool) -> Ite
     following = lines if run_on else ()
     for number, line in lines:
         try:
-            if (not line.isascii() or "\0" in line) and _UNDECODED.search(line):
+            if "\0" in line:
+                raise ValueError("it holds a NUL, so it is damaged or needs another --encoding")
+            if not line.isascii() and _UNDECODED.search(line):
                 raise ValueError(f"this is not {file.encoding} text; give --encoding")
             cells = split(line, following) if line else []
         except InputError:
@@ -130,8 +137,8 @@ def _reaches_data(rows: list[Row], wanted: Sequence[str], wordy: bool) -> bool:
 
 
 def _is_json(head: list[Line]) -> bool:
-    first = next((line for _, line in head if line.strip()), "")
-    return bool(re.match(r'\s*\{\s*["}]', first))
+    first = next((line for _, line in head if not _COMMENT.match(line)), "")
+    return bool(re.match(r'\s*(\[?\s*\{\s*("|}|$)|\[\s*$)', first))
 
 
 def _json_rows(
@@ -164,7 +171,7 @@ def _json_rows(
         record = _record(line)
         if open_ended and (new := record.keys() - names.keys()):
             raise ValueError(f"the first line had no key {min(new)!r}; list the keys in --inputs")
-        return [record.get(name, "") or "NA" for name in names] if line.strip() else []
+        return [record.get(name, "") or "NA" for name in names] if not _COMMENT.match(line) else []
 
     def every(source: Iterable[Line] | None = None) -> Iterator[Row]:
         return chain([(1, list(names))], _rows(file, split, iter(source or lines()), False))
@@ -174,12 +181,14 @@ def _json_rows(
 
 def _record(line: str) -> dict[str, str]:
     """A line's values as text, numbers as they are written. Nested keys are joined by points."""
+    if _COMMENT.match(line):
+        return {}
     try:
-        record = json.loads(line.strip() or "{}", parse_float=str, parse_int=str)
+        record = json.loads(line, parse_float=str, parse_int=str)
     except ValueError as error:
-        raise ValueError(f"this is not one JSON object on one line ({error})") from None
+        raise ValueError(f"{_NOT_JSON} ({error})") from None
     if not isinstance(record, dict):
-        raise ValueError("this is not a JSON object")
+        raise ValueError(_NOT_JSON)
     return dict(_flat(record, ""))
 
 

@@ -1,0 +1,31 @@
+"""What was read as it stands, but may have been meant otherwise."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+# Numbers that loggers write for a missing value.
+_CODES = (-99, -99.9, -200, -999, -999.9, -9999, -32768, -99999, 999.9, 9999, 32767, 65535, 99999)
+
+
+def missing_codes(values: NDArray[Any], names: Sequence[str]) -> dict[float, str]:
+    """The codes that stand far from all of a column's other values, and the first such column."""
+    found: dict[float, str] = {}
+    coded = np.isin(values, _CODES)
+    for i in np.flatnonzero(coded.any(axis=0)).tolist():
+        rest = values[~coded[:, i] & ~np.isnan(values[:, i]), i]
+        for code in np.unique(values[coded[:, i], i]).tolist() if rest.size >= 10 else ():
+            if max(rest.min() - code, code - rest.max()) > abs(code) / 2:
+                found.setdefault(code, names[i])
+    return found
+
+
+def lookalikes(names: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """The pairs that differ only in letter case, spaces or a final point."""
+    first: dict[str, str] = {}
+    for name in names:
+        other = first.setdefault("".join(name.casefold().split()).removesuffix("."), name)
+        if other != name:
+            yield other, name
