@@ -143,6 +143,14 @@ def test_a_few_rows_get_no_verdict(report, table, rows, task):
     assert page.levels == ["unknown"]
 
 
+def test_a_placeholder_for_a_first_date_can_be_drawn(report, table):
+    table["time"] = ["0001-01-01 00:00:00", *map(str, table.time[1:])]
+    assert (
+        "from 0001-01-01 00:00 to"
+        in report(table[:100], "--target y --time time", rendered=True).html
+    )
+
+
 def test_a_pipe_gives_the_files_report(report, table):
     table = table[:300].assign(kind=["p"] * 200 + ["q"] * 100)
     whole, piped = (report(table, "--target y --time time", file) for file in ("in.csv", "-"))

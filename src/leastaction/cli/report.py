@@ -47,7 +47,7 @@ class Report:
         summary, feed = self._summary, self._summary.feed
         self._evidence.settle()
         rows = counted(self._evidence.rows, "row")
-        about = f"{summary.task.title()} under the law {summary.law}, on {rows}"
+        about = f"{summary.task.title()} (law {summary.law}) on {rows}"
         remarks = [*summary.notes(), " ".join(count_lines(model.counts, summary.path))]
         if feed.rows.converter.times.zoned:
             remarks.append("Times on this page are in UTC.")

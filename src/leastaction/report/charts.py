@@ -42,7 +42,12 @@ def _draw_course(axes: Axes, evidence: Evidence, rows: Arrays | Bins, column: in
         values = np.insert(rows[name][:, column], gaps, np.nan)
         return np.where(np.isfinite(values), values, np.nan)
 
-    guess, labels = broken("guess"), broken("label")
+    def said(name: str) -> Floats:
+        """A mean of labels can be compared only with a mean over the same rows."""
+        return np.where(np.isnan(labels), broken(name), broken(f"labelled {name}"))
+
+    labels = broken("label")
+    guess = said("guess")
     name = "probability" if evidence.classifying else "prediction"
     axes.plot(x, guess, color=BLUE, linewidth=1.1, label=name, marker="." if len(t) < 40 else "")
     axes.plot(x, labels, "o", color=INK, markersize=2.2, label="label", zorder=3)
@@ -50,7 +55,7 @@ def _draw_course(axes: Axes, evidence: Evidence, rows: Arrays | Bins, column: in
         axes.set_ylim(-0.05, 1.05)
         axes.yaxis.set_major_formatter(PercentFormatter(1.0))
         return
-    band = broken("lower"), broken("upper")
+    band = said("lower"), said("upper")
     axes.fill_between(x, *band, color=BLUE, alpha=0.2, linewidth=0, label="90% interval")
     if (spread := evidence.spreads[evidence.targets[column]]).count:
         (low, high), (bottom, top) = spread.fences(), axes.get_ylim()
@@ -87,6 +92,7 @@ def rolling(evidence: Evidence, target: int) -> Figure:
         panels[0].plot(x, line, color=colour, linewidth=weight, label=name, zorder=4 - weight)
     if 0 < 20 * (usual := np.median(errors[:, 0]) or errors[:, 0].mean()) < errors.max():
         panels[0].set_yscale("symlog", linthresh=10 ** np.ceil(np.log10(usual)))
+        panels[0].set_ylabel("logarithmic", fontsize=9)
     panels[0].set_ylim(bottom=0)
     if evidence.classifying:
         panels[0].set_title("Error rate")
@@ -128,7 +134,7 @@ def _breaks(t: Floats) -> NDArray[np.intp]:
 
 def _times(axes: Axes, evidence: Evidence, t: Floats) -> NDArray[Any]:
     """Times as the axes take them."""
-    axes.margins(x=0.005)
+    axes.margins(x=0)  # a margin could leave the years that Matplotlib knows
     if not evidence.dated:
         return t
     locator = AutoDateLocator(minticks=3, maxticks=12)  # type: ignore[no-untyped-call]

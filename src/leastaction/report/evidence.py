@@ -96,6 +96,8 @@ class Evidence:
         drawn["label"] = rows["Y"]
         if self.classifying:
             drawn["label"] = (rows["Y"] == np.arange(len(self.classes))) + 0 * rows["Y"]
+        for name in drawn.keys() - {"t", "label"}:
+            drawn[f"labelled {name}"] = drawn[name] + 0 * drawn["label"]
         self.course.add(drawn | {"missing": missing.astype(float)})
         self.latest = taken(joined([self.latest, drawn]), slice(-_LATEST, None))
 

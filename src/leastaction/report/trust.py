@@ -32,8 +32,11 @@ def trust_page(
         targets = range(min(len(evidence.targets), _MOST_TARGETS))
         if len(targets) < len(verdicts):
             lead += f" Only the first {_MOST_TARGETS} targets are drawn."
+        curves = [x for k in targets for x in _predictions(evidence, k)]
+        if evidence.course.size > 1:
+            curves.append("A mean is over the labelled rows, if any. Errors can cancel out in it.")
         sections = [
-            Section("Predictions", [x for k in targets for x in _predictions(evidence, k)]),
+            Section("Predictions", curves),
             Section("Errors", [x for k in targets for x in _errors(evidence, k)]),
             Section("Which inputs matter", _inputs(evidence, model, targets)),
         ]
@@ -54,9 +57,8 @@ def _predictions(evidence: Evidence, target: int) -> list[Block]:
             for k in (commonest[1:] if len(commonest) == 2 else commonest[:_MOST_CURVES])
         }
     close_up = len(captions) == 1
-    note = " Means hide errors that cancel out." * (evidence.course.size > 1)
     return [
-        picture(f"predictions-{k + 1}", caption + note, charts.course(evidence, k, close_up))
+        picture(f"predictions-{k + 1}", caption, charts.course(evidence, k, close_up))
         for k, caption in captions.items()
     ] or [f"{name}: the model has met no class yet."]
 
@@ -124,7 +126,7 @@ def _inputs(evidence: Evidence, model: Any, targets: range) -> list[Block]:
     )
     caution = (
         "This shows what the model uses, not what causes the target or what it could do without. "
-        "Inputs that move together share their part in no fixed way, and may all look large."
+        "Inputs that move together may all look large, as a swap makes rows that never occur."
     )
     if len(evidence.inputs) > MOST_INPUTS:
         caution += f" Only the first {MOST_INPUTS} of {len(evidence.inputs):,} inputs were tried."

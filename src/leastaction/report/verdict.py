@@ -24,15 +24,13 @@ def lately(evidence: Evidence, target: int) -> slice:
 
 
 def error_text(evidence: Evidence, error: float) -> str:
-    return f"{error:.2%}" if evidence.classifying else f"{error:.4g}"
+    return format(error, ".2%" if evidence.classifying else ",.0f" if 1e3 < error < 1e9 else ".4g")
 
 
 def verdict(evidence: Evidence, target: int) -> Verdict:
     name, count = evidence.targets[target], evidence.scored[target].rows
     if count < _FEWEST:
-        found = f"{count} here" if count else "none here"
-        text = f"A verdict needs {_FEWEST} labels that test a prediction, and there are {found}."
-        text = text.replace("are 1 ", "is 1 ")
+        text = f"A verdict needs {_FEWEST} labels that test a prediction, and this run had {count}."
         return Verdict("unknown", name, "Too few labels to tell.", [Finding("unknown", text)])
     whole = _overall(evidence, target)
     late = _latest(evidence, target, whole.level)
@@ -83,7 +81,7 @@ def _overall(evidence: Evidence, target: int) -> Finding:
     if level == ("bad" if steady else "good"):
         level = "doubtful"
     ties = _PARTS - wins - losses
-    record = f"It leads in {wins} of {_PARTS} parts" + (f" and ties in {ties}." if ties else ".")
+    record = f"It leads in {wins} of {_PARTS} periods" + (f" and ties in {ties}." if ties else ".")
     return Finding(level, f"Over {scored.rows:,} labels {text} {record}")
 
 
@@ -108,10 +106,7 @@ def _coverage(evidence: Evidence, target: int) -> Finding:
 def _calibration(evidence: Evidence) -> Finding:
     rows, said, hits = evidence.calibration
     off, count = np.abs(said - hits).sum() / rows.sum(), rows.sum()
-    text = (
-        f"The probability that it gives its choice is {100 * off:.1f} points, on average, "
-        "from how often that choice is right."
-    )
+    text = f"Its confidence is {100 * off:.1f} points, on average, from how often it is right."
     return Finding("good" if off <= max(0.05, 1.5 / math.sqrt(count)) else "doubtful", text)
 
 
