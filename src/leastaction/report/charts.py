@@ -90,8 +90,8 @@ def rolling(evidence: Evidence, target: int) -> Figure:
     for values, (name, colour, weight) in zip(errors.T, styles, strict=True):
         line = np.insert(values, gaps, np.nan)
         panels[0].plot(x, line, color=colour, linewidth=weight, label=name, zorder=4 - weight)
-    if 0 < 20 * (usual := np.median(errors[:, 0]) or errors[:, 0].mean()) < errors.max():
-        panels[0].set_yscale("symlog", linthresh=10 ** np.ceil(np.log10(usual)))
+    if 0 < 30 * (usual := np.median(errors[:, 0]) or errors[:, 0].mean()) < errors.max():
+        panels[0].set_yscale("symlog", linthresh=10 ** np.floor(np.log10(usual)))
         panels[0].set_ylabel("logarithmic", fontsize=9)
     panels[0].set_ylim(bottom=0)
     if evidence.classifying:
@@ -136,6 +136,7 @@ def _times(axes: Axes, evidence: Evidence, t: Floats) -> NDArray[Any]:
     """Times as the axes take them."""
     axes.margins(x=0)  # a margin could leave the years that Matplotlib knows
     if not evidence.dated:
+        axes.xaxis.set_major_formatter("{x:,.12g}")
         return t
     locator = AutoDateLocator(minticks=3, maxticks=12)  # type: ignore[no-untyped-call]
     axes.xaxis.set_major_locator(locator)
