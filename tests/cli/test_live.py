@@ -125,6 +125,16 @@ def test_a_full_disk_leaves_the_earlier_model_and_no_litter(goes_on, learn, run,
     assert goes_on() == 100
 
 
+def test_a_full_disk_names_the_predictions_and_leaves_the_model(goes_on, learn, run, table):
+    learn(table[:100], OPTIONS)
+    table.to_csv("in.csv", index=False)
+    with room_for(10_000):
+        said = run("learn in.csv --model m.npz --predictions out.csv", status=1).stderr
+    assert "out.csv: it could not be written" in said
+    assert not Path("out.csv").exists()
+    assert goes_on() == 100
+
+
 def test_a_checkpoint_that_fails_does_not_stop_the_answers(goes_on, learn, run, table):
     learn(table[:100], OPTIONS)
     with room_for(Path("m.npz").stat().st_size // 2):

@@ -115,7 +115,10 @@ def test_classes_and_dates_go_on(learn, same_models, table):
 def test_a_second_run_says_what_it_skipped_and_leaves_the_file(learn, table):
     learn(table, f"--target y {MODEL}")
     before = Path("m.npz").stat().st_ino
-    assert f"Skipped 600 rows already seen, up to {table.time[599]}." in learn(table, MODEL).stdout
+    assert (
+        f"Skipped 600 rows already seen or older, up to {table.time[599]}."
+        in learn(table, MODEL).stdout
+    )
     assert pd.read_csv("out.csv").prediction.isna().tolist() == [True] * 600
     facts = json.loads(learn(table, f"{MODEL} --json").stdout)
     assert (facts["rows"], facts["seen"], facts["counts"]["rows"]) == (600, 600, 600)

@@ -58,3 +58,8 @@ def test_each_table_has_its_own_form_and_unclear_dates_follow_the_rows(read):
 def test_tables_that_cannot_be_joined(read, rows, lab, message):
     with pytest.raises(InputError, match=message):
         read(rows, lab)
+
+
+def test_messages_about_its_time_name_its_own_option(read):
+    with pytest.raises(InputError, match=r"lab\.csv: both 'a' and 'b' .* --sample-time"):
+        read(ROWS, "a,b,y\n2024-01-01,2024-01-02,1\n")

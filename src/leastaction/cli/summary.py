@@ -96,7 +96,7 @@ class Summary:
     def notes(self) -> list[str]:
         found, resumption = notes(self.feed), self.feed.resumption
         if resumption and resumption.seen:
-            last = f", up to {resumption.start.stamp}" if self.feed.reading.time else ""
+            last = f" or older, up to {resumption.start.stamp}" if self.feed.reading.time else ""
             found.append(f"Skipped {counted(resumption.seen, 'row')} already seen{last}.")
         elif resumption and resumption.start.time is not None and not self.feed.reading.time:
             found.append("There is no time column, and all the rows were taken as new.")

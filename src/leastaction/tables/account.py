@@ -14,7 +14,7 @@ _UNUSED = {
     "before_first_row": "before the first row",
     "after_last_row": "after the last row",
     "same_row": "on a row that had a nearer one",
-    "earlier_run": "used in an earlier run, or too old",
+    "earlier_run": "had in an earlier run, or too old",
 }
 
 

@@ -72,7 +72,7 @@ class Converter:
     """Converts chunk after chunk. A bad row leaves no trace in what it has learned of the file."""
 
     def __init__(self, reading: Reading, usual_decimal: str | None, ordered: bool) -> None:
-        self._reading, self._usual_decimal, self._ordered = reading, usual_decimal, ordered
+        self._reading, self._usual_decimal, self.ordered = reading, usual_decimal, ordered
         self.decimal = reading.decimal
         self.times = Times(reading.time_format or "number", reading.timezone)
         self.inputs = Inputs(reading)
@@ -121,7 +121,7 @@ class Converter:
         if reading.time:
             column = chunk.joined(reading.time)
             t = self.times.read(column, self.decimal) if t is None else t
-            if self._ordered:
+            if self.ordered:
                 check_order(t, column, self._last, self._order_advice())
             self._last, stamps = (t[-1], column.cells[-1]), column.cells
             if len(reading.time) > 1 and self.times.dated:

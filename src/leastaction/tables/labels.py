@@ -39,6 +39,8 @@ class Labels:
             delay=reading.delay,
             timezone=reading.timezone,
             na=reading.na,
+            encoding=reading.encoding,
+            sheet=None if rows.source.about.startswith("xlsx") else reading.sheet,
             skip_bad_rows=reading.skip_bad_rows,
         )
         self.table = table = Table(path, own, beside=rows.reading, growing=self._open_ended)

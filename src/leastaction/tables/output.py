@@ -1,5 +1,6 @@
 """Output files that appear whole or not at all, and never in the place of another of a run's."""
 
+import errno
 import io
 import os
 import sys
@@ -23,7 +24,7 @@ def check_apart(outputs: Mapping[str, Path | None], inputs: Mapping[str, Path | 
         if path and (identity := _identity(path, "/dev/stdout")):
             if identity in taken:
                 cause = f"{option} would overwrite {taken[identity]}; choose another name"
-                raise Place(str(path)).error(cause)
+                raise Place(_name(path)).error(cause)
             taken[identity] = f"the file of {option}"
 
 
@@ -41,14 +42,14 @@ def output_file(path: Path, option: str, inputs: Iterable[Path] = ()) -> Iterato
     check_writable(path, option)
     for other in inputs:
         check_apart({option: path}, {"the input": other})
-    with replacing(path, "x", encoding="utf-8", newline="") as text:
+    with _naming(path), replacing(path, "x", encoding="utf-8", newline="") as text:
         yield text
 
 
 @contextmanager
 def streamed_file(path: Path, option: str) -> Iterator[IO[str]]:
     """Write straight to `path`, or to standard output for `-`, so that it can be followed."""
-    with ExitStack() as stack:
+    with _naming(path), ExitStack() as stack:
         if str(path) == "-":
             text = io.TextIOWrapper(sys.stdout.buffer, encoding="utf-8", newline="")
             stack.callback(text.detach)
@@ -69,6 +70,20 @@ def _refusing(path: Path, option: str) -> Iterator[None]:
         yield
     except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
         raise Place(str(path)).error(f"{option} cannot write here: {error.strerror}") from error
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise OSError(f"{_name(path)}: it could not be written ({error.strerror})") from error
+
+
+def _name(path: Path) -> str:
+    return "standard output" if str(path) == "-" else str(path)
 
 
 def _identity(path: Path, standard: str) -> object:

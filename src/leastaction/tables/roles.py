@@ -20,11 +20,11 @@ _TIME_NAME = re.compile(r"(time ?stamp|date ?time|time|date|epoch|unix ?time)( ?
 _PARTS = ("year", "month", "day", "hour", "minute", "second")
 
 
-def assign_columns(source: Source, first: Chunk, reading: Reading) -> Reading:
+def assign_columns(source: Source, first: Chunk, reading: Reading, time_option: str) -> Reading:
     """Check the user's names against the file, and settle from the file the roles left open."""
     given = {
         "--target": reading.targets,
-        "--time": reading.time or [],
+        time_option: reading.time or [],
         "--label-time": reading.label_time,
         "--inputs": reading.inputs or [],
         "--ignore": reading.ignore,
@@ -35,7 +35,9 @@ def assign_columns(source: Source, first: Chunk, reading: Reading) -> Reading:
         if count > 1 and options != ["--time", "--inputs"]:
             raise InputError(f"column {name!r} is named twice, in {' and '.join(options)}")
     free = [name for name in source.names if not any(name in x for x in named.values())]
-    time = plain_time(source, first, free) if reading.time is None else named["--time"]
+    time = named[time_option]
+    if reading.time is None:
+        time = plain_time(source, first, free, time_option)
     others = [name for name in free if name not in time and name != ROW_NAMES]
     inputs = others if reading.inputs is None else named["--inputs"]
     categorical = source.columns("--categorical", reading.categorical)
@@ -52,7 +54,7 @@ def assign_columns(source: Source, first: Chunk, reading: Reading) -> Reading:
     )
 
 
-def plain_time(source: Source, first: Chunk, names: Sequence[str]) -> list[str]:
+def plain_time(source: Source, first: Chunk, names: Sequence[str], option: str) -> list[str]:
     """The only dates, with their time of day; or year, month and day; or a column named so."""
     samples = {name: _sample(first.cells[name]) for name in names}
     found = [name for name in names if _mostly(list(map(is_date, samples[name])))]
@@ -68,7 +70,7 @@ def plain_time(source: Source, first: Chunk, names: Sequence[str]) -> list[str]:
         if (name == "t" or _TIME_NAME.fullmatch(key(name))) and not _wanders(first.cells[name])
     ]
     if len(found) > 1:
-        cause = f"both {found[0]!r} and {found[1]!r} look like the time; choose with --time"
+        cause = f"both {found[0]!r} and {found[1]!r} look like the time; choose with {option}"
         raise source.file.error(cause)
     return found
 

@@ -25,7 +25,7 @@ class Source:
     def __init__(
         self, path: Path, reading: Reading, wanted: Sequence[str], growing: bool = False
     ) -> None:
-        self._growing = growing
+        self.growing = growing
         self.unfinished: dict[str, str] | None = None  # empty if it lacks cells
         self.file = File(path, reading.encoding)
         self.name, self.live = self.file.name, self.file.live
@@ -94,7 +94,7 @@ class Source:
             cells = row
             if type(row) is list and (len(row) != count or not row[0].strip() or row == header):
                 cells = self._fitted(line, row)
-            if self._growing and line == self.file.unended and line and cells:
+            if self.growing and line == self.file.unended and line and cells:
                 whole = isinstance(cells, list) and zip(self.names, cells, strict=True)
                 self.unfinished, cells = dict(whole or ()), []
             if type(cells) is list and cells:

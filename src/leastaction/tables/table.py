@@ -15,6 +15,7 @@ from leastaction.tables.batches import Batch, Converter, Skipped, number_columns
 from leastaction.tables.cells import find_decimal, is_finite_number
 from leastaction.tables.chunk import Chunk
 from leastaction.tables.doubts import missing_codes
+from leastaction.tables.leaps import Leaps
 from leastaction.tables.place import BadRowError
 from leastaction.tables.reading import Reading
 from leastaction.tables.roles import assign_columns, assign_task, counters
@@ -84,7 +85,7 @@ class Table:
     def batches(self) -> Iterator[Batch | Skipped]:
         """Every row, once. Unless bad rows are to be skipped, the first is an error."""
         convert, start = self.converter.convert, self.converter.position
-        parts = self._sorted() if self._reading.sort else ((x, None) for x in self.source.chunks())
+        parts = self._sorted() if self._reading.sort else ((x, None) for x in self._chunks())
         for item in (item for chunk, t in parts for item in convert(chunk, t)):
             if isinstance(item, Skipped):
                 if not self._reading.skip_bad_rows:
@@ -99,14 +100,24 @@ class Table:
         if self.skipped >= max(1, self.converter.position - start):
             raise self.source.file.error("every row is bad, so there is nothing to read")
 
+    def _chunks(self) -> Iterator[Chunk | BadRowError]:
+        source, time = self.source, self._reading.time
+        if not (time and self._reading.skip_bad_rows and self.converter.ordered):
+            return source.chunks()
+        leaps = Leaps(self._timing(), time, live=source.live, growing=source.growing)
+        return leaps.sifted(source.chunks())
+
+    def _timing(self) -> Converter:
+        """A converter of the times alone, in any order."""
+        timing = replace(self._reading, inputs=[], targets=[], label_time=[], calendar=False)
+        return Converter(timing, self.converter.decimal, ordered=False)
+
     def _sorted(self) -> Iterator[tuple[Chunk | BadRowError, Any]]:
         """The rows that have no time, and then the others by time. The file is held in memory."""
         names, decimal = self._reading.time or [], self.converter.decimal
         cells: dict[str, list[str]] = {name: [] for name in self.source.names}
         lines: list[int] = []
-        timing = replace(self._reading, inputs=[], targets=[], label_time=[], calendar=False)
-        trial = Converter(timing, decimal, ordered=False)
-        rough = []
+        trial, rough = self._timing(), []
         for chunk in self.source.chunks():
             for item in trial.convert(chunk):
                 if isinstance(item, Skipped):
@@ -131,7 +142,7 @@ class Table:
 
 
 def _settle(source: Source, first: Chunk, reading: Reading, beside: Reading | None) -> Reading:
-    reading = assign_columns(source, first, reading)
+    reading = assign_columns(source, first, reading, "--sample-time" if beside else "--time")
     time, form = reading.time or [], reading.time_format
     if not time and (reading.sort or form not in (None, "number") or reading.timezone):
         cause = "--sort, --time-format and --timezone need a time column; name it with --time"

@@ -1,0 +1,78 @@
+"""Garbled times that lie ahead, after which every good row would seem to go backwards."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+
+from leastaction.tables.batches import Batch, Converter
+from leastaction.tables.chunk import Chunk
+from leastaction.tables.place import BadRowError, quoted
+
+_FACTOR = 100  # a leap is so many times the longest of the latest gaps
+_LATEST, _FEWEST = 1000, 5  # gaps
+
+_Part = Chunk | BadRowError
+
+
+class Leaps:
+    """Makes them bad rows. `timing` reads the time column alone, in any order.
+
+    The next two rows show whether a time is a leap. Where more rows may come but none is in view,
+    a very long gap is taken for one, until a second row bears it out.
+    """
+
+    def __init__(self, timing: Converter, time: list[str], *, live: bool, growing: bool) -> None:
+        self._timing, self._time = timing, time
+        self._live, self._open_ended = live, live or growing
+        self._gaps: deque[Any] = deque(maxlen=_LATEST)
+        self._last: Any = None
+        self._doubted: Any = None  # the time of the row before, if that was a leap
+
+    def sifted(self, parts: Iterable[_Part]) -> Iterator[_Part]:
+        held: deque[tuple[_Part, dict[int, Any]]] = deque()  # with the time of each line
+        for part in chain(parts, [None]):
+            held += [] if part is None else [(part, self._times(part))]
+            while held:
+                later = (t for _, times in islice(held, 1, None) for t in times.values())
+                ahead = list(islice(later, 2))
+                if not (len(ahead) == 2 or part is None or self._live or len(held) > _LATEST):
+                    break
+                yield from self._split(*held.popleft(), ahead)
+
+    def _times(self, part: _Part) -> dict[int, Any]:
+        found: dict[int, Any] = {}
+        for item in self._timing.convert(part):
+            if isinstance(item, Batch):
+                t = item.t.view(np.int64) if item.t.dtype.kind == "M" else item.t
+                found.update(zip(item.lines, t.tolist(), strict=True))
+        return found
+
+    def _split(self, part: _Part, times: dict[int, Any], ahead: list[Any]) -> Iterator[_Part]:
+        t, start = [*times.values(), *ahead], 0
+        leaps = [line for i, line in enumerate(times) if self._is_leap(t[i], t[i + 1 : i + 3])]
+        if not (leaps and isinstance(part, Chunk)):
+            yield part
+            return
+        for row in [*np.searchsorted(part.lines, leaps).tolist(), len(part.lines)]:
+            if start < row:
+                yield part.take(range(start, row))
+            if row < len(part.lines):
+                column = part.take([row]).joined(self._time)
+                yield column.error(0, f"{quoted(column.cells[0])} leaps ahead of the other times")
+            start = row + 1
+
+    def _is_leap(self, t: Any, ahead: list[Any]) -> bool:
+        last, gaps, doubted = self._last, self._gaps, self._doubted
+        if ahead:
+            leap = ahead[0] <= ahead[-1] < t and (last is None or last <= ahead[0])
+        else:
+            leap = self._open_ended and len(gaps) >= _FEWEST and (doubted is None or t < doubted)
+            leap = leap and t - last > _FACTOR * gaps[-1] and t - last > _FACTOR * max(gaps)
+        self._doubted = t if leap else None
+        if not leap and (last is None or t > last):
+            gaps += [] if last is None else [t - last]
+            self._last = t
+        return bool(leap)
