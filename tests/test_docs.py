@@ -25,7 +25,7 @@ def commands(page):
     """The page's runs of the command on the simulated file."""
     lines = "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines()
     runs = [shlex.split(line, comments=True) for line in lines if line.startswith("leastaction ")]
-    return [words[1:] for words in runs if "sensor.csv" in words]
+    return [words[1:] for words in runs if {"sensor.csv", "sensor.npz"} & set(words)]
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
@@ -36,16 +36,15 @@ def test_python_examples_run(page, tmp_path, monkeypatch):
         exec(compile(block, f"{page.name}, example {position}", "exec"), namespace)
 
 
-@pytest.mark.parametrize(
-    "words", [words for page in PAGES for words in commands(page)], ids=" ".join
-)
-def test_commands_run_and_beat_the_baselines(words, tmp_path, monkeypatch):
+@pytest.mark.parametrize("page", [p for p in PAGES if commands(p)], ids=lambda p: p.name)
+def test_commands_run_in_turn_and_beat_the_baselines(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "argv", [GENERATOR, "sensor.csv"])
     runpy.run_path(str(ROOT / GENERATOR), run_name="__main__")
-    result = CliRunner().invoke(app, words)
-    assert result.exit_code == 0, result.output
-    assert "WORSE" not in result.stdout
+    for words in commands(page):
+        result = CliRunner().invoke(app, words)
+        assert result.exit_code == 0, (words, result.output)
+        assert "WORSE" not in result.stdout, words
 
 
 def test_the_readme_has_examples_of_both_kinds():
