@@ -166,5 +166,19 @@ def torch(
     _finish(run(repeats))
 
 
+@app.command()
+def fleet(
+    devices: Annotated[int, typer.Option(min=2, help="How many devices.")] = 1000,
+    rows: Annotated[int, typer.Option(min=1, help="The rows of each.")] = 2000,
+    repeats: Annotated[int, typer.Option(min=1, help="Timed runs of each.")] = 2,
+) -> None:
+    """Measure a fleet's time and memory for each device, and two cores against one."""
+    if sys.platform != "linux" or len(os.sched_getaffinity(0)) < 2:
+        raise typer.BadParameter("this needs two cores, and Linux to pin the process to them")
+    from benchmarks.fleet import run
+
+    _finish(run(devices, rows, repeats))
+
+
 if __name__ == "__main__":
     app(prog_name="python -m benchmarks")

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from leastaction.continuous.signal import Signal
     from leastaction.continuous.simulate import simulate
     from leastaction.errors import DivergenceError
+    from leastaction.fleet.fleet import Fleet, load
     from leastaction.laws.constrained import Constrained
     from leastaction.laws.dissipative import Dissipative
     from leastaction.laws.gradient import Gradient
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
     from leastaction.network.network import Network
     from leastaction.stream.classifier import Classifier
     from leastaction.stream.learner import Learner
-    from leastaction.stream.packing import load
     from leastaction.stream.regressor import Regressor
 
 __version__ = "0.1.0"
@@ -29,6 +29,7 @@ __all__ = [
     "Constrained",
     "Dissipative",
     "DivergenceError",
+    "Fleet",
     "Gradient",
     "Learner",
     "Network",
@@ -47,13 +48,14 @@ _HOMES = {
     "Constrained": "laws.constrained",
     "Dissipative": "laws.dissipative",
     "DivergenceError": "errors",
+    "Fleet": "fleet.fleet",
     "Gradient": "laws.gradient",
     "Learner": "stream.learner",
     "Network": "network.network",
     "Regressor": "stream.regressor",
     "Riccati": "laws.riccati",
     "Signal": "continuous.signal",
-    "load": "stream.packing",
+    "load": "fleet.fleet",
     "simulate": "continuous.simulate",
 }
 

@@ -87,9 +87,9 @@ class Model(ABC):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write all of the model to one `.npz` file, atomically. `leastaction.load` reads it."""
-        from leastaction.stream.packing import save
+        from leastaction.stream.packing import pack, write
 
-        save(self, path)
+        write(path, pack(self))
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_quick": None}

@@ -4,6 +4,7 @@ A model is rebuilt from its settings and its shape, and then every `Kept` field 
 So those fields' names and layouts are part of the file format.
 """
 
+from collections.abc import Callable
 from dataclasses import asdict, fields
 from typing import Any
 
@@ -36,19 +37,16 @@ _TERMS = (*potential.LOSSES, potential.Bounds, potential.Balance, potential.Cohe
 _BUFFERS = ("recent.records", "pending.records", "pending.tickets", "pending.slots")
 
 
-def save(model: Any, path: archive.PathLike) -> None:
-    """Write a model's file."""
-    archive.write(path, {"release": __version__, "model": pack(model)})
+def write(path: archive.PathLike, packed: Tree) -> None:
+    """Write the file of a packed model or fleet."""
+    archive.write(path, {"release": __version__, "model": packed})
 
 
-def load(path: archive.PathLike) -> Any:
-    """The model that was saved in a file, ready to go on exactly as if it had never stopped.
-
-    A damaged or foreign file, or one from a later release, raises a `ValueError`.
-    """
+def read(path: archive.PathLike, unpacked: Callable[[Tree], Any]) -> Any:
+    """What a file holds, once unpacked by this function."""
     tree = archive.read(path)
     try:
-        return unpack(tree["model"])
+        return unpacked(tree["model"])
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise archive.damaged(path, error) from error
 

@@ -1,0 +1,76 @@
+"""A simulated fleet: time and memory a device, and two cores against one."""
+
+import os
+import tempfile
+import time
+import tracemalloc
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import leastaction as la
+from benchmarks.report import Target, print_table
+
+INPUTS = 8
+SPEED_UP = 1.7
+
+
+def simulated(devices: int, rows: int) -> tuple[Any, ...]:
+    """Devices that report in turn, each with its own weights. Every row has a label."""
+    rng = np.random.default_rng(0)
+    device, t = np.tile(np.arange(devices), rows), np.repeat(np.arange(float(rows)), devices)
+    X = rng.normal(size=(devices * rows, INPUTS))
+    return device, t, X, np.tanh((X * rng.normal(size=(devices, INPUTS))[device]).sum(axis=1))
+
+
+def seconds(call: Any) -> float:
+    start = time.perf_counter()
+    call()
+    return time.perf_counter() - start
+
+
+def on_cores(cores: list[int], table: tuple[Any, ...]) -> float:
+    """The time of a new fleet, whose threads take after the process."""
+    os.sched_setaffinity(0, cores)
+    fleet = la.Fleet(la.Regressor())
+    return seconds(partial(fleet.run, *table))
+
+
+def sizes(table: tuple[Any, ...], buffer: int | None) -> tuple[float, ...]:
+    """For each device: KiB in memory and on disk, and milliseconds to save and to load."""
+    tracemalloc.start()
+    fleet = la.Fleet(la.Regressor(buffer=buffer))
+    fleet.run(*table)
+    memory = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "fleet.npz")
+        saving, loading = seconds(partial(fleet.save, path)), seconds(partial(la.load, path))
+        totals = memory / 1024, path.stat().st_size / 1024, 1e3 * saving, 1e3 * loading
+    return tuple(total / len(fleet) for total in totals)
+
+
+def run(devices: int, rows: int, repeats: int) -> list[Target]:
+    """Print the figures, and hold two cores to `SPEED_UP`."""
+    table, cores = simulated(devices, rows), sorted(os.sched_getaffinity(0))
+    la.Fleet(la.Regressor()).run(*simulated(1, 10))  # loads the kernels
+    times = [[on_cores(cores[:count], table) for count in (1, 2)] for _ in range(repeats)]
+    os.sched_setaffinity(0, cores)
+    one, two = np.min(times, axis=0).tolist()
+    title = f"{devices:,} simulated devices, each with {rows:,} rows of {INPUTS} inputs"
+    print_table(
+        title,
+        ["Cores", "Seconds", "ms a device", "Rows a second"],
+        [
+            (count, each, 1e3 * each / devices, round(devices * rows / each))
+            for count, each in ((1, one), (2, two))
+        ],
+    )
+    print_table(
+        "For each device",
+        ["`buffer`", "KiB in memory", "KiB on disk", "ms to save", "ms to load"],
+        [(buffer or "default", *sizes(table, buffer)) for buffer in (None, 64)],
+    )
+    return [Target("Two cores against one", one / two, least=SPEED_UP)]

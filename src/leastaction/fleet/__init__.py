@@ -1,0 +1,1 @@
+"""Many learners, on the local cores or on a Dask cluster."""

@@ -1,0 +1,197 @@
+"""One learner for each device of an interleaved stream."""
+
+import copy
+import warnings
+from collections.abc import Hashable, Iterator, Mapping
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from leastaction.errors import DivergenceError, InputError, suggestion
+from leastaction.fleet.rows import aligned, by_device, merged, taken
+from leastaction.fleet.workers import workers
+from leastaction.native.state import Ints
+from leastaction.stream import archive, packing
+from leastaction.stream.classifier import Classifier
+from leastaction.stream.columns import is_missing
+from leastaction.stream.model import Model
+
+
+class Fleet(Mapping[Hashable, Any]):
+    """Maps each device to its own model, which predicts exactly as it would alone.
+
+    Args:
+        model: a `Regressor`, `Classifier` or `Learner`. Each device starts as a copy of it.
+
+    Attributes:
+        failures: the error of each device that failed in the latest `run`.
+    """
+
+    def __init__(self, model: Any) -> None:
+        if not isinstance(model, Model):
+            raise InputError(f"Fleet takes a model such as leastaction.Regressor(), not {model!r}")
+        self._template: Any = copy.deepcopy(model)
+        self._models: dict[Hashable, Any] = {}
+        self._classes: dict[Hashable, None] = {}
+        self.failures: dict[Hashable, Exception] = {}
+
+    def __getitem__(self, device: Hashable) -> Any:
+        if device not in self._models:
+            raise KeyError(f"there is no device {device!r}; {suggestion(device, self._models)}")
+        return self._models[device]
+
+    def __contains__(self, device: object) -> bool:
+        return device in self._models
+
+    def __delitem__(self, device: Hashable) -> None:
+        """Forget a device. Its next row starts it afresh."""
+        del self._models[device]
+
+    def __iter__(self) -> Iterator[Hashable]:
+        return iter(self._models)
+
+    def __len__(self) -> int:
+        return len(self._models)
+
+    def __repr__(self) -> str:
+        return f"<Fleet of {len(self):,} × {self._template!r}>"
+
+    def __copy__(self) -> Self:
+        return copy.deepcopy(self)
+
+    @property
+    def classes(self) -> list[Any]:
+        """Every device's classes, in the order of `run`'s probabilities. New ones come last."""
+        for model in self._models.values():
+            self._classes |= dict.fromkeys(getattr(model, "classes", ()))
+        return list(self._classes)
+
+    def step(self, device: Hashable, t: Any, x: Any, y: Any = None) -> Any:
+        """One row through its device's `step`. An error is raised, as that would raise it."""
+        device = _name(device, None)
+        model = self._models.get(device) or copy.deepcopy(self._template)
+        prediction = model.step(t, x, y)
+        self._models[device] = model
+        return prediction
+
+    def run(
+        self,
+        devices: Any,
+        t: Any,
+        X: Any,
+        Y: Any = None,
+        known_at: Any = None,
+        *,
+        scheduler: str | None = None,
+        **options: Any,
+    ) -> Any:
+        """Each device's rows through its `run`, with these options. The result is in row order.
+
+        Only each device's own rows need be in time order. A device that fails gets NaN or None for
+        all its rows, and an entry in `failures`, with one warning for the call. The work goes to
+        the local cores, or to the Dask scheduler at the address `scheduler`.
+        """
+        tables = {"t": t, "X": X, "Y": Y, "known_at": known_at}
+        groups, count = _groups(devices, tables), len(devices)
+        blank = copy.deepcopy(self._template).run([], np.zeros((0, 0)), **options)
+        calls = (
+            partial(
+                _run,
+                self._models.get(device) or copy.deepcopy(self._template),
+                [taken(table, rows) for table in tables.values()],
+                options,
+            )
+            for device, rows in groups.items()
+        )
+        with workers(scheduler) as spread:
+            outcomes = spread(calls)
+
+        self.failures = {}
+        results: dict[Hashable, Any] = {}
+        for (device, rows), (model, result) in zip(groups.items(), outcomes, strict=True):
+            if model._timeline is not None:
+                self._models[device] = model
+            if isinstance(result, InputError) and result.row is not None:
+                self.failures[device] = InputError(result.cause, int(rows[result.row]))
+            else:
+                (self.failures if isinstance(result, Exception) else results)[device] = result
+        for device, error in list(self.failures.items())[:1]:
+            message = f"{len(self.failures):,} of {len(groups):,} devices failed; see `failures`"
+            warnings.warn(f"{message}. {device!r}: {error}", RuntimeWarning, stacklevel=2)
+        return self._merged(count, groups, results, blank)
+
+    def save(self, path: archive.PathLike) -> None:
+        """Write every device to one `.npz` file, atomically. `leastaction.load` reads it."""
+        tree = {
+            "kind": "Fleet",
+            "template": packing.pack(self._template),
+            "classes": self.classes,
+            "devices": [[device, packing.pack(model)] for device, model in self._models.items()],
+        }
+        packing.write(path, tree)
+
+    def _merged(
+        self, count: int, groups: dict[Hashable, Ints], results: dict[Hashable, Any], blank: Any
+    ) -> Any:
+        rows = [groups[device] for device in results]
+        if not isinstance(blank, tuple):
+            return merged(count, list(zip(rows, results.values(), strict=True)), blank)
+        if isinstance(self._template, Classifier):
+            classes = self.classes
+            blank = blank[0], np.zeros((0, len(classes)))
+            for device, (likeliest, probabilities) in results.items():
+                results[device] = likeliest, aligned(probabilities, self[device].classes, classes)
+        return tuple(
+            self._merged(count, groups, {name: each[i] for name, each in results.items()}, empty)
+            for i, empty in enumerate(blank)
+        )
+
+
+def load(path: archive.PathLike) -> Any:
+    """The model or fleet that was saved in a file, ready to go on as if it had never stopped.
+
+    A damaged or foreign file, or one from a later release, raises a `ValueError`.
+    """
+    return packing.read(path, _unpack)
+
+
+def _unpack(tree: packing.Tree) -> Any:
+    if tree["kind"] != "Fleet":
+        return packing.unpack(tree)
+    fleet = Fleet(packing.unpack(tree["template"]))
+    fleet._classes = dict.fromkeys(tree["classes"])
+    fleet._models = {device: packing.unpack(model) for device, model in tree["devices"]}
+    return fleet
+
+
+def _run(model: Any, tables: list[Any], options: dict[str, Any]) -> tuple[Any, Any]:
+    try:
+        return model, model.run(*tables, **options)
+    except (InputError, DivergenceError) as error:
+        return model, error.with_traceback(None)
+
+
+def _groups(devices: Any, tables: dict[str, Any]) -> dict[Hashable, Ints]:
+    if (
+        isinstance(devices, str)
+        or not hasattr(devices, "__len__")
+        or getattr(devices, "ndim", 1) != 1
+    ):
+        raise InputError("devices must hold one device's name a row")
+    for what, table in tables.items():
+        for column in table.values() if isinstance(table, Mapping) else [table]:
+            found = len(column) if hasattr(column, "__len__") else 0
+            if column is not None and found != len(devices):
+                raise InputError(f"{what} has {found} rows, but devices has {len(devices)}")
+    try:
+        groups = by_device(devices.tolist() if hasattr(devices, "tolist") else devices)
+    except TypeError as error:
+        raise InputError(f"a device's name must be text, a number or a tuple ({error})") from None
+    return {_name(device, int(rows[0])): rows for device, rows in groups.items()}
+
+
+def _name(device: Hashable, row: int | None) -> Hashable:
+    if is_missing(device):
+        raise InputError("the device's name is missing", row)
+    return device.item() if isinstance(device, np.generic) else device

@@ -1,0 +1,71 @@
+"""Independent jobs on the local cores, or on a Dask cluster."""
+
+import pickle
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+from leastaction import extras
+from leastaction.errors import InputError
+
+# Makes each call, and lists the results in order. A call runs here or on a copy of its arguments,
+# so it must return whatever it changes.
+Spread = Callable[[Iterable[Callable[[], Any]]], list[Any]]
+
+_AHEAD = 4  # calls under way for each thread, which bounds the data in flight
+
+
+@contextmanager
+def workers(scheduler: str | None) -> Iterator[Spread]:
+    """Threads, as the row loop releases the GIL, or else the cluster at this address."""
+    with _threads() if scheduler is None else _cluster(scheduler) as spread:
+        yield spread
+
+
+@contextmanager
+def _threads() -> Iterator[Spread]:
+    import joblib  # here, so that loading a model does not wait for it
+
+    count = joblib.cpu_count()
+    with ThreadPoolExecutor(count) as pool:
+        yield lambda calls: list(_in_order(map(pool.submit, calls), _AHEAD * count))
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[Spread]:
+    """A task holds all that it needs, so Dask can run it again if its worker dies."""
+    try:
+        import dask
+        from distributed import Client
+    except ModuleNotFoundError as error:
+        raise InputError(extras.advice("cluster", "a scheduler")) from error
+    if not isinstance(address, str) or ":" not in address:
+        raise InputError(f"a scheduler's address looks like tcp://host:8786, not {address!r}")
+
+    def spread(calls: Iterable[Callable[[], Any]]) -> list[Any]:
+        # As bytes, which the scheduler need not understand and no attempt can change.
+        futures = map(partial(client.submit, _called, pure=False), map(pickle.dumps, calls))
+        ahead = _AHEAD * max(1, sum(client.nthreads().values()))
+        return list(map(pickle.loads, _in_order(futures, ahead)))
+
+    quiet = {"distributed.admin.large-graph-warning-threshold": "2GB"}  # scattered data can be lost
+    with dask.config.set(quiet), Client(address, set_as_default=False) as client:
+        yield spread
+
+
+def _called(call: bytes) -> bytes:
+    return pickle.dumps(pickle.loads(call)())
+
+
+def _in_order(futures: Iterator[Any], ahead: int) -> Iterator[Any]:
+    """The results of futures, of which only so many are started before their turn."""
+    started: deque[Any] = deque()
+    for future in futures:
+        started.append(future)
+        if len(started) >= ahead:
+            yield started.popleft().result()
+    while started:
+        yield started.popleft().result()

@@ -1,0 +1,47 @@
+import os
+import signal
+
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster, WorkerPlugin
+
+
+@pytest.fixture
+def table():
+    """Six simulated devices, each with its own gain and clock, in no common time order."""
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"device": rng.choice(["a", "b", "../c", "d/e", "=f", "ü"], 900)})
+    frame["time"] = pd.Series(rng.integers(1, 9, 900)).groupby(frame["device"]).cumsum()
+    frame[["u", "v"]] = rng.normal(size=(900, 2))
+    frame["y"] = frame["u"] * (frame["device"].factorize()[0] - 2.5) + frame["v"]
+    frame.loc[rng.random(900) < 0.5, "y"] = np.nan
+    return frame
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    options = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": None}
+    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def doomed_cluster(cluster, tmp_path):
+    """Its address. The first worker to start a second task is killed, which the test must reach."""
+    mark = tmp_path / "killed"
+
+    class Killer(WorkerPlugin):
+        started = 0
+
+        def transition(self, key, start, finish, **options):
+            self.started += finish == "executing"
+            if self.started == 2 and not mark.exists():
+                mark.touch()
+                os.kill(os.getpid(), signal.SIGKILL)
+
+    with Client(cluster, set_as_default=False) as client:
+        client.wait_for_workers(2)
+        client.register_plugin(Killer(), name="killer")
+    yield cluster.scheduler_address
+    assert mark.exists()
