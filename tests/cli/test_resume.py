@@ -1,6 +1,7 @@
 """Runs that share a model file, against one unbroken run."""
 
 import json
+import random
 from pathlib import Path
 
 import numpy as np
@@ -162,3 +163,29 @@ def test_an_edited_file_with_no_times_is_refused(learn, table):
     learn(table, f"--target y {MODEL}")
     assert "changed or cut short" in learn(table[:300], MODEL, status=2).stderr
     assert "all the rows were taken as new" in learn(table + 1, MODEL).stdout
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_garbled_log_read_at_random_moments_of_its_growth(run, same_models, rich, seed):
+    pick, table = random.Random(seed), rich[0][300:420].copy()
+    options = pick.choice(["", "--delay 5", "--label-time known"])
+    if pick.random() < 0.3:
+        table["y"] = np.where(table.y.isna(), "", np.where(table.a > 0, "on", "off"))
+        options += " --task classification"
+    if "known" not in options:
+        del table["known"]
+    if timing := pick.choice(["", "numbers", "dates"]) if "known" not in options else "numbers":
+        options += " --time time"
+    else:
+        del table["time"]
+    if timing == "dates":
+        table["time"] = pd.Timestamp("2024-10-27") + pd.to_timedelta(table.time - 400, "min")
+    lines = table.to_csv(index=False).splitlines(keepends=True)
+    for row in pick.sample(range(20, 110), 3):
+        lines[row] = pick.choice(["\n", "garbled\n", lines[0], f"9{lines[row]}", "x" + lines[row]])
+    text, start = "".join(lines), len("".join(lines[:15]))
+    ends = sorted(pick.sample(range(start, len(text)), 4))
+    for end, path in (None, "whole.npz"), *((end, "m.npz") for end in [*ends, ends[-1], None]):
+        Path("in.csv").write_text(text[:end])
+        run(f"learn in.csv --target y --skip-bad-rows {options} --model {path}")
+    same_models("whole.npz", "m.npz")
