@@ -72,7 +72,7 @@ def pytest_collection_modifyitems(items):
 
     def is_possible(item):
         given = item.callspec.params if hasattr(item, "callspec") else {}
-        bare = "Learner" in [given.get("front_end")] or "set" in [given.get("subject")]
+        bare = given.get("front_end") == "Learner" or given.get("subject") == "set"
         return given.get("law_entry") != "auto" or not bare
 
     items[:] = filter(is_possible, items)

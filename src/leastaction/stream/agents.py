@@ -10,7 +10,7 @@ from leastaction.native.lanes import span
 from leastaction.native.state import Floats, Ints, Kept
 from leastaction.stream.agent import Agent
 from leastaction.stream.calibration import Calibration
-from leastaction.stream.head import MEMBERS, NEWS, PREDICTION, SPREAD, Head, Row
+from leastaction.stream.head import MEMBERS, NEWS, PREDICTION, SPIKED, SPREAD, Head, Row
 from leastaction.stream.senses import Senses
 
 
@@ -32,7 +32,9 @@ class Scaled(Agent):
         self.senses.sense(self.read(record)[1], x, gap / spacing)
         size = 0.0
         for k in range(len(self.heads)):
-            size += self.heads[k].guess(self.row_of(record, k), gap, spacing, fresh)
+            row = self.row_of(record, k)
+            size += self.heads[k].guess(row, gap, spacing, fresh)
+            row[0][SPIKED] = self.senses.next_wild > self.senses.wild
         return size
 
     @kernel

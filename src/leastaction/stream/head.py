@@ -13,16 +13,16 @@ from leastaction.network.forces import Forces
 from leastaction.network.network import Network
 from leastaction.stream.history import HISTORY, History
 from leastaction.stream.interval import Interval
+from leastaction.stream.link import CLIP, Link, Skew
 from leastaction.stream.mixture import Mixture
 from leastaction.stream.recipe import LEADING, OFFSETS, Recipe
 from leastaction.stream.scaling import DEVIATION, MEAN, Scales, standard
 
 # A head's notes on a row. The last two are the starts of the history and the members' predictions.
-PREDICTION, SPREAD, AGE, NEWS, LATEST = range(5)
+PREDICTION, SPREAD, AGE, NEWS, SPIKED, LATEST = range(6)
 MEMBERS = LATEST + HISTORY
 
 _RUNAWAY = 1e4  # standard deviations
-_CLIP = 10.0
 
 Row = tuple[Floats, Floats, float]  # a head's notes, the features and the time
 
@@ -34,9 +34,11 @@ class Head(State):
     inputs: int
     units: int
     members: tuple[Motion, ...]
-    mixture: Mixture
+    links: tuple[Link, ...]
+    mixtures: tuple[Mixture, Mixture]  # the second is for rows straight after a label
     history: History
     target: Scales
+    skew: Skew
     interval: Interval
     wild: Kept[int] = 0  # labels that were passed over
     forces: Forces
@@ -49,16 +51,18 @@ class Head(State):
         """A head that has seen no label."""
         units = units or recipe.units_for(inputs)
         networks, members = zip(*recipe.start(inputs, units), strict=True)
-        target = Scales.of(1)
+        steady, target = [not follows for follows in recipe.followers], Scales.of(1)
         target.kept[0, DEVIATION] = binary
         return cls(
             binary=binary,
             inputs=inputs,
             units=units,
             members=members,
-            mixture=Mixture.of(recipe.followers),
+            mixtures=(Mixture.of(steady, steady), Mixture.of([True] * len(steady), steady)),
             history=History.new(),
             target=target,
+            skew=Skew(),
+            links=recipe.links(binary),
             interval=Interval.new(),
             forces=Forces.of(None, networks[0]),
             shown=np.ones(networks[0].inputs),
@@ -98,10 +102,14 @@ class Head(State):
                 self.members[k].look(self.shown, row[2], spacing, fresh)
                 output = self.members[k].net.out[0]
             size += abs(output)
+            output = self.links[k].target_of(output, self.skew)
             said[k] = statistics[MEAN] + statistics[DEVIATION] * output
             if self.binary:
                 said[k] = min(max(output, -1.0), 1.0)
-        notes[PREDICTION] = self.mixture.blend(said, int(news))
+        mixture = self.mixtures[1 if news and self.mixtures[1].count else 0]
+        notes[PREDICTION] = mixture.blend(said)
+        if self.binary:
+            notes[PREDICTION] = min(max(notes[PREDICTION], -1.0), 1.0)
         return float(size / said.size / _RUNAWAY)
 
     @kernel
@@ -111,35 +119,48 @@ class Head(State):
         labelled = not math.isnan(y)
         if not labelled and (self.members[0].rests or not self.history.count or not fresh):
             return True
-        self.label[0] = y
+        if labelled and not self.binary and self.target.consider(0, y):
+            self.target.adopt()
+            self.wild += 1
+            return True
+        believed = target = y
         if labelled and not self.binary:
-            if self.target.consider(0, y):
+            error = y - notes[PREDICTION]
+            tamed = self.interval.tamed(error, notes[SPREAD])
+            believed = notes[PREDICTION] + tamed if abs(tamed) < abs(error) else y
+            target = standard(self.target.next[0], believed, CLIP)
+        if labelled and notes[SPIKED] == 1.0:  # its error is a wild input's, which was replaced
+            believed = target = math.nan
+        if not self.move(target, row, spacing, fresh, looked and self.history.count > 0):
+            return False
+        if labelled:
+            if not self.binary:
                 self.target.adopt()
-                self.wild += 1
-                return True
-            self.label[0] = standard(self.target.next[0], y, _CLIP)
-        looked = looked and self.history.count > 0
+                self.skew.add(y, self.target.kept[0])
+            self.judge(believed, notes)
+            self.history.add(t, y)
+        return True
+
+    @kernel
+    def move(self, target: float, row: Row, spacing: float, fresh: bool, looked: bool) -> bool:
+        """Have the members respond to a standardised target, or to NaN."""
         if not looked:
             self.show(row)
         for k in range(len(self.members)):
             member = self.members[k]
-            if self.serves(k, notes):
+            if self.serves(k, row[0]):
                 if not looked:
-                    member.revisit(self.shown, t, spacing, fresh)
+                    member.revisit(self.shown, row[2], spacing, fresh)
+                self.label[0] = self.links[k].label_for(member.net.out[0], target, self.skew)
                 self.forces.evaluate(member.net.out, self.label)
-                if not member.respond(self.forces, t):
+                if not member.respond(self.forces, row[2]):
                     return False
-        if labelled:
-            if not self.binary:
-                self.target.adopt()
-            self.judge(y, notes)
-            self.history.add(t, y)
         return True
 
     @kernel
     def serves(self, k: int, notes: Floats) -> bool:
         """Whether the k-th member takes part in a row."""
-        return bool(notes[NEWS] == 1.0 or not self.mixture.follows[k])
+        return bool(notes[NEWS] == 1.0 or self.mixtures[0].serves[k])
 
     @kernel
     def show(self, row: Row) -> None:
@@ -148,17 +169,19 @@ class Head(State):
         leading = self.shown.size - features.size
         scale(span(self.shown, leading, features.size), 1.0, features)
         for i in range(HISTORY if leading == LEADING and notes[NEWS] == 1.0 else 0):
-            self.shown[OFFSETS + i] = standard(self.target.kept[0], notes[LATEST + i], _CLIP)
+            self.shown[OFFSETS + i] = standard(self.target.kept[0], notes[LATEST + i], CLIP)
 
     @kernel
     def judge(self, y: float, notes: Floats) -> None:
         """Compare what was issued for a row with its label."""
         deviation = self.target.kept[0, DEVIATION]
-        if math.isnan(notes[AGE]) or deviation == 0.0:
+        if math.isnan(y + notes[AGE]) or deviation == 0.0:
             return
         for k in range(self.errors.size):
-            self.errors[k] = min(abs(y - notes[MEMBERS + k]) / deviation, _CLIP)
-        self.mixture.score(self.errors, int(notes[NEWS] == 1.0))
+            self.errors[k] = min(max((y - notes[MEMBERS + k]) / deviation, -CLIP), CLIP)
+        self.mixtures[int(notes[NEWS] == 1.0)].score(self.errors)
+        if not self.mixtures[0].count:
+            self.mixtures[0].borrow(self.mixtures[1])
         if not self.binary:
             self.interval.record(y - notes[PREDICTION], notes[SPREAD], notes[AGE])
 

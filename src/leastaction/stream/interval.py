@@ -14,6 +14,7 @@ _BINS, _LOWEST, _STEP = 96, -6.0, 0.125  # of log(error / spread)
 _GROWTH, _SLOWEST, _FASTEST = 0.05, 0.03, 0.5  # the power of the age, at first and at its limits
 _CONVICTION = 30.0  # the evidence that the first power counts for
 _SURPRISE = 5.0  # spreads; a larger error counts as this large
+_UNHEARD_OF, _FADE = 20.0, 1 / 2000  # spreads; and the share of the peak that a label takes off
 
 
 class Interval(State):
@@ -28,6 +29,7 @@ class Interval(State):
     usual: Kept[float] = 0.0  # log(1 + age) of labelled rows
     growth: Kept[float] = _GROWTH
     evidence: Kept[float] = _CONVICTION
+    peak: Kept[float] = 0.0  # the largest error of late, in spreads
     histogram: Kept[Floats]
     mass: Kept[float]
     level: float = math.nan  # for which `quantile` was last found
@@ -59,6 +61,15 @@ class Interval(State):
             inside = 1.0 - min(beyond / (self.histogram[i] + 1e-300), 1.0)
             self.level, self.quantile = level, math.exp(_LOWEST + _STEP * (i + inside))
         return self.quantile
+
+    @kernel
+    def tamed(self, error: float, spread: float) -> float:
+        """An error as it should be learned: shrunk, if none of late came near its size."""
+        if not (spread > 0.0 and self.errors >= _RECENT):
+            return error
+        ratio, limit = abs(error) / spread, max(_UNHEARD_OF, 2.0 * self.peak)
+        self.peak = max(min(ratio, 1e6), self.peak * (1.0 - _FADE))
+        return error * (limit / ratio) ** 2 if ratio > limit else error
 
     @kernel
     def record(self, error: float, spread: float, age: float) -> None:

@@ -1,5 +1,6 @@
 """What a head is made of: the default mixture's members, or one network under a given law."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -11,12 +12,14 @@ from leastaction.native.state import Floats, Ints
 from leastaction.network.activations import LINEAR, TANH
 from leastaction.network.network import Group, Network
 from leastaction.stream.history import HISTORY
+from leastaction.stream.link import Link
 
 OFFSETS = 2  # inputs that are always 1, and whose arcs decay
 LEADING = OFFSETS + HISTORY  # a member's inputs are these, and then the features
 
 _MEMORIES = (2.0, 8.0, 32.0)  # rows
 _UNITS, _HIDDEN_ARCS = 16, 400  # tanh units, of which many inputs get fewer
+_SPREAD = 0.7  # of a tanh unit's first activation
 
 
 class Member(NamedTuple):
@@ -24,28 +27,39 @@ class Member(NamedTuple):
 
     drift: float  # q, in priors a row
     noise: float  # r
-    offsets: tuple[tuple[float, float], tuple[float, float]]  # each one's variance and lifetime
-    memory: bool = False  # the integrators feed the output
+    quick: tuple[float, float]  # an offset's variance and lifetime
+    slow: tuple[float, float]
     units: float = 0.0  # its share of the usual number of tanh units
-    deep_memory: bool = False  # the middle integrator feeds the tanh units
+    memory: int = 0  # 1: the integrators feed the output; 2: the middle one feeds the units too
     follows: bool = False  # it sees the last labels, so it serves only just after one
-    prior: float = 3.0
-    hidden_prior: float = 1.0
-    hidden_drift: float = 1.0
-    bias_drift: float = 1.0
-    spread: float = 0.7
+    prior: float = 1.0  # shared among the output's arcs
+    hidden_prior: float = 1.0  # shared among a unit's arcs
+    hidden_drift: float = 1.0  # over `drift`
+    bias_drift: float = 10.0
+    bend: float = 0.0  # these three are its link's
+    reach: float = math.inf
+    margin: bool = False
 
 
-def _offsets(*pairs: float) -> Any:
-    return (pairs[:2], pairs[2:])
-
-
+# fmt: off
 _MEMBERS = (
-    Member(1e-6, 0.3, _offsets(0.03, 8, 0.03, 100), units=1),
-    Member(1e-5, 0.05, _offsets(0.15, 8, 0.15, 100), True, 1),
-    Member(1e-4, 0.01, _offsets(0.15, 8, 0.15, 100), True),
-    Member(1e-5, 0.05, _offsets(0.05, 3, 0.01, 100), True, follows=True),
+    # A lasting relation that drifts slowly, in two versions.
+    Member(1e-5, 0.02, (0.08, 4), (0.15, 100), units=1, memory=1,
+           prior=3, hidden_prior=3, hidden_drift=3, bend=1),
+    Member(7e-7, 0.01, (0.2, 2), (0.2, 400), units=0.5, memory=2,
+           prior=10, hidden_prior=2, hidden_drift=0.03, bias_drift=50, bend=0.7, margin=True),
+    # A relation that changes fast, and one that is steady under much noise.
+    Member(7e-4, 0.06, (0.03, 4), (0.1, 100), units=1,
+           prior=0.3, hidden_prior=0.3, hidden_drift=0.1, margin=True),
+    Member(1e-6, 0.5, (0.001, 10), (0.003, 70), units=0.5, memory=1, bias_drift=1),
+    # A plain line, and one that large errors do not move.
+    Member(2e-5, 0.2, (0.01, 2), (0.01, 100)),
+    Member(2e-6, 0.2, (0.01, 2), (0.01, 100), prior=2, reach=0.5),
+    # The next value of a series.
+    Member(1e-5, 0.03, (0.007, 200), (0.004, 1000), units=0.5, memory=2,
+           follows=True, hidden_prior=3),
 )
+# fmt: on
 
 
 class Recipe(NamedTuple):
@@ -66,6 +80,14 @@ class Recipe(NamedTuple):
     def followers(self) -> list[bool]:
         """For each of a head's networks, whether it sees the last labels."""
         return [False] if self.law else [member.follows for member in self.members]
+
+    def links(self, binary: bool) -> tuple[Link, ...]:
+        """The link of each of a head's networks."""
+        if self.law:
+            return (Link(),)
+        return tuple(
+            Link(bend=m.bend, reach=m.reach, margin=binary and m.margin) for m in self.members
+        )
 
     def units_for(self, inputs: int) -> int:
         """The usual number of tanh units for a head that starts with this many inputs."""
@@ -88,13 +110,13 @@ class Recipe(NamedTuple):
         features = LEADING + np.arange(inputs * each).reshape(inputs, each)
         history = np.arange(OFFSETS, LEADING if member.follows else OFFSETS)
         widths = [round(member.units * units)] if self.hidden is None else self.hidden
-        sources = np.append(history[:1], features[:, :: 2 if member.deep_memory else 99])
+        sources = np.append(history[:1], features[:, :: 2 if member.memory > 1 else 99])
         groups, weights, priors, drifts = [], [], [], []
         neurons = LEADING + features.size
         for width in widths if member.units else ():
             groups.append(Group(width, sources, TANH))
             shares = np.tile(_shares(sources), width)
-            weights.append(member.spread * np.sqrt(shares) * random.standard_normal(shares.size))
+            weights.append(_SPREAD * np.sqrt(shares) * random.standard_normal(shares.size))
             priors.append(member.hidden_prior * shares)
             drifts.append(member.drift * member.hidden_drift * priors[-1])
             sources, neurons = neurons + np.arange(width), neurons + width
@@ -106,7 +128,7 @@ class Recipe(NamedTuple):
         prior = np.append(np.ones(history.size), member.prior * _shares(direct))
         drift = member.drift * prior
         prior[-1], drift[-1] = 1.0, drift[-1] * member.bias_drift
-        variances, lifetimes = np.transpose(member.offsets)
+        variances, lifetimes = np.transpose([member.quick, member.slow])
         decay = np.concatenate([np.zeros(sum(map(len, priors))), 1 / lifetimes, 0 * prior])
         law = _InRows(
             (decay, 1.0),
