@@ -5,6 +5,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster, WorkerPlugin
+from typer.testing import CliRunner
+
+from leastaction.cli.app import app
+from leastaction.tables import devices, source
 
 
 @pytest.fixture
@@ -45,3 +49,18 @@ def doomed_cluster(cluster, tmp_path):
         client.register_plugin(Killer(), name="killer")
     yield cluster.scheduler_address
     assert mark.exists()
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch):
+    """Runs a command line in an empty folder, on several small partitions."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(source, "CHUNK_CELLS", 500)
+    monkeypatch.setattr(devices, "PARTITION_CELLS", 1200)
+
+    def command(line, status=0, **options):
+        result = CliRunner().invoke(app, line.split(), **options)
+        assert result.exit_code == status, result.output
+        return result
+
+    return command

@@ -22,6 +22,9 @@ _File = Annotated[
     Path, Argument(metavar="FILE", help="CSV, JSON Lines, xlsx or Parquet; - for standard input.")
 ]
 _Json = Annotated[bool, Option("--json", help="Print the summary as JSON.")]
+_Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="A Dask scheduler, in place of the local cores.")
+]
 
 
 class Paper(StrEnum):
@@ -69,6 +72,7 @@ def learn(
         str | None,
         Option(metavar="10min", help="How often to save the model. A pipe's default is 60s."),
     ] = None,
+    scheduler: _Scheduler = None,
     as_json: _Json = False,
     *,
     settings: Settings,
@@ -79,15 +83,18 @@ def learn(
     parameters that are left out are derived from the spacing of the rows.
     """
     with failures_as_messages():
+        from leastaction.cli.fleet import learn_fleet, saved_fleet
         from leastaction.cli.learn import Job, learn_file
 
         interval = None if checkpoint is None else duration(checkpoint, "--checkpoint")[0]
-        summary = learn_file(
-            Job(file, reading, settings, labels, predictions, model, interval, report)
-        )
+        job = Job(file, reading, settings, labels, predictions, model, interval, report)
+        fleet = saved_fleet(model, reading.by, scheduler)
+        alone = fleet is None and not reading.by
+        summary = learn_file(job) if alone else learn_fleet(job, fleet, scheduler)
         out = sys.stderr if str(predictions) == "-" else sys.stdout
         print(summary.as_json() if as_json else summary.as_text(), file=out)
-    if summary.stopped and not summary.feed.rows.source.live:  # for a pipe it is the usual end
+    # For a pipe, a signal is the usual end.
+    if summary.failed or (summary.stopped and not summary.feed.rows.source.live):
         raise typer.Exit(1)
 
 
@@ -99,6 +106,7 @@ def predict(
     predictions: Annotated[
         Path, Option(metavar="OUT.csv", help="Where to write them; - for standard output.")
     ] = Path("-"),
+    scheduler: _Scheduler = None,
     *,
     reading: Reading,
 ) -> None:
@@ -107,19 +115,31 @@ def predict(
     The file is read as the model's own rows were, and needs no target column.
     """
     with failures_as_messages():
+        from leastaction.cli.fleet import predict_fleet, saved_fleet
         from leastaction.cli.predict import predict_file
 
-        for remark in predict_file(file, reading, model, predictions):
+        if (fleet := saved_fleet(model, reading.by, scheduler)) is None:
+            remarks, failed = predict_file(file, reading, model, predictions), False
+        else:
+            remarks, failed = predict_fleet(file, reading, model, predictions, fleet, scheduler)
+        for remark in remarks:
             print(f"leastaction: {remark}", file=sys.stderr)
+    if failed:
+        raise typer.Exit(1)
 
 
 @app.command()
 def inspect(model: Annotated[Path, Argument(metavar="M.npz")], as_json: _Json = False) -> None:
     """Show a saved model's settings and columns, and how far it has got."""
     with failures_as_messages():
+        from leastaction.cli.fleet import saved_fleet
+        from leastaction.cli.fleet_summary import inspect_fleet
         from leastaction.cli.inspection import inspect_file
 
-        print(inspect_file(model, as_json))
+        if (fleet := saved_fleet(model, [], None)) is None:
+            print(inspect_file(model, as_json))
+        else:
+            print(inspect_fleet(model, fleet, as_json))
 
 
 @app.command()

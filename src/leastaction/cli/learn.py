@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Protocol
 from leastaction.cli.checkpoints import Checkpoints, Stopped
 from leastaction.cli.messages import notices, progress_bar
 from leastaction.cli.rows import answered, predictions_file
-from leastaction.cli.saved import Saved, save
+from leastaction.cli.saved import Saved, annotate, save
 from leastaction.cli.settings import Settings
 from leastaction.cli.summary import Summary
 from leastaction.errors import InputError
@@ -52,8 +52,20 @@ class Sink(Protocol):
 class Run:
     """A model that takes a feed's items one by one, and tells its sinks."""
 
-    def __init__(self, job: Job) -> None:
-        self._path, reading, saved = job.model, job.reading, _saved(job)
+    def __init__(self, feed: Feed, model: Any, path: Path | None) -> None:
+        self.feed, self.model, self._path = feed, model, path
+        self.resumed = bool(model.counts["rows"])
+        self.summary = Summary(feed, model, path)
+        self.sinks: list[Sink] = [self.summary]
+        bookmark = feed.resumption.start if feed.resumption else None
+        self._after = (feed.rows.reading, bookmark)  # what goes with the model as it stands
+        self._changed = False
+
+    @classmethod
+    def of(cls, job: Job) -> "Run":
+        check_model_option(job)
+        reading = job.reading
+        saved = Saved.read(job.model) if job.model and job.model.exists() else None
         if saved:
             job.settings.check(saved)
             reading = saved.continued(reading)
@@ -63,13 +75,9 @@ class Run:
         if not reading.targets:
             raise InputError("give --target, the column to predict, or the --model to go on with")
         bookmark = saved.bookmark if saved else Bookmark() if job.model else None
-        self.feed = feed = Feed(job.file, reading, job.labels, bookmark)
-        self.model = saved.model if saved else job.settings.build(feed.classes is not None)
-        self.resumed = bool(self.model.counts["rows"])
-        self.summary = Summary(feed, self.model, job.model)
-        self.sinks: list[Sink] = [self.summary]
-        self._after = (feed.rows.reading, bookmark)  # what goes with the model as it stands
-        self._changed = False
+        feed = Feed(job.file, reading, job.labels, bookmark)
+        model = saved.model if saved else job.settings.build(feed.classes is not None)
+        return cls(feed, model, job.model)
 
     def take(self, item: Item) -> None:
         if isinstance(item, Batch):
@@ -96,11 +104,17 @@ class Run:
             _check_learned(self.model, self.summary)
 
     def save(self) -> None:
+        if self._path and self._changed:
+            self.annotate()
+            save(self.model, self._path)
+
+    def annotate(self) -> None:
+        """Note in the model how its rows are read, and where it has stopped."""
         reading, bookmark = self._after
-        if self._path and bookmark and self._changed:
+        if bookmark and self._changed:
             reading = self.feed.with_labels(reading)
             classes = dict.fromkeys([*reading.classes, *getattr(self.model, "classes", ())])
-            save(self.model, self._path, replace(reading, classes=list(classes)), bookmark)
+            annotate(self.model, replace(reading, classes=list(classes)), bookmark)
 
     def _amend(self, rows: Batch | Results, exact: bool) -> int:
         """Give the model the labels that rows have gained since it saw them."""
@@ -118,7 +132,7 @@ def learn_file(job: Job) -> Summary:
     outputs = {"--model": job.model, "--predictions": job.predictions, "--report": job.report}
     check_apart(outputs, inputs)
     with notices():
-        run = Run(job)
+        run = Run.of(job)
         if job.report:
             from leastaction.cli.report import Report  # Matplotlib is slow to import
 
@@ -164,13 +178,11 @@ def _through(run: Run, job: Job, checkpoints: Checkpoints, live: bool) -> None:
             run.finish()
 
 
-def _saved(job: Job) -> Saved | None:
-    if job.model is None:
-        if job.checkpoint is not None:
-            raise InputError("--checkpoint says how often to save the --model; give that too")
-        return None
-    check_writable(job.model, "--model")
-    return Saved.read(job.model) if job.model.exists() else None
+def check_model_option(job: Job) -> None:
+    if job.model is not None:
+        check_writable(job.model, "--model")
+    elif job.checkpoint is not None:
+        raise InputError("--checkpoint says how often to save the --model; give that too")
 
 
 def _check_learned(model: Any, summary: Summary) -> None:

@@ -56,6 +56,9 @@ def reading_options(
     time: Annotated[
         list[str] | None, _columns("The time, in one column or several. Found if it is plain.")
     ] = None,
+    by: Annotated[
+        list[str] | None, Option(metavar="COL", help="The devices' names: one model for each.")
+    ] = None,
     task: Annotated[
         Task | None, Option(help="By default a numeric target means regression.")
     ] = None,
@@ -113,6 +116,7 @@ def reading_options(
     return Reading(
         targets=target or [],
         time=time or None,
+        by=by or [],
         task=task and task.value,
         classes=named,
         inputs=inputs or None,
@@ -143,7 +147,7 @@ _OF_FILES = ("time", "time_format", "timezone", "sort", "na", "decimal", "separa
 file_options.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
     [
         inspect.signature(reading_options).parameters[name]
-        for name in (*_OF_FILES, "sheet", "skip_bad_rows")
+        for name in (*_OF_FILES, "sheet", "skip_bad_rows", "by")
     ]
 )
 

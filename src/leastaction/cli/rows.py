@@ -2,9 +2,9 @@
 
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from leastaction.errors import DivergenceError, InputError
 from leastaction.stream.answers import Answers
@@ -37,6 +37,10 @@ def answered(model: Any, batch: Batch, file: str) -> Answers:
 def predictions_file(
     path: Path, targets: list[str], classes: list[str] | None, live: bool
 ) -> Iterator[PredictionsWriter]:
+    with text_file(path, live) as text:
+        yield PredictionsWriter(text, targets, classes)
+
+
+def text_file(path: Path, live: bool) -> AbstractContextManager[IO[str]]:
     """If `live` the rows will not be answered again, so their answers must outlive a failure."""
-    with (streamed_file if live or is_stream(path) else output_file)(path, "--predictions") as out:
-        yield PredictionsWriter(out, targets, classes)
+    return (streamed_file if live or is_stream(path) else output_file)(path, "--predictions")

@@ -17,7 +17,7 @@ from leastaction.tables.reading import Reading, duration
 
 # These say what the rows mean, and so are fixed by the first run. The others say how one file is
 # written, and a later file may differ.
-_FIXED = ("targets", "time", "inputs", "categorical", "label_time")
+_FIXED = ("targets", "time", "inputs", "categorical", "label_time", "by")
 _FIXED_VALUES = ("task", "calendar", "delay", "timezone")
 _FREE = ("time_format", "decimal", "separator", "encoding", "sheet", "sample_time")
 
@@ -29,12 +29,15 @@ def load(path: Path) -> Any:
         raise Place(str(path)).error(f"cannot read the model: {error.strerror}") from error
 
 
-def save(model: Any, path: Path, reading: Reading, bookmark: Bookmark) -> None:
+def annotate(model: Any, reading: Reading, bookmark: Bookmark) -> None:
     model._source = {
         "rows": model.counts["rows"],
         "reading": asdict(replace(reading, sort=False, skip_bad_rows=False)),
         "bookmark": bookmark._asdict(),
     }
+
+
+def save(model: Any, path: Path) -> None:
     try:
         model.save(path)
     except OSError as error:
@@ -50,7 +53,10 @@ class Saved(NamedTuple):
 
     @classmethod
     def read(cls, path: Path) -> "Saved":
-        model = load(path)
+        return cls.of(path, load(path))
+
+    @classmethod
+    def of(cls, path: Path, model: Any) -> "Saved":
         if not (notes := model._source):
             return cls(path, model, None, _last_row(model))
         try:

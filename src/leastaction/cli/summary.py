@@ -27,6 +27,8 @@ _COUNTS = {
 class Summary:
     """The scores are those of this run, and the counts those of the model's whole life."""
 
+    failed = False  # a device of a fleet
+
     def __init__(self, feed: Feed, model: Any, path: Path | None = None) -> None:
         self.feed, self.law, self.path = feed, law_name(model), path
         self.rows = 0  # of the file, answered or not
@@ -55,9 +57,25 @@ class Summary:
             given = answers.probabilities[rows, [places[name] for name in Y[rows]]]
             self._surprise -= float(np.log(np.maximum(given, 1e-15)).sum())
 
+    def include(self, other: "Summary") -> None:
+        """Add another model's scores to these."""
+        self.amended += other.amended
+        self._surprise += other._surprise
+        for name, score in self.scores.items():
+            score.include(other.scores[name])
+
     def as_json(self) -> str:
+        return json.dumps(self.facts(), indent=2, allow_nan=False)
+
+    def targets(self) -> dict[str, Any]:
+        return {
+            name: _facts(score) | {"log_loss": self._log_loss(score)}
+            for name, score in self.scores.items()
+        }
+
+    def facts(self) -> dict[str, Any]:
         reading, labels = self.feed.reading, self.feed.labels
-        facts = {
+        return {
             "file": self.feed.rows.name,
             "rows": self.rows,
             "seen": self.feed.resumption.seen if self.feed.resumption else 0,
@@ -67,10 +85,7 @@ class Summary:
             "task": self.task,
             "classes": None if self.feed.classes is None else reading.classes,
             "law": self.law,
-            "targets": {
-                name: _facts(score) | {"log_loss": self._log_loss(score)}
-                for name, score in self.scores.items()
-            },
+            "targets": self.targets(),
             "counts": self.counts,
             "model_file": self.path and str(self.path),
             "stopped": self.stopped,
@@ -78,7 +93,6 @@ class Summary:
             "reading": asdict(reading),
             "notes": self.notes(),
         }
-        return json.dumps(facts, indent=2, allow_nan=False)
 
     def as_text(self) -> str:
         rows = counted(self.rows, "row")
@@ -96,7 +110,8 @@ class Summary:
     def notes(self) -> list[str]:
         found, resumption = notes(self.feed), self.feed.resumption
         if resumption and resumption.seen:
-            last = f" or older, up to {resumption.start.stamp}" if self.feed.reading.time else ""
+            last = " or older" if self.feed.reading.time else ""
+            last += f", up to {resumption.start.stamp}" if last and resumption.start.stamp else ""
             found.append(f"Skipped {counted(resumption.seen, 'row')} already seen{last}.")
         elif resumption and resumption.start.time is not None and not self.feed.reading.time:
             found.append("There is no time column, and all the rows were taken as new.")

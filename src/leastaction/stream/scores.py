@@ -38,6 +38,16 @@ class Score(ABC):
         """The baselines that have a smaller error than the model."""
         return [name for name in BASELINES if self._totals[name] < self._totals["model"]]
 
+    def include(self, other: Any) -> None:
+        """Add the rows of another score of the same kind."""
+        self.labels += other.labels
+        self.scored += other.scored
+        for name, total in other._totals.items():
+            self._totals[name] = self._joined((self._totals[name], total))
+
+    def _joined(self, totals: tuple[float, float]) -> float:
+        return sum(totals)
+
     def _count(self, labelled: NDArray[np.bool_], answered: NDArray[np.bool_]) -> NDArray[np.bool_]:
         rows = labelled & answered
         self.labels += int(labelled.sum())
@@ -72,6 +82,13 @@ class RegressionScore(Score):
     def errors(self) -> dict[str, float]:
         root = math.sqrt(self.scored)
         return {name: norm / root for name, norm in self._totals.items()} if root else {}
+
+    def include(self, other: Any) -> None:
+        super().include(other)
+        self._covered += other._covered
+
+    def _joined(self, totals: tuple[float, float]) -> float:
+        return math.hypot(*totals)
 
     @property
     def coverage(self) -> float | None:

@@ -22,7 +22,7 @@ def describe(feed: Feed) -> list[tuple[str, str]]:
     """Titles and their texts, which between them name every column."""
     table, reading = feed.rows, feed.reading
     own = table.reading
-    taken = {*(own.inputs or ()), *(own.time or ()), *own.targets, *own.label_time}
+    taken = {*(own.inputs or ()), *(own.time or ()), *own.targets, *own.label_time, *own.by}
     lines = {
         "format": table.source.about + (", decimal commas" if reading.decimal == "," else ""),
         **columns(reading),
@@ -38,6 +38,7 @@ def columns(reading: Reading) -> dict[str, str]:
     kinds = [f"{name} ({listed(names, 6)})" for name, names in reading.categories.items()]
     return {
         "time": _time(reading) if reading.time else "none: rows are one unit apart",
+        "by": listed(reading.by),
         "inputs": listed(reading.numeric) if inputs else "none",
         "categories": listed(kinds),
         "calendar": "time of day, week and year" if reading.calendar else "",

@@ -23,6 +23,7 @@ class Reading:
     time: list[str] | None = None  # empty if rows are one unit apart
     inputs: list[str] | None = None
     ignore: list[str] = field(default_factory=list)
+    by: list[str] = field(default_factory=list)  # the column that names each row's device
     task: str | None = None
     classes: list[str] = field(default_factory=list)
     categorical: list[str] = field(default_factory=list)  # categories even where they are numbers

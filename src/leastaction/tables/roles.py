@@ -28,6 +28,7 @@ def assign_columns(source: Source, first: Chunk, reading: Reading, time_option: 
         "--label-time": reading.label_time,
         "--inputs": reading.inputs or [],
         "--ignore": reading.ignore,
+        "--by": reading.by,
     }
     named = {option: source.columns(option, names) for option, names in given.items()}
     for name, count in Counter(x for names in named.values() for x in names).most_common(1):
@@ -37,6 +38,8 @@ def assign_columns(source: Source, first: Chunk, reading: Reading, time_option: 
     free = [name for name in source.names if not any(name in x for x in named.values())]
     time = named[time_option]
     if reading.time is None:
+        for devices in (first.cells[name] for name in named["--by"]):  # each has its own clock
+            first = first.take([row for row, name in enumerate(devices) if name == devices[0]])
         time = plain_time(source, first, free, time_option)
     others = [name for name in free if name not in time and name != ROW_NAMES]
     inputs = others if reading.inputs is None else named["--inputs"]
@@ -50,6 +53,7 @@ def assign_columns(source: Source, first: Chunk, reading: Reading, time_option: 
         label_time=named["--label-time"],
         inputs=inputs,
         ignore=[],
+        by=named["--by"],
         categorical=categorical,
     )
 

@@ -42,7 +42,7 @@ class Table:
         beside: Reading | None = None,
         growing: bool = False,
     ) -> None:
-        wanted = [*(reading.time or ()), *(reading.inputs or ()), *reading.categorical]
+        wanted = [*(reading.time or ()), *(reading.inputs or ()), *reading.categorical, *reading.by]
         labels = [*reading.targets, *reading.label_time]
         every = [*labels, *wanted, *reading.ignore]
         self.source = source = Source(path, reading, every, growing and not reading.sort)
@@ -84,21 +84,29 @@ class Table:
 
     def batches(self) -> Iterator[Batch | Skipped]:
         """Every row, once. Unless bad rows are to be skipped, the first is an error."""
-        convert, start = self.converter.convert, self.converter.position
-        parts = self._sorted() if self._reading.sort else ((x, None) for x in self._chunks())
+        start = self.converter.position
+        yield from self._items()
+        if self.skipped >= max(1, self.converter.position - start):
+            raise self.source.file.error("every row is bad, so there is nothing to read")
+
+    def pass_over(self, error: InputError) -> None:
+        """Count a bad row, or refuse it."""
+        if not self._reading.skip_bad_rows:
+            raise InputError(f"{error} (--skip-bad-rows skips such rows)")
+        self.skipped += 1
+        if self.skipped <= 10 or self.skipped % 1000 == 0:
+            _log.warning("skipped bad row number %d: %s", self.skipped, error)
+
+    def _items(self) -> Iterator[Batch | Skipped]:
+        convert = self.converter.convert
+        parts = self.sorted() if self._reading.sort else ((x, None) for x in self._chunks())
         for item in (item for chunk, t in parts for item in convert(chunk, t)):
             if isinstance(item, Skipped):
-                if not self._reading.skip_bad_rows:
-                    raise InputError(f"{item.error} (--skip-bad-rows skips such rows)")
-                self.skipped += 1
-                if self.skipped <= 10 or self.skipped % 1000 == 0:
-                    _log.warning("skipped bad row number %d: %s", self.skipped, item.error)
+                self.pass_over(item.error)
             else:
                 labels = missing_codes(item.Y, self._reading.targets) if item.Y.ndim == 2 else {}
                 self.codes = missing_codes(item.X, item.names) | labels | self.codes
             yield item
-        if self.skipped >= max(1, self.converter.position - start):
-            raise self.source.file.error("every row is bad, so there is nothing to read")
 
     def _chunks(self) -> Iterator[Chunk | BadRowError]:
         source, time = self.source, self._reading.time
@@ -112,7 +120,7 @@ class Table:
         timing = replace(self._reading, inputs=[], targets=[], label_time=[], calendar=False)
         return Converter(timing, self.converter.decimal, ordered=False)
 
-    def _sorted(self) -> Iterator[tuple[Chunk | BadRowError, Any]]:
+    def sorted(self) -> Iterator[tuple[Chunk | BadRowError, Any]]:
         """The rows that have no time, and then the others by time. The file is held in memory."""
         names, decimal = self._reading.time or [], self.converter.decimal
         cells: dict[str, list[str]] = {name: [] for name in self.source.names}

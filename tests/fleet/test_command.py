@@ -1,0 +1,146 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+from pandas.testing import assert_frame_equal
+
+import leastaction as la
+
+
+def read(path):
+    return pd.read_csv(path, dtype=str, keep_default_na=False)
+
+
+def learned(command, table, options="", status=0):
+    """The predictions file as text, and the summary."""
+    table.to_csv("in.csv", index=False)
+    result = command(f"learn in.csv --target y --predictions out.csv --json {options}", status)
+    return read("out.csv"), json.loads(result.stdout)
+
+
+@pytest.mark.parametrize("options", ["", "--delay 9", "--ignore time", "--task classification"])
+def test_each_device_gets_the_predictions_of_its_own_file(command, table, options):
+    table["mode"] = np.random.default_rng(0).choice(["p", "q", "r"], len(table))
+    if "task" in options:
+        table["y"] = np.sign(table["y"])
+    together, summary = learned(command, table, f"--by device {options}")
+    assert together.pop("device").tolist() == table["device"].replace("=f", "'=f").tolist()
+    for device, rows in table.groupby("device"):
+        own, facts = learned(command, rows.drop(columns="device"), options)
+        assert_frame_equal(together.loc[rows.index].reset_index(drop=True), own)
+        assert summary["devices"][device]["counts"] == facts["counts"]
+        error = summary["devices"][device]["targets"]["y"]["model"]
+        assert error == pytest.approx(facts["targets"]["y"]["model"])
+    assert {path.name for path in Path().iterdir()} == {"in.csv", "out.csv"}
+
+
+def test_the_summary_pools_all_labels(command, table):
+    predictions, summary = learned(command, table, "--by device")
+    errors = (predictions["prediction"].astype(float) - table["y"]).dropna()
+    errors = errors[table["device"][errors.index].duplicated()]  # a first label is not scored
+    assert summary["targets"]["y"]["model"] == pytest.approx(np.sqrt((errors**2).mean()))
+    assert (summary["rows"], summary["counts"]["labels"]) == (900, table["y"].count())
+    text = command("learn in.csv --target y --by device").stdout
+    assert "6 of 6 devices scored, and 0 worse than a baseline." in text
+
+
+@pytest.mark.parametrize("start", [0, 400], ids=["grown file", "new file"])
+def test_a_saved_fleet_goes_on_exactly(command, table, start):
+    table["mode"] = np.random.default_rng(0).choice(["p", "q", "r"], len(table))
+    table.loc[600:, "device"] = table["device"].replace("a", "new")
+    whole, _ = learned(command, table, "--by device")
+    table[:400].to_csv("first.csv", index=False)
+    Path("first.csv").write_text(Path("first.csv").read_text("utf-8").rstrip(), "utf-8")
+    command("learn first.csv --target y --by device --model m.npz")
+    assert sum(model.counts["rows"] for model in la.load("m.npz").values()) == 399
+    rest, summary = learned(command, table[start:], "--model m.npz")
+    assert_array_equal(rest[400 - start :], whole[400:])
+    assert (summary["seen"], summary["counts"]["rows"]) == (0 if start else 399, 900)
+    assert "Fleet of 7 devices" in command("inspect m.npz").stdout
+    devices = json.loads(command("inspect m.npz --json").stdout)["devices"]
+    assert devices["b"]["last_time"] == table["time"][table["device"] == "b"].max()
+
+
+@pytest.mark.parametrize("classify", [False, True])
+def test_predict_answers_known_devices_and_reports_the_rest(command, table, classify):
+    if classify:
+        table["y"] = np.where(table["u"] > 0, "up", "down")
+    learned(command, table[:600], "--by device --model m.npz")
+    later = table[600:].drop(columns="y").replace("a", "stranger")
+    later.to_csv("later.csv", index=False)
+    result = command("predict later.csv --model m.npz --predictions out.csv", 1)
+    assert "device 'stranger' failed" in result.stderr
+    found, fleet = read("out.csv").set_index(later.index), la.load("m.npz")
+    assert ("p_up" in found) == classify
+    assert set(found["prediction"][later["device"] == "stranger"]) == {""}
+    rows = later[later["device"] == "b"]
+    expected = fleet["b"].run(rows["time"], rows[["u", "v"]])
+    assert found["prediction"][rows.index].tolist() == list(map(str, expected))
+
+
+def test_a_fleet_from_python_goes_on_under_the_command(command, table):
+    table["device"] = table["device"].factorize()[0]
+    whole, _ = learned(command, table, "--by device")
+    fleet, first = la.Fleet(la.Regressor()), table[:400]
+    fleet.run(first["device"], first["time"], first[["u", "v"]], first["y"])
+    fleet.save("m.npz")
+    assert "give --by" in command("learn in.csv --target y --model m.npz", 2).stderr
+    rest, _ = learned(command, table, "--by device --model m.npz")
+    assert_frame_equal(rest[400:], whole[400:])
+    assert list(la.load("m.npz")) == list(range(6))
+
+
+def test_a_failing_device_keeps_its_last_good_row_and_the_others_go_on(command, table):
+    whole, _ = learned(command, table, "--by device")
+    own = table.index[table["device"] == "b"]
+    broken = table.astype({"u": object})
+    broken.loc[own[40], "u"] = "oops"
+    found, summary = learned(command, broken, "--by device --model m.npz", 1)
+    assert f"line {own[40] + 2}, column 'u'" in summary["devices"]["b"]["failure"]
+    assert_frame_equal(found.drop(own[40:]), whole.drop(own[40:]))
+    assert_frame_equal(found[["time", "device"]], whole[["time", "device"]])
+    assert set(found["prediction"][own[40:]]) == {""}
+    mended, _ = learned(command, table, "--model m.npz")
+    assert_frame_equal(mended.loc[own[40:]], whole.loc[own[40:]])
+
+
+def test_bad_rows_can_be_skipped_even_with_no_device(command, table):
+    whole, _ = learned(command, table.drop([7, 300]), "--by device")
+    table = table.astype({"u": object})
+    table.loc[7, "device"], table.loc[300, "u"] = " ", "oops"
+    found, summary = learned(command, table, "--by device --skip-bad-rows")
+    assert_array_equal(found.drop([7, 300]), whole)
+    assert summary["skipped"] == 2
+    message = command("learn in.csv --target y --by device", 2).stderr
+    assert "line 9, column 'device': the device's name is missing" in message
+
+
+def test_a_pipe_and_a_file_out_of_order_give_the_same(command, table):
+    table = table.sort_values(["time", "device"])
+    whole, _ = learned(command, table, "--by device")
+    line = "learn - --target y --by device --predictions piped.csv"
+    command(line, input=table.to_csv(index=False))
+    assert_frame_equal(read("piped.csv"), whole)
+    assert_frame_equal(learned(command, table[::-1], "--by device --sort")[0], whole)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--by devise", "no column 'devise' for --by; did you mean 'device'?"),
+        ("--by device,v", "--by takes the one column"),
+        ("--by y", "named twice"),
+        ("--by device --report r.html", "does not go with --by"),
+        ("--scheduler tcp://127.0.0.1:0", "give --by too"),
+        ("--by device --model one.npz", "one model, not a fleet"),
+        ("--by v --model m.npz", "made with --by device"),
+        ("--seed 5 --model m.npz", "cannot go on with --seed 5"),
+    ],
+)
+def test_wrong_usage_is_named(command, table, options, message):
+    la.Regressor().save("one.npz")
+    learned(command, table[:20], "--by device --model m.npz")
+    assert message in command(f"learn in.csv --target y {options}", 2).stderr
