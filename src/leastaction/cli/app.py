@@ -84,10 +84,11 @@ def learn(
     """
     with failures_as_messages():
         from leastaction.cli.fleet import learn_fleet, saved_fleet
-        from leastaction.cli.learn import Job, learn_file
+        from leastaction.cli.learn import Job, check_outputs, learn_file
 
         interval = None if checkpoint is None else duration(checkpoint, "--checkpoint")[0]
         job = Job(file, reading, settings, labels, predictions, model, interval, report)
+        check_outputs(job)
         fleet = saved_fleet(model, reading.by, scheduler)
         alone = fleet is None and not reading.by
         summary = learn_file(job) if alone else learn_fleet(job, fleet, scheduler)

@@ -10,7 +10,7 @@ from typing import Any
 from leastaction.cli.checkpoints import Checkpoints, Stopped
 from leastaction.cli.devices import Device, Devices
 from leastaction.cli.fleet_summary import FleetSummary, failure_lines
-from leastaction.cli.learn import PIPE_CHECKPOINT, Job, Run, check_model_option
+from leastaction.cli.learn import PIPE_CHECKPOINT, Job, Run
 from leastaction.cli.messages import notices, progress_bar
 from leastaction.cli.predict import Prediction, target_names
 from leastaction.cli.saved import Saved, annotate, load, save
@@ -42,8 +42,6 @@ def learn_fleet(job: Job, fleet: Fleet | None, scheduler: str | None) -> FleetSu
     for option, given in ("--labels", job.labels), ("--report", job.report):
         if given:
             raise InputError(f"{option} is for one device's file, and does not go with --by")
-    check_apart({"--model": job.model, "--predictions": job.predictions}, {"the input": job.file})
-    check_model_option(job)
     with notices():
         run = _FleetRun(job, fleet)
         piped = run.feed.rows.source.live

@@ -63,7 +63,6 @@ class Run:
 
     @classmethod
     def of(cls, job: Job) -> "Run":
-        check_model_option(job)
         reading = job.reading
         saved = Saved.read(job.model) if job.model and job.model.exists() else None
         if saved:
@@ -128,9 +127,6 @@ class Run:
 
 
 def learn_file(job: Job) -> Summary:
-    inputs = {"the input": job.file, "the input of --labels": job.labels}
-    outputs = {"--model": job.model, "--predictions": job.predictions, "--report": job.report}
-    check_apart(outputs, inputs)
     with notices():
         run = Run.of(job)
         if job.report:
@@ -178,7 +174,10 @@ def _through(run: Run, job: Job, checkpoints: Checkpoints, live: bool) -> None:
             run.finish()
 
 
-def check_model_option(job: Job) -> None:
+def check_outputs(job: Job) -> None:
+    inputs = {"the input": job.file, "the input of --labels": job.labels}
+    outputs = {"--model": job.model, "--predictions": job.predictions, "--report": job.report}
+    check_apart(outputs, inputs)
     if job.model is not None:
         check_writable(job.model, "--model")
     elif job.checkpoint is not None:
