@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from leastaction.errors import InputError
-from leastaction.tables.output import output_file
+from leastaction.tables.output import check_apart, output_file
 
 
 @pytest.fixture
@@ -16,8 +16,8 @@ def earlier(tmp_path):
     return path
 
 
-def write(path, inputs=(), failure=None):
-    with output_file(path, "--out", inputs) as text:
+def write(path, failure=None):
+    with output_file(path, "--out") as text:
         text.write("new")
         if failure:
             raise failure
@@ -44,8 +44,7 @@ def test_failure_leaves_the_earlier_file_and_no_litter(earlier, tmp_path, failur
 def test_an_input_is_refused_under_any_name(earlier, tmp_path, link):
     link(earlier, tmp_path / "alias")
     with pytest.raises(InputError, match="--out would overwrite the input"):
-        write(tmp_path / "alias", [earlier])
-    assert earlier.read_text() == "earlier"
+        check_apart({"--out": tmp_path / "alias"}, {"the input": earlier})
 
 
 @pytest.mark.parametrize(

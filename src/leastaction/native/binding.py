@@ -30,6 +30,9 @@ class StateType(types.Type):  # type: ignore[misc]
     def key(self) -> Any:
         return self.owner, tuple(self.fields.items())
 
+    def __hash__(self) -> int:
+        return hash(self.name)  # hashing the key would walk the whole tree at every call
+
 
 def type_of(value: Any) -> Any:
     """The Numba type of a field's value."""

@@ -31,9 +31,9 @@ def write(page: Page, out: Path, data: Iterable[Table] = ()) -> Path:
         (out / f"{picture.name}.png").write_bytes(picture.png)
     tables = {table.name: table for table in (*blocks, *data) if isinstance(table, Table)}
     for table in tables.values():
-        with output_file(out / f"{table.name}.csv", "--out", []) as file:
+        with output_file(out / f"{table.name}.csv", "--out") as file:
             csv.writer(file).writerows([table.header, *table.rows])
     index = out / "index.html"
-    with output_file(index, "--out", []) as file:
+    with output_file(index, "--out") as file:
         file.write(page.html())
     return index

@@ -8,15 +8,18 @@ from numpy.typing import NDArray
 
 # Numbers that loggers write for a missing value.
 _CODES = (-99, -99.9, -200, -999, -999.9, -9999, -32768, -99999, 999.9, 9999, 32767, 65535, 99999)
+_FEWEST = 10  # other values, to show what is usual
 
 
 def missing_codes(values: NDArray[Any], names: Sequence[str]) -> dict[float, str]:
     """The codes that stand far from all of a column's other values, and the first such column."""
     found: dict[float, str] = {}
+    if len(values) <= _FEWEST:
+        return found
     coded = np.isin(values, _CODES)
     for i in np.flatnonzero(coded.any(axis=0)).tolist():
         rest = values[~coded[:, i] & ~np.isnan(values[:, i]), i]
-        for code in np.unique(values[coded[:, i], i]).tolist() if rest.size >= 10 else ():
+        for code in np.unique(values[coded[:, i], i]).tolist() if rest.size >= _FEWEST else ():
             if max(rest.min() - code, code - rest.max()) > abs(code) / 2:
                 found.setdefault(code, names[i])
     return found

@@ -5,7 +5,7 @@ import io
 import os
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO
@@ -37,11 +37,9 @@ def check_writable(path: Path, option: str) -> None:
 
 
 @contextmanager
-def output_file(path: Path, option: str, inputs: Iterable[Path] = ()) -> Iterator[IO[str]]:
+def output_file(path: Path, option: str) -> Iterator[IO[str]]:
     """Write beside `path`, and take its place only if the block ends without an error."""
     check_writable(path, option)
-    for other in inputs:
-        check_apart({option: path}, {"the input": other})
     with _naming(path), replacing(path, "x", encoding="utf-8", newline="") as text:
         yield text
 

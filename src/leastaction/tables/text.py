@@ -73,7 +73,7 @@ def _rows(file: File, split: _Split, lines: Iterator[Line], run_on: bool) -> Ite
     for number, line in lines:
         try:
             if "\0" in line:
-                raise ValueError("it holds a NUL, so it is damaged or needs another --encoding")
+                raise ValueError("it holds a NUL, so it is damaged or needs --encoding utf-16-le")
             if not line.isascii() and _UNDECODED.search(line):
                 raise ValueError(f"this is not {file.encoding} text; give --encoding")
             cells = split(line, following) if line else []
