@@ -13,6 +13,7 @@ _MEMORY = 0.998  # the share of the histogram that outlasts a label
 _BINS, _LOWEST, _STEP = 96, -6.0, 0.125  # of log(error / spread)
 _GROWTH, _SLOWEST, _FASTEST = 0.05, 0.03, 0.5  # the power of the age, at first and at its limits
 _CONVICTION = 30.0  # the evidence that the first power counts for
+_DOUBT = 0.025  # the margin, for each e-fold of the usual age
 _SURPRISE = 5.0  # spreads; a larger error counts as this large
 _UNHEARD_OF, _FADE = 20.0, 1 / 2000  # spreads; and the share of the peak that a label takes off
 
@@ -53,14 +54,17 @@ class Interval(State):
 
     @kernel
     def multiple(self, level: float) -> float:
-        """How many spreads cover this share of the errors."""
+        """How many spreads cover this share of the errors.
+
+        Evenly spaced labels score one age alone, so a margin is added for the ages between them.
+        """
         if level != self.level:
             beyond, i = (1.0 - level) * self.mass, _BINS - 1
             while i > 0 and self.histogram[i] < beyond:
                 beyond, i = beyond - self.histogram[i], i - 1
             inside = 1.0 - min(beyond / (self.histogram[i] + 1e-300), 1.0)
             self.level, self.quantile = level, math.exp(_LOWEST + _STEP * (i + inside))
-        return self.quantile
+        return self.quantile * (1.0 + _DOUBT * self.usual * _CONVICTION / self.evidence)
 
     @kernel
     def tamed(self, error: float, spread: float) -> float:
