@@ -41,6 +41,7 @@ class Member(NamedTuple):
     margin: bool = False
 
 
+# Saved models are rebuilt from these, so a change needs a new version of the model file format.
 # fmt: off
 _MEMBERS = (
     # A lasting relation that drifts slowly, in two versions.
@@ -50,7 +51,7 @@ _MEMBERS = (
            prior=10, hidden_prior=2, hidden_drift=0.03, bias_drift=50, bend=0.7, margin=True),
     # A relation that changes fast, and one that is steady under much noise.
     Member(7e-4, 0.06, (0.03, 4), (0.1, 100), units=1,
-           prior=0.3, hidden_prior=0.3, hidden_drift=0.1, margin=True),
+           prior=0.3, hidden_prior=0.3, hidden_drift=0.1),
     Member(1e-6, 0.5, (0.001, 10), (0.003, 70), units=0.5, memory=1, bias_drift=1),
     # A plain line, and one that large errors do not move.
     Member(2e-5, 0.2, (0.01, 2), (0.01, 100)),
