@@ -41,7 +41,6 @@ class Member(NamedTuple):
     margin: bool = False
 
 
-# Saved models are rebuilt from these, so a change needs a new version of the model file format.
 # fmt: off
 _MEMBERS = (
     # A lasting relation that drifts slowly, in two versions.
