@@ -75,3 +75,9 @@ def test_every_label_is_accounted_for():
     model.label(90, 1.0)
     expected = {"rows": 100, "labels": 81, "waiting": 10, "missed": 11}
     assert model.counts == expected | {"wild_labels": 0, "wild_inputs": 0}
+
+
+def test_many_classes_shorten_the_buffer_to_keep_its_size():
+    model, t = la.Classifier(la.Gradient(), hidden=[]), np.arange(9000)
+    model.run(t, np.sin(t), t % 100)
+    assert 2**24 < model._stream.recent.records.nbytes <= 2**25

@@ -119,7 +119,7 @@ class Estimator(Model):
             senses=senses,
             heads=(head,),
         )
-        self._stream = Stream.of(self._agent, self._spacing, self._buffer_for(senses.traces.size))
+        self._stream = Stream.of(self._agent, self._spacing, self._buffer_for(self._agent))
         self._inputs = width
 
     def _admit(self, x: Floats) -> None:
@@ -130,7 +130,7 @@ class Estimator(Model):
         agent.heads = tuple(head.widened(self._recipe, len(columns)) for head in agent.heads)
         agent.feature_count = agent.senses.traces.size
         self._stream.widen(before)
-        self._stream.limit(self._buffer_for(agent.feature_count))
+        self._stream.limit(self._buffer_for(agent))
 
     def _grow_heads(self, heads: int, labels: int) -> None:
         """Have this many heads, and records with this many labels."""
@@ -139,4 +139,5 @@ class Estimator(Model):
         agent.note_count += len(new) * agent.note_count // len(agent.heads)
         agent.heads, agent.label_count = (*agent.heads, *new), labels
         self._stream.widen(before)
+        self._stream.limit(self._buffer_for(agent))
         self._quick = None

@@ -41,8 +41,7 @@ class Learner(Model):
             raise InputError(f"Learner takes a Network and a law, not {network!r} and {law!r}")
         self._network, self._potential, self._inputs = network, potential, network.inputs
         self._agent = Bare.of(network, law, potential)
-        buffer = self._buffer_for(network.inputs)
-        self._stream = loop.Stream.of(self._agent, self._spacing, buffer)
+        self._stream = loop.Stream.of(self._agent, self._spacing, self._buffer_for(self._agent))
         self._is_squared = self._agent.forces.loss == SQUARED
 
     @property

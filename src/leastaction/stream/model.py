@@ -15,6 +15,7 @@ from leastaction.errors import DivergenceError, InputError
 from leastaction.laws.law import Law
 from leastaction.native.state import Floats
 from leastaction.stream import loop
+from leastaction.stream.agent import Agent
 from leastaction.stream.answers import Answers
 from leastaction.stream.columns import Columns, Names
 from leastaction.stream.loop import Batch, Stream
@@ -281,9 +282,9 @@ class Model(ABC):
             row,
         )
 
-    def _buffer_for(self, features: int) -> int:
+    def _buffer_for(self, agent: Agent) -> int:
         """The rows that may wait for labels: by default 16,384, or what fits in about 32 MiB."""
-        return self._buffer or max(min(2**14, 2**22 // (features + 32)), 256)
+        return self._buffer or max(min(2**14, 2**22 // sum(agent.parts)), 256)
 
 
 def answer(
