@@ -1,9 +1,11 @@
 import json
+import pickle
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from distributed import Client
 from numpy.testing import assert_array_equal
 from pandas.testing import assert_frame_equal
 
@@ -144,3 +146,39 @@ def test_wrong_usage_is_named(command, table, options, message):
     la.Regressor().save("one.npz")
     learned(command, table[:20], "--by device --model m.npz")
     assert message in command(f"learn in.csv --target y {options}", 2).stderr
+
+
+def test_a_parquet_data_set_is_read_in_the_order_of_its_files(command, table):
+    whole, _ = learned(command, table, "--by device")
+    table.assign(day=table.index // 75).to_parquet("set", partition_cols=["day"], index=False)
+    Path("set/_temporary").mkdir()
+    Path("set/_temporary/half.parquet").touch()
+    command("learn set --target y --by device --ignore day --predictions out.csv")
+    assert_frame_equal(read("out.csv"), whole)
+    table.to_parquet("by", partition_cols=["device"], index=False)
+    summary = json.loads(command("learn by --target y --by device --json").stdout)
+    assert summary["devices"].keys() == set(table["device"])
+    table[["time", "y"]].to_parquet("set/z.parquet")
+    assert "z.parquet does not have the same" in command("learn set --target y --by u", 2).stderr
+
+
+def test_a_cluster_that_loses_a_worker_gets_small_tasks_and_the_local_results(
+    command, table, doomed_cluster, monkeypatch
+):
+    sizes, submit = [], Client.submit
+
+    def measured(client, function, call, **options):
+        sizes.append(len(pickle.loads(call).args[0].chunk.lines))
+        return submit(client, function, call, **options)
+
+    monkeypatch.setattr(Client, "submit", measured)
+    table.assign(day=table.index // 300).to_parquet("set", partition_cols=["day"], index=False)
+    for name, options in ("local", ""), ("remote", f"--scheduler {doomed_cluster}"):
+        outputs = f"--model {name}.npz --predictions {name}.csv"
+        command(f"learn set --target y --by device --ignore day {outputs} {options}")
+    assert Path("remote.csv").read_bytes() == Path("local.csv").read_bytes()
+    local, remote = (la.load(f"{name}.npz") for name in ("local", "remote"))
+    for device, model in local.items():
+        assert remote[device].step(1e4, [1.0, 1.0]) == model.step(1e4, [1.0, 1.0])
+    assert sum(sizes) == 900  # each row travelled once
+    assert max(sizes) < table["device"].value_counts().min() / 2

@@ -11,6 +11,7 @@ import typer
 from typer import Argument, Option
 
 from leastaction import __version__
+from leastaction.cli.grid import Point, grid_options
 from leastaction.cli.messages import failures_as_messages
 from leastaction.cli.options import file_options, model_options, reading_options, shared
 from leastaction.cli.settings import Settings
@@ -22,6 +23,10 @@ _File = Annotated[
     Path, Argument(metavar="FILE", help="CSV, JSON Lines, xlsx or Parquet; - for standard input.")
 ]
 _Json = Annotated[bool, Option("--json", help="Print the summary as JSON.")]
+_Labels = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="A table of timed labels, each for the last row up to it."),
+]
 _Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="A Dask scheduler, in place of the local cores.")
 ]
@@ -52,10 +57,7 @@ def _root(
 def learn(
     file: _File,
     reading: Reading,
-    labels: Annotated[
-        Path | None,
-        Option(metavar="FILE", help="A table of timed labels, each for the last row up to it."),
-    ] = None,
+    labels: _Labels = None,
     predictions: Annotated[
         Path | None,
         Option(metavar="OUT.csv", help="Write every row's prediction here; - for standard output."),
@@ -141,6 +143,29 @@ def inspect(model: Annotated[Path, Argument(metavar="M.npz")], as_json: _Json = 
             print(inspect_file(model, as_json))
         else:
             print(inspect_fleet(model, fleet, as_json))
+
+
+@app.command()
+@shared(reading=reading_options, grid=grid_options)
+def sweep(
+    file: _File,
+    reading: Reading,
+    labels: _Labels = None,
+    plot: Annotated[Path, Option(metavar="OUT.png", help="Where to draw it.")] = Path("sweep.png"),
+    scheduler: _Scheduler = None,
+    as_json: _Json = False,
+    *,
+    grid: list[Point],
+) -> None:
+    """Rank laws and parameters by their error on FILE, in a table and a plot.
+
+    Each law is tried with every combination of its own parameters' values, once for each seed.
+    """
+    with failures_as_messages():
+        from leastaction.cli.sweep import sweep_file
+
+        result = sweep_file(file, reading, labels, grid, plot, scheduler)
+        print(result.as_json() if as_json else result.as_text())
 
 
 @app.command()

@@ -21,7 +21,7 @@ class LawName(StrEnum):
     GRADIENT = "gradient"
 
 
-_PARAMETERS = {
+PARAMETERS = {
     LawName.AUTO: (),
     LawName.CONSTRAINED: ("neuron_mass", "weight_mass", "damping"),
     LawName.DISSIPATIVE: ("operator", "damping", "mass", "roots", "gain"),
@@ -99,17 +99,17 @@ def _plain(value: Any) -> Any:
     return list(value) or [0] if isinstance(value, list | tuple) else value
 
 
-def _flag(name: str) -> str:
+def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
 def _check_belonging(law: LawName, given: Mapping[str, Any]) -> None:
     for name in given:
-        if name not in _PARAMETERS[law]:
-            owners = [f"--law {other}" for other, names in _PARAMETERS.items() if name in names]
-            raise InputError(f"{_flag(name)} belongs to {' or '.join(owners)}, not to --law {law}")
+        if name not in PARAMETERS[law]:
+            owners = [f"--law {other}" for other, names in PARAMETERS.items() if name in names]
+            raise InputError(f"{flag(name)} belongs to {' or '.join(owners)}, not to --law {law}")
         if "roots" in given and name not in ("roots", "gain"):
-            raise InputError(f"{_flag(name)} does not go with --roots, which takes only --gain")
+            raise InputError(f"{flag(name)} does not go with --roots, which takes only --gain")
     if "gain" in given and "roots" not in given:
         raise InputError("--gain needs --roots; with an operator, set --mass instead")
 
@@ -118,7 +118,7 @@ def _listed(name: str, text: str, convert: Callable[[str], _T], example: str) ->
     try:
         return [convert(item) for item in text.split(",")]
     except ValueError:
-        raise InputError(f"{_flag(name)} takes a list such as {example}, not {text!r}") from None
+        raise InputError(f"{flag(name)} takes a list such as {example}, not {text!r}") from None
 
 
 def _root(text: str) -> complex:

@@ -79,7 +79,7 @@ def _text(value: object) -> str:
 
 def _parquet(file: File) -> Iterator[Row]:
     """Rows are numbered as the lines of the same table in CSV."""
-    with _library(file, "Parquet"), file.path.open("rb") as raw:
+    with _library(file, "Parquet"):
         import pyarrow as pa
         from pyarrow.parquet import ParquetFile
 
@@ -90,13 +90,25 @@ def _parquet(file: File) -> Iterator[Row]:
                 column = column.cast(pa.float64())
             return list(column.cast(pa.string()).fill_null("NA").to_pylist())
 
-        table = ParquetFile(raw, pre_buffer=False)
-        names = ["" if x == "__index_level_0__" else x for x in table.schema_arrow.names]
-        order = sorted(range(len(names)), key=lambda i: bool(names[i]))  # pandas' index first
-        yield 1, [names[i] for i in order]
-        done = 0
-        for batch in table.iter_batches(max(1, 50_000 // len(names)), use_threads=False):
-            rows = zip(*(texts(batch.column(i)) for i in order), strict=True)
-            yield from enumerate(map(list, rows), done + 2)
-            done += len(batch)
-            file.progress = done / table.metadata.num_rows
+        parts, names, line = file.parts or {file.path: {}}, list[str](), 2
+        for number, (path, spelled) in enumerate(parts.items()):
+            with path.open("rb") as raw:
+                table, done = ParquetFile(raw, pre_buffer=False), 0
+                stored = ["" if x == "__index_level_0__" else x for x in table.schema_arrow.names]
+                constant = {name: cell for name, cell in spelled.items() if name not in stored}
+                own = [*stored, *constant]
+                order = sorted(range(len(own)), key=lambda i: bool(own[i]))  # pandas' index first
+                if not number:
+                    names = own
+                    yield 1, [own[i] for i in order]
+                if own != names:
+                    raise file.error(f"{path} does not have the same columns as the first file")
+                for batch in table.iter_batches(max(1, 50_000 // len(own)), use_threads=False):
+                    cells = [
+                        *map(texts, batch.columns),
+                        *([x] * len(batch) for x in constant.values()),
+                    ]
+                    rows = zip(*(cells[i] for i in order), strict=True)
+                    yield from enumerate(map(list, rows), line)
+                    done, line = done + len(batch), line + len(batch)
+                    file.progress = (number + done / table.metadata.num_rows) / len(parts)

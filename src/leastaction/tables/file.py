@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from leastaction.errors import InputError
+from leastaction.tables.folder import parts
 from leastaction.tables.place import Place
 
 LONGEST_LINE = 4_000_000  # characters
@@ -27,9 +28,11 @@ class File:
         self.path = path
         self._standard = str(path) == "-"
         self.name = "standard input" if self._standard else str(path)
-        if not self._standard and (path.is_dir() or not path.exists()):
-            raise self.error("this is a folder" if path.is_dir() else "there is no such file")
-        self.live = self._standard or not path.is_file()
+        self.parts = parts(path) if not self._standard and path.is_dir() else {}
+        if not (self._standard or self.parts) and (path.is_dir() or not path.exists()):
+            folder = "this is a folder, and has no .parquet files"
+            raise self.error(folder if path.is_dir() else "there is no such file")
+        self.live = self._standard or not (self.parts or path.is_file())
         self.progress = 0.0  # the share of the file that the latest reading has covered
         self.unended = 0  # the number of the last line, once it is found to have no line end
         self.encoding = encoding or ("utf-8" if self.live else None)
@@ -43,8 +46,8 @@ class File:
 
     def start(self) -> bytes:
         """The first bytes, which tell a file's kind. A pipe holds text."""
-        if self.live:
-            return b""
+        if self.live or self.parts:
+            return b"PAR1" if self.parts else b""
         with self._open() as (_, stream):
             return bytes(stream.read(4))
 
