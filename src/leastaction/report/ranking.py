@@ -49,7 +49,7 @@ class Ranking(NamedTuple):
         for row, entry in enumerate(entries):
             if entry.error is None:
                 place = axes.get_yaxis_transform()
-                axes.text(0.99, row, "failed", color=GREY, ha="right", va="center", transform=place)
+                axes.text(0.01, row, "failed", color=GREY, size=9, va="center", transform=place)
                 continue
             if len(entry.errors) > 1:
                 seeds = [row] * len(entry.errors)
