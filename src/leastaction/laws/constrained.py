@@ -8,18 +8,20 @@ from numpy.typing import ArrayLike
 from leastaction import checks
 from leastaction.laws.implicit import ImplicitStep
 from leastaction.laws.law import Law, Motion, split
-from leastaction.native.algebra import combine, fill, scale
+from leastaction.native.algebra import combine, fill, multiply, scale
 from leastaction.native.compiler import kernel
 from leastaction.native.lanes import WIDTH, fma, load, span, store
 from leastaction.native.state import Floats, Kept
 from leastaction.network.forces import Forces
 from leastaction.network.network import Network
-from leastaction.network.passes import Passes
+from leastaction.network.passes import Layer, Passes
 
 # The defaults, with time counted in rows. Weaker damping can run away on rough inputs.
 _DAMPING = 2.0
 _FRICTION = 20.0  # m_W ϑ
 _MASS_RATIO = 1e-5  # m_x / m_W
+
+_TINY = 1e-200  # added and removed, it rounds off what would decay to a slow, subnormal float
 
 
 class Constrained(Law):
@@ -77,6 +79,7 @@ class ConstrainedMotion(Motion):
     weights: Kept[Floats]
     velocity: Kept[Floats]
     ahead: Floats  # W̃, the weights after coasting through the gap
+    coasted: float = math.nan  # the φ for which `ahead` holds
     neurons: Kept[Floats]
     neuron_velocity: Kept[Floats]
     started: Kept[bool] = False
@@ -110,7 +113,9 @@ class ConstrainedMotion(Motion):
     @kernel
     def peek(self) -> None:
         phi = self.coasting(self.gap / self.spacing)[1]
-        combine(self.ahead, self.weights, phi, self.velocity)
+        if phi != self.coasted:
+            combine(self.ahead, self.weights, phi, self.velocity)
+            self.coasted = phi
         self.net.forward(self.ahead)
 
     @kernel
@@ -136,28 +141,37 @@ class ConstrainedMotion(Motion):
         if late:
             net.push(self.weights, 1.0 / m_W, implicit.step, self.mobility)
             net.push(self.velocity, rho / (m_W * phi), implicit.step, self.mobility)
+            self.coasted = math.nan
             scale(span(net.x, 0, net.inputs), 1.0, self.neurons)
             net.forward(self.weights)
         else:
             if not self.started:
                 scale(self.neurons, 1.0, net.x)
                 self.started = True
-            net.push(self.velocity, 1.0 / (m_W * phi), implicit.step, self.mobility)
-            _drift(self.weights, self.velocity, phi, rho)
-            net.forward(self.weights)
+            for layer in net.layers:
+                self.move(layer, 1.0 / (m_W * phi), phi, rho)
+            self.coasted = phi
+            multiply(r, implicit.u, implicit.reach)
+            net.forward_again(self.weights, r)
             combine(self.neuron_velocity, net.x, -1.0, self.neurons)
             scale(self.neuron_velocity, rho / phi, self.neuron_velocity)
         scale(self.neurons, 1.0, net.x)
         return True
 
-
-@kernel
-def _drift(weights: Floats, velocity: Floats, phi: float, rho: float) -> None:
-    """W += φ v and v *= ρ, in one sweep."""
-    for i in range(0, weights.size, WIDTH):
-        left = weights.size - i
-        v = load(velocity, i, left)
-        store(weights, i, left, fma(phi, v, load(weights, i, left)))
-        # Adding and removing a tiny number rounds a dying velocity to 0, where it would
-        # otherwise become a subnormal float, on which processors are very slow.
-        store(velocity, i, left, fma(rho, v, 1e-200) - 1e-200)
+    @kernel
+    def move(self, layer: Layer, amount: float, phi: float, rho: float) -> None:
+        """v += ΔW/φ, W += φ v, v *= ρ, and W̃ for a next gap like this one, all in one sweep."""
+        rows, columns = layer.sides(self.implicit.step)
+        for row in range(rows.size):
+            kick = amount * rows[row]
+            for i in range(0, columns.size, WIDTH):
+                at, left = layer.offset + row * columns.size + i, columns.size - i
+                part = load(columns, i, left)
+                if self.mobility.size:
+                    part = part * load(self.mobility, at, left)
+                v = fma(kick, part, load(self.velocity, at, left))
+                w = fma(phi, v, load(self.weights, at, left))
+                v = fma(rho, v, _TINY) - _TINY
+                store(self.weights, at, left, w)
+                store(self.velocity, at, left, v)
+                store(self.ahead, at, left, fma(phi, v, w))

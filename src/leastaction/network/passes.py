@@ -9,10 +9,12 @@ import numpy as np
 from leastaction.errors import InputError
 from leastaction.native.algebra import (
     add_outer,
+    combine,
     dot,
     fill,
     matrix_vector,
     multiply,
+    scale,
     vector_matrix,
 )
 from leastaction.native.compiler import kernel
@@ -33,6 +35,7 @@ class Layer(State):
     sources: Ints  # ascending, and ending with the constant
     from_inputs: int  # how many of the sources are inputs
     seen: Floats  # the sources' values at the last forward pass
+    sums: Floats  # a_j at that pass, if every source is an input
     incoming: Floats  # scratch, one a source
     outgoing: Floats  # scratch, one a neuron
 
@@ -41,6 +44,12 @@ class Layer(State):
         """Pick the sources' elements from a vector over the neurons."""
         for i in range(out.size):
             out[i] = vector[np.uint64(self.sources[i])]
+
+    @kernel
+    def sides(self, by_neuron: Floats) -> tuple[Floats, Floats]:
+        """The two vectors whose outer product is by_neuron_j x_k, laid out as the weights are."""
+        own, seen = span(by_neuron, self.first, self.width), span(self.seen, 0, self.seen.size)
+        return (seen, own) if self.by_source else (own, seen)
 
     @kernel
     def weigh(self, out: Floats, weights: Floats, values: Floats) -> None:
@@ -92,6 +101,7 @@ class Passes(State):
                     sources=np.append(group.sources, neurons),
                     from_inputs=int(np.sum(group.sources < network.inputs)),
                     seen=np.zeros(fan_in),
+                    sums=np.zeros(group.width * bool(np.all(group.sources < network.inputs))),
                     incoming=np.zeros(fan_in),
                     outgoing=np.zeros(group.width),
                 )
@@ -123,10 +133,22 @@ class Passes(State):
     @kernel
     def forward(self, weights: Floats) -> None:
         """Compute x and σ′ from the inputs, which are the first elements of x."""
+        self.forward_again(weights, span(self.x, 0, 0))
+
+    @kernel
+    def forward_again(self, weights: Floats, shifts: Floats) -> None:
+        """`forward`, for weights that have moved each a_j by `shifts` while its sources stood still.
+
+        That spares the sweep over the layers that only inputs feed. Empty `shifts` spare nothing.
+        """
         for layer in self.layers:
             x = span(self.x, layer.first, layer.width)
-            layer.gather(layer.seen, self.x)
-            layer.weigh(x, weights, layer.seen)
+            if shifts.size and layer.sums.size:
+                combine(x, layer.sums, 1.0, span(shifts, layer.first, layer.width))
+            else:
+                layer.gather(layer.seen, self.x)
+                layer.weigh(x, weights, layer.seen)
+                scale(layer.sums, 1.0, x)
             activate(layer.activation, x, span(self.slope, layer.first, layer.width))
         for i in range(self.outputs):
             self.out[i] = self.x[self.neurons - self.outputs + i]
@@ -172,11 +194,8 @@ class Passes(State):
             size = layer.width * layer.seen.size
             matrix = span(target, layer.offset, size)
             factors = span(mobility, layer.offset, size if mobility.size else 0)
-            own = span(by_neuron, layer.first, layer.width)
-            if layer.by_source:
-                add_outer(matrix, amount, layer.seen, own, factors)
-            else:
-                add_outer(matrix, amount, own, layer.seen, factors)
+            rows, columns = layer.sides(by_neuron)
+            add_outer(matrix, amount, rows, columns, factors)
 
     @kernel
     def leverage(self, out: Floats, amount: float, mobility: Floats) -> None:
