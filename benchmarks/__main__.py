@@ -169,7 +169,7 @@ def torch(
 @app.command()
 def fleet(
     devices: Annotated[int, typer.Option(min=2, help="How many devices.")] = 1000,
-    rows: Annotated[int, typer.Option(min=1, help="The rows of each.")] = 2000,
+    rows: Annotated[int, typer.Option(min=1, help="The rows of each.")] = 1000,
     repeats: Annotated[int, typer.Option(min=1, help="Timed runs of each.")] = 2,
 ) -> None:
     """Measure a fleet's time and memory for each device, and two cores against one."""

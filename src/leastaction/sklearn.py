@@ -26,7 +26,7 @@ with extras.needed("sklearn"):
 __all__ = ["LeastActionClassifier", "LeastActionRegressor"]
 
 _TAIL = 256  # rows that show whether the inputs are a time series
-_AHEAD = 100.0  # spacings, after which a series' last rows say little about a row
+_AHEAD = 30.0  # spacings, after which a series' last rows say little about a row
 
 
 class _Estimator(BaseEstimator):  # type: ignore[misc]
