@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Collection
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,6 +15,19 @@ if TYPE_CHECKING:
     from benchmarks.protocol import Stream
 
 app = typer.Typer(add_completion=False, no_args_is_help=True)
+
+_SPEEDS = {
+    "laws": "speed",
+    "forest": "forest_speed",
+    "step": "step_speed",
+    "simulate": "simulate",
+    "command": "command_speed",
+    "torch": "torch_step",
+    "growth": "growth",
+    "kernels": "roofline",
+    "compile": "cold_start",
+    "fleet": "fleet",
+}
 
 
 def _finish(targets: list[Target]) -> None:
@@ -84,28 +98,25 @@ def speed(
     folder: Annotated[
         Path | None, typer.Argument(help="The streams' folder, to time the default model too.")
     ] = None,
+    table: Annotated[
+        list[str] | None, typer.Option(help=f"One of {', '.join(_SPEEDS)}; repeatable.")
+    ] = None,
     repeats: Annotated[int, typer.Option(min=1, help="Timed runs of each.")] = 7,
 ) -> None:
-    """Time each law beside a jitted JAX scan, and the default beside a forest, on one core."""
+    """Time everything beside its peer, on one core, and then two cores against one."""
+    cores = os.sched_getaffinity(0) if sys.platform == "linux" else set()
     _pin_to_one_core()
-    from benchmarks import forest_speed, speed
-
-    streams = _streams(folder, ["air_co"]) if folder else []
-    targets = speed.run(repeats)
-    for stream in streams:
-        targets += forest_speed.run(stream, repeats)
+    streams, targets = _streams(folder, ["air_co"]) if folder else [], []
+    for name in _chosen(table, _SPEEDS):
+        run = import_module(f"benchmarks.{_SPEEDS[name]}").run
+        if name == "forest":
+            targets += [target for stream in streams for target in run(stream, repeats)]
+        elif name != "fleet":
+            targets += run(repeats)
+        elif len(cores) > 1:
+            os.sched_setaffinity(0, cores)
+            targets += run(repeats)
     _finish(targets)
-
-
-@app.command()
-def command(
-    repeats: Annotated[int, typer.Option(min=1, help="Timed runs of each.")] = 7,
-) -> None:
-    """Time `leastaction learn` beside a River script, and its start beside Numba's, on one core."""
-    _pin_to_one_core()
-    from benchmarks.command_speed import run
-
-    _finish(run(repeats))
 
 
 @app.command()
@@ -132,18 +143,6 @@ def papers(
 
 
 @app.command()
-def simulate(
-    until: Annotated[float, typer.Option(min=1, help="The length of the run.")] = 2000.0,
-    repeats: Annotated[int, typer.Option(min=1, help="Timed runs of each.")] = 1,
-) -> None:
-    """Time `simulate` beside LSODA over dense NumPy, at equal error, on one core."""
-    _pin_to_one_core()
-    from benchmarks.simulate import run
-
-    _finish(run(until, repeats))
-
-
-@app.command()
 def multipliers(
     largest: Annotated[int, typer.Option(min=5, help="The most neurons.")] = 2000,
     repeats: Annotated[int, typer.Option(min=1, help="Timed runs of each.")] = 3,
@@ -153,31 +152,6 @@ def multipliers(
     from benchmarks.multipliers import run
 
     _finish(run(largest, repeats))
-
-
-@app.command()
-def torch(
-    repeats: Annotated[int, typer.Option(min=1, help="Timed runs of each.")] = 7,
-) -> None:
-    """Time a step of the PyTorch optimizer beside Adam's, on one core."""
-    _pin_to_one_core()
-    from benchmarks.torch_step import run
-
-    _finish(run(repeats))
-
-
-@app.command()
-def fleet(
-    devices: Annotated[int, typer.Option(min=2, help="How many devices.")] = 1000,
-    rows: Annotated[int, typer.Option(min=1, help="The rows of each.")] = 1000,
-    repeats: Annotated[int, typer.Option(min=1, help="Timed runs of each.")] = 2,
-) -> None:
-    """Measure a fleet's time and memory for each device, and two cores against one."""
-    if sys.platform != "linux" or len(os.sched_getaffinity(0)) < 2:
-        raise typer.BadParameter("this needs two cores, and Linux to pin the process to them")
-    from benchmarks.fleet import run
-
-    _finish(run(devices, rows, repeats))
 
 
 if __name__ == "__main__":

@@ -52,11 +52,11 @@ def sizes(table: tuple[Any, ...], buffer: int | None) -> tuple[float, ...]:
     return tuple(total / len(fleet) for total in totals)
 
 
-def run(devices: int, rows: int, repeats: int) -> list[Target]:
+def run(repeats: int, devices: int = 1000, rows: int = 2000) -> list[Target]:
     """Print the figures, and hold two cores to `SPEED_UP`."""
     table, cores = simulated(devices, rows), sorted(os.sched_getaffinity(0))
     la.Fleet(la.Regressor()).run(*simulated(1, 10))  # loads the kernels
-    times = [[on_cores(cores[:count], table) for count in (1, 2)] for _ in range(repeats)]
+    times = [[on_cores(cores[:count], table) for count in (1, 2)] for _ in range(min(repeats, 3))]
     os.sched_setaffinity(0, cores)
     one, two = np.min(times, axis=0).tolist()
     title = f"{devices:,} simulated devices, each with {rows:,} rows of {INPUTS} inputs"

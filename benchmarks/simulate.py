@@ -17,7 +17,7 @@ SPEED_UP = 15
 PEER = "dense NumPy"
 
 
-def run(until: float, repeats: int) -> list[Target]:
+def run(repeats: int, until: float = 2000.0) -> list[Target]:
     """Print each contestant's tolerance, error and time, and return the target."""
     weights = np.random.default_rng(0).uniform(-np.sqrt(2), np.sqrt(2), 9)
     net = la.Network.layered([2, 2, 1], output="tanh").with_weights(weights)
@@ -43,7 +43,7 @@ def run(until: float, repeats: int) -> list[Target]:
         "simulate, literal form": partial(ours, PAPER, stabilise=False),
     }
     errors = {name: allowed if name == PEER else error(call()) for name, call in runs.items()}
-    seconds = best_seconds(runs, repeats)
+    seconds = best_seconds(runs, min(repeats, 2))  # the peer is slow
     rows = [
         (name, call.args[-1], errors[name], seconds[name], seconds[PEER] / seconds[name])
         for name, call in runs.items()

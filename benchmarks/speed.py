@@ -15,15 +15,12 @@ from benchmarks.timing import best_seconds
 class Case(NamedTuple):
     sizes: tuple[int, ...]
     rows: int
-    limit: float | None = None
-    """The most that `Constrained` may take, as a multiple of the peer's time."""
 
 
-CASES = [
-    Case((10, 32, 1), 100_000, limit=2.0),
-    Case((100, 256, 1), 5_000),
+SHALLOW, DEEP = (
+    [Case((10, 32, 1), 100_000), Case((100, 256, 1), 5_000)],
     Case((10, 64, 64, 1), 5_000),
-]
+)
 LAWS = {
     "Constrained": la.Constrained(neuron_mass=1e-3, weight_mass=10.0, damping=2.0),
     "Dissipative": la.Dissipative(operator=[0.0, 1.0], damping=1.0, mass=500.0),
@@ -48,13 +45,14 @@ def learner_run(law: Any, sizes: Sequence[int], X: Floats, Y: Floats) -> Callabl
 def run(repeats: int) -> list[Target]:
     """Print the time a row of each law and the peer, and return the targets."""
     rows, targets = [], []
-    for case in CASES:
+    for case in *SHALLOW, DEEP:
         data = simulated_rows(case)
         calls = {name: learner_run(law, case.sizes, *data) for name, law in LAWS.items()}
         seconds = best_seconds({**calls, PEER: momentum_sgd(case.sizes, *data)}, repeats)
         shape, ratio = "-".join(map(str, case.sizes)), seconds["Constrained"] / seconds[PEER]
         rows.append((shape, *(1e6 * s / case.rows for s in seconds.values()), ratio))
-        if case.limit is not None:
-            targets.append(Target(f"Constrained / {PEER}, {shape}", ratio, case.limit))
+        peer, limit = ("Gradient", 6.0) if case == DEEP else (PEER, 1.0)
+        ratio = seconds["Constrained"] / seconds[peer]
+        targets.append(Target(f"Constrained / {peer}, {shape}", ratio, limit))
     print_table("Microseconds a row", ["Network", *LAWS, PEER, "Constrained / JAX"], rows)
     return targets

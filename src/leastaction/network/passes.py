@@ -137,7 +137,7 @@ class Passes(State):
 
     @kernel
     def forward_again(self, weights: Floats, shifts: Floats) -> None:
-        """`forward`, for weights that have moved each a_j by `shifts` while its sources stood still.
+        """`forward`, after a change of weights that by itself moved each a_j by `shifts`.
 
         That spares the sweep over the layers that only inputs feed. Empty `shifts` spare nothing.
         """
