@@ -1,14 +1,17 @@
 """The examples in the README and the docs run as printed."""
 
+import inspect
 import re
 import runpy
 import shlex
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
 
+import leastaction as la
 from leastaction.cli.app import app
 
 ROOT = Path(__file__).parent.parent
@@ -57,3 +60,22 @@ def test_links_lead_somewhere(page):
     prose = re.sub(r"^```.*?^```", "", page.read_text("utf-8"), flags=re.MULTILINE | re.DOTALL)
     links = re.findall(r"\]\(([\w./-]+\.\w+|LICENSE)(?:#[\w-]+)?\)", prose)
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def signature(function):
+    whole = inspect.signature(function)
+    plain = [p.replace(annotation=p.empty) for p in whole.parameters.values() if p.name != "self"]
+    return str(inspect.Signature(plain))
+
+
+def test_the_reference_has_every_public_name_and_signature():
+    reference = (ROOT / "docs/api.md").read_text("utf-8")
+    models = la.Regressor, la.Classifier, la.Learner, la.Fleet
+    laws = la.Constrained, la.Gradient, la.Dissipative, la.Riccati
+    expected = [*la.__all__, *la.potentials.__all__, *la.signals.__all__]
+    expected += [each.__name__ + signature(each) for each in (*models, *laws, la.load)]
+    for kind in (*models, *laws, la.Network):
+        for name, member in inspect.getmembers(kind):
+            if not name.startswith("_") and not hasattr(Mapping, name):
+                expected.append(name + (signature(member) if callable(member) else ""))
+    assert [text for text in expected if not re.search(f"[`.]{re.escape(text)}", reference)] == []
