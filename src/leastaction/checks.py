@@ -24,7 +24,7 @@ def floats(name: str, value: Any) -> NDArray[np.float64]:
         given = np.asarray(value)
         if given.dtype.kind in "cmM":
             raise TypeError(f"its type is {given.dtype}")
-        if np.ma.is_masked(value):
+        if isinstance(value, np.ma.MaskedArray):
             return np.where(value.mask, np.nan, given).astype(np.float64)
         return given.astype(np.float64)
     except (TypeError, ValueError, OverflowError) as error:

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 
@@ -41,6 +42,12 @@ def test_rows_may_come_one_by_one_or_in_any_container(table):
     inputs = table[["u", "v"]]
     for X in inputs.to_numpy(), inputs.to_dict("list"), inputs.to_dict("records"):
         assert_array_equal(la.Fleet(la.Regressor()).run(devices, t, X, y), expected)
+    for column in pd.array, lambda values: pa.chunked_array([pa.array(values, from_pandas=True)]):
+        other = la.Fleet(la.Regressor())
+        assert_array_equal(other.run(column(devices), column(t), inputs, column(y)), expected)
+        assert list(other) == list(fleet)
+    with pytest.raises(ValueError, match="must be text, a number or a tuple"):
+        fleet.step(["a"], 1e6, [0.0, 0.0])
 
 
 def test_a_fleet_is_saved_in_one_file_and_goes_on_exactly(table, tmp_path):
@@ -78,6 +85,17 @@ def test_several_targets_and_a_device_that_has_had_none():
     fleet.run([1, 1], None, np.eye(2), [[1.0, 2.0], [1.0, 2.0]])
     assert_array_equal(fleet.run(np.array([2, 1]), None, np.eye(2)), [[0, 0], [1, 2]])
     assert fleet.run([], [], []).shape == (0,)
+
+
+def test_targets_keep_their_columns_whatever_order_each_device_met_them_in():
+    fleet, X = la.Fleet(la.Regressor()), np.ones((4, 1))
+    fleet.run(list("abc"), None, X[:3], [{"p": 1, "q": 9}, {"q": 9, "p": 1}, {"q": 9}])
+    fleet.run(["d"], None, X[:1], pd.DataFrame({"q": [9], "p": [1]}))
+    found, lower, _ = fleet.run(list("dcba"), None, X, return_interval=True)
+    assert_array_equal(found, [[1, 9], [np.nan, 9], [1, 9], [1, 9]])
+    assert_array_equal(np.isnan(lower), np.isnan(found))
+    found = la.Fleet(la.Regressor()).run(list("abab"), None, X, [[1, 2, 3], [4, 5]] * 2)
+    assert_array_equal(found[2:], [[1, 2, 3], [4, 5, np.nan]])
 
 
 def test_a_failing_device_is_reported_and_the_others_go_on(table):
@@ -150,3 +168,10 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(table, doomed_clu
     for part in table[:450], table[450:]:
         assert_array_equal(run(remote, part, scheduler=doomed_cluster), run(local, part))
     assert [model.counts for model in remote.values()] == [m.counts for m in local.values()]
+
+
+def test_labels_that_a_cluster_could_not_learn_are_warned_of(table, cluster):
+    fleet, late = la.Fleet(la.Regressor(buffer=2)), table["time"] + 1000
+    with pytest.warns(RuntimeWarning, match="not learned") as caught:
+        run(fleet, table, known_at=late, scheduler=cluster.scheduler_address)
+    assert f": {sum(m.counts['missed'] for m in fleet.values())};" in str(caught[0].message)

@@ -2,20 +2,21 @@
 
 import copy
 import warnings
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
 from leastaction.errors import DivergenceError, InputError, suggestion
-from leastaction.fleet.rows import aligned, by_device, merged, taken
+from leastaction.fleet.rows import aligned, by_device, listed, merged, taken
 from leastaction.fleet.workers import workers
 from leastaction.native.state import Ints
 from leastaction.stream import archive, packing
 from leastaction.stream.classifier import Classifier
-from leastaction.stream.columns import is_missing
+from leastaction.stream.columns import Columns, is_missing
 from leastaction.stream.model import Model
+from leastaction.stream.regressor import Regressor
 
 
 class Fleet(Mapping[Hashable, Any]):
@@ -104,6 +105,7 @@ class Fleet(Mapping[Hashable, Any]):
             )
             for device, rows in groups.items()
         )
+        missed = self._missed(groups) if scheduler else 0
         with workers(scheduler) as spread:
             outcomes = spread(calls)
 
@@ -119,6 +121,11 @@ class Fleet(Mapping[Hashable, Any]):
         for device, error in list(self.failures.items())[:1]:
             message = f"{len(self.failures):,} of {len(groups):,} devices failed; see `failures`"
             warnings.warn(f"{message}. {device!r}: {error}", RuntimeWarning, stacklevel=2)
+        if scheduler and (
+            missed := self._missed(groups) - missed
+        ):  # a worker's warnings stay there
+            message = f"labels that were not learned: {missed:,}; a larger `buffer` keeps more"
+            warnings.warn(message, RuntimeWarning, stacklevel=2)
         return self._merged(count, groups, results, blank)
 
     def save(self, path: archive.PathLike) -> None:
@@ -131,11 +138,29 @@ class Fleet(Mapping[Hashable, Any]):
         }
         packing.write(path, tree)
 
+    def _missed(self, devices: Iterable[Hashable]) -> int:
+        return sum(self._models.get(name, self._template).counts["missed"] for name in devices)
+
+    def _by_target(self, results: dict[Hashable, Any]) -> dict[Hashable, Any]:
+        """Regressors' results in common columns, though each met the targets in its own order."""
+        models = [model for model in self._models.values() if model._targets]
+        names = tuple(dict.fromkeys(name for model in models for name in model._target_names or ()))
+        widest = max((model._targets for model in models), default=0)
+        names += tuple(object() for _ in range(widest - len(names)))
+        results = dict(results)
+        for device, result in results.items():
+            model = self._models[device]
+            if model._targets and (own := model._target_names or names[: model._targets]) != names:
+                results[device] = Columns(result.reshape(len(result), -1), own).arranged(names)
+        return results
+
     def _merged(
         self, count: int, groups: dict[Hashable, Ints], results: dict[Hashable, Any], blank: Any
     ) -> Any:
         rows = [groups[device] for device in results]
         if not isinstance(blank, tuple):
+            if isinstance(self._template, Regressor):
+                results = self._by_target(results)
             return merged(count, list(zip(rows, results.values(), strict=True)), blank)
         if isinstance(self._template, Classifier):
             classes = self.classes
@@ -185,13 +210,15 @@ def _groups(devices: Any, tables: dict[str, Any]) -> dict[Hashable, Ints]:
             if column is not None and found != len(devices):
                 raise InputError(f"{what} has {found} rows, but devices has {len(devices)}")
     try:
-        groups = by_device(devices.tolist() if hasattr(devices, "tolist") else devices)
+        groups = by_device(listed(devices))
     except TypeError as error:
         raise InputError(f"a device's name must be text, a number or a tuple ({error})") from None
     return {_name(device, int(rows[0])): rows for device, rows in groups.items()}
 
 
 def _name(device: Hashable, row: int | None) -> Hashable:
+    if not isinstance(device, Hashable):
+        raise InputError(f"a device's name must be text, a number or a tuple, not {device!r}")
     if is_missing(device):
         raise InputError("the device's name is missing", row)
     return device.item() if isinstance(device, np.generic) else device

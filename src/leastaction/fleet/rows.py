@@ -26,7 +26,14 @@ def taken(table: Any, rows: Ints) -> Any:
         return {name: taken(column, rows) for name, column in table.items()}
     if isinstance(table, Sequence):
         return [table[row] for row in rows.tolist()]
-    return getattr(table, "iloc", table)[rows]
+    return table.take(rows) if hasattr(table, "to_pylist") else getattr(table, "iloc", table)[rows]
+
+
+def listed(column: Any) -> Any:
+    """A column of NumPy, pandas or Arrow as Python's own values."""
+    if hasattr(column, "to_pylist"):
+        return column.to_pylist()
+    return column.tolist() if hasattr(column, "tolist") else column
 
 
 def merged(count: int, parts: Sequence[tuple[Ints, NDArray[Any]]], blank: NDArray[Any]) -> Any:
