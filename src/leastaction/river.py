@@ -35,19 +35,22 @@ class _Estimator:
         self.seed = seed
         self._model = self._kind(law, hidden=hidden, spacing=spacing, seed=seed)
         self._timeline: Timeline | None = None  # kept here, as the model is quickest on floats
+        self._unlabelled: dict[Hashable, Any] | None = None  # the latest row, if it had no label
 
     def learn_one(self, x: Row, y: Any, t: Any = None) -> None:
         """Take in a row, which has no label if y is None. Without `t` it follows the last one.
 
         A row from before the latest that was taken in is learned at that latest time, unless it
-        was itself taken in with no label. Then it gets its label now.
+        was itself taken in with no label. Then it gets its label now, as the latest row does.
         """
         timeline = self._timeline or (Timeline() if t is None else Timeline.starting_at([t]))
         time = self._time(t, timeline)
-        if self._timeline and time < self._now and self._awaits_label(time):
+        again = y is not None and x == self._unlabelled and time == self._now
+        if self._timeline and (again or time < self._now) and self._awaits_label(time):
             self._model.label(time, y)
         else:
             self._model.step(self._not_past(time), self._ordered(x), y)
+            self._unlabelled = dict(x) if y is None else None
         self._timeline = timeline
 
     def predict_one(self, x: Row, t: Any = None) -> Any:

@@ -56,6 +56,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             raise InputError("fit requires y to be passed, but the target y is None")
         if not _labelled(y := self._labels(y)).any() and len(y):
             raise InputError("y has no label, only NaN, so there is nothing to learn")
+        for column in np.flatnonzero(np.isnan(y).all(axis=0)) if y.ndim == 2 and len(y) else ():
+            raise InputError(f"column {column} of y has no label, only NaN")
         for name in "model_", "classes_":
             self.__dict__.pop(name, None)
         return self.partial_fit(X, y, t=t)
@@ -69,6 +71,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         """R² or accuracy of `predict`, over the rows that have a label."""
         check_consistent_length(X, y, sample_weight)
         rows = _labelled(y := self._labels(y), every=True)
+        if not rows.any():
+            raise InputError("y has no label to score against")
         weights = None if sample_weight is None else np.asarray(sample_weight)[rows]
         metric = r2_score if self._kind is Regressor else accuracy_score
         return float(metric(_plain(y[rows]), self.predict(X, t)[rows], sample_weight=weights))
@@ -77,6 +81,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         return hasattr(self, "model_")
 
     def _inputs(self, X: Any, reset: bool) -> Any:
+        X = _unmasked(X)
         return validate_data(self, X, reset=reset, dtype=float, ensure_all_finite="allow-nan")
 
     def _run(self, X: Any, y: Any, t: Any, **options: bool) -> Any:
@@ -147,7 +152,7 @@ class LeastActionRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
 
     def _labels(self, y: Any) -> Any:
         options = {"ensure_2d": False, "ensure_all_finite": "allow-nan", "ensure_min_samples": 0}
-        return check_array(y, dtype=float, input_name="y", **options)
+        return check_array(_unmasked(y), dtype=float, input_name="y", **options)
 
 
 class LeastActionClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
@@ -207,10 +212,16 @@ class LeastActionClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
     def _labels(self, y: Any) -> Any:
         if isinstance(y, list | tuple) and any(isinstance(label, str) for label in y):
             y = np.array(y, object)  # or NumPy would spell NaN as a class
-        y = column_or_1d(np.asarray(y), warn=True)
+        y = column_or_1d(np.asarray(_unmasked(y)), warn=True)
         if y.dtype.kind == "f":
             assert_all_finite(y, allow_nan=True, input_name="y")
         return y
+
+
+def _unmasked(values: Any) -> Any:
+    """With None for what is masked, as scikit-learn would take the data under the mask."""
+    masked = isinstance(values, np.ma.MaskedArray)
+    return np.array(values.tolist(), object) if masked else values
 
 
 def _labelled(y: NDArray[Any], every: bool = False) -> Any:
@@ -228,6 +239,8 @@ def _plain(labels: Any) -> NDArray[Any]:
 
 def _is_series(X: Floats) -> bool:
     """Whether most inputs have a correlation above ½ with their value in the row before."""
+    if len(X) < 2:
+        return False
     values = np.ma.masked_invalid(X)
     ratios = ((values[1:] - values[:-1]) ** 2).mean(axis=0) / values.var(axis=0)
     return bool(2 * np.sum(ratios.compressed() < 1) >= ratios.count() > 0)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import lru_cache
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -54,18 +54,6 @@ class Dissipative(torch.optim.Optimizer):  # type: ignore[misc]
     ) -> None:
         defaults = {"operator": operator, "damping": damping, "mass": mass}
         super().__init__(params, defaults | {"roots": roots, "gain": gain, "lr": lr})
-
-    @classmethod
-    def from_roots(
-        cls,
-        params: Iterable[Any],
-        roots: ArrayLike,
-        gain: float | None = None,
-        *,
-        lr: float | None = None,
-    ) -> Self:
-        """The optimizer whose χ has these roots. Complex ones come in conjugate pairs."""
-        return cls(params, roots=roots, gain=gain, lr=lr)
 
     def add_param_group(self, param_group: dict[str, Any]) -> None:
         """Add a group. One with its own roots inherits no operator, and the other way round."""

@@ -114,3 +114,17 @@ def test_bad_rows_are_refused_and_leave_no_trace():
     with pytest.raises(ValueError, match="time is missing"):
         model.learn_one({"a": 1.0}, 1.0, t=float("nan"))
     assert model._model.counts["rows"] == 1
+
+
+def test_the_last_row_gets_its_label_and_is_not_taken_twice():
+    model, core = LeastActionRegressor(), la.Regressor()
+    for t, x, y in zip(*stream(20), strict=True):
+        model.learn_one(x, None, t=t)
+        model.learn_one(x, y, t=t)
+        core.step(t, x)
+        core.label(t, y)
+    for row, label in (x, None), ({"a": 9.0, "b": 9.0}, 1.0):  # two rows of one time
+        model.learn_one(row, label, t=1e4)
+        core.step(1e4, row, label)
+    assert model._model.counts == core.counts
+    assert model.predict_one(x, t=2e4) == core.predict(x, t=2e4)

@@ -128,3 +128,24 @@ def test_only_partial_fit_may_go_without_a_label(kind):
     with pytest.raises(ValueError, match="time goes backwards"):
         estimator.partial_fit(X, [0, 1, 0, 1], t=[9, 8, 7, 6])
     assert estimator.model_.counts["rows"] == 4
+
+
+@pytest.mark.parametrize("kind", [LeastActionRegressor, LeastActionClassifier])
+def test_masked_values_are_missing(kind):
+    _, X, y = series(60)
+    y = np.sign(y - np.median(y))
+    X[::5, 0] = y[::3] = np.nan
+    masked = [np.ma.masked_equal(np.nan_to_num(each, nan=-999), -999) for each in (X, y)]
+    ours, expected = kind().fit(*masked), kind().fit(X, y)
+    np.testing.assert_array_equal(ours.predict(masked[0]), expected.predict(X))
+    assert ours.score(*masked) == expected.score(X, y)
+
+
+@pytest.mark.filterwarnings("error")
+def test_too_few_labels_are_named_and_one_row_is_enough():
+    with pytest.raises(ValueError, match="column 1 of y has no label"):
+        LeastActionRegressor().fit(np.eye(2), [[1.0, np.nan], [2.0, np.nan]])
+    estimator = LeastActionRegressor().fit([[1.0]], [3.0])
+    assert estimator.predict([[1.0]]) == pytest.approx([3.0])
+    with pytest.raises(ValueError, match="no label to score"):
+        estimator.score([[1.0]], [np.nan])

@@ -178,7 +178,7 @@ def test_wrong_settings_are_refused(settings, message):
 
 @pytest.mark.parametrize("dt", [-1, float("nan"), float("inf"), None, "soon", [1, 2]])
 def test_a_wrong_time_is_refused(dt):
-    optimizer = Dissipative.from_roots([parameter(1.0)], [0, -1])
+    optimizer = Dissipative([parameter(1.0)], roots=[0, -1])
     with pytest.raises(ValueError, match="dt must"):
         optimizer.step(dt=dt)
     with pytest.raises(ValueError, match=r"step\(dt=0.5\)"):
