@@ -76,3 +76,12 @@ def test_what_a_pipe_leaves_unclear_gets_a_message(text, options, message):
 def test_the_answers_before_a_bad_row_are_kept(tmp_path):
     piped("t,y\n1,1\n2,1\nx,1\n", f"--predictions {tmp_path / 'out.csv'}", status=2)
     assert pd.read_csv(tmp_path / "out.csv").time.tolist() == [1, 2]
+
+
+def test_a_garbled_year_stays_out_of_the_model_and_a_restart_says_what_it_skips(tmp_path):
+    rows = "t,y\n" + "".join(f"2024-03-01 0{hour}:00,1\n" for hour in range(8))
+    model = f"--model {tmp_path / 'm.npz'}"
+    assert "line 10" in piped(rows + "2042-03-01 08:00,1\n", model, status=2).stderr
+    again = piped(rows + "2024-06-01 08:00,1\n", model)
+    assert "rows up to the model's last, at 2024-03-01 07:00, are not learned" in again.stderr
+    assert pd.read_csv(io.StringIO(again.stdout)).prediction.notna().sum() == 1

@@ -225,3 +225,19 @@ def test_the_task_is_settled_by_labels_however_late(read):
 def test_bad_files_are_refused_by_name(read, text, options, message):
     with pytest.raises(InputError, match=message):
         read(text, **options)
+
+
+@pytest.mark.parametrize("head", ["t,a,y\ns,m,kg\n", "\ufefft,a,y\n", '\ufeff"t","a","y"\n'])
+def test_files_that_were_joined(read, head):
+    assert read(f"{head}1,2,3\n{head}4,5,6\n").Y.tolist() == [[3], [6]]
+
+
+def test_a_header_in_another_order_is_no_bad_row_to_skip(read):
+    with pytest.raises(ValueError, match=r"line 3: the header comes again .* another order"):
+        read("t,a,y\n1,2,3\nt,y,a\n4,6,5\n", skip_bad_rows=True)
+
+
+def test_na_takes_a_list_but_keeps_a_decimal_comma(read):
+    table = read("a;y\n-200;9\nBad;99\n1,5;99,9\n", na=["-200,Bad", "99,9"])
+    assert table.X.a.isna().tolist() == [True, True, False]
+    assert np.isnan(table.Y[:, 0]).tolist() == [False, False, True]

@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
+from leastaction.tables.account import notes
+
 
 def column(cells, name="when"):
     return f"{name};y\n" + "".join(f"{cell};{row}\n" for row, cell in enumerate(cells))
@@ -56,6 +58,7 @@ def test_times(read, cells, options, expected):
         "%d/%m/%Y;%H.%M.%S",
         "%m/%d/%y;%I:%M:%S %p",
         "%d.%m.%Y;%H:%M:%S,%f",
+        "%d.%m.%y;%H:%M:%S",
         "%Y/%m/%d;%H:%M:%S",
         "%d-%b-%y;%H:%M:%S",
         "%B %d, %Y;%H:%M:%S",
@@ -101,6 +104,7 @@ def test_sorting_keeps_equal_times_in_order_and_skips_bad_rows(read):
         ("time", [5, 2, 7, 1, 4], False),  # a duration
         ("serial", [20240101, 20240102], False),
         ("level", ["2024.5", "2024.6"], False),
+        ("meter", ["12340101.10", "12340102.15"], False),
     ],
 )
 def test_the_time_column_is_found_only_if_plain(read, name, cells, found):
@@ -121,6 +125,40 @@ def test_the_time_column_is_found_only_if_plain(read, name, cells, found):
 def test_delays(read, cell, delay, expected):
     table = read(column([cell], "time"), delay=delay)
     assert table.known_at - table.t == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        (column(["2024-03-26", "27.03.24"]), {}, "line 3.*'27.03.24' is not a time"),
+        (column(["27.03.24"]), {}, "give --time-format yymd or dmy"),
+        ("d,h,y\n2024-03-01,0,1\n2024-03-01,0.5,1\n", {"time": ["d,h"]}, "line 3.*is not a time"),
+        (column([1], "t"), {"time_format": "%d%d"}, "is not a time"),
+        (column([1], "t"), {"timezone": "UTC"}, "--timezone needs dates"),
+    ],
+)
+def test_times_that_would_be_misread_are_refused(read, text, options, message):
+    with pytest.raises(ValueError, match=message):
+        read(text, **options)
+
+
+def test_a_date_with_points_is_not_its_own_time_of_day(read):
+    assert_array_equal(
+        read(column(["12.03.24", "13.03.24"])).t, moments("2024-03-12", "2024-03-13")
+    )
+
+
+def test_later_tables_do_not_take_a_day_for_the_year(read):
+    first = read(column(["2024-03-10", "2024-03-11"]))
+    with pytest.raises(ValueError, match="see --time-format"):
+        read(column(["27.03.24"]), reading=first.reading)
+    with pytest.raises(ValueError, match="give --time-format dmy or mdy"):
+        read(column(["2024-03-10", "2024-03-11"]), labels=column(["10.03.24", "11.03.24"]))
+
+
+@pytest.mark.parametrize(("cell", "remarked"), [("45361,5", True), ("5", False)])
+def test_a_spreadsheets_days_are_pointed_out(read, cell, remarked):
+    assert ("--time-format excel" in "".join(notes(read(column([cell], "t")).feed))) == remarked
 
 
 def test_a_label_time_counts_only_beside_a_label(read):

@@ -84,7 +84,7 @@ def reading_options(
         str | None,
         Option(
             metavar="FORM",
-            help="dmy, mdy, ymd; s, ms, us, ns since 1970; excel, clock, number; or a % pattern.",
+            help="dmy, mdy, ymd, yymd; epoch s, ms, us, ns; excel, clock, number; or a % pattern.",
         ),
     ] = None,
     timezone: Annotated[

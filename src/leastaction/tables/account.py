@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from leastaction.tables.doubts import lookalikes
+from leastaction.tables.doubts import lookalikes, spreadsheet_days
 from leastaction.tables.feed import Feed
 from leastaction.tables.header import ROW_NAMES
 from leastaction.tables.reading import Reading
@@ -79,6 +79,9 @@ def _doubts(table: Table) -> Iterator[str]:
     for code, name in table.codes.items():
         yield f"{name!r} holds {code:g}, far from the rest; if that is missing, give --na {code:g}."
     reading = table.reading
+    for name in reading.time or () if reading.time_format == "number" else ():
+        if spreadsheet_days(table.first.cells[name]):
+            yield f"{name!r} may count a spreadsheet's days; if so, give --time-format excel."
     for name, kinds in (*reading.categories.items(), (listed(reading.targets), reading.classes)):
         for one, other in islice(lookalikes(kinds), 1):
             yield f"{name!r} holds both {one!r} and {other!r}, which were kept apart."

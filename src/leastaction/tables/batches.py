@@ -81,8 +81,9 @@ class Converter:
         self.undated = 0  # labels whose --label-time is missing
         self._delay = None if reading.delay is None else self.times.delay(reading.delay)
         self._last: Sequence[Any] = ()
-        if reading.calendar and not self.times.dated:
-            raise InputError("--calendar needs dates; see --time and --time-format")
+        if (reading.calendar or reading.timezone) and not self.times.dated:
+            option = "--calendar" if reading.calendar else "--timezone"
+            raise InputError(f"{option} needs dates; see --time and --time-format")
 
     def convert(
         self, chunk: Chunk | BadRowError, t: NDArray[Any] | None = None

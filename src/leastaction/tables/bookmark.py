@@ -1,5 +1,6 @@
 """Where a model stopped in its rows, and so which rows of a later file it has seen."""
 
+import logging
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -13,6 +14,8 @@ from leastaction.tables.chunk import Chunk
 from leastaction.tables.table import Table
 
 Keys = NDArray[np.uint64]
+
+_log = logging.getLogger("leastaction")
 
 _KEPT = 1000  # the most rows that are remembered at one time, and the most files
 _RUN = 16  # so many rows in a run are the same rows, if most of them differ from each other
@@ -125,6 +128,8 @@ class Resumption:
         keys = keys_of(batch)
         seen = self._count_seen(batch.t, keys)
         self._read = self._read.extended(keys)
+        if seen and not self.seen and self._table.source.live:  # its summary may be a year away
+            _log.warning("rows up to the model's last, at %s, are not learned", self.start.stamp)
         if seen:
             self.seen += seen
             yield Seen(batch.part(slice(seen)))

@@ -89,6 +89,8 @@ class Numbers:
 
     def __init__(self, decimal: str | None, na: Sequence[str]) -> None:
         self._decimal = decimal or "."
+        lists = (word for word in na if not is_finite_number(word))  # such as -200,-999
+        na = [*na, *(part for word in lists for part in word.split(","))]
         self._words = {word.strip().casefold() for word in na}
         values = (number(word, self._decimal) or number(word) for word in na)
         self._values = [value for value in values if value is not None]

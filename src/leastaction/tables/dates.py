@@ -8,14 +8,15 @@ from functools import lru_cache
 from leastaction.tables.chunk import Column
 from leastaction.tables.place import quoted
 
-ORDERS = {"ymd": "year first", "dmy": "day first", "mdy": "month first"}
+# "yymd" stands apart, or a model that began with 2024-03-26 would read 27.03.24 as in 2027.
+ORDERS = {"ymd": "year first", "yymd": "short year first", "dmy": "day first", "mdy": "month first"}
 
 _MONTHS = (
     *("january", "february", "march", "april", "may", "june", "july"),
     *("august", "september", "october", "november", "december"),
 )
 _TIME = r"""(?:(?:T|[\s,_]+)(?P<hour>\d\d?)
-    (?:[:.h\ ](?P<minute>\d\d?)(?:[:.\ ](?P<second>\d\d?(?:[.,]\d+)?))?)?
+    (?:(?:[:h\ ]|\.(?=\d\d))(?P<minute>\d\d?)(?:[:.\ ](?P<second>\d\d?(?:[.,]\d+)?))?)?
     \s*(?P<half>[ap]m)?\s*(?P<zone>Z|UTC|GMT)?(?P<offset>[-+]\d\d?(?::?\d\d)?)?)?"""
 _DATE = re.compile(
     r"""(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s+)?
@@ -25,6 +26,7 @@ _DATE = re.compile(
 )
 _USUAL = re.compile(r"(\d+[-/.]\d+[-/.]\d+) ((?:[01]\d|2[0-3])(?:[:.][0-5]\d){1,2})", re.ASCII)
 _DIGITS = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)(?:[T_ ]?(\d\d)(\d\d)?(\d\d)?| (\d.*))?")
+_DECIMAL = re.compile(r"\d+[.,]\d+")  # Python would read 12340101.10 as a day and an hour
 _MONTH = re.compile(r"\d{4}([-/ ])\d\d?")
 CLOCK = re.compile(r"(\d+)[:.](\d\d)(?:[:.](\d\d(?:[.,]\d+)?))?( ?[ap]m)?", re.IGNORECASE)
 
@@ -35,9 +37,12 @@ def parse(text: str, order: str) -> datetime:
         clock = time.fromisoformat(usual[2].replace(".", ":"))
         return datetime.combine(_day(usual[1], order), clock)
     match = _DATE.fullmatch(_spelled_out(text.strip()))
+    plain = match and _plain_order(match)
+    if _DECIMAL.fullmatch(text.strip()) or (match and not plain and order == "ymd"):
+        raise ValueError(text)
     if match is None:
         return datetime.fromisoformat(text.strip())
-    parts = dict(zip(_plain_order(match) or order, match.group(1, 3, 4), strict=True))
+    parts = dict(zip(plain or order[-3:], match.group(1, 3, 4), strict=True))
     year, month, day = parts["y"], parts["m"].lower(), parts["d"]
     if len(year) not in (2, 4) or len(day) > 2:
         raise ValueError(text)
@@ -101,7 +106,7 @@ def find_order(columns: Iterable[Column], fallback: str | None = None) -> str:
             if len(alive) == 1:
                 return alive.pop()
             doubt = doubt or (column.place(row), cell)
-    if doubt is None or fallback:
+    if doubt is None or fallback in alive:
         return fallback or "ymd"
     orders = [order for order in ORDERS if order in alive]
     raise doubt[0].error(

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from leastaction.tables.cells import number
+
 # Numbers that loggers write for a missing value.
 _CODES = (-99, -99.9, -200, -999, -999.9, -9999, -32768, -99999, 999.9, 9999, 32767, 65535, 99999)
 _FEWEST = 10  # other values, to show what is usual
@@ -23,6 +25,11 @@ def missing_codes(values: NDArray[Any], names: Sequence[str]) -> dict[float, str
             if max(rest.min() - code, code - rest.max()) > abs(code) / 2:
                 found.setdefault(code, names[i])
     return found
+
+
+def spreadsheet_days(cells: Sequence[str]) -> bool:
+    """Whether these times would fall in 2000 to 2050, as a spreadsheet counts days."""
+    return all(36526 <= (number(cell) or number(cell, ",") or 0) < 54789 for cell in cells)
 
 
 def lookalikes(names: Sequence[str]) -> Iterator[tuple[str, str]]:

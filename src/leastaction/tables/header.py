@@ -25,7 +25,7 @@ class Rows(NamedTuple):
 
 class Header(NamedTuple):
     names: list[str]
-    cells: list[str]  # as the file has them
+    rows: list[list[str]]  # the names and any units, as the file has them
     start: int  # the position of the first row of data
     notes: list[str]
 
@@ -105,7 +105,7 @@ def find_header(file: str, rows: Sequence[Row], wanted: Sequence[str], strict: b
     for name, count in Counter(names).most_common(1) if merits[0] else ():
         if count > 1:
             raise Place(file, line).error(f"{count} columns are named {name!r}; rename them")
-    return Header(names, cells, position + 1, notes)
+    return Header(names, [cells, *(row for _, row in below[:units])], position + 1, notes)
 
 
 def _units_rows(rows: list[list[str]]) -> int:

@@ -13,6 +13,7 @@ from leastaction.tables.place import BadRowError, quoted
 
 _FACTOR = 100  # a leap is so many times the longest of the latest gaps
 _LATEST, _FEWEST = 1000, 5  # gaps
+_YEAR = 300 * 86400 * 10**6  # microseconds: about the least by which a garbled year leaps
 
 _Part = Chunk | BadRowError
 
@@ -21,11 +22,15 @@ class Leaps:
     """Makes them bad rows. `timing` reads the time column alone, in any order.
 
     The next two rows show whether a time is a leap. Where more rows may come but none is in view,
-    a very long gap is taken for one, until a second row bears it out.
+    a very long gap is taken for one, until a second row bears it out. If `strict`, a leap stops
+    the run, so only a garbled year counts: a saved model would pass over all rows until then.
     """
 
-    def __init__(self, timing: Converter, time: list[str], *, live: bool, growing: bool) -> None:
+    def __init__(
+        self, timing: Converter, time: list[str], *, live: bool, growing: bool, strict: bool
+    ) -> None:
         self._timing, self._time = timing, time
+        self._least = strict * _YEAR * (1000 if timing.times.form == "ns" else 1)
         self._live, self._open_ended = live, live or growing
         self._gaps: deque[Any] = deque(maxlen=_LATEST)
         self._last: Any = None
@@ -71,6 +76,7 @@ class Leaps:
         else:
             leap = self._open_ended and len(gaps) >= _FEWEST and (doubted is None or t < doubted)
             leap = leap and t - last > _FACTOR * gaps[-1] and t - last > _FACTOR * max(gaps)
+        leap = leap and t - (ahead[0] if ahead else last) > self._least
         self._doubted = t if leap else None
         if not leap and (last is None or t > last):
             gaps += [] if last is None else [t - last]

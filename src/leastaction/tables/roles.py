@@ -63,6 +63,7 @@ def plain_time(source: Source, first: Chunk, names: Sequence[str], option: str) 
     samples = {name: _sample(first.cells[name]) for name in names}
     found = [name for name in names if _mostly(list(map(is_date, samples[name])))]
     clocks = [name for name in names if _mostly(list(map(_is_clock, samples[name])))]
+    clocks = [name for name in clocks if name not in found]  # 12.03.24 could be either
     if len(found) == len(clocks) == 1 and is_date(f"{samples[found[0]][0]} 00:00"):
         return found + clocks
     parts = list(takewhile(names.__contains__, (source.find(part) or "" for part in _PARTS)))

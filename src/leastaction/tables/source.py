@@ -15,6 +15,8 @@ from leastaction.tables.text import text_rows
 
 CHUNK_CELLS = 50_000
 
+_BOM = "\ufeff"
+
 
 class Source:
     """The header is the row that has the `wanted` names.
@@ -88,11 +90,13 @@ class Source:
         # One flat list: keeping a list a row makes the garbage collector take most of the time.
         flat: list[str] = []
         lines: list[int] = []
-        count, header = len(self.names), self._header.cells
+        count, (header, *units) = len(self.names), self._header.rows
+        marked = _BOM + header[0].strip(), f'{_BOM}"{header[0]}"'
+        starts = {"", *marked, *map(str.strip, header), *(row[0].strip() for row in units)}
         self.unfinished = None
         for line, row in islice(rows, self._header.start, None):
             cells = row
-            if type(row) is list and (len(row) != count or not row[0].strip() or row == header):
+            if type(row) is list and (len(row) != count or row[0].strip() in starts):
                 cells = self._fitted(line, row)
             if self.growing and line == self.file.unended and line and cells:
                 whole = isinstance(cells, list) and zip(self.names, cells, strict=True)
@@ -116,14 +120,30 @@ class Source:
     def _fitted(self, line: int, cells: list[str]) -> list[str] | BadRowError:
         """No cells for a repeated header or a blank row, unless that is a lone column's cell."""
         count, used = len(self.names), width(cells)
-        if not used or cells == self._header.cells:
-            return [""] if count == 1 and line and not used else []
+        if not used:
+            return [""] if count == 1 and line else []
+        if self._repeats_header(line, cells):
+            return []
         if used <= count <= len(cells):
             return cells[:count]
         cause = f"the header has {count} cells, but this row has {len(cells)}"
         if self.about.startswith("space"):
             cause += "; between spaces, write a missing value as NA"
         return Place(self.name, line).bad_row(cause)
+
+    def _repeats_header(self, line: int, cells: list[str]) -> bool:
+        """As where files were joined, or a log began anew."""
+        if cells in self._header.rows:
+            return True
+        own, ours = _keys(cells), _keys(self._header.rows[0])
+        if own != ours and sorted(own) == sorted(ours):  # no bad row: the rest would be misread
+            cause = "the header comes again with its columns in another order; split the rows here"
+            raise Place(self.name, line).error(cause)
+        return own == ours
+
+
+def _keys(cells: list[str]) -> list[str]:
+    return [key(cell.removeprefix(_BOM).strip('"')) for cell in cells[: width(cells)]]
 
 
 def _open(file: File, reading: Reading, wanted: Sequence[str]) -> Rows:

@@ -110,9 +110,11 @@ class Table:
 
     def _chunks(self) -> Iterator[Chunk | BadRowError]:
         source, time = self.source, self._reading.time
-        if not (time and self._reading.skip_bad_rows and self.converter.ordered):
+        strict = not self._reading.skip_bad_rows
+        watched = not strict or (source.growing and self.converter.times.dated)
+        if not (time and watched and self.converter.ordered):
             return source.chunks()
-        leaps = Leaps(self._timing(), time, live=source.live, growing=source.growing)
+        leaps = Leaps(self._timing(), time, live=source.live, growing=source.growing, strict=strict)
         return leaps.sifted(source.chunks())
 
     def _timing(self) -> Converter:

@@ -1,6 +1,7 @@
 """Text cells to times: plain numbers, or moments in microseconds."""
 
 import copy
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta, tzinfo
@@ -139,7 +140,7 @@ class Times:
         try:
             for cell in column.cells:
                 found.append(parse(cell))
-        except (ValueError, OverflowError):
+        except (ValueError, OverflowError, re.error):  # the last is a pattern's own fault
             form = FORMATS.get(self.form, self.form)
             cause = f"{quoted(cell)} is not a time of the form in use ({form}); see --time-format"
             raise column.error(len(found), _or_missing(cell, cause)) from None
