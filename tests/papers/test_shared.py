@@ -1,5 +1,3 @@
-import os
-
 import numpy as np
 import pytest
 from typer.testing import CliRunner
@@ -11,16 +9,11 @@ from leastaction.papers.parallel import spread
 from leastaction.report.page import Page, Picture, Section, Table
 
 
-@pytest.mark.parametrize("threads", [False, True])
-def test_jobs_come_back_in_order_with_their_progress(threads):
+def test_jobs_come_back_in_order_with_their_progress():
     seen = []
-    squares = spread(lambda n: n * n, range(5), "s", lambda *at: seen.append(at), threads=threads)
+    squares = spread(lambda n: n * n, range(5), "s", lambda *at: seen.append(at))
     assert squares == [0, 1, 4, 9, 16]
     assert seen == [("s", done, 5) for done in range(6)]
-
-
-def test_threads_stay_in_this_process():
-    assert set(spread(lambda _: os.getpid(), range(4), "s", threads=True)) == {os.getpid()}
 
 
 def test_a_failing_job_raises_its_own_error():

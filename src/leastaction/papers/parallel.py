@@ -20,16 +20,14 @@ def spread(
     jobs: Iterable[_Job],
     stage: str,
     progress: Progress = silent,
-    *,
-    threads: bool = False,
 ) -> list[_Result]:
     """The function of each job, in order. A job's exception stops the rest and is raised here.
 
     SciPy's solvers hold the GIL, so the workers are processes, which are kept from one call to the
-    next. `threads` suits jobs that stay in compiled code or share large arrays.
+    next.
     """
     calls = [joblib.delayed(function)(job) for job in jobs]
-    workers = joblib.Parallel(-1, prefer="threads" if threads else None, return_as="generator")
+    workers = joblib.Parallel(-1, return_as="generator")
     results: list[_Result] = []
     progress(stage, 0, len(calls))
     for result in workers(calls):
