@@ -120,6 +120,20 @@ def test_bad_rows_can_be_skipped_even_with_no_device(command, table):
     assert "line 9, column 'device': the device's name is missing" in message
 
 
+def test_a_null_in_parquet_is_no_device(command, table):
+    table.assign(device=table["device"].mask(table.index == 7)).to_parquet("in.parquet")
+    message = command("learn in.parquet --target y --by device", 2).stderr
+    assert "line 9, column 'device': the device's name is missing" in message
+
+
+def test_new_devices_and_those_with_no_label_are_named(command, table):
+    table.loc[table["device"] == "b", "y"] = np.nan
+    (note,) = learned(command, table[:100], "--by device --model m.npz")[1]["notes"]
+    assert note.endswith("no label, so their predictions say nothing: b.")
+    _, summary = learned(command, table[100:200].replace("a", "A"), "--model m.npz")
+    assert summary["notes"] == ["New devices, which started afresh: A.", note]
+
+
 def test_a_pipe_and_a_file_out_of_order_give_the_same(command, table):
     table = table.sort_values(["time", "device"])
     whole, _ = learned(command, table, "--by device")

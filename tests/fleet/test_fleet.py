@@ -113,6 +113,13 @@ def test_a_failing_device_is_reported_and_the_others_go_on(table):
     assert not fleet.failures
 
 
+def test_a_null_time_fails_its_device():
+    fleet = la.Fleet(la.Regressor())
+    with pytest.warns(RuntimeWarning, match="'b': row 1: the time is missing"):
+        fleet.run(["a", "b"], pd.array([1, None]), np.eye(2), [1.0, 2.0])
+    assert list(fleet) == ["a"]
+
+
 def test_a_diverging_device_fails_alone():
     net = la.Network.layered([1, 1], seed=0)
     fleet = la.Fleet(la.Learner(net, la.Gradient(friction=10.0), spacing=1.0))

@@ -44,6 +44,13 @@ def test_the_ranking_has_the_errors_that_learn_gives(sweep, command):
     assert any(line.endswith("(last label)") for line in table)
 
 
+def test_labels_that_a_setting_lost_are_counted(sweep, command):
+    line = "learn in.csv --target y --delay 50 --buffer 4 --json"
+    missed = json.loads(command(line).stdout)["counts"]["missed"]
+    assert f"up to {missed} a setting" in sweep("--law auto --delay 50 --buffer 4,999").stdout
+    assert "not learned" not in sweep("--law auto --delay 50").stdout
+
+
 def test_a_sweep_on_a_cluster_that_loses_a_worker_is_the_local_one(sweep, doomed_cluster):
     options = "--law auto --seed 0,1,2 --json"
     assert sweep(f"{options} --scheduler {doomed_cluster}").stdout == sweep(options).stdout

@@ -56,7 +56,7 @@ def learn_fleet(job: Job, fleet: Fleet | None, scheduler: str | None) -> FleetSu
                         checkpoints.save()
                 raise
             checkpoints.save()
-    return FleetSummary(run.feed, run.gathered(), job.model, run.devices, stopped)
+    return FleetSummary(run.feed, run.gathered(), job.model, run.devices, stopped, run.new)
 
 
 class _FleetRun:
@@ -74,6 +74,11 @@ class _FleetRun:
         self._fleet = Fleet(job.settings.build(classify)) if fleet is None else fleet
         self._names = _by_text(self._fleet)
         self.devices = Devices(self.feed, self._start)
+
+    @property
+    def new(self) -> list[str]:
+        """The devices that a saved fleet did not have."""
+        return [name for name in self.devices if self._resumed and name not in self._names]
 
     def through(self, scheduler: str | None, checkpoints: Checkpoints, live: bool) -> str | None:
         """Take the file to its end, or to a signal, whose name is then the result."""

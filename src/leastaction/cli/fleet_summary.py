@@ -19,10 +19,16 @@ class FleetSummary(Summary):
     """The scores of all devices' labels together, and then what became of each device."""
 
     def __init__(
-        self, feed: Feed, fleet: Fleet, path: Path | None, devices: Devices, stopped: str | None
+        self,
+        feed: Feed,
+        fleet: Fleet,
+        path: Path | None,
+        devices: Devices,
+        stopped: str | None,
+        new: list[str],
     ) -> None:
         super().__init__(feed, fleet._template, path)
-        self._devices, self.failed = devices, bool(devices.failures)
+        self._devices, self._new, self.failed = devices, new, bool(devices.failures)
         self.rows, self.counts, self.stopped = devices.rows, _counts(fleet), stopped
         devices.count_in(feed.rows)
         for device in devices.values():
@@ -58,6 +64,13 @@ class FleetSummary(Summary):
         marks = (device.feed.resumption for device in self._devices.values())
         if not self.feed.reading.time and any(x and x.start.time is not None for x in marks):
             found.append("There is no time column, and all the rows were taken as new.")
+        counts = {name: device.run.model.counts for name, device in self._devices.items()}
+        untaught = [name for name, own in counts.items() if own["rows"] and not own["labels"]]
+        for text, names in (
+            ("New devices, which started afresh", self._new),
+            ("Devices that have learned no label, so their predictions say nothing", untaught),
+        ):
+            found += [f"{text}: {listed(names, 6)}."] if names else []
         return found
 
 

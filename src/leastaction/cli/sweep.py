@@ -89,7 +89,13 @@ def sweep_file(
     ranking = _ranking(feed, grid, trials)
     with replacing(plot, "xb") as out:
         out.write(ranking.png())
-    return Sweep(ranking, plot, notes(feed))
+    return Sweep(ranking, plot, [*notes(feed), *_losses(trials)])
+
+
+def _losses(trials: list[_Trial]) -> list[str]:
+    most = max(trial.model.counts["missed"] for trial in trials if not trial.failure)
+    text = f"Labels not learned, as too many were waiting (see --buffer): up to {most:,} a setting."
+    return [text] if most else []
 
 
 def _partitions(feed: Feed) -> Iterator[list[Batch]]:

@@ -68,7 +68,7 @@ def as_times(name: str, values: Any) -> NDArray[Any]:
     if getattr(getattr(values, "dtype", None), "tz", None) is not None:
         values = np.asarray(values, dtype=f"datetime64[{values.dtype.unit}]")
     times = checks.array(name, values)
-    if np.ma.is_masked(values):
+    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
         times = np.where(
             values.mask, np.array("NaT", times.dtype) if times.dtype.kind in "mM" else np.nan, times
         )

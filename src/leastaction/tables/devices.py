@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from leastaction.errors import InputError
 from leastaction.tables.batches import Batch, Converter, Skipped
 from leastaction.tables.bookmark import Bookmark, Resumption
+from leastaction.tables.cells import is_missing
 from leastaction.tables.chunk import Chunk
 from leastaction.tables.feed import Feed
 from leastaction.tables.place import BadRowError
@@ -45,8 +46,12 @@ def partitions(table: Table) -> Iterator[Partition]:
     yield _parted(table, held, names)
     if (cells := source.unfinished) is not None:
         last = Chunk(table.name, {x: [cell] for x, cell in cells.items()}, [source.file.unended])
-        device = cells.get(reading.by[0], "").strip()
-        yield Partition([device or None], {device: Piece(last, True)} if device else {})
+        device = _device(cells.get(reading.by[0], ""))
+        yield Partition([device], {device: Piece(last, True)} if device else {})
+
+
+def _device(cell: str) -> str | None:
+    return None if is_missing(cell) else cell.strip()
 
 
 def _parted(table: Table, parts: Sequence[Chunk | BadRowError], names: list[str]) -> Partition:
@@ -60,12 +65,13 @@ def _parted(table: Table, parts: Sequence[Chunk | BadRowError], names: list[str]
             owners.append(None)
             continue
         column = part.column(names[0])
-        for row, device in enumerate(map(str.strip, column.cells)):
-            owners.append(device or None)
+        for row, device in enumerate(map(_device, column.cells)):
+            owners.append(device)
             if device:
                 rows[device].append(len(lines) + row)
             else:
-                table.pass_over(column.error(row, "the device's name is missing"))
+                cause = f"the device's name is missing: the cell holds {column.cells[row]!r}"
+                table.pass_over(column.error(row, cause))
         lines += part.lines
         for name in names:
             cells[name] += part.cells[name]
