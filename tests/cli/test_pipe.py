@@ -65,6 +65,7 @@ def test_json_lines_may_bring_the_target_late():
         ("a;y\n1;2\n1,234;2\n", "", "--decimal"),
         (b"\xb0C,y\n1,2\n", "", "line 1: this is not utf-8 text; give --encoding"),
         ("a,y\n1,\n1,on\n", "", "--task classification"),
+        ("a,y\n1,offline\n1,2.5\n", "", "line 3, column 'y': '2.5' is a number"),
         ("t,y\n1,1\n", "--sort", "--sort needs a file"),
         ('{"y": 1}\n{"y": 1, "b": 2}\n', "", "no key 'b'; list the keys in --inputs"),
     ],

@@ -60,6 +60,7 @@ def test_times(read, cells, options, expected):
         "%d.%m.%Y;%H:%M:%S,%f",
         "%d.%m.%y;%H:%M:%S",
         "%Y/%m/%d;%H:%M:%S",
+        "%Y-%m-%d 00:00:00.000;%H:%M:%S",
         "%d-%b-%y;%H:%M:%S",
         "%B %d, %Y;%H:%M:%S",
         "%Y%m%d;%H:%M:%S",
@@ -156,9 +157,19 @@ def test_later_tables_do_not_take_a_day_for_the_year(read):
         read(column(["2024-03-10", "2024-03-11"]), labels=column(["10.03.24", "11.03.24"]))
 
 
-@pytest.mark.parametrize(("cell", "remarked"), [("45361,5", True), ("5", False)])
-def test_a_spreadsheets_days_are_pointed_out(read, cell, remarked):
-    assert ("--time-format excel" in "".join(notes(read(column([cell], "t")).feed))) == remarked
+@pytest.mark.parametrize(
+    ("text", "remark"),
+    [
+        (column(["45361,5"], "t"), "--time-format excel"),
+        (column(["2024-03-01;1", "2024-03-01;2"], "Date;Hour"), "--time Date,Hour"),
+        (column(["12kW", "15kW", "14kW"]), "take the unit off '12kW'"),
+        (column(["5"], "t"), None),
+        (column(["2024-03-01;1", "2024-03-02;2"], "Date;Hour"), None),
+        (column(["1st", "2nd", "3rd"]), None),
+    ],
+)
+def test_what_may_have_been_meant_otherwise_is_pointed_out(read, text, remark):
+    assert [remark in note for note in notes(read(text).feed)] == [True] * bool(remark)
 
 
 def test_a_label_time_counts_only_beside_a_label(read):

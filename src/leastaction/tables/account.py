@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from leastaction.tables.doubts import lookalikes, spreadsheet_days
+from leastaction.tables.doubts import lookalikes, measured, spreadsheet_days
 from leastaction.tables.feed import Feed
-from leastaction.tables.header import ROW_NAMES
+from leastaction.tables.header import ROW_NAMES, key
 from leastaction.tables.reading import Reading
 from leastaction.tables.table import Table
 from leastaction.tables.times import FORMATS
@@ -82,7 +82,14 @@ def _doubts(table: Table) -> Iterator[str]:
     for name in reading.time or () if reading.time_format == "number" else ():
         if spreadsheet_days(table.first.cells[name]):
             yield f"{name!r} may count a spreadsheet's days; if so, give --time-format excel."
+    if len(time := reading.time or []) == 1 and table.converter.times.dated:
+        days = table.first.cells[time[0]]
+        for name in reading.inputs or () if 2 * len(set(days)) <= len(days) else ():
+            if key(name) in ("time", "hour"):
+                yield f"{name!r} may be the time of day; if so, give --time {time[0]},{name}."
     for name, kinds in (*reading.categories.items(), (listed(reading.targets), reading.classes)):
+        if measured(kinds):
+            yield f"{name!r} was read as text; for numbers, take the unit off {kinds[0]!r}."
         for one, other in islice(lookalikes(kinds), 1):
             yield f"{name!r} holds both {one!r} and {other!r}, which were kept apart."
 

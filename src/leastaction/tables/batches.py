@@ -71,12 +71,14 @@ def labelled(Y: NDArray[Any]) -> NDArray[np.bool_]:
 class Converter:
     """Converts chunk after chunk. A bad row leaves no trace in what it has learned of the file."""
 
-    def __init__(self, reading: Reading, usual_decimal: str | None, ordered: bool) -> None:
+    def __init__(
+        self, reading: Reading, usual_decimal: str | None, ordered: bool, live: bool = False
+    ) -> None:
         self._reading, self._usual_decimal, self.ordered = reading, usual_decimal, ordered
         self.decimal = reading.decimal
         self.times = Times(reading.time_format or "number", reading.timezone)
         self.inputs = Inputs(reading)
-        self.classes = Classes(reading.classes)
+        self.classes = Classes(reading.classes, live)
         self.position = 0
         self.undated = 0  # labels whose --label-time is missing
         self._delay = None if reading.delay is None else self.times.delay(reading.delay)

@@ -1,9 +1,12 @@
 """Consecutive rows of a table, as text by column."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from leastaction.tables.place import BadRowError, Place
+
+_MIDNIGHT = re.compile(r"[T ]0?0:00(:00(\.0+)?)?$")  # as a database writes a date alone
 
 
 class Column(NamedTuple):
@@ -31,7 +34,8 @@ class Chunk(NamedTuple):
         """Columns side by side as one, such as a date and a time of day."""
         if len(names) == 1:
             return self.column(names[0])
-        parts = ([x.strip().removesuffix(".0") or "?" for x in self.cells[name]] for name in names)
+        parts = [[x.strip().removesuffix(".0") or "?" for x in self.cells[name]] for name in names]
+        parts[0] = [_MIDNIGHT.sub("", x) if ":" in x else x for x in parts[0]]
         cells = [" ".join(row) for row in zip(*parts, strict=True)]
         return Column(self.file, ",".join(names), cells, self.lines)
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from leastaction.stream.classifier import MOST_CLASSES
 from leastaction.tables.cells import Numbers, is_missing, looks_numeric
 from leastaction.tables.chunk import Column
+from leastaction.tables.place import quoted
 
 
 def identity(text: str) -> Decimal | str:
@@ -23,7 +24,8 @@ def identity(text: str) -> Decimal | str:
 class Classes:
     """The classes of a column, each named as it was first spelled."""
 
-    def __init__(self, names: Sequence[str]) -> None:
+    def __init__(self, names: Sequence[str], live: bool = False) -> None:
+        self._live = live  # a pipe's first label may have been a note among measurements
         self._names = {identity(name): name for name in names}  # replaced, never changed
 
     @property
@@ -38,6 +40,8 @@ class Classes:
         for cell in dict.fromkeys(column.cells):
             text = cell.strip()
             if text in names or not (is_missing(text) or numbers.is_na(text)):
+                if self._live and names and looks_numeric(text) and text not in names:
+                    _check_not_words(column, cell, list(names.values()))
                 named[cell] = names.setdefault(identity(text), text)
             if len(names) > MOST_CLASSES:
                 raise column.place(column.cells.index(cell)).error(
@@ -46,3 +50,12 @@ class Classes:
                 )
         self._names = names
         return np.fromiter(map(named.get, column.cells), object, len(column.cells))
+
+
+def _check_not_words(column: Column, cell: str, names: list[str]) -> None:
+    if not any(map(looks_numeric, names)):
+        raise column.error(
+            column.cells.index(cell),
+            f"{quoted(cell)} is a number, but the labels began with text; if that means missing, "
+            f"start again with --na {quoted(names[0])}; if both are classes, give --classes",
+        )

@@ -64,8 +64,10 @@ def plain_time(source: Source, first: Chunk, names: Sequence[str], option: str) 
     found = [name for name in names if _mostly(list(map(is_date, samples[name])))]
     clocks = [name for name in names if _mostly(list(map(_is_clock, samples[name])))]
     clocks = [name for name in clocks if name not in found]  # 12.03.24 could be either
-    if len(found) == len(clocks) == 1 and is_date(f"{samples[found[0]][0]} 00:00"):
-        return found + clocks
+    if len(found) == len(clocks) == 1:
+        both = _sample(first.joined(found + clocks).cells)
+        if _mostly(list(map(is_date, both))):
+            return found + clocks
     parts = list(takewhile(names.__contains__, (source.find(part) or "" for part in _PARTS)))
     if not found and len(parts) >= 3:
         return parts

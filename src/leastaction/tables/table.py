@@ -61,7 +61,7 @@ class Table:
             reading = replace(reading, time=beside.time)
         self.first = first = source.first()
         self._reading = reading = _settle(source, first, reading, beside)
-        self.converter = Converter(reading, source.usual_decimal, ordered=beside is None)
+        self.converter = Converter(reading, source.usual_decimal, beside is None, source.live)
         self.counters = counters(first, reading.inputs or ())
         self.codes: dict[float, str] = {}  # numbers that may mean missing, and where they stand
 
