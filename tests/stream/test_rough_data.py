@@ -112,3 +112,23 @@ def test_the_clocks_origin_and_unit_change_nothing():
         assert_allclose(
             la.Regressor().run(times, X, Y, known, return_interval=True), usual, atol=1e-3
         )
+
+
+def test_a_slow_sensors_value_lasts_until_its_next():
+    t = np.arange(12_000)
+    truth = np.sin(t / 300) + np.sin(t / 470)
+    sampled = np.where(t % 60 == 0, truth, np.nan)
+    held = error(truth[t - t % 60], truth, 3000)
+    assert error(la.Regressor().run(t, sampled[:, None], sampled), truth, 3000) < 1.5 * held
+
+
+@pytest.mark.parametrize(("origin", "unit"), [(0, 0.1), (-7, 0.01), (1.7e9, 0.1)])
+def test_a_delay_of_whole_rows_is_not_shortened_by_rounding(origin, unit):
+    rows, X, Y, _ = plant(300)
+    t, delay = origin + unit * rows, 3 * unit
+    usual, by_hand = la.Regressor().run(rows, X, Y, rows + 3), la.Regressor()
+    assert_allclose(la.Regressor().run(t, X, Y, t + delay), usual, atol=1e-3)
+    for row in rows:
+        assert by_hand.step(t[row], X[row]) == pytest.approx(usual[row], abs=1e-3)
+        if row >= 3:
+            by_hand.label(t[row] - delay, Y[row - 3])

@@ -55,3 +55,11 @@ def test_probabilities_are_near_the_true_ones(steepness):
     truth, model = expit(steepness * X[:, 0]), la.Classifier()
     _, P = model.run(np.arange(ROWS), X, rng.random(ROWS) < truth, return_proba=True)
     assert np.abs(P[:, model.classes.index(True)] - truth)[2000:].mean() < 0.04
+
+
+def test_intervals_widen_when_dense_labels_stop():
+    t, X, _, y = drifting(0.99, "dense")
+    silent = t % 2000 >= 1900
+    _, lower, upper = la.Regressor().run(t, X, np.where(silent, np.nan, y), return_interval=True)
+    width = (upper - lower).reshape(-1, 2000)
+    assert (width[:, -1] > 2 * width[:, 1900]).all()

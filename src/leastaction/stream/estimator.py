@@ -14,8 +14,9 @@ from leastaction.stream.answers import Answers
 from leastaction.stream.columns import Columns
 from leastaction.stream.head import MEMBERS, Head
 from leastaction.stream.loop import Stream
-from leastaction.stream.model import Model, Rows
+from leastaction.stream.model import Model
 from leastaction.stream.recipe import Recipe
+from leastaction.stream.rows import Rows
 from leastaction.stream.senses import Senses
 
 

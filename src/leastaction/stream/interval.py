@@ -12,6 +12,7 @@ _RECENT = 30  # labels over which the size of errors is averaged
 _MEMORY = 0.998  # the share of the histogram that outlasts a label
 _BINS, _LOWEST, _STEP = 96, -6.0, 0.125  # of log(error / spread)
 _GROWTH, _SLOWEST, _FASTEST = 0.05, 0.03, 0.5  # the power of the age, at first and at its limits
+_UNTRIED = 0.2  # the least power, at ages beyond those that labels have tested
 _CONVICTION = 30.0  # the evidence that the first power counts for
 _DOUBT = 0.025  # the margin, for each e-fold of the usual age
 _SURPRISE = 5.0  # spreads; a larger error counts as this large
@@ -48,7 +49,10 @@ class Interval(State):
         """The expected size of an error at an age. It levels off near the target's deviation."""
         if not self.size:
             return 0.0 if self.errors else math.inf
-        widening = math.exp(self.growth * (math.log1p(age) - self.usual))
+        older = math.log1p(age) - self.usual
+        variance = max(self.evidence - _CONVICTION, 0.0) * max(1.0 / self.errors, 1.0 - _MEMORY)
+        untried = max(older - 2.0 * math.sqrt(variance), 0.0)
+        widening = math.exp(self.growth * older + max(_UNTRIED - self.growth, 0.0) * untried)
         room = max(2.0, 2.0 * deviation / self.size)
         return self.size * widening * room / (room + widening - 1.0)
 

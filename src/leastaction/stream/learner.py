@@ -13,7 +13,8 @@ from leastaction.network.potential import Potential
 from leastaction.stream import loop
 from leastaction.stream.bare import Bare
 from leastaction.stream.columns import Columns
-from leastaction.stream.model import Model, Rows, read_numbers
+from leastaction.stream.model import Model
+from leastaction.stream.rows import Rows, read_numbers
 
 
 class Learner(Model):

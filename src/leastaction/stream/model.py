@@ -1,4 +1,4 @@
-"""What `Learner`, `Regressor` and `Classifier` share: checking rows and driving the loop."""
+"""What `Learner`, `Regressor` and `Classifier` share: taking calls, and driving the loop."""
 
 import copy
 import math
@@ -6,7 +6,7 @@ import os
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -19,19 +19,10 @@ from leastaction.stream.agent import Agent
 from leastaction.stream.answers import Answers
 from leastaction.stream.columns import Columns, Names
 from leastaction.stream.loop import Batch, Stream
+from leastaction.stream.rows import Rows, require
 from leastaction.stream.timeline import Timeline, as_times
 
 _BATCH = 4096  # rows a call of the loop, between which Python can be interrupted
-
-
-class Rows(NamedTuple):
-    """Rows that have passed every check."""
-
-    timeline: Timeline
-    times: Floats
-    inputs: Columns
-    labels: Any  # as the model's `_read_labels` gives them
-    known_at: Floats
 
 
 class Model(ABC):
@@ -82,7 +73,7 @@ class Model(ABC):
         if self._timeline is None:
             raise InputError("there is no row yet for this label to belong to")
         times = self._timeline.floats("t", [t])
-        _require(np.isfinite(times), "the label's time is missing or infinite")
+        require(np.isfinite(times), "the label's time is missing or infinite")
         labels = self._encode(self._read_labels(y, 1, single=True))
         self._drive(loop.LABEL, times, np.zeros((1, 0)), labels, times)
 
@@ -207,18 +198,9 @@ class Model(ABC):
         known = np.full(count, math.nan)
         if known_at is not None:
             known = timeline.floats("known_at", known_at)
-        for name, length in ("t", len(times)), ("known_at", len(known)):
-            if length != count:
-                raise InputError(f"{name} has {length} rows, but X has {count}")
-        _require(np.isfinite(times), "the time is missing or infinite")
-        before = np.append(now, times)[:-1]
-        for row in np.flatnonzero(times < before)[:1]:
-            earlier, later = (timeline.shown(float(time[row])) for time in (times, before))
-            raise InputError(f"time goes backwards, from {later} to {earlier}", int(row))
-        if (known < times).any():
-            unlabelled = np.isnan(labels.values).all(axis=1)
-            _require(~(known < times) | unlabelled, "the label is known before its row's time")
-        return Rows(timeline, times, inputs, labels, known)
+        rows = Rows(timeline, times, inputs, labels, known)
+        rows.check(now)
+        return rows
 
     def _is_settled(self, rows: Rows) -> bool:
         """Whether a prediction for these rows can be made without changing anything."""
@@ -300,23 +282,3 @@ def answer(
         model._answer_many(t, Columns.of_rows("X", X, names), Y, known_at)
     )
     return answers
-
-
-def _require(holds: Any, cause: str) -> None:
-    if not holds.all():
-        raise InputError(cause, int(np.argmin(holds)))
-
-
-def read_numbers(Y: Any, rows: int, width: int | None, *, single: bool) -> Columns:
-    """Numeric labels for this many rows. `width` is the number of targets, once it is known."""
-    if Y is None:
-        return Columns(np.full((rows, width or 0), math.nan))
-    labels = Columns.of_row("y", Y) if single else Columns.of_rows("Y", Y)
-    found, columns = labels.values.shape
-    if found != rows:
-        raise InputError(f"Y has {found} rows, but X has {rows}")
-    if labels.flat and np.isnan(labels.values).all():
-        return read_numbers(None, rows, width, single=single)
-    if width is not None and columns != width and labels.names is None:
-        raise InputError(f"a label must have {width} values, one for each output, not {columns}")
-    return labels

@@ -11,14 +11,14 @@ from leastaction.stream.agents import Regression
 from leastaction.stream.answers import Answers
 from leastaction.stream.columns import Columns, Names
 from leastaction.stream.estimator import Estimator
-from leastaction.stream.model import read_numbers
+from leastaction.stream.rows import read_numbers
 
 
 class Regressor(Estimator):
     """Predicts numbers: a float for labels that are numbers, an array for labels that are arrays.
 
     Each target is learned on its own, and may be missing on its own. Before its first label the
-    prediction is 0, and until a prediction has met its label the interval is infinite.
+    prediction is 0, and the interval is infinite until labels have differed.
     """
 
     _binary = False
@@ -60,7 +60,10 @@ class Regressor(Estimator):
         labels = read_numbers(Y, rows, self._targets, single=single)
         if self._target_names is not None and labels.names is not None:
             for name in set(labels.names) - set(self._target_names):
-                raise InputError(f"unknown target {name!r}; {suggestion(name, self._target_names)}")
+                raise InputError(
+                    f"unknown target {name!r}: the first label must name every target, with None "
+                    f"for any that it lacks; {suggestion(name, self._target_names)}"
+                )
             return Columns(labels.arranged(self._target_names))
         if self._targets not in (None, found := labels.values.shape[1]):
             raise InputError(f"a label must have {self._targets} values, not {found}")

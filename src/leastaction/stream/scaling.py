@@ -14,7 +14,7 @@ COUNT, MEAN, DEVIATION, PEAK, STREAK, RUN_COUNT, RUN_MEAN, RUN_DEVIATION = range
 
 _WINDOW = 20_000  # values; the statistics forget older ones
 _WILD = 10.0  # standard deviations
-_RECORD = 3.0  # peaks, so that an event which is rare but has happened before is not wild
+_RECORD = 3.0  # peaks, so that a rare event like one that was believed before is not wild
 _PATIENCE = 4  # this many wild values in a row are a new regime, not a spike
 _FRESH = 8.0  # the values that the past counts for in a new regime
 _CLOSE = 0.03  # standard deviations

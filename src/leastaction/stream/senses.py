@@ -11,7 +11,7 @@ from leastaction.native.state import Floats, Ints, Kept, State
 from leastaction.stream.scaling import COUNT, MEAN, Scales, standard
 
 _CLIP = 5.0  # standard deviations
-_STALE = 10.0  # rows in which a missing input fades from its last value to its mean
+_STALE = 10.0  # periods in which a missing input fades from its last value to its mean
 
 
 class Senses(State):
@@ -26,8 +26,10 @@ class Senses(State):
     memories: Floats  # the integrators' time constants, in rows
     scales: Scales
     traces: Kept[Floats]  # for each input, its last trusted value and then its integrators
+    periods: Kept[Floats]  # for each input, the usual rows between values, and those since the last
     wild: Kept[int] = 0
     next_traces: Floats
+    next_periods: Floats
     next_wild: int = 0
     lasting: Floats
     lag: Floats
@@ -43,6 +45,8 @@ class Senses(State):
             scales=Scales.of(len(columns)),
             traces=traces,
             next_traces=traces,
+            periods=np.ones((len(columns), 2)),
+            next_periods=np.ones((len(columns), 2)),
             lasting=times,
             lag=times,
         )
@@ -51,6 +55,7 @@ class Senses(State):
         """Take over what is known of the first inputs."""
         self.scales.kept[: old.columns.size] = old.scales.kept
         self.traces[: old.columns.size], self.wild = old.traces, old.wild
+        self.periods[: old.columns.size] = old.periods
 
     @kernel
     def has_newcomer(self, x: Floats) -> bool:
@@ -73,8 +78,9 @@ class Senses(State):
         for i in range(self.columns.size):
             value, old, new = x[self.columns[i]], self.traces[i], self.next_traces[i]
             wild, statistics = self.scales.consider(i, value), self.scales.next[i]
+            lifetime = _STALE * self.period(i, not math.isnan(value))
             if wild or math.isnan(value):
-                value = statistics[MEAN] + (old[0] - statistics[MEAN]) * math.exp(-rows / _STALE)
+                value = statistics[MEAN] + (old[0] - statistics[MEAN]) * math.exp(-rows / lifetime)
             self.next_wild += wild
             new[0] = value
             for k in range(each - 1):
@@ -84,8 +90,18 @@ class Senses(State):
                 features[i * each + k] = standard(statistics, new[k], _CLIP)
 
     @kernel
+    def period(self, i: int, present: bool) -> float:
+        """The usual rows between an input's values. One outage can do no more than double it."""
+        usual, since, new = self.periods[i, 0], self.periods[i, 1], self.next_periods[i]
+        new[0], new[1] = usual, since + 1.0
+        if present:
+            new[0], new[1] = usual + (min(since, 5.0 * usual) - usual) / 4.0, 1.0
+        return float(usual)
+
+    @kernel
     def adopt(self) -> None:
         """Keep what the last row showed."""
         self.scales.adopt()
         scale(self.traces, 1.0, self.next_traces)
+        scale(self.periods, 1.0, self.next_periods)
         self.wild = self.next_wild
