@@ -128,3 +128,12 @@ def test_the_last_row_gets_its_label_and_is_not_taken_twice():
         core.step(1e4, row, label)
     assert model._model.counts == core.counts
     assert model.predict_one(x, t=2e4) == core.predict(x, t=2e4)
+
+
+def test_rivers_measure_of_memory_leaves_out_the_compiler():
+    model = LeastActionRegressor()
+    for t, x, y in zip(*stream(5), strict=True):
+        model.learn_one(x, y, t=t)
+    shortcut = model._raw_memory_usage
+    model._model._quick = None
+    assert 1 < shortcut / model._raw_memory_usage < 1.1

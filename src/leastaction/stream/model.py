@@ -139,7 +139,8 @@ class Model(ABC):
             batch = self._batch(task, rows.times, *blank, np.full(1, math.nan), level)
             call = loop.run.compiled_for(self._stream, batch)
             views = batch.times, batch.inputs[0], batch.labels[0], batch.answers[0]
-            self._quick = call, batch, *views
+            # In a function, or what measures a model's memory would wander into the compiler's.
+            self._quick = (lambda stream: call(stream, batch)), batch, *views
         return answer  # type: ignore[no-any-return]
 
     def _quickly(self, task: int, t: Any, x: Any, y: Any, level: float) -> Floats | None:
@@ -157,7 +158,7 @@ class Model(ABC):
             return None
         if batch.task != task or batch.level != level:
             batch.task, batch.level = task, level
-        if (status := call(self._stream, batch)) == loop.DIVERGED:
+        if (status := call(self._stream)) == loop.DIVERGED:
             raise self._divergence()
         return answer if status == loop.DONE else None
 
