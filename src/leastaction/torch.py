@@ -22,6 +22,7 @@ __all__ = ["Dissipative"]
 _DEFAULT_LR = 0.01
 _BY_OPERATOR, _BY_ROOTS = ("operator", "damping", "mass"), ("roots", "gain")
 _LAW = (*_BY_OPERATOR, *_BY_ROOTS)
+_FOREIGN = ("weight_decay", "momentum", "maximize")
 _FOREVER = 1e30  # in units of the fastest root; `expm` overflows on longer gaps
 
 
@@ -58,6 +59,10 @@ class Dissipative(torch.optim.Optimizer):  # type: ignore[misc]
     def add_param_group(self, param_group: dict[str, Any]) -> None:
         """Add a group. One with its own roots inherits no operator, and the other way round."""
         group = dict(param_group)
+        for name in filter(group.get, _FOREIGN):
+            raise InputError(
+                f"a group's {name!r} is for other optimizers, and would do nothing here"
+            )
         for own, other in (_BY_ROOTS[:1], _BY_OPERATOR), (_BY_OPERATOR[:2], _BY_ROOTS):
             if any(group.get(name) is not None for name in own):
                 group = dict.fromkeys(other) | group

@@ -23,10 +23,21 @@ def table():
     return frame
 
 
+def on_loopback(workers):
+    web = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}  # or it takes a fixed port
+    options = {"host": "127.0.0.1", "scheduler_port": 0, "scheduler_kwargs": web}
+    return LocalCluster(n_workers=workers, threads_per_worker=1, **options)
+
+
 @pytest.fixture(scope="session")
 def cluster():
-    options = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": None}
-    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
+    with on_loopback(2) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def empty_cluster():
+    with on_loopback(0) as cluster:
         yield cluster
 
 

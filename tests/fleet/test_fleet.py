@@ -182,3 +182,8 @@ def test_labels_that_a_cluster_could_not_learn_are_warned_of(table, cluster):
     with pytest.warns(RuntimeWarning, match="not learned") as caught:
         run(fleet, table, known_at=late, scheduler=cluster.scheduler_address)
     assert f": {sum(m.counts['missed'] for m in fleet.values())};" in str(caught[0].message)
+
+
+def test_a_cluster_with_no_worker_is_not_waited_for_in_silence(empty_cluster, caplog):
+    with workers.workers(empty_cluster.scheduler_address):
+        assert "waiting for a worker to join" in caplog.text

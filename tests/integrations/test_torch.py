@@ -185,6 +185,12 @@ def test_a_wrong_time_is_refused(dt):
         optimizer.step(0.5)
 
 
+def test_a_group_cannot_ask_for_what_only_other_optimizers_do():
+    Dissipative([{"params": [parameter(1.0)], "weight_decay": 0.0, "name": "biases"}])
+    with pytest.raises(ValueError, match="'weight_decay' is for other optimizers"):
+        Dissipative([{"params": [parameter(1.0)], "weight_decay": 0.01}])
+
+
 def test_the_convolutional_example_learns():
     assert accuracy(epochs=4) > 0.9
 

@@ -1,5 +1,6 @@
 """Independent jobs on the local cores, or on a Dask cluster."""
 
+import logging
 import pickle
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -53,6 +54,8 @@ def _cluster(address: str) -> Iterator[Spread]:
 
     quiet = {"distributed.admin.large-graph-warning-threshold": "2GB"}  # scattered data can be lost
     with dask.config.set(quiet), Client(address, set_as_default=False) as client:
+        if not client.nthreads():
+            logging.getLogger("leastaction").warning("waiting for a worker to join %s", address)
         yield spread
 
 
