@@ -29,9 +29,9 @@ def plain_sgd(weights, rate, until):
 @pytest.mark.parametrize("rate", [0.01, 0.3])
 def test_the_baseline_is_plain_sgd_on_the_papers_trajectory(rate):
     experiment = Experiment(until=100)
-    expected = plain_sgd(experiment.start(3).weights, rate, 100)
-    np.testing.assert_allclose(experiment.sampled(baseline(rate), 3).weights, expected, atol=1e-9)
-    t, weights = experiment.sampled_path(baseline(rate), 3, 100, stride=7)
+    expected = plain_sgd(experiment._start(3).weights, rate, 100)
+    np.testing.assert_allclose(experiment._sampled(baseline(rate), 3).weights, expected, atol=1e-9)
+    t, weights = experiment._sampled_path(baseline(rate), 3, 100, stride=7)
     assert t[[0, 1, -1]] == pytest.approx([0, 0.7, 100])
     np.testing.assert_allclose(weights[-1], expected, atol=1e-9)
 
@@ -44,7 +44,7 @@ def test_eulers_method_on_the_multipliers_equations_is_backpropagation():
 
 
 def test_starting_weights_fill_the_papers_range():
-    draws = np.array([Experiment().start(seed).weights for seed in range(200)])
+    draws = np.array([Experiment()._start(seed).weights for seed in range(200)])
     assert 1.41 < np.abs(draws).max() < math.sqrt(2)
     assert draws.var(axis=0) == pytest.approx(np.full(9, 2 / 3), rel=0.2)
 
@@ -120,3 +120,8 @@ def test_weights_are_named_in_their_order():
 def test_a_wrong_experiment_is_refused(change, cause):
     with pytest.raises(ValueError, match=cause):
         Experiment(**change)
+
+
+def test_an_experiment_has_only_its_settings_in_public():
+    public = {name for name in dir(Experiment()) if not name.startswith("_")}
+    assert public == {"network", "law", "potential", "until"}

@@ -51,7 +51,7 @@ def reproduce(
 def _check_solvable(experiment: Experiment) -> None:
     """Refuse now what `simulate` would refuse after the sampled tables."""
     with suppress(DivergenceError):
-        experiment.solved(experiment.law(*published.TABLE_2[0].masses), 0, np.array([SPACING]))
+        experiment._solved(experiment.law(*published.TABLE_2[0].masses), 0, np.array([SPACING]))
 
 
 def _figures(experiment: Experiment, best_seed: int, progress: Progress) -> list[Picture | str]:
@@ -80,7 +80,7 @@ def _draw(job: tuple[int, Callable[[], Picture]]) -> Picture | str:
 
 def _second_order_regions(experiment: Experiment, seed: int) -> Picture:
     masses = published.TABLE_2[_FIFTH].masses
-    path = experiment.solved(experiment.law(*masses), seed, np.array([0.0, experiment.until]))
+    path = experiment._solved(experiment.law(*masses), seed, np.array([0.0, experiment.until]))
     caption = (
         f"The second-order model's decision regions at {masses}. This is seed {seed}, which has "
         "the least Loss among the stabilised LSODA runs of that row of Table II."
@@ -91,4 +91,4 @@ def _second_order_regions(experiment: Experiment, seed: int) -> Picture:
 def _baseline_regions(experiment: Experiment, seed: int) -> Picture:
     rate = published.TABLE_2[_FIFTH].rate
     caption = f"The baseline's decision regions at η = {rate}, from the same starting weights."
-    return diagrams.regions(8, experiment.sampled(baseline(rate), seed), caption)
+    return diagrams.regions(8, experiment._sampled(baseline(rate), seed), caption)

@@ -25,7 +25,7 @@ _MOST_NAMED_WEIGHTS = 9  # as many as there are colours
 
 def first_order_and_baseline(experiment: Experiment) -> Picture:
     law = baseline(0.3)
-    t, sampled = experiment.sampled_path(law, SEED, _span(experiment), stride=1)
+    t, sampled = experiment._sampled_path(law, SEED, _span(experiment), stride=1)
     models = {
         "(a) By Euler's method with the step Δt, as in the paper": euler_path(
             experiment, law, SEED, _span(experiment)
@@ -77,7 +77,7 @@ def configurations(experiment: Experiment) -> Picture:
     figure, panels = canvas(2, 3, height=6.0, sharex=True, sharey="col")
     for letter, masses, top, bottom in zip("abc", CONFIGURATIONS, panels, panels[3:], strict=False):
         rate = SPACING / masses.friction
-        t, sampled = experiment.sampled_path(baseline(rate), SEED, _span(experiment), stride=2)
+        t, sampled = experiment._sampled_path(baseline(rate), SEED, _span(experiment), stride=2)
         top.plot(t, _weights(experiment, experiment.law(*masses), t), linewidth=1.1)
         top.set_title(f"({letter}) Second order\n{masses}")
         bottom.plot(t, sampled, linewidth=1.1)
@@ -98,7 +98,7 @@ def _span(experiment: Experiment) -> float:
 
 
 def _weights(experiment: Experiment, law: Law, t: Floats, **options: Any) -> Floats:
-    return experiment.solved(law, SEED, t, **options).weights
+    return experiment._solved(law, SEED, t, **options).weights
 
 
 def _comparison(

@@ -14,7 +14,7 @@ from leastaction.papers.xor.experiment import SPACING, Experiment, rows
 
 def euler_path(experiment: Experiment, law: Law, seed: int, until: float) -> Floats:
     """The weights at the times 0, Δt, … `until`, from the right-hand side that `simulate` uses."""
-    network, signal = experiment.start(seed), signals.xor()
+    network, signal = experiment._start(seed), signals.xor()
     source = signal._source(network.inputs, network.outputs)
     mechanics, forces = Mechanics.of(law, network, False), Forces.of(experiment.potential, network)
     system = System(Equations.of(network, mechanics, source, forces, Options()), signal, None, 1)

@@ -55,18 +55,20 @@ class Experiment:
         if not (checks.positive("until", self.until) or 0) >= SPACING:
             raise InputError(f"until must be at least one row, {SPACING}, not {self.until}")
 
-    def start(self, seed: int) -> Network:
+    def _start(self, seed: int) -> Network:
         """The network with every weight and bias drawn from U(−√2, √2)."""
         draws = np.random.default_rng(seed).uniform(-1, 1, self.network.weights.size)
         return self.network.with_weights(math.sqrt(2) * draws)
 
-    def sampled(self, law: Law, seed: int) -> Network:
+    def _sampled(self, law: Law, seed: int) -> Network:
         """The network after learning from rows Δt apart."""
         learner = self._learner(law, seed)
         learner.run(*rows(self.until))
         return learner.network
 
-    def sampled_path(self, law: Law, seed: int, until: float, stride: int) -> tuple[Floats, Floats]:
+    def _sampled_path(
+        self, law: Law, seed: int, until: float, stride: int
+    ) -> tuple[Floats, Floats]:
         """Times and weights, every `stride` rows. A row at t acts until t + Δt."""
         learner, (t, X, Y) = self._learner(law, seed), rows(until)
         times, weights = [0.0], [learner.network.weights]
@@ -77,10 +79,10 @@ class Experiment:
             weights.append(learner.network.weights)
         return np.array(times), np.array(weights)
 
-    def solved(self, law: Law, seed: int, times: Floats, **options: Any) -> Path:
+    def _solved(self, law: Law, seed: int, times: Floats, **options: Any) -> Path:
         """The law in continuous time, by LSODA at the paper's tolerance."""
         return simulate(
-            self.start(seed),
+            self._start(seed),
             law,
             signals.xor(times[-1]),
             float(times[-1]),
@@ -92,7 +94,7 @@ class Experiment:
         )
 
     def _learner(self, law: Law, seed: int) -> Learner:
-        return Learner(self.start(seed), law, spacing=SPACING, potential=self.potential, buffer=1)
+        return Learner(self._start(seed), law, spacing=SPACING, potential=self.potential, buffer=1)
 
 
 def baseline(rate: float) -> Law:

@@ -110,14 +110,14 @@ def _over_seeds(run: _Run, laws: list[Law], runs: int, stage: str, progress: Pro
 
 def _sampled(experiment: Experiment, law: Law, seed: int) -> list[float]:
     try:
-        return score(experiment.sampled(law, seed))
+        return score(experiment._sampled(law, seed))
     except DivergenceError:
         return [math.nan] * len(MEASURES)
 
 
 def _solved(experiment: Experiment, options: dict[str, Any], law: Law, seed: int) -> list[float]:
     try:
-        path = experiment.solved(law, seed, np.array([0.0, experiment.until]), **options)
+        path = experiment._solved(law, seed, np.array([0.0, experiment.until]), **options)
     except DivergenceError:
         return [math.nan] * (len(MEASURES) + 1)
     return [*score(path.network), float(np.linalg.norm(path.violation[-1]))]
