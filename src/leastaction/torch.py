@@ -34,7 +34,7 @@ class Dissipative(torch.optim.Optimizer):  # type: ignore[misc]
     Args:
         params: tensors, or parameter groups.
         operator: α₀, α₁, …, α_ℓ. The default [0, 1] is plain velocity.
-        damping: θ, by default 2.
+        damping: ϑ, by default 2.
         mass: μ. Left out, a gradient finally moves a parameter as far as SGD would at `lr`.
         roots: χ's roots, in the place of `operator` and `damping`.
         gain: 1/(μ α_ℓ²), in the place of `mass` when there are `roots`.

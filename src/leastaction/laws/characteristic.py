@@ -21,7 +21,7 @@ class Characteristic:
 
     @classmethod
     def from_operator(cls, operator: NDArray[np.float64], damping: float) -> "Characteristic":
-        """χ(s) = (−1)^ℓ p(s) p(−s − θ) / α_ℓ²."""
+        """χ(s) = (−1)^ℓ p(s) p(−s − ϑ) / α_ℓ²."""
         if operator.ndim != 1 or operator.size < 2 or operator[-1] == 0:
             raise InputError(
                 "operator must list α₀, α₁, … up to a last coefficient that is not 0, "

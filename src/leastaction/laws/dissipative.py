@@ -23,11 +23,11 @@ _DEFAULT_DAMPING = 2.0  # a row
 class Dissipative(Law):
     """χ(D) w = −Σ_k ∇V_k δ(t − t_k) / (μ α_ℓ²): each label kicks weights that then move freely.
 
-    With p(s) = Σ α_j s^j of degree ℓ, χ(s) = (−1)^ℓ p(s) p(−s − θ) / α_ℓ².
+    With p(s) = Σ α_j s^j of degree ℓ, χ(s) = (−1)^ℓ p(s) p(−s − ϑ) / α_ℓ².
 
     Args:
         operator: α₀, α₁, …, α_ℓ. The default [0, 1] is plain velocity.
-        damping: θ. Left out it is 2, and time in all the parameters is counted in rows.
+        damping: ϑ. Left out it is 2, and time in all the parameters is counted in rows.
         mass: μ, a number or one value a weight. Left out, a label finally moves the weights as
             far as a step of gradient descent that suits standardised data.
     """

@@ -86,13 +86,18 @@ class Entry:
     def _compile(self, signature: tuple[Any, ...]) -> Callable[..., Any]:
         options = OPTIONS | {"pipeline_class": EntryCompiler}
         dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **options)(self._function)
-        with suppress(RuntimeError):  # no folder is writable: compile in every process
-            dispatcher._cache = _Cache(self._function, signature)
+        try:
+            dispatcher._cache, outlook = (
+                _Cache(self._function, signature),
+                "later runs start at once",
+            )
+        except RuntimeError:
+            outlook = "so will every run, until NUMBA_CACHE_DIR names a writable folder"
         compile_anew = dispatcher._compiler.compile
 
         def announce(*arguments: Any) -> Any:
             logging.getLogger("leastaction").info(
-                "compiling the kernels for this machine; later runs start at once"
+                "compiling the kernels for this machine; %s", outlook
             )
             return compile_anew(*arguments)
 

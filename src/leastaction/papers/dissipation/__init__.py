@@ -11,7 +11,7 @@ from leastaction.report.page import Page
 _RUNS = 3
 _LEAD = (
     "Gori, Maggini and Rossi (2016) let each label kick weights that otherwise move freely and "
-    "lose energy at a rate θ. This page is a reconstruction: we lack that paper's tables, so "
+    "lose energy at a rate ϑ. This page is a reconstruction: we lack that paper's tables, so "
     "nothing here is compared with its numbers. Time is counted in rows, and the step η is how "
     "far one label finally moves the weights, for each unit of gradient."
 )

@@ -89,7 +89,7 @@ def section(digits: Digits, seeds: range, progress: Progress) -> Section:
     panels[0].set_ylabel("test accuracy")
     names = [*ORDERS.values(), "SGD (left), and batch descent behind each law's filter (right)"]
     figure.legend(panels[0].get_lines(), names, loc="outside lower center", ncols=3)
-    header = ["dissipation", "method", "θ", "η", "passes", "training loss", "test accuracy"]
+    header = ["dissipation", "method", "ϑ", "η", "passes", "training loss", "test accuracy"]
     return Section(
         "Digits at both extremes",
         [
@@ -100,7 +100,7 @@ def section(digits: Digits, seeds: range, progress: Progress) -> Section:
                 "digits and 300 hidden units."
             ),
             (
-                f"High dissipation is θ = {HIGH_DAMPING:g} a row, and low is {_LOW_DAMPING:g} a "
+                f"High dissipation is ϑ = {HIGH_DAMPING:g} a row, and low is {_LOW_DAMPING:g} a "
                 "pass. There the fourth-order law is stable only with a far smaller step, so it "
                 "learns slowly, just as batch descent does behind the same filter."
             ),

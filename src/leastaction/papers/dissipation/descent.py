@@ -13,7 +13,7 @@ from leastaction.native.state import Floats
 from leastaction.network.network import Network
 from leastaction.stream.learner import Learner
 
-# χ's roots besides 0, in units of θ. The fourth order's are the authors', with unending memory.
+# χ's roots besides 0, in units of ϑ. The fourth order's are the authors', with unending memory.
 _FAST_ROOTS = {2: (-1.0,), 4: (-0.6, -0.65, -0.75)}
 ORDERS = {2: "second order", 4: "fourth order"}
 

@@ -15,7 +15,7 @@ from leastaction.stream.learner import Learner
 
 _TIMES = np.linspace(0.0, 40.0, 401)
 _STAGE = "impulse responses"
-# Operators α₀, α₁, …, each with its θ
+# Operators α₀, α₁, …, each with its ϑ
 _LAWS: dict[int, list[tuple[list[float], float]]] = {
     2: [([0, 1], 2.0), ([0, 1], 0.5), ([0, 1], 0.25), ([0.05, 1], 0.5), ([0.25, 1], 0.5)],
     4: [([0, 0.5, 1], 1.0), ([0, 0.2, 1], 1.0), ([0.04, 0.5, 1], 1.0), ([0.3, 0.3, 1], 1.0)],
@@ -30,7 +30,7 @@ def measured(operator: list[float], damping: float) -> Floats:
 
 
 def predicted(operator: list[float], damping: float) -> Floats:
-    """SciPy's impulse response of (−1)^ℓ / (p(s) p(−s − θ))."""
+    """SciPy's impulse response of (−1)^ℓ / (p(s) p(−s − ϑ))."""
     p = Polynomial(operator)
     chi = (-1) ** p.degree() * p * p(Polynomial([-damping, -1.0]))
     return np.asarray(signal.impulse(([1.0], np.array(chi.coef[::-1], float)), T=_TIMES)[1])
@@ -43,14 +43,14 @@ def section(progress: Progress) -> Section:
     for done, (axes, (order, laws)) in enumerate(zip(panels, _LAWS.items(), strict=True), 1):
         for operator, damping in laws:
             path, alpha = measured(operator, damping), ", ".join(f"{a:g}" for a in operator)
-            axes.plot(_TIMES, path, label=f"α = ({alpha}), θ = {damping:g}")
+            axes.plot(_TIMES, path, label=f"α = ({alpha}), ϑ = {damping:g}")
             error = np.abs(path - predicted(operator, damping)).max()
             rows.append([ORDERS[order], alpha, damping, path.max(), path[-1], error])
         axes.set(title=ORDERS[order], xlabel="time since the label", ylabel="weight")
         axes.set_ylim(top=1.75 * axes.get_ylim()[1])
         axes.legend(loc="upper left")
         progress(_STAGE, done, len(_LAWS))
-    header = ["law", "α", "θ", "peak", "at t = 40", "largest difference from SciPy"]
+    header = ["law", "α", "ϑ", "peak", "at t = 40", "largest difference from SciPy"]
     return Section(
         "Impulse responses",
         [

@@ -40,7 +40,7 @@ def scores(digits: Digits, job: tuple[Law, int]) -> Floats:
 
 def section(digits: Digits, seeds: range, progress: Progress) -> Section:
     laws = {
-        f"{ORDERS[order]}, θ = {damping:g}": Setting(order, damping, SGD_STEP).law()
+        f"{ORDERS[order]}, ϑ = {damping:g}": Setting(order, damping, SGD_STEP).law()
         for damping, order in product(_DAMPINGS, ORDERS)
     } | {"SGD": sgd(SGD_STEP)}
     results = spread(
@@ -69,7 +69,7 @@ def section(digits: Digits, seeds: range, progress: Progress) -> Section:
             figures.picture(
                 "stream",
                 f"The mean of {counted(len(seeds), 'seed')}. "
-                f"At θ = {HIGH_DAMPING:g} both laws lie on SGD.",
+                f"At ϑ = {HIGH_DAMPING:g} both laws lie on SGD.",
                 figure,
             ),
             Table(

@@ -56,13 +56,13 @@ def section(progress: Progress) -> Section:
         [
             (
                 "Between labels a weight stays bounded when every root of p(s) = α₀ + α₁ s + … "
-                "has a real part between −θ and 0. The library refuses any other operator."
+                "has a real part between −ϑ and 0. The library refuses any other operator."
             ),
             _free_motion(),
             (
                 "Labels close a loop, which too large a step breaks. At high dissipation both "
                 "laws have the limit of SGD, η < 2. At low dissipation the second-order law only "
-                "rings, while the fourth-order law needs a step that shrinks with θ."
+                "rings, while the fourth-order law needs a step that shrinks with ϑ."
             ),
             figures.picture("stability-labelled", caption, figure),
             Table("stability", "The runs beside the prediction from eigenvalues.", header, rows),
@@ -79,7 +79,7 @@ def _closed_loop(axes: Axes, order: int) -> list[object]:
     expected = np.concatenate([growth(order, damping, _STEPS) < 1 for damping in _DAMPINGS])
     axes.plot(*points[settled].T, "o", color=figures.BLUE, markersize=4, label="settled")
     axes.plot(*points[~settled].T, "x", color=figures.RED, markersize=5, label="diverged")
-    axes.set(title=ORDERS[order], xscale="log", yscale="log", xlabel="dissipation θ, a row")
+    axes.set(title=ORDERS[order], xscale="log", yscale="log", xlabel="dissipation ϑ, a row")
     counts = (int(marks.sum()) for marks in (settled, expected, settled == expected))
     return [ORDERS[order], len(points), *counts]
 
@@ -88,11 +88,11 @@ def _free_motion() -> Picture:
     figure, (second, fourth) = figures.canvas(1, 2, height=3.0)
     first, damping = np.meshgrid(np.linspace(-0.5, 2, 300), np.linspace(0, 2, 300))
     _shade(second, first, damping, np.maximum(-first, first - damping))
-    second.set(title=ORDERS[2], xlabel="α₀ / α₁", ylabel="θ")
+    second.set(title=ORDERS[2], xlabel="α₀ / α₁", ylabel="ϑ")
     first, middle = np.meshgrid(np.linspace(-0.5, 2, 300), np.linspace(-0.5, 2.5, 300))
     spread = np.sqrt(middle**2 - 4 * first + 0j).real
     _shade(fourth, first, middle, np.maximum(spread - middle, spread + middle - 2) / 2)
-    fourth.set(title=ORDERS[4], xlabel="α₀ / (α₂ θ²)", ylabel="α₁ / (α₂ θ)")
+    fourth.set(title=ORDERS[4], xlabel="α₀ / (α₂ ϑ²)", ylabel="α₁ / (α₂ ϑ)")
     return figures.picture("stability-free", "The free motion is stable in the shading.", figure)
 
 

@@ -20,7 +20,7 @@ ROWS, _PASSES = 100, 100
 DAMPINGS = (40.0, 10.0, 3.0, 1.0, 0.1, 0.01, 1e-3, 3e-4)
 _RIVALS = ("SGD", "batch descent", "batch descent behind the filter")
 _PASS_STEP = 0.2  # η × rows, small enough for batch descent
-_LAG_STEP = 0.1  # η / θ, small enough for the fourth-order law
+_LAG_STEP = 0.1  # η / ϑ, small enough for the fourth-order law
 
 
 def setting_at(order: int, damping: float) -> Setting:
@@ -55,11 +55,11 @@ def section(digits: Digits, seeds: range, progress: Progress) -> Section:
     ):
         for rival, values, style in zip(_RIVALS, block.T, ("o-", "s--", "^-"), strict=True):
             axes.loglog(DAMPINGS, values, style, markersize=4, label=f"to {rival}")
-        axes.set(title=name, xlabel="dissipation θ, a row")
+        axes.set(title=name, xlabel="dissipation ϑ, a row")
     panels[0].set_ylabel("relative distance")
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
     rows = [[ORDERS[s.order], s.damping, s.step, *m] for s, m in zip(settings, means, strict=True)]
-    header = ["law", "θ", "η", *(f"to {rival}" for rival in _RIVALS)]
+    header = ["law", "ϑ", "η", *(f"to {rival}" for rival in _RIVALS)]
     return Section(
         "From SGD to batch descent",
         [
@@ -77,7 +77,7 @@ def section(digits: Digits, seeds: range, progress: Progress) -> Section:
                 "from plain batch descent."
             ),
             (
-                f"Below θ = {_PASS_STEP / ROWS / _LAG_STEP:g} the step shrinks with θ, to keep the "
+                f"Below ϑ = {_PASS_STEP / ROWS / _LAG_STEP:g} the step shrinks with ϑ, to keep the "
                 "fourth-order law stable. A smaller step also makes the order of the rows matter "
                 "less."
             ),
