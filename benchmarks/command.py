@@ -14,7 +14,7 @@ _BLOCK = 10_000
 
 class Cost(NamedTuple):
     seconds: float
-    megabytes: float  # resident at the peak
+    megabytes: float  # resident at the peak; never less than that of the process that started it
 
 
 def write_rows(path: Path, rows: int) -> Path:

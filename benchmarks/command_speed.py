@@ -33,8 +33,8 @@ def run(repeats: int, rows: int = ROWS) -> list[Target]:
             "River script": ["-c", RIVER, long],
         }
         costs = least_costs(files, min(repeats, 3)) | least_costs(starts, repeats)
-    table = [(name, *each) for name, each in costs.items()]
-    print_table(f"Whole processes, {rows:,} simulated rows", ["Run", "Seconds", "Peak MB"], table)
+    table = [(name, each.seconds) for name, each in costs.items()]
+    print_table(f"Whole processes, {rows:,} simulated rows", ["Run", "Seconds"], table)
     ours, _, river, start, imports = (each.seconds for each in costs.values())
     return [
         Target(f"learn --law constrained / River script, {rows:,} rows", ours / river, 1, True),

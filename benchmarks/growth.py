@@ -6,9 +6,14 @@ import numpy as np
 
 import leastaction as la
 from benchmarks.report import Target, print_table
-from benchmarks.speed import LAWS, Case, learner_run, simulated_rows
+from benchmarks.speed import Case, learner_run, simulated_rows
 from benchmarks.timing import best_seconds
 
+LAWS = {  # heavy enough for the widest network
+    "Constrained": la.Constrained(neuron_mass=1e-2, weight_mass=100.0, damping=2.0),
+    "Dissipative": la.Dissipative(),
+    "Gradient": la.Gradient(),
+}
 NETWORKS = {
     "width": [(20, width, 1) for width in (16, 64, 256, 1024, 4096)],
     "depth": [(32, *[32] * depth, 1) for depth in (1, 2, 4, 8, 16)],

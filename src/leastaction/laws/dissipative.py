@@ -10,7 +10,7 @@ from leastaction.errors import InputError
 from leastaction.laws.characteristic import Characteristic
 from leastaction.laws.law import Law, Motion, default_rate, split
 from leastaction.laws.propagator import Propagator
-from leastaction.native.algebra import product, scale, vector_matrix
+from leastaction.native.algebra import scale, vector_matrix
 from leastaction.native.compiler import kernel
 from leastaction.native.state import Floats, Kept
 from leastaction.network.forces import Forces
@@ -127,7 +127,12 @@ class DissipativeMotion(Motion):
         self.net.backpropagate(self.delta, self.moved[0], forces.gradient)
         if not self.is_tame(self.kick, self.delta):
             return False
-        product(self.moved, self.propagator.matrix, self.derivatives)
-        self.net.push(self.moved[-1], -self.kick, self.delta, self.mobility)
-        scale(self.derivatives, 1.0, self.moved)
+        # `peek` has moved the weights themselves, and the highest derivative can move in place.
+        matrix, last = self.propagator.matrix, len(self.derivatives) - 1
+        for k in range(1, last):
+            vector_matrix(self.moved[k], matrix[k], self.derivatives)
+        vector_matrix(self.derivatives[last], matrix[last], self.derivatives)
+        for k in range(last):
+            scale(self.derivatives[k], 1.0, self.moved[k])
+        self.net.push(self.derivatives[last], -self.kick, self.delta, self.mobility)
         return True

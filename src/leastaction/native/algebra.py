@@ -73,7 +73,7 @@ def matrix_vector(out: Floats, matrix: Floats, x: Floats) -> None:
 
 @kernel
 def vector_matrix(out: Floats, x: Floats, matrix: Floats) -> None:
-    """out = Mᵀ x, in strips of four registers."""
+    """out = Mᵀ x, in strips of four registers. `out` may be a row of M."""
     n, i = out.size, 0
     while i + 4 * WIDTH <= n:
         a = b = c = d = splat(0.0)
