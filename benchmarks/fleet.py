@@ -5,6 +5,7 @@ import tempfile
 import time
 import tracemalloc
 from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +39,18 @@ def on_cores(cores: list[int], table: tuple[Any, ...]) -> float:
     return seconds(partial(fleet.run, *table))
 
 
+def alone(core: int, devices: int, rows: int) -> float:
+    """The time of a fleet in a process of its own."""
+    on_cores([core], simulated(1, 10))  # loads the kernels
+    return on_cores([core], simulated(devices, rows))
+
+
+def apart(cores: list[int], devices: int, rows: int) -> float:
+    """Half the devices in each of two processes that share nothing: all that the machine gives."""
+    with get_context("spawn").Pool(2) as pool:
+        return max(pool.starmap(alone, [(core, devices // 2, rows) for core in cores[:2]]))
+
+
 def sizes(table: tuple[Any, ...], buffer: int | None) -> tuple[float, ...]:
     """For each device: KiB in memory and on disk, and milliseconds to save and to load."""
     tracemalloc.start()
@@ -56,16 +69,21 @@ def run(repeats: int, devices: int = 1000, rows: int = 2000) -> list[Target]:
     """Print the figures, and hold two cores to `SPEED_UP`."""
     table, cores = simulated(devices, rows), sorted(os.sched_getaffinity(0))
     la.Fleet(la.Regressor()).run(*simulated(1, 10))  # loads the kernels
-    times = [[on_cores(cores[:count], table) for count in (1, 2)] for _ in range(min(repeats, 3))]
+    calls = {
+        "one core": partial(on_cores, cores[:1], table),
+        "two cores": partial(on_cores, cores[:2], table),
+        "two separate processes": partial(apart, cores, devices, rows),
+    }
+    times = np.min([[call() for call in calls.values()] for _ in range(min(repeats, 3))], axis=0)
     os.sched_setaffinity(0, cores)
-    one, two = np.min(times, axis=0).tolist()
+    one, two, _ = times.tolist()
     title = f"{devices:,} simulated devices, each with {rows:,} rows of {INPUTS} inputs"
     print_table(
         title,
-        ["Cores", "Seconds", "ms a device", "Rows a second"],
+        ["On", "Seconds", "ms a device", "Speed-up"],
         [
-            (count, each, 1e3 * each / devices, round(devices * rows / each))
-            for count, each in ((1, one), (2, two))
+            (name, each, 1e3 * each / devices, one / each)
+            for name, each in zip(calls, times.tolist(), strict=True)
         ],
     )
     print_table(
