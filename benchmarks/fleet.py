@@ -12,10 +12,12 @@ from typing import Any
 import numpy as np
 
 import leastaction as la
+from benchmarks.protocol import Floats
 from benchmarks.report import Target, print_table
 
 INPUTS = 8
 SPEED_UP = 1.7
+WAYS = "one core", "two cores", "two separate processes"
 
 
 def simulated(devices: int, rows: int) -> tuple[Any, ...]:
@@ -45,10 +47,32 @@ def alone(core: int, devices: int, rows: int) -> float:
     return on_cores([core], simulated(devices, rows))
 
 
-def apart(cores: list[int], devices: int, rows: int) -> float:
-    """Half the devices in each of two processes that share nothing: all that the machine gives."""
+def in_turns(devices: int, rows: int, rounds: int) -> Floats:
+    """For each round, the seconds in each of the `WAYS`.
+
+    Separate processes take half the devices each and share nothing: all that the machine gives.
+    """
+    table, cores = simulated(devices, rows), sorted(os.sched_getaffinity(0))
+    halves = [(core, devices // 2, rows) for core in cores[:2]]
     with get_context("spawn").Pool(2) as pool:
-        return max(pool.starmap(alone, [(core, devices // 2, rows) for core in cores[:2]]))
+        times = [
+            (
+                on_cores(cores[:1], table),
+                on_cores(cores[:2], table),
+                max(pool.starmap(alone, halves)),
+            )
+            for _ in range(rounds)
+        ]
+    os.sched_setaffinity(0, cores)
+    return np.array(times)
+
+
+def print_short_rounds(rows: int) -> None:
+    """A shared machine's speed wanders from minute to minute, and less within a short round."""
+    times = in_turns(24, rows, 30)
+    spread = np.percentile(times[:, :1] / times[:, 1:], [10, 50, 90], axis=0).T.tolist()
+    table = [(name, *each) for name, each in zip(WAYS[1:], spread, strict=True)]
+    print_table("Speed-up in 30 rounds of 24 devices", ["On", "10%", "Median", "90%"], table)
 
 
 def sizes(table: tuple[Any, ...], buffer: int | None) -> tuple[float, ...]:
@@ -67,15 +91,8 @@ def sizes(table: tuple[Any, ...], buffer: int | None) -> tuple[float, ...]:
 
 def run(repeats: int, devices: int = 1000, rows: int = 2000) -> list[Target]:
     """Print the figures, and hold two cores to `SPEED_UP`."""
-    table, cores = simulated(devices, rows), sorted(os.sched_getaffinity(0))
     la.Fleet(la.Regressor()).run(*simulated(1, 10))  # loads the kernels
-    calls = {
-        "one core": partial(on_cores, cores[:1], table),
-        "two cores": partial(on_cores, cores[:2], table),
-        "two separate processes": partial(apart, cores, devices, rows),
-    }
-    times = np.min([[call() for call in calls.values()] for _ in range(min(repeats, 3))], axis=0)
-    os.sched_setaffinity(0, cores)
+    table, times = simulated(devices, rows), in_turns(devices, rows, min(repeats, 3)).min(axis=0)
     one, two, _ = times.tolist()
     title = f"{devices:,} simulated devices, each with {rows:,} rows of {INPUTS} inputs"
     print_table(
@@ -83,9 +100,10 @@ def run(repeats: int, devices: int = 1000, rows: int = 2000) -> list[Target]:
         ["On", "Seconds", "ms a device", "Speed-up"],
         [
             (name, each, 1e3 * each / devices, one / each)
-            for name, each in zip(calls, times.tolist(), strict=True)
+            for name, each in zip(WAYS, times.tolist(), strict=True)
         ],
     )
+    print_short_rounds(rows)
     print_table(
         "For each device",
         ["`buffer`", "KiB in memory", "KiB on disk", "ms to save", "ms to load"],
