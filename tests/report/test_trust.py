@@ -66,7 +66,8 @@ def table():
 
 
 def test_the_figures_are_the_summarys_and_nothing_is_loaded(report, table):
-    table["z"] = table.b.where(table.index % 20 == 0)
+    noise = np.random.default_rng(1).normal(0, 0.1, len(table))
+    table["z"] = (table.b + noise).where(table.index % 5 == 0)  # enough labels to judge coverage
     page = report(table, "--target y,z --delay 1h", rendered=True)
     assert page.levels == ["good", "good"]
     for k, facts in enumerate(page.summary["targets"].values(), 1):
