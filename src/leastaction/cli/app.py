@@ -85,15 +85,16 @@ def learn(
     parameters that are left out are derived from the spacing of the rows.
     """
     with failures_as_messages():
-        from leastaction.cli.fleet import learn_fleet, saved_fleet
+        from leastaction.cli.fleet import is_fleet, learn_fleet
         from leastaction.cli.learn import Job, check_outputs, learn_file
+        from leastaction.cli.saved import load
 
         interval = None if checkpoint is None else duration(checkpoint, "--checkpoint")[0]
         job = Job(file, reading, settings, labels, predictions, model, interval, report)
         check_outputs(job)
-        fleet = saved_fleet(model, reading.by, scheduler)
-        alone = fleet is None and not reading.by
-        summary = learn_file(job) if alone else learn_fleet(job, fleet, scheduler)
+        found = load(model) if model and model.exists() else None
+        many = is_fleet(found, model, reading.by, scheduler)
+        summary = learn_fleet(job, found, scheduler) if many else learn_file(job, found)
         out = sys.stderr if str(predictions) == "-" else sys.stdout
         print(summary.as_json() if as_json else summary.as_text(), file=out)
     # For a pipe, a signal is the usual end.
@@ -118,13 +119,19 @@ def predict(
     The file is read as the model's own rows were, and needs no target column.
     """
     with failures_as_messages():
-        from leastaction.cli.fleet import predict_fleet, saved_fleet
+        from leastaction.cli.fleet import is_fleet, predict_fleet
         from leastaction.cli.predict import predict_file
+        from leastaction.cli.saved import Saved, load
+        from leastaction.tables.output import check_apart
 
-        if (fleet := saved_fleet(model, reading.by, scheduler)) is None:
-            remarks, failed = predict_file(file, reading, model, predictions), False
+        check_apart({"--predictions": predictions}, {"the input": file, "the model": model})
+        if is_fleet(found := load(model), model, reading.by, scheduler):
+            remarks, failed = predict_fleet(file, reading, model, predictions, found, scheduler)
         else:
-            remarks, failed = predict_fleet(file, reading, model, predictions, fleet, scheduler)
+            remarks, failed = (
+                predict_file(file, reading, Saved.of(model, found), predictions),
+                False,
+            )
         for remark in remarks:
             print(f"leastaction: {remark}", file=sys.stderr)
     if failed:
@@ -135,14 +142,15 @@ def predict(
 def inspect(model: Annotated[Path, Argument(metavar="M.npz")], as_json: _Json = False) -> None:
     """Show a saved model's settings and columns, and how far it has got."""
     with failures_as_messages():
-        from leastaction.cli.fleet import saved_fleet
         from leastaction.cli.fleet_summary import inspect_fleet
         from leastaction.cli.inspection import inspect_file
+        from leastaction.cli.saved import Saved, load
+        from leastaction.fleet.fleet import Fleet
 
-        if (fleet := saved_fleet(model, [], None)) is None:
-            print(inspect_file(model, as_json))
+        if isinstance(found := load(model), Fleet):
+            print(inspect_fleet(model, found, as_json))
         else:
-            print(inspect_fleet(model, fleet, as_json))
+            print(inspect_file(Saved.of(model, found), as_json))
 
 
 @app.command()

@@ -13,29 +13,27 @@ from leastaction.cli.fleet_summary import FleetSummary, failure_lines
 from leastaction.cli.learn import PIPE_CHECKPOINT, Job, Run
 from leastaction.cli.messages import notices, progress_bar
 from leastaction.cli.predict import Prediction, target_names
-from leastaction.cli.saved import Saved, annotate, load, save
+from leastaction.cli.saved import Saved, annotate, save
 from leastaction.errors import DivergenceError, InputError
 from leastaction.fleet.fleet import Fleet
 from leastaction.tables.account import counted, notes
 from leastaction.tables.bookmark import Bookmark
 from leastaction.tables.devices import DeviceFeed, Piece, check_one_column, partitions
 from leastaction.tables.feed import Feed
-from leastaction.tables.output import check_apart
 from leastaction.tables.place import Place
 from leastaction.tables.reading import Reading
 from leastaction.tables.roles import no_labels
 
 
-def saved_fleet(path: Path | None, by: list[str], scheduler: str | None) -> Fleet | None:
-    """The fleet in a model file, if there is such a file and that is what it holds."""
-    found = load(path) if path and path.is_file() else None
+def is_fleet(found: Any, path: Path | None, by: list[str], scheduler: str | None) -> bool:
+    """Whether a run is a fleet's. `found` is what the model file holds, if there is one."""
     if isinstance(found, Fleet):
-        return found
+        return True
     if by and found:
         raise Place(str(path)).error("it holds one model, not a fleet; leave out --by")
     if scheduler and not by:
         raise InputError("--scheduler spreads the devices of a fleet; give --by too")
-    return None
+    return bool(by)
 
 
 def learn_fleet(job: Job, fleet: Fleet | None, scheduler: str | None) -> FleetSummary:
@@ -141,7 +139,6 @@ def predict_fleet(
     file: Path, given: Reading, path: Path, predictions: Path, fleet: Fleet, scheduler: str | None
 ) -> tuple[list[str], bool]:
     """Write the predictions. The result is what there is to say, and whether a device failed."""
-    check_apart({"--predictions": predictions}, {"the input": file, "the model": path})
     reading, names = _continued(path, fleet, given), _by_text(fleet)
 
     def start(name: str, first: Piece) -> Device:

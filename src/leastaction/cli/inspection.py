@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 from leastaction.cli.saved import Saved
@@ -11,8 +10,7 @@ from leastaction.cli.summary import count_lines, titled
 from leastaction.tables.account import columns, counted, listed
 
 
-def inspect_file(path: Path, as_json: bool) -> str:
-    saved = Saved.read(path)
+def inspect_file(saved: Saved, as_json: bool) -> str:
     facts = _facts(saved)
     if as_json:
         return json.dumps(facts, indent=2, default=str)
@@ -33,7 +31,8 @@ def inspect_file(path: Path, as_json: bool) -> str:
     lines["last row"] = saved.bookmark.stamp
     if saved.bookmark.unfinished:
         lines["last row"] += ", and then a line that had no line end, which is not learned yet"
-    first = f"{path}: {facts['kind']}, law {facts['law']}, {counted(counts['rows'], 'row')} seen"
+    rows = counted(counts["rows"], "row")
+    first = f"{saved.path}: {facts['kind']}, law {facts['law']}, {rows} seen"
     return "\n".join([first, *titled(lines.items()), "", *count_lines(counts)])
 
 

@@ -62,9 +62,10 @@ class Run:
         self._changed = False
 
     @classmethod
-    def of(cls, job: Job) -> "Run":
+    def of(cls, job: Job, found: Any) -> "Run":
+        """`found` is the model that the job's file holds, or None."""
         reading = job.reading
-        saved = Saved.read(job.model) if job.model and job.model.exists() else None
+        saved = Saved.of(job.model, found) if job.model and found else None
         if saved:
             job.settings.check(saved)
             reading = saved.continued(reading)
@@ -126,9 +127,9 @@ class Run:
         return count
 
 
-def learn_file(job: Job) -> Summary:
+def learn_file(job: Job, found: Any) -> Summary:
     with notices():
-        run = Run.of(job)
+        run = Run.of(job, found)
         if job.report:
             from leastaction.cli.report import Report  # Matplotlib is slow to import
 

@@ -11,19 +11,16 @@ from leastaction.cli.saved import Saved
 from leastaction.tables.account import counted, notes
 from leastaction.tables.batches import Batch, Item, Seen, Skipped
 from leastaction.tables.feed import Feed
-from leastaction.tables.output import check_apart
 from leastaction.tables.place import Place
 from leastaction.tables.predictions import PredictionsWriter
 from leastaction.tables.reading import Reading
 
 
-def predict_file(file: Path, given: Reading, path: Path, predictions: Path) -> list[str]:
+def predict_file(file: Path, given: Reading, saved: Saved, predictions: Path) -> list[str]:
     """Write the predictions, and return what there is to say of them."""
-    check_apart({"--predictions": predictions}, {"the input": file, "the model": path})
-    saved = Saved.read(path)
     reading, model = saved.continued(given), saved.model
     if not (model.counts["labels"] or model.counts["waiting"]):
-        raise Place(str(path)).error("the model has had no label yet, so it cannot predict")
+        raise Place(str(saved.path)).error("the model has had no label yet, so it cannot predict")
     targets = target_names(reading, model)
     classes = reading.classes if reading.task == "classification" else None
     with ExitStack() as stack:

@@ -52,10 +52,6 @@ class Saved(NamedTuple):
     bookmark: Bookmark
 
     @classmethod
-    def read(cls, path: Path) -> "Saved":
-        return cls.of(path, load(path))
-
-    @classmethod
     def of(cls, path: Path, model: Any) -> "Saved":
         if not (notes := model._source):
             return cls(path, model, None, _last_row(model))
