@@ -1,13 +1,9 @@
 """How long the first run of each law takes, with nothing compiled."""
 
-import os
-import subprocess
-import sys
-import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.command import learn, write_rows
+from benchmarks.command import cost, learn, write_rows
 from benchmarks.report import Target, print_table
 
 LAWS = ("auto", "riccati", "constrained", "dissipative", "gradient")
@@ -19,10 +15,6 @@ def run(repeats: int) -> list[Target]:
     for law in LAWS:
         with TemporaryDirectory() as folder:
             words = learn(write_rows(Path(folder, "ten.csv"), 10), "--law", law)
-            environment, start = os.environ | {"NUMBA_CACHE_DIR": folder}, time.perf_counter()
-            subprocess.run(
-                [sys.executable, *words], env=environment, capture_output=True, check=True
-            )
-            table.append((law, time.perf_counter() - start))
+            table.append((law, cost(words, NUMBA_CACHE_DIR=folder).seconds))
     print_table("The first run", ["`--law`", "Seconds"], table)
     return []

@@ -37,10 +37,10 @@ def learn(path: Path, *options: object) -> list[object]:
     return ["-m", "leastaction", "learn", path, "--target", "y", *options]
 
 
-def cost(arguments: list[object]) -> Cost:
+def cost(arguments: list[object], **variables: str) -> Cost:
     """Run Python to its end. It keeps its bytecode, as an installed package does."""
     command = [sys.executable, *map(str, arguments)]
-    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""} | variables
     start = time.perf_counter()
     with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL) as process:
         _, status, usage = os.wait4(process.pid, 0)

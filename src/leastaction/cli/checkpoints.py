@@ -5,9 +5,11 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 _log = logging.getLogger("leastaction")
+
+_PIPE_INTERVAL = 60.0  # seconds
 
 
 class Stopped(BaseException):
@@ -17,8 +19,12 @@ class Stopped(BaseException):
 class Checkpoints:
     """Calls `save` only between steps, where the model and its bookmark agree."""
 
-    def __init__(self, save: Callable[[], None] | None, interval: float | None) -> None:
-        self._save, self._interval = save, interval
+    def __init__(
+        self, save: Callable[[], None] | None, interval: float | None, piped: bool
+    ) -> None:
+        self._save = save
+        self._interval = _PIPE_INTERVAL if piped and interval is None else interval
+        self.live = self._interval is not None  # the rows that were answered outlive a failure
         self._lock = threading.Lock()
         self._unsaved = False
         self._saved_at = time.monotonic()
@@ -27,7 +33,7 @@ class Checkpoints:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """Take the signals, and keep the interval even while a silent pipe blocks the reader."""
+        """Take the signals, keep the interval even while a pipe is silent, and save at the end."""
         main = threading.current_thread() is threading.main_thread()
         numbers = (signal.SIGINT, signal.SIGTERM) if main else ()
         handlers = {number: signal.signal(number, self._on_signal) for number in numbers}
@@ -36,6 +42,13 @@ class Checkpoints:
             threading.Thread(target=self._tick, args=[ended, self._interval], daemon=True).start()
         try:
             yield
+        except Exception:
+            if self.live:
+                with suppress(OSError):
+                    self.save()
+            raise
+        else:
+            self.save()
         finally:
             ended.set()
             for number, handler in handlers.items():

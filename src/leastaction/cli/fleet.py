@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Hashable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ from typing import Any
 from leastaction.cli.checkpoints import Checkpoints, Stopped
 from leastaction.cli.devices import Device, Devices
 from leastaction.cli.fleet_summary import FleetSummary, failure_lines
-from leastaction.cli.learn import PIPE_CHECKPOINT, Job, Run
+from leastaction.cli.learn import Job, Run
 from leastaction.cli.messages import notices, progress_bar
 from leastaction.cli.predict import Prediction, target_names
 from leastaction.cli.saved import Saved, annotate, save
@@ -43,17 +43,9 @@ def learn_fleet(job: Job, fleet: Fleet | None, scheduler: str | None) -> FleetSu
     with notices():
         run = _FleetRun(job, fleet)
         piped = run.feed.rows.source.live
-        interval = PIPE_CHECKPOINT if piped and job.checkpoint is None else job.checkpoint
-        checkpoints = Checkpoints(run.save if job.model else None, interval)
+        checkpoints = Checkpoints(run.save if job.model else None, job.checkpoint, piped)
         with checkpoints.running():
-            try:
-                stopped = run.through(scheduler, checkpoints, live=interval is not None)
-            except Exception:
-                if interval is not None:
-                    with suppress(OSError):
-                        checkpoints.save()
-                raise
-            checkpoints.save()
+            stopped = run.through(scheduler, checkpoints)
     return FleetSummary(run.feed, run.gathered(), job.model, run.devices, stopped, run.new)
 
 
@@ -78,9 +70,9 @@ class _FleetRun:
         """The devices that a saved fleet did not have."""
         return [name for name in self.devices if self._resumed and name not in self._names]
 
-    def through(self, scheduler: str | None, checkpoints: Checkpoints, live: bool) -> str | None:
+    def through(self, scheduler: str | None, checkpoints: Checkpoints) -> str | None:
         """Take the file to its end, or to a signal, whose name is then the result."""
-        job, table = self._job, self.feed.rows
+        job, table, live = self._job, self.feed.rows, checkpoints.live
         wanted = not table.source.live and str(job.predictions) != "-"
         running = self.devices.running(scheduler, job.predictions, table.reading.targets, live)
         with ExitStack() as stack:

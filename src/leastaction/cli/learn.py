@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
@@ -24,8 +24,6 @@ from leastaction.tables.output import check_apart, check_writable
 from leastaction.tables.place import Place
 from leastaction.tables.reading import Reading
 from leastaction.tables.roles import no_labels
-
-PIPE_CHECKPOINT = 60.0  # seconds
 
 
 class Job(NamedTuple):
@@ -135,25 +133,17 @@ def learn_file(job: Job, found: Any) -> Summary:
 
             run.sinks.append(report := Report(job.report, run.summary))
         piped = run.feed.rows.source.live
-        interval = PIPE_CHECKPOINT if piped and job.checkpoint is None else job.checkpoint
-        checkpoints = Checkpoints(run.save if job.model else None, interval)
+        checkpoints = Checkpoints(run.save if job.model else None, job.checkpoint, piped)
         with checkpoints.running():
-            try:
-                _through(run, job, checkpoints, live=interval is not None)
-            except Exception:
-                if interval is not None:  # the rows that were answered stay learned
-                    with suppress(OSError):
-                        checkpoints.save()
-                raise
-            checkpoints.save()
+            _through(run, job, checkpoints)
         if job.report:
             report.write(run.model)
     return run.summary
 
 
-def _through(run: Run, job: Job, checkpoints: Checkpoints, live: bool) -> None:
+def _through(run: Run, job: Job, checkpoints: Checkpoints) -> None:
     """Take the feed to its end, or to a signal. The outputs are whole when this returns."""
-    feed, source = run.feed, run.feed.rows.source
+    feed, source, live = run.feed, run.feed.rows.source, checkpoints.live
     with ExitStack() as stack:
         stack.callback(checkpoints.close)
         if job.predictions:

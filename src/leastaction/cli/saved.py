@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import leastaction as la
+from leastaction.cli.settings import flag
 from leastaction.errors import InputError
 from leastaction.stream.archive import damaged
 from leastaction.tables.account import listed
@@ -146,4 +147,4 @@ def _keys(names: Sequence[str], option: str = "") -> list[str]:
 def _option(name: str, value: Any) -> str:
     if isinstance(value, list | tuple):
         value = listed([str(each) for each in value]).replace(", ", ",")
-    return f"--{name.replace('_', '-')}" + ("" if value is True else f" {value}")
+    return flag(name) + ("" if value is True else f" {value}")
