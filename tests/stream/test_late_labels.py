@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import leastaction as la
+from leastaction.stream.amend import amend
 
 
 def regular(subject):
@@ -81,3 +82,14 @@ def test_many_classes_shorten_the_buffer_to_keep_its_size():
     model, t = la.Classifier(la.Gradient(), hidden=[]), np.arange(9000)
     model.run(t, np.sin(t), t % 100)
     assert 2**24 < model._stream.recent.records.nbytes <= 2**25
+
+
+def test_a_label_added_to_a_seen_row_is_not_released_early_by_rounding():
+    model = la.Regressor()
+    model.run([0.6, 0.7], [[1.0], [2.0]], [1.0, None])
+    assert 0.7 + 0.1 < 0.8
+    assert amend(model, [0.7], np.array([2.0]), [0.7 + 0.1], exact=True) == 1
+    model.step(0.8, [1.0])
+    assert model.counts["waiting"] == 1
+    model.step(0.9, [1.0])
+    assert model.counts["labels"] == 2

@@ -9,7 +9,7 @@ from leastaction.native.compiler import Entry, kernel
 from leastaction.native.state import Floats, Kept, State
 from leastaction.stream.agent import Agent
 from leastaction.stream.clock import Clock
-from leastaction.stream.waiting import Pending, Recent
+from leastaction.stream.waiting import Pending, Recent, rounded_up
 
 # What to do with a batch's rows. PRESENT predicts with no time passing since the last row.
 STEP, LABEL, PREDICT, PRESENT = range(4)
@@ -17,7 +17,6 @@ STEP, LABEL, PREDICT, PRESENT = range(4)
 DONE, DIVERGED, CRAMPED, OUTGROWN, OVERDUE, REFUSED = range(6)
 
 LARGEST = 1e150  # of an input or a label, whose square must be a float too
-_ROUNDING = 2.0**-51
 
 
 class Batch(State):
@@ -128,7 +127,7 @@ class Stream(State):
             self.defer(record, -math.inf, True)
         if late and _any_known(batch.labels[i]):
             scale(labels, 1.0, batch.labels[i])
-            self.defer(record, _rounded_up(batch.known_at[i], t), False)
+            self.defer(record, batch.known_at[i], False)
         agent.accept(record)
         self.recent.add(record)
         clock.tick(t)
@@ -137,7 +136,7 @@ class Stream(State):
     @kernel
     def label(self, batch: Batch, i: int) -> int:
         """Learn a late label for the last row at or before its time."""
-        slot = self.recent.find(_rounded_up(batch.times[i], self.clock.now))
+        slot = self.recent.find(rounded_up(batch.times[i], self.clock.now))
         spacing = self.clock.spacing
         if not _any_known(batch.labels[i]):
             return DONE
@@ -165,12 +164,6 @@ class Stream(State):
         """Put a record by for later, or count its label as missed."""
         if not self.pending.hold(record, known_at, fresh):
             self.missed += _any_known(self.agent.read(record)[0])
-
-
-@kernel
-def _rounded_up(t: float, other: float) -> float:
-    """Past the rounding in t = other ± delay, so that t does not fall just short of a row."""
-    return t + _ROUNDING * max(abs(t), abs(other))
 
 
 @kernel

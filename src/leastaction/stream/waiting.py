@@ -4,11 +4,21 @@ Both hold records: a row's time, labels, features and notes, side by side in one
 small, and Python enlarges them on request up to their limit.
 """
 
+import math
+
 import numpy as np
 
 from leastaction.native.algebra import scale
 from leastaction.native.compiler import kernel
 from leastaction.native.state import Floats, Ints, Kept, State
+
+_ROUNDING = 2.0**-51
+
+
+@kernel
+def rounded_up(t: float, other: float) -> float:
+    """Past the rounding in t = other ± delay, so that t does not fall just short of a row."""
+    return t + _ROUNDING * max(abs(t), abs(other)) if math.isfinite(t) else t
 
 
 def _lengthened(array: Floats, limit: int) -> Floats:
@@ -88,7 +98,7 @@ class Pending(State):
             return False
         scale(self.records[slots[i]], 1.0, record)
         ticket = self.tickets[slots[i]]
-        ticket[0], ticket[1], ticket[2] = known_at, self.arrivals, fresh
+        ticket[0], ticket[1], ticket[2] = rounded_up(known_at, record[0]), self.arrivals, fresh
         self.count, self.arrivals = i + 1, self.arrivals + 1
         while i > 0 and self.precedes(i, (i - 1) // 2):
             slots[i], slots[(i - 1) // 2] = slots[(i - 1) // 2], slots[i]
