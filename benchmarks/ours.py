@@ -24,7 +24,7 @@ def _alone(law: type[Law], kind: Any) -> Any:
 
 
 def _ablated(kind: Any, *, memory: bool, mixture: bool) -> Any:
-    from leastaction.stream.recipe import ablated
+    from leastaction.mixture.recipe import ablated
 
     return ablated(kind, memory=memory, mixture=mixture)
 

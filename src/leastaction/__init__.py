@@ -17,10 +17,10 @@ if TYPE_CHECKING:
     from leastaction.laws.dissipative import Dissipative
     from leastaction.laws.gradient import Gradient
     from leastaction.laws.riccati import Riccati
+    from leastaction.models.classifier import Classifier
+    from leastaction.models.learner import Learner
+    from leastaction.models.regressor import Regressor
     from leastaction.network.network import Network
-    from leastaction.stream.classifier import Classifier
-    from leastaction.stream.learner import Learner
-    from leastaction.stream.regressor import Regressor
 
 __version__ = "0.1.0"
 
@@ -44,15 +44,15 @@ __all__ = [
 
 # Names load on first use, so that `leastaction --help` does not wait for Numba.
 _HOMES = {
-    "Classifier": "stream.classifier",
+    "Classifier": "models.classifier",
     "Constrained": "laws.constrained",
     "Dissipative": "laws.dissipative",
     "DivergenceError": "errors",
     "Fleet": "fleet.fleet",
     "Gradient": "laws.gradient",
-    "Learner": "stream.learner",
+    "Learner": "models.learner",
     "Network": "network.network",
-    "Regressor": "stream.regressor",
+    "Regressor": "models.regressor",
     "Riccati": "laws.riccati",
     "Signal": "continuous.signal",
     "load": "fleet.fleet",

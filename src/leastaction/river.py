@@ -7,9 +7,9 @@ import numpy as np
 
 from leastaction import extras
 from leastaction.laws.law import Law
-from leastaction.stream.classifier import Classifier
-from leastaction.stream.regressor import Regressor
-from leastaction.stream.timeline import Timeline
+from leastaction.models.classifier import Classifier
+from leastaction.models.regressor import Regressor
+from leastaction.models.timeline import Timeline
 
 with extras.needed("river"):
     from river import base

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from leastaction import extras
 from leastaction.errors import InputError
 from leastaction.laws.law import Law
+from leastaction.models.classifier import Classifier
+from leastaction.models.columns import is_missing
+from leastaction.models.regressor import Regressor
+from leastaction.models.timeline import Timeline
 from leastaction.native.state import Floats
-from leastaction.stream.classifier import Classifier
-from leastaction.stream.columns import is_missing
-from leastaction.stream.regressor import Regressor
-from leastaction.stream.timeline import Timeline
 
 with extras.needed("sklearn"):
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin

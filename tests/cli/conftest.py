@@ -5,7 +5,7 @@ from typer.testing import CliRunner
 
 import leastaction as la
 from leastaction.cli.app import app
-from leastaction.stream.packing import pack
+from leastaction.models.packing import pack
 from leastaction.tables import source
 
 

@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import leastaction as la
-from leastaction.stream import archive
+from leastaction.archive import file as archive
 
 COMMANDS = [
     "learn in.csv --target y --model m.npz",

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import leastaction as la
-from leastaction.stream import archive
+from leastaction.archive import file as archive
 
 HERE = Path(__file__).parent
 SPLIT = 60

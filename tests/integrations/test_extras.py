@@ -17,5 +17,5 @@ def test_a_missing_framework_names_the_extra(extra, monkeypatch):
 def test_the_core_imports_no_framework():
     code = "from leastaction import *; import sys; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout
-    assert b"leastaction.stream.regressor" in loaded.split()
+    assert b"leastaction.models.regressor" in loaded.split()
     assert not {b"distributed", b"river", b"sklearn", b"torch"} & set(loaded.split())

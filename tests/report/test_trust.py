@@ -14,12 +14,12 @@ from typer.testing import CliRunner
 
 import leastaction as la
 from leastaction.cli.app import app
+from leastaction.models.answers import Answers
+from leastaction.models.packing import pack
 from leastaction.report import trust
 from leastaction.report.evidence import Evidence
 from leastaction.report.page import Picture
 from leastaction.report.verdict import verdict
-from leastaction.stream.answers import Answers
-from leastaction.stream.packing import pack
 from leastaction.tables import source
 
 

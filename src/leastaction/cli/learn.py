@@ -14,8 +14,8 @@ from leastaction.cli.saved import Saved, annotate, save
 from leastaction.cli.settings import Settings
 from leastaction.cli.summary import Summary
 from leastaction.errors import InputError
-from leastaction.stream.amend import amend
-from leastaction.stream.answers import Answers
+from leastaction.models.amend import amend
+from leastaction.models.answers import Answers
 from leastaction.tables.account import notes
 from leastaction.tables.batches import Batch, Item, Results, Seen, labelled
 from leastaction.tables.bookmark import Bookmark

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from leastaction.cli.summary import Summary, count_lines
+from leastaction.models.answers import Answers
 from leastaction.report.evidence import Evidence
 from leastaction.report.page import Block, Table
 from leastaction.report.trust import trust_page
-from leastaction.stream.answers import Answers
 from leastaction.tables.account import counted, describe
 from leastaction.tables.batches import Batch
 from leastaction.tables.output import check_writable, output_file

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import IO, Any
 
 from leastaction.errors import DivergenceError, InputError
-from leastaction.stream.answers import Answers
-from leastaction.stream.model import answer
+from leastaction.models.answers import Answers
+from leastaction.models.model import answer
 from leastaction.tables.batches import Batch
 from leastaction.tables.output import is_stream, output_file, streamed_file
 from leastaction.tables.place import Place

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import leastaction as la
+from leastaction.archive.file import damaged
 from leastaction.cli.settings import flag
 from leastaction.errors import InputError
-from leastaction.stream.archive import damaged
 from leastaction.tables.account import listed
 from leastaction.tables.bookmark import Bookmark, Stretch
 from leastaction.tables.header import key

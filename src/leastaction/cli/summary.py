@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from leastaction.cli.settings import law_name
-from leastaction.stream.answers import Answers
-from leastaction.stream.scores import BASELINES, ClassificationScore, RegressionScore, Score
+from leastaction.models.answers import Answers
+from leastaction.models.scores import BASELINES, ClassificationScore, RegressionScore, Score
 from leastaction.tables.account import counted, describe, notes
 from leastaction.tables.batches import Batch, labelled
 from leastaction.tables.feed import Feed

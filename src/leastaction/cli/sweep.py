@@ -14,8 +14,8 @@ from leastaction.cli.grid import Point
 from leastaction.cli.messages import notices, progress_bar
 from leastaction.cli.rows import answered
 from leastaction.errors import DivergenceError, InputError
+from leastaction.models.scores import ClassificationScore, RegressionScore, Score
 from leastaction.report.ranking import Entry, Ranking
-from leastaction.stream.scores import ClassificationScore, RegressionScore, Score
 from leastaction.tables import devices
 from leastaction.tables.account import notes
 from leastaction.tables.batches import Batch

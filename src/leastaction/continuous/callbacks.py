@@ -7,7 +7,7 @@ import math
 
 from leastaction.continuous.equations import Equations
 from leastaction.continuous.schedule import interior
-from leastaction.native.algebra import dot, scale
+from leastaction.native.algebra import assign, dot
 from leastaction.native.compiler import Entry, inline, kernel
 from leastaction.native.state import Floats, State
 
@@ -81,7 +81,7 @@ def jacobian(s: float, z: Floats, stretch: Stretch, out: Floats) -> Floats:
     """∂ż/∂z by forward differences, transposed. Nothing depends on the two energies."""
     equations, shifted = stretch.equations, stretch.shifted
     stretch.move_to(s)
-    scale(shifted, 1.0, z)
+    assign(shifted, z)
     equations.evaluate(stretch.base, stretch.now, shifted)
     for i in range(z.size - 2):
         step = 1.5e-8 * max(abs(z[i]), 1.0)

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from leastaction.native.algebra import combine, dot, fill, scale
+from leastaction.native.algebra import assign, combine, dot, fill
 from leastaction.native.compiler import kernel
 from leastaction.native.lanes import span
 from leastaction.native.state import Floats, Ints, State
@@ -143,7 +143,7 @@ class Multipliers(State):
         combine(residual, self.right, -1.0, image)
         if not dot(residual, residual) < size:
             fill(self.delta, 0.0)
-            scale(residual, 1.0, self.right)
+            assign(residual, self.right)
         self.find_pivots()
         fill(direction, 0.0)
         last = 1.0
@@ -164,7 +164,7 @@ class Multipliers(State):
     def apply(self, out: Floats, vector: Floats) -> None:
         """out = (L Lᵀ + m_x S) v, in one sweep each way."""
         arcs = self.arcs
-        scale(out, 1.0, vector)
+        assign(out, vector)
         for j in range(arcs.inputs, arcs.neurons):
             arcs.feed_back(out, arcs.inner[j], arcs.start[j + 1] - 1, -vector[j])
         for j in range(arcs.neurons - 1, arcs.inputs - 1, -1):

@@ -8,15 +8,16 @@ from typing import Any, Self
 
 import numpy as np
 
+from leastaction.archive import file as archive
 from leastaction.errors import DivergenceError, InputError, suggestion
 from leastaction.fleet.rows import aligned, by_device, listed, merged, taken
 from leastaction.fleet.workers import workers
+from leastaction.models import packing
+from leastaction.models.classifier import Classifier
+from leastaction.models.columns import Columns, is_missing
+from leastaction.models.model import Model
+from leastaction.models.regressor import Regressor
 from leastaction.native.state import Ints
-from leastaction.stream import archive, packing
-from leastaction.stream.classifier import Classifier
-from leastaction.stream.columns import Columns, is_missing
-from leastaction.stream.model import Model
-from leastaction.stream.regressor import Regressor
 
 
 class Fleet(Mapping[Hashable, Any]):

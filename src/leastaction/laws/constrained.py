@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from leastaction import checks
 from leastaction.laws.implicit import ImplicitStep
 from leastaction.laws.law import Law, Motion, split
-from leastaction.native.algebra import combine, fill, multiply, scale
+from leastaction.native.algebra import assign, combine, fill, multiply, scale
 from leastaction.native.compiler import kernel
 from leastaction.native.lanes import WIDTH, fma, load, span, store
 from leastaction.native.state import Floats, Kept
@@ -87,7 +87,7 @@ class ConstrainedMotion(Motion):
 
     _by_neuron = frozenset({"neurons", "neuron_velocity"})
 
-    def peeked(self) -> Floats:
+    def predicted_weights(self) -> Floats:
         return self.ahead
 
     @kernel
@@ -111,7 +111,7 @@ class ConstrainedMotion(Motion):
         return _MASS_RATIO * weight if math.isnan(neuron) else neuron, weight
 
     @kernel
-    def peek(self) -> None:
+    def predict(self) -> None:
         phi = self.coasting(self.gap / self.spacing)[1]
         if phi != self.coasted:
             combine(self.ahead, self.weights, phi, self.velocity)
@@ -119,7 +119,7 @@ class ConstrainedMotion(Motion):
         self.net.forward(self.ahead)
 
     @kernel
-    def observe(self, forces: Forces) -> bool:
+    def learn(self, forces: Forces) -> bool:
         net, implicit, late = self.net, self.implicit, self.gap == 0.0
         rho, phi = self.coasting(max(self.gap / self.spacing, 1.0))
         m_x, m_W = self.row_masses()
@@ -142,11 +142,11 @@ class ConstrainedMotion(Motion):
             net.push(self.weights, 1.0 / m_W, implicit.step, self.mobility)
             net.push(self.velocity, rho / (m_W * phi), implicit.step, self.mobility)
             self.coasted = math.nan
-            scale(span(net.x, 0, net.inputs), 1.0, self.neurons)
+            assign(span(net.x, 0, net.inputs), self.neurons)
             net.forward(self.weights)
         else:
             if not self.started:
-                scale(self.neurons, 1.0, net.x)
+                assign(self.neurons, net.x)
                 self.started = True
             for layer in net.layers:
                 self.move(layer, 1.0 / (m_W * phi), phi, rho)
@@ -155,7 +155,7 @@ class ConstrainedMotion(Motion):
             net.forward_again(self.weights, r)
             combine(self.neuron_velocity, net.x, -1.0, self.neurons)
             scale(self.neuron_velocity, rho / phi, self.neuron_velocity)
-        scale(self.neurons, 1.0, net.x)
+        assign(self.neurons, net.x)
         return True
 
     @kernel

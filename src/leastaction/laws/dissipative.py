@@ -10,7 +10,7 @@ from leastaction.errors import InputError
 from leastaction.laws.characteristic import Characteristic
 from leastaction.laws.law import Law, Motion, default_rate, split
 from leastaction.laws.propagator import Propagator
-from leastaction.native.algebra import scale, vector_matrix
+from leastaction.native.algebra import assign, vector_matrix
 from leastaction.native.compiler import kernel
 from leastaction.native.state import Floats, Kept
 from leastaction.network.forces import Forces
@@ -112,27 +112,27 @@ class DissipativeMotion(Motion):
     moved: Floats
     delta: Floats
 
-    def peeked(self) -> Floats:
+    def predicted_weights(self) -> Floats:
         weights: Floats = self.moved[0]
         return weights
 
     @kernel
-    def peek(self) -> None:
+    def predict(self) -> None:
         self.propagator.cover(self.gap / self.spacing if self.paced else self.gap)
         vector_matrix(self.moved[0], self.propagator.matrix[0], self.derivatives)
         self.net.forward(self.moved[0])
 
     @kernel
-    def observe(self, forces: Forces) -> bool:
+    def learn(self, forces: Forces) -> bool:
         self.net.backpropagate(self.delta, self.moved[0], forces.gradient)
         if not self.is_tame(self.kick, self.delta):
             return False
-        # `peek` has moved the weights themselves, and the highest derivative can move in place.
+        # `predict` has moved the weights themselves, and the highest derivative can move in place.
         matrix, last = self.propagator.matrix, len(self.derivatives) - 1
         for k in range(1, last):
             vector_matrix(self.moved[k], matrix[k], self.derivatives)
         vector_matrix(self.derivatives[last], matrix[last], self.derivatives)
         for k in range(last):
-            scale(self.derivatives[k], 1.0, self.moved[k])
+            assign(self.derivatives[k], self.moved[k])
         self.net.push(self.derivatives[last], -self.kick, self.delta, self.mobility)
         return True

@@ -45,15 +45,15 @@ class GradientMotion(Motion):
     weights: Kept[Floats]
     delta: Floats
 
-    def peeked(self) -> Floats:
+    def predicted_weights(self) -> Floats:
         return self.weights
 
     @kernel
-    def peek(self) -> None:
+    def predict(self) -> None:
         self.net.forward(self.weights)
 
     @kernel
-    def observe(self, forces: Forces) -> bool:
+    def learn(self, forces: Forces) -> bool:
         rate = self.rate * self.spacing if self.needs_spacing else self.rate
         self.net.backpropagate(self.delta, self.weights, forces.gradient)
         if not self.is_tame(rate, self.delta):

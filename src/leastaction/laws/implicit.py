@@ -14,6 +14,7 @@ start from the last row's u: the iteration that Betti et al. (2020) conjecture.
 import numpy as np
 
 from leastaction.native.algebra import (
+    assign,
     combine,
     dot,
     fill,
@@ -150,7 +151,7 @@ class ImplicitStep(State):
         matrix_vector(self.projected, self.Q, out)
         for i in range(amounts.size):
             amounts[i] -= dot(self.A[i], self.projected)
-        scale(self.eliminated, 1.0, self.system)
+        assign(self.eliminated, self.system)
         solve(amounts, self.eliminated)
         for i in range(amounts.size):
             combine(out, out, amounts[i], self.QD[i])

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from leastaction.native.algebra import dot, scale
+from leastaction.native.algebra import assign, dot
 from leastaction.native.compiler import kernel
 from leastaction.native.lanes import span
 from leastaction.native.state import Floats, Ints, Kept, State
@@ -57,7 +57,7 @@ def _brief(value: Any) -> str:
 
 
 class Motion(State):
-    """A law's state. Each law adds its own fields, and two kernels: `peek` and `observe`."""
+    """A law's state. Each law adds its own fields, and two kernels: `predict` and `learn`."""
 
     net: Passes
     rests: bool  # it moves in closed form between labels, so it need not see unlabelled rows
@@ -70,19 +70,19 @@ class Motion(State):
 
     _by_neuron = frozenset[str]()  # the kept arrays that are not one value a weight
 
-    def peek(self) -> None:
+    def predict(self) -> None:
         """Run the forward pass with the weights as they will be after `gap`. Keep nothing."""
         raise NotImplementedError
 
-    def observe(self, forces: Forces) -> bool:
+    def learn(self, forces: Forces) -> bool:
         """Move through the gap just peeked at and respond to the forces.
 
         Where the response is not tame, change nothing and return False.
         """
         raise NotImplementedError
 
-    def peeked(self) -> Floats:
-        """The weights that the last `peek` used."""
+    def predicted_weights(self) -> Floats:
+        """The weights that the last `predict` used."""
         raise NotImplementedError
 
     def inherit(self, old: Self, weights: Ints, neurons: Ints) -> None:
@@ -95,28 +95,28 @@ class Motion(State):
                 setattr(self, name, value)
 
     @kernel
-    def look(self, inputs: Floats, t: float, spacing: float, fresh: bool) -> None:
+    def predict_row(self, inputs: Floats, t: float, spacing: float, fresh: bool) -> None:
         """Peek at a row. One that is not `fresh` takes up no time of its own."""
-        scale(span(self.net.x, 0, self.net.inputs), 1.0, inputs)
+        assign(span(self.net.x, 0, self.net.inputs), inputs)
         self.gap, self.spacing = max(t - self.time, 0.0), spacing
         if fresh and self.paced:
             self.gap = max(self.gap, spacing)
-        self.peek()
+        self.predict()
 
     @kernel
-    def revisit(self, inputs: Floats, t: float, spacing: float, fresh: bool) -> None:
+    def predict_past_row(self, inputs: Floats, t: float, spacing: float, fresh: bool) -> None:
         """Peek at an earlier row, to learn its label.
 
         A law that rests has not spent the row's time yet. Spending it now lets the weights answer
         each of a burst of labels before the next.
         """
-        self.look(inputs, t, spacing, fresh or self.rests)
+        self.predict_row(inputs, t, spacing, fresh or self.rests)
 
     @kernel
-    def respond(self, forces: Forces, t: float) -> bool:
+    def learn_row(self, forces: Forces, t: float) -> bool:
         """Observe the row just looked at, unless it exerts no force and the law can rest."""
         if forces.count or not self.rests:
-            if not self.observe(forces):
+            if not self.learn(forces):
                 return False
             self.time = t if math.isinf(self.time) else max(self.time, t)
         return True

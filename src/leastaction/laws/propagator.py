@@ -3,7 +3,7 @@
 import numpy as np
 
 from leastaction.laws.characteristic import Characteristic
-from leastaction.native.algebra import combine, product, scale
+from leastaction.native.algebra import assign, combine, product, scale
 from leastaction.native.compiler import kernel
 from leastaction.native.state import Floats, State
 
@@ -45,7 +45,7 @@ class Propagator(State):
             step, squarings = 0.5 * step, squarings + 1
         # Work with X = e^{Ah} − I, in which a slow root's decay is not lost beside the 1.
         X, work = self.matrix, self.work
-        scale(X, 1.0, self.identity)
+        assign(X, self.identity)
         for k in range(_TERMS, 1, -1):
             product(work, self.generator, X)
             combine(X, self.identity, step / k, work)

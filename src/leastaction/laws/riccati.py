@@ -11,7 +11,7 @@ from leastaction import checks
 from leastaction.errors import InputError
 from leastaction.laws.covariance import Covariance
 from leastaction.laws.law import Law, Motion
-from leastaction.native.algebra import combine, dot, fill, multiply, scale
+from leastaction.native.algebra import assign, combine, dot, fill, multiply, scale
 from leastaction.native.compiler import kernel
 from leastaction.native.state import Floats, Ints, Kept
 from leastaction.network.forces import Forces
@@ -135,7 +135,7 @@ class RiccatiMotion(Motion):
     gain: Floats
     delta: Floats
 
-    def peeked(self) -> Floats:
+    def predicted_weights(self) -> Floats:
         return self.ahead
 
     def inherit(self, old: Self, weights: Ints, neurons: Ints) -> None:
@@ -148,7 +148,7 @@ class RiccatiMotion(Motion):
         return self.gap / self.spacing if self.paced else self.gap
 
     @kernel
-    def peek(self) -> None:
+    def predict(self) -> None:
         h, rate, lasting = self.duration(), 0.0, 1.0
         for i in range(self.first, self.stop):
             if self.decay[i] != rate:
@@ -158,11 +158,11 @@ class RiccatiMotion(Motion):
         self.net.forward(self.ahead)
 
     @kernel
-    def observe(self, forces: Forces) -> bool:
+    def learn(self, forces: Forces) -> bool:
         if not dot(forces.gradient, forces.gradient) < math.inf:
             return False
         self.diffuse(self.duration())
-        scale(self.weights, 1.0, self.ahead)
+        assign(self.weights, self.ahead)
         J, gain = self.jacobian, self.gain
         for k in range(forces.count):  # the squares are independent, so they can come one by one
             self.net.backpropagate(self.delta, self.ahead, forces.slopes[k])

@@ -16,8 +16,15 @@ def fill(out: Floats, value: float) -> None:
 
 
 @inline
+def assign(out: Floats, x: Floats) -> None:
+    """out = x. Numba's own `out[:] = x` may allocate, which a kernel cannot."""
+    for i in range(0, out.size, WIDTH):
+        store(out, i, out.size - i, load(x, i, out.size - i))
+
+
+@inline
 def scale(out: Floats, a: float, x: Floats) -> None:
-    """out = a x. With a = 1 it copies."""
+    """out = a x."""
     for i in range(0, out.size, WIDTH):
         store(out, i, out.size - i, a * load(x, i, out.size - i))
 

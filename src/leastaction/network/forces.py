@@ -9,7 +9,7 @@ import numpy as np
 
 from leastaction import checks
 from leastaction.errors import InputError
-from leastaction.native.algebra import combine, dot, fill, scale
+from leastaction.native.algebra import assign, combine, dot, fill, scale
 from leastaction.native.callback import Callback
 from leastaction.native.compiler import kernel
 from leastaction.native.state import Floats, Kept, State
@@ -120,7 +120,7 @@ class Forces(State):
     def show(self, x: Floats) -> None:
         """Fill `shown` with the outputs, or with the probabilities that they stand for."""
         if self.loss == SQUARED:
-            scale(self.shown, 1.0, x)
+            assign(self.shown, x)
         elif self.loss == LOGISTIC:
             for i in range(x.size):
                 self.shown[i] = sigmoid(x[i])
@@ -161,7 +161,7 @@ class Forces(State):
             band = self.bands[k]
             level, least, most = dot(x, band), band[-2], band[-1]
             if level < least or level > most or least == most:
-                scale(self.slopes[self.count], 1.0, band)
+                assign(self.slopes[self.count], band)
                 self.add_penalty(level - (least if level < least else most))
         for i in range(x.size if self.trace_time else 0):
             fill(self.slopes[self.count], 0.0)
@@ -170,7 +170,7 @@ class Forces(State):
         written = self.written
         if written.wanted:
             written.t = t
-            scale(written.x, 1.0, x)
+            assign(written.x, x)
             written.call()
             residual = math.nan if written.failed else math.sqrt(2.0 * written.value)
             if residual != 0.0:  # V is taken for half the square of something linear

@@ -9,12 +9,12 @@ import numpy as np
 from leastaction.errors import InputError
 from leastaction.native.algebra import (
     add_outer,
+    assign,
     combine,
     dot,
     fill,
     matrix_vector,
     multiply,
-    scale,
     vector_matrix,
 )
 from leastaction.native.compiler import kernel
@@ -148,7 +148,7 @@ class Passes(State):
             else:
                 layer.gather(layer.seen, self.x)
                 layer.weigh(x, weights, layer.seen)
-                scale(layer.sums, 1.0, x)
+                assign(layer.sums, x)
             activate(layer.activation, x, span(self.slope, layer.first, layer.width))
         for i in range(self.outputs):
             self.out[i] = self.x[self.neurons - self.outputs + i]

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from leastaction.models.answers import Answers
 from leastaction.native.state import Floats
 from leastaction.report.keeping import Arrays, Bins, Spread, Thinned, joined, taken
-from leastaction.stream.answers import Answers
 
 _GATHERED = 2000  # rows, so that a pipe's single rows cost little
 _LATEST = 300  # rows

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from leastaction.models.model import answer
+from leastaction.models.timeline import Timeline
 from leastaction.native.state import Floats
 from leastaction.report.evidence import Evidence
-from leastaction.stream.model import answer
-from leastaction.stream.timeline import Timeline
 
 MOST_INPUTS = 200  # each costs a copy of the model
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from leastaction.stream.loop import LARGEST
+from leastaction.engine.loop import LARGEST
 from leastaction.tables.chunk import Column
 from leastaction.tables.place import quoted
 

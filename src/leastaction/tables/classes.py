@@ -7,7 +7,7 @@ from unicodedata import normalize
 import numpy as np
 from numpy.typing import NDArray
 
-from leastaction.stream.classifier import MOST_CLASSES
+from leastaction.models.classifier import MOST_CLASSES
 from leastaction.tables.cells import Numbers, is_missing, looks_numeric
 from leastaction.tables.chunk import Column
 from leastaction.tables.place import quoted

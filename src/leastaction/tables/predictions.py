@@ -7,7 +7,7 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from leastaction.stream.answers import Answers
+from leastaction.models.answers import Answers
 from leastaction.tables.batches import Batch
 from leastaction.tables.cells import is_finite_number
 

@@ -9,9 +9,9 @@ from scipy.linalg import expm
 from leastaction.laws.dissipative import Dissipative
 from leastaction.laws.gradient import Gradient
 from leastaction.laws.law import Law
+from leastaction.models.learner import Learner
 from leastaction.native.state import Floats
 from leastaction.network.network import Network
-from leastaction.stream.learner import Learner
 
 # χ's roots besides 0, in units of ϑ. The fourth order's are the authors', with unending memory.
 _FAST_ROOTS = {2: (-1.0,), 4: (-0.6, -0.65, -0.75)}

@@ -5,13 +5,13 @@ from numpy.polynomial import Polynomial
 from scipy import signal
 
 from leastaction.laws.dissipative import Dissipative
+from leastaction.models.learner import Learner
 from leastaction.native.state import Floats
 from leastaction.network.network import Network
 from leastaction.papers.dissipation.descent import ORDERS
 from leastaction.papers.parallel import Progress
 from leastaction.report import figures
 from leastaction.report.page import Section, Table
-from leastaction.stream.learner import Learner
 
 _TIMES = np.linspace(0.0, 40.0, 401)
 _STAGE = "impulse responses"

@@ -6,6 +6,7 @@ from itertools import product
 import numpy as np
 
 from leastaction.laws.law import Law
+from leastaction.models.learner import Learner
 from leastaction.native.state import Floats
 from leastaction.papers.dissipation.classification import HIGH_DAMPING, SGD_STEP
 from leastaction.papers.dissipation.descent import ORDERS, Setting, sgd
@@ -13,7 +14,6 @@ from leastaction.papers.dissipation.digits import Digits, hits
 from leastaction.papers.parallel import Progress, spread
 from leastaction.report import figures
 from leastaction.report.page import Section, Table
-from leastaction.stream.learner import Learner
 from leastaction.tables.account import counted
 
 _SHARE = 0.01

@@ -6,13 +6,13 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from leastaction.errors import DivergenceError
+from leastaction.models.learner import Learner
 from leastaction.native.state import Floats
 from leastaction.network.network import Network
 from leastaction.papers.dissipation.descent import ORDERS, Setting
 from leastaction.papers.parallel import Progress
 from leastaction.report import figures
 from leastaction.report.page import Picture, Section, Table
-from leastaction.stream.learner import Learner
 
 _STAGE = "stability"
 _SHADE = "#cfe5f3"

@@ -15,10 +15,10 @@ from leastaction.errors import InputError
 from leastaction.laws.constrained import Constrained
 from leastaction.laws.gradient import Gradient
 from leastaction.laws.law import Law
+from leastaction.models.learner import Learner
 from leastaction.native.state import Floats
 from leastaction.network.network import Network
 from leastaction.network.potential import Potential
-from leastaction.stream.learner import Learner
 
 CORNERS = np.array([[0.0, 0.0], [0.0, 1.0], [1.0, 0.0], [1.0, 1.0]])
 TARGETS = np.array([-1.0, 1.0, 1.0, -1.0])

@@ -1,0 +1,1 @@
+"""Plain records to model files and back. It knows no model class."""

@@ -1,0 +1,1 @@
+"""The clock, the ledger of labels and the one row loop."""

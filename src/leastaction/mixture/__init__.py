@@ -1,0 +1,1 @@
+"""The default model: its features, its members, their blend and its intervals."""

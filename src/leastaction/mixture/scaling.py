@@ -1,0 +1,84 @@
+"""Online standardisation that a spike cannot spoil and a change of regime cannot outrun."""
+
+import math
+
+import numpy as np
+
+from leastaction.native.algebra import assign
+from leastaction.native.compiler import inline, kernel
+from leastaction.native.state import Floats, Kept, State
+
+# All the values; the furthest from their mean; how many in a row were wild; and the latest run of
+# values that lie close together.
+COUNT, MEAN, DEVIATION, PEAK, STREAK, RUN_COUNT, RUN_MEAN, RUN_DEVIATION = range(8)
+
+_WINDOW = 20_000  # values; the statistics forget older ones
+_WILD = 10.0  # standard deviations
+_RECORD = 3.0  # peaks, so that a rare event like one that was believed before is not wild
+_PATIENCE = 4  # this many wild values in a row are a new regime, not a spike
+_FRESH = 8.0  # the values that the past counts for in a new regime
+_CLOSE = 0.03  # standard deviations
+
+
+class Scales(State):
+    """The statistics of some columns, one row each."""
+
+    kept: Kept[Floats]
+    next: Floats  # as they would be with the values last considered
+
+    @classmethod
+    def of(cls, columns: int) -> "Scales":
+        """Statistics of no values."""
+        return cls(kept=np.zeros((columns, 8)), next=np.zeros((columns, 8)))
+
+    @kernel
+    def consider(self, column: int, value: float) -> bool:
+        """Work out a column's `next` statistics, and say whether the value is wild."""
+        new = self.next[column]
+        assign(new, self.kept[column])
+        if math.isnan(value):
+            return False
+        count, change, deviation = new[COUNT], value - new[MEAN], new[DEVIATION]
+        limit = max(_WILD * (1.0 + 20.0 / (count + 1.0)) * deviation, _RECORD * new[PEAK])
+        wild = bool(count >= 3 and abs(change) > limit)
+        new[STREAK] = new[STREAK] + 1.0 if wild else 0.0
+        if wild and new[STREAK] < _PATIENCE and deviation > 0.0:
+            return True
+        if wild:
+            new[COUNT], new[STREAK] = min(count, _FRESH), 0.0
+        _add(new, COUNT, change)
+        new[PEAK] = max(abs(value - new[MEAN]), new[PEAK] * (1.0 - 1.0 / _WINDOW))
+
+        # A bad value that got in, being early or one of many, is found out by those after it.
+        if not abs(value - new[RUN_MEAN]) < _CLOSE * deviation:
+            new[RUN_COUNT], new[RUN_MEAN], new[RUN_DEVIATION] = 1.0, value, 0.0
+            return False
+        _add(new, RUN_COUNT, value - new[RUN_MEAN])
+        if new[RUN_COUNT] >= max(0.8 * new[COUNT], 16.0) and new[RUN_DEVIATION] > 0.0:
+            new[COUNT], new[MEAN], new[DEVIATION] = _FRESH, new[RUN_MEAN], new[RUN_DEVIATION]
+            new[PEAK] = new[RUN_COUNT] = 0.0
+        return False
+
+    @kernel
+    def adopt(self) -> None:
+        """Keep the statistics last worked out."""
+        assign(self.kept, self.next)
+
+
+@inline
+def _add(statistics: Floats, at: int, change: float) -> None:
+    """Welford's update of a count, mean and deviation, in a form that cannot underflow."""
+    statistics[at] = min(statistics[at] + 1.0, _WINDOW)
+    share, unit = 1.0 / statistics[at], statistics[at + 2] + abs(change) + 1e-300
+    statistics[at + 1] += share * change
+    variance = (statistics[at + 2] / unit) ** 2 + share * (change / unit) ** 2
+    statistics[at + 2] = unit * math.sqrt((1.0 - share) * variance)
+
+
+@inline
+def standard(statistics: Floats, value: float, limit: float) -> float:
+    """A value's distance from the mean in standard deviations, clipped at a limit."""
+    change = value - statistics[MEAN]
+    if abs(change) < limit * statistics[DEVIATION]:
+        return float(change / statistics[DEVIATION])
+    return math.copysign(limit, change) if change else 0.0

@@ -1,0 +1,155 @@
+"""The interface between a model and the rooms above it.
+
+Whatever a model shows without an underscore is promised to users for good. So what only fleets,
+runs, reports and front ends need is here, and they reach into no model themselves.
+"""
+
+import copy
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from leastaction.laws.law import Law
+from leastaction.models.amend import amend
+from leastaction.models.answers import Answers
+from leastaction.models.classifier import Classifier
+from leastaction.models.columns import Columns, Names
+from leastaction.models.estimator import Estimator
+from leastaction.models.model import Model
+from leastaction.models.regressor import Regressor
+from leastaction.models.timeline import Timeline
+
+
+class Changes(NamedTuple):
+    """What became of the labels in a table that a model was given again, one count a value."""
+
+    added: int = 0
+    replaced: int = 0
+    retracted: int = 0
+    too_old: int = 0  # edited or removed beyond the ledger's reach, so their effect stays
+
+
+class Settings(NamedTuple):
+    """What a `Regressor` or a `Classifier` was made with."""
+
+    law: Law | None
+    parameters: dict[str, Any]  # those of the law that were given
+    hidden: list[int] | None
+    spacing: float | None
+    seed: int
+    buffer: int | None
+
+
+class Handle:
+    """One model, as the rest of the library sees it. A handle holds nothing else."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+
+    @property
+    def has_rows(self) -> bool:
+        """Whether the model has seen a row."""
+        return self.model._timeline is not None
+
+    @property
+    def timeline(self) -> Timeline:
+        """How the user's times become the floats of the model's clock."""
+        return self.model._timeline or Timeline()
+
+    @property
+    def now(self) -> float:
+        """The last row's time on the model's clock, or NaN before the first."""
+        return float(self.model._stream.clock.now) if self.has_rows else np.nan
+
+    @property
+    def input_names(self) -> Names | None:
+        """The inputs' names, if the rows have given any."""
+        return self.model._names
+
+    @property
+    def target_count(self) -> int | None:
+        """How many numbers a `Regressor` predicts, once a label has shown that."""
+        return self.model._targets if isinstance(self.model, Regressor) else None
+
+    @property
+    def target_names(self) -> Names | None:
+        """The names of a `Regressor`'s targets, if the labels have given any."""
+        return self.model._target_names if isinstance(self.model, Regressor) else None
+
+    @property
+    def classes(self) -> list[Any] | None:
+        """A `Classifier`'s classes, and None for any other model."""
+        return self.model.classes if isinstance(self.model, Classifier) else None
+
+    @property
+    def settings(self) -> Settings:
+        """The arguments of a `Regressor` or a `Classifier`."""
+        model = self._estimator
+        law, recipe = model._law, model._recipe
+        parameters = law._settings() if law else {}
+        return Settings(law, parameters, recipe.hidden, model._spacing, recipe.seed, model._buffer)
+
+    @property
+    def source(self) -> dict[str, Any] | None:
+        """Plain values that a run keeps in the model's file: how it reads rows, and how far."""
+        return self.model._source
+
+    @source.setter
+    def source(self, notes: dict[str, Any] | None) -> None:
+        self.model._source = notes
+
+    def copy_on_floats(self) -> "Handle":
+        """A copy of the model that takes times as its clock counts them, so from `now` on."""
+        twin = copy.deepcopy(self.model)
+        twin._timeline = twin._timeline and Timeline()
+        return Handle(twin)
+
+    def answer(
+        self,
+        t: Any,
+        X: Any,
+        Y: Any,
+        known_at: Any = None,
+        *,
+        names: Sequence[Hashable] | None = None,
+        sampled: Any = None,
+    ) -> Answers:
+        """Like `run`, with all that a `Regressor` or a `Classifier` has to say.
+
+        `sampled` gives the time of each label's sample, where that is later than its row's. A label
+        that is missed is counted, with no warning.
+        """
+        model = self._estimator
+        return model._many(model._answer_many(t, Columns.of_rows("X", X, names), Y, known_at))
+
+    def awaits_label(self, time: float) -> bool:
+        """Whether the model holds exactly one row of this time on its clock, with no label."""
+        recent = self.model._stream.recent
+        slot = recent.find(time)
+        before, row = recent.records[slot - 1], recent.records[slot]
+        alone = before[0] != time or slot == 0 == recent.count // len(recent.records)
+        return bool(slot >= 0 and row[0] == time and alone and np.isnan(row[1]))
+
+    def reconcile_rows(self, t: Any, Y: NDArray[Any], known_at: Any) -> Changes:
+        """Take these as the labels of rows that the model has seen, with a blank for no label.
+
+        A label that differs is replaced, a new one waits until `known_at`, and one that has gone
+        is retracted. Labels that were given by `label` are left alone.
+        """
+        return Changes(added=amend(self.model, t, Y, known_at, exact=True))
+
+    def reconcile_results(self, t: Any, Y: NDArray[Any], known_at: Any, since: Any) -> Changes:
+        """The same for a lab's results in order of time, each for the last row at or before it.
+
+        A row takes its first result for each target. The results are all that there are from the
+        time `since`, so a label from then on that they lack is retracted. With None, none is.
+        """
+        return Changes(added=amend(self.model, t, Y, known_at, exact=False))
+
+    @property
+    def _estimator(self) -> Estimator:
+        if not isinstance(self.model, Estimator):
+            raise TypeError(f"only a Regressor or a Classifier can do this, not {self.model!r}")
+        return self.model

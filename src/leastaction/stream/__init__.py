@@ -1,1 +1,0 @@
-"""Rows in, predictions out: the clock, late labels, scaling, mixing, and the models users hold."""

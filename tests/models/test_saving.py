@@ -1,0 +1,154 @@
+"""Model files. All the data is simulated."""
+
+import enum
+from datetime import date, datetime
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+
+import leastaction as la
+from leastaction.archive import file as archive
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "model.npz"
+
+
+def reloaded(model, path):
+    model.save(path)
+    return la.load(path)
+
+
+def trained(rows=60):
+    model, t = la.Classifier(hidden=[2]), np.arange(rows)
+    model.run(t, np.sin(t), t % 3, known_at=t + 5)
+    return model
+
+
+def test_resuming_is_bit_identical_to_an_unbroken_run(subject, path):
+    t, X, Y = subject.rows()
+    known = t + 30 * np.random.default_rng(0).random(400) * (np.arange(400) % 2)
+    expected, model = subject.run(subject.new(), t, X, Y, known), subject.new()
+    for part in np.split(np.arange(400), [1, 2, 3, 50, 222]):
+        model = reloaded(model, path)
+        found = subject.run(model, t[part], X[part], Y[part], known[part])
+        assert_array_equal(found, expected[part])
+
+
+def test_names_dates_new_inputs_and_waiting_rows_are_kept(path):
+    rng, t = np.random.default_rng(0), pd.date_range("2024-03-01", periods=90, freq="h", tz="UTC")
+    X = pd.DataFrame(rng.normal(size=(90, 40))).rename(columns={0: "$array", 1: ("a", 2)})
+    X.iloc[:20, 10:] = X.iloc[:60, 3] = np.nan
+    Y = pd.DataFrame({"early": X.iloc[:, 0], "late": X.iloc[:, 1].where(np.arange(90) > 30)})
+    model = la.Regressor(buffer=32)
+    model.run(t[:50], X[:50], Y[:50])
+    results = []
+    for twin in reloaded(model, path), model:
+        twin.label(t[25], {"late": 0.5})
+        rest = X[50:].iloc[:, ::-1], Y[50:].iloc[:, ::-1]
+        results.append(twin.run(t[50:], *rest, return_interval=True))
+    assert_array_equal(*results)
+
+
+def test_a_learner_keeps_its_graph_law_and_potential(path):
+    W = np.tril(np.random.default_rng(0).normal(size=(6, 6)), -1)
+    W[:2] = W[4, 2] = 0
+    network = la.Network.from_matrix(W, inputs=2, outputs=2, activation="softplus")
+    law = la.Dissipative.from_roots([-1e-3, -1 + 1j, -1 - 1j], np.full(network.weights.size, 0.01))
+    p = la.potentials
+    knowledge = p.Bounds([0, -np.inf]) + p.Balance(np.ones(2), 1.0) + p.Coherence(3.0)
+    learner, X = la.Learner(network, law, potential=knowledge), np.sin(np.arange(80)).reshape(-1, 2)
+    learner.run(range(20), X[:20], X[:20])
+    twin = reloaded(learner, path)
+    assert twin._law == law
+    assert_array_equal(twin.run(range(20, 40), X[20:]), learner.run(range(20, 40), X[20:]))
+
+
+def test_classes_come_back_as_they_were(path):
+    classes = ["1", 1, 2.5, False, b"x", ("a", 1), date(2024, 1, 2), datetime(2024, 1, 2, 3), 2**70]
+    model = la.Classifier(hidden=[])
+    for t, label in enumerate(classes):
+        model.step(t, [t], label)
+    assert list(map(repr, reloaded(model, path).classes)) == list(map(repr, classes))
+
+
+def test_what_a_file_cannot_hold_is_refused_and_the_old_file_stays(path):
+    trained().save(path)
+    before, coloured = path.read_bytes(), la.Classifier()
+    coloured.step(0, [1], enum.Enum("Colour", "RED").RED)
+    custom = la.potentials.Custom(lambda t, x: 0.0)
+    learner = la.Learner(la.Network.layered([1, 1]), la.Gradient(), potential=custom)
+    for model, message in (coloured, "cannot hold <Colour.RED"), (learner, "no Custom potential"):
+        with pytest.raises(ValueError, match=message):
+            model.save(path)
+    assert [file.read_bytes() for file in path.parent.iterdir()] == [before]
+
+
+def test_damage_is_refused_or_harmless(path):
+    model, rng = trained(), np.random.default_rng(0)
+    model.save(path)
+    whole, refused = path.read_bytes(), 0
+    places = [*rng.integers(len(whole), size=40), *rng.integers(-400, 400, 120) % len(whole)]
+    for i, at in enumerate(places):
+        flipped = whole[:at] + bytes([whole[at] ^ (1 << i % 8)]) + whole[at + 1 :]
+        path.write_bytes(flipped if i % 4 else whole[:at])
+        try:
+            found = la.load(path).predict_proba([0.3], t=70)
+        except ValueError as error:
+            refused += str(error).startswith(str(path))
+        else:
+            assert_array_equal(found, model.predict_proba([0.3], t=70))
+    assert refused > 80
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        (lambda e: e | {"leastaction_format": 2}, "version 2, which is newer.*upgrade"),
+        (lambda e: {"weights": np.ones(3)}, "not a leastaction model file"),
+        (lambda e: e | {"numbers": e["numbers"] * 2}, "checksum"),
+        (lambda e: e | {"header": np.array([print], object)}, "damaged"),
+    ],
+)
+def test_a_foreign_edited_or_newer_file_is_refused(path, edit, message):
+    trained().save(path)
+    with np.load(path, allow_pickle=False) as file:
+        entries = edit(dict(file))
+    np.savez(path, **entries)
+    with pytest.raises(ValueError, match=message):
+        la.load(path)
+
+
+@pytest.mark.parametrize(
+    ("field", "value"),
+    [
+        ("pending.count", 1000),
+        ("pending.slots", np.arange(8) + 1),
+        ("recent.count", -1),
+        ("recent.records", np.zeros((4, 2))),
+        ("clock.ascending", np.zeros(31)),
+        ("agent.known", 4),
+        ("agent.ranked", np.array([0, 1, 7])),
+        ("agent.ranked", np.array([0.0, 1.0, 2.0])),
+        ("agent.heads.0.members.0.weights", np.zeros(1)),
+    ],
+)
+def test_a_state_that_would_lead_a_kernel_astray_is_refused(path, field, value):
+    trained().save(path)
+    tree = archive.read(path)
+    assert field in tree["model"]["state"]
+    tree["model"]["state"][field] = value
+    archive.write(path, tree)
+    with pytest.raises(ValueError, match="damaged"):
+        la.load(path)
+
+
+def test_the_limit_on_size_holds_both_ways(path, monkeypatch):
+    trained().save(path)
+    monkeypatch.setattr(archive, "LARGEST", 10_000)
+    for call in la.load, trained().save:
+        with pytest.raises(ValueError, match="unpacked, and the limit is"):
+            call(path)
