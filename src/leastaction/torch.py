@@ -59,13 +59,14 @@ class Dissipative(torch.optim.Optimizer):  # type: ignore[misc]
     def add_param_group(self, param_group: dict[str, Any]) -> None:
         """Add a group. One with its own roots inherits no operator, and the other way round."""
         group = dict(param_group)
-        for name in filter(group.get, _FOREIGN):
+        if foreign := [name for name in _FOREIGN if group.get(name)]:
             raise InputError(
-                f"a group's {name!r} is for other optimizers, and would do nothing here"
+                f"a group's {foreign[0]!r} is for other optimizers, and would do nothing here"
             )
-        for own, other in (_BY_ROOTS[:1], _BY_OPERATOR), (_BY_OPERATOR[:2], _BY_ROOTS):
-            if any(group.get(name) is not None for name in own):
-                group = dict.fromkeys(other) | group
+        if group.get("roots") is not None:
+            group = dict.fromkeys(_BY_OPERATOR) | group
+        if group.get("operator") is not None or group.get("damping") is not None:
+            group = dict.fromkeys(_BY_ROOTS) | group
         group = self.defaults | group
         law = _law(*(group[name] for name in _LAW))
         # Plain numbers, so that `torch.load` accepts the state with `weights_only`.
@@ -182,11 +183,16 @@ def _kick(highest: list[Any], parameters: list[Any], amount: float) -> None:
         torch._foreach_add_(*zip(*pushed, strict=True), alpha=amount)
 
 
+def _copies(tensors: list[Any]) -> Any:
+    """Multiplying by 1 copies a whole list in one call, where `clone` takes a call a tensor."""
+    return torch._foreach_mul(tensors, 1.0)
+
+
 def _transform(state: list[list[Any]], rows: list[_Row]) -> None:
     sources = list(state)
     for i, (entries, needs_copy) in enumerate(rows):
         if needs_copy:
-            sources[i] = torch._foreach_mul(state[i], 1.0)
+            sources[i] = _copies(state[i])
         if entries[i] != 1:
             torch._foreach_mul_(state[i], entries[i])
         for j, entry in enumerate(entries):

@@ -44,7 +44,9 @@ def check_derivatives(
         slopes = np.array([[(jet(t + h) - jet(t - h))[:2] / (2 * h) for t in times] for h in steps])
         allowed = 1e-2 * np.abs(given[:, 1:]) + 1e-6 * (1 + np.abs(given[:, :2]))
         wrong = (np.abs(slopes - given[:, 1:]) > allowed).all(axis=0)
-    for k, i in np.argwhere(wrong.sum(axis=0) > 1):
+    refused = np.argwhere(wrong.sum(axis=0) > 1)
+    if refused.size:
+        k, i = refused[0]
         probe = wrong[:, k, i].argmax()
         raise InputError(
             f"the signal's {_NAMES[k + 1]} is not the derivative of its {_NAMES[k]}: for input {i} "

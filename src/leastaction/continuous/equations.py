@@ -72,7 +72,7 @@ class Equations(State):
             literal=literal,
             ramp=options.ramp,
             beginning=options.beginning,
-            trace_at=law.order * law.gain.size + 2 * network.neurons * literal,
+            trace_at=law.order * law.gain.size + (2 * network.neurons if literal else 0),
             x=np.append(vector[1:], 1.0),
             rate=vector,
             image=vector,
@@ -201,7 +201,8 @@ class Equations(State):
                     highest -= self.chi[k] * z[k * count + arc]
                 out[top + arc] = highest
                 for m in range((order + 1) // 2):
-                    friction += (1 - 2 * (m % 2)) * self.chi[2 * m + 1] * out[m * count + arc] ** 2
+                    sign = -1.0 if m % 2 else 1.0
+                    friction += sign * self.chi[2 * m + 1] * out[m * count + arc] ** 2
                 lost += friction / self.gain[arc]
                 received += force * out[arc]
         out[out.size - 2], out[out.size - 1] = lost, received

@@ -72,7 +72,9 @@ class Characteristic:
 def _check_stable(roots: NDArray[Any], subject: str, advice: str = "") -> None:
     if np.count_nonzero(roots == 0) > 1:
         raise InputError(f"{subject}: with a repeated root at 0 the weights drift for ever{advice}")
-    for root in roots[(roots != 0) & (roots.real >= -_ROUNDING * np.abs(roots))]:
+    undamped = roots[(roots != 0) & (roots.real >= -_ROUNDING * np.abs(roots))]
+    if undamped.size:
+        root = undamped[0]
         fate = "grow without bound" if root.real > _ROUNDING * abs(root) else "oscillate for ever"
         shown = root if root.imag else root.real
         raise InputError(f"{subject}: the root {shown:.4g} makes the weights {fate}{advice}")

@@ -141,7 +141,7 @@ class ImplicitStep(State):
         for i in range(rank):
             matrix_vector(self.projected, self.Q, self.QD[i])
             for j in range(rank):
-                self.system[j, i] = dot(self.A[j], self.projected) + (i == j)
+                self.system[j, i] = dot(self.A[j], self.projected) + (1.0 if i == j else 0.0)
 
     @kernel
     def precondition(self, out: Floats, vector: Floats) -> None:

@@ -133,9 +133,10 @@ def solve(right: Floats, matrix: Floats) -> None:
         for row in range(i + 1, n):
             if abs(matrix[row, i]) > abs(matrix[best, i]):
                 best = row
-        for j in range(i, n if best != i else i):
-            matrix[i, j], matrix[best, j] = matrix[best, j], matrix[i, j]
-        right[i], right[best] = right[best], right[i]
+        if best != i:
+            for j in range(i, n):
+                matrix[i, j], matrix[best, j] = matrix[best, j], matrix[i, j]
+            right[i], right[best] = right[best], right[i]
         for row in range(i + 1, n):
             factor = -matrix[row, i] / matrix[i, i]
             combine(matrix[row], matrix[row], factor, matrix[i])

@@ -95,7 +95,7 @@ class Forces(State):
         bands = np.concatenate([_bands(term, outputs) for term in terms])
         coherence = next((term for term in terms if isinstance(term, Coherence)), None)
         customs = [term for term in terms if isinstance(term, Custom)]
-        squares = outputs * (1 + bool(coherence)) + len(bands) + bool(customs)
+        squares = outputs + len(bands) + (outputs if coherence else 0) + (1 if customs else 0)
         zeros = np.zeros(outputs)
         return cls(
             loss=loss,
@@ -163,10 +163,11 @@ class Forces(State):
             if level < least or level > most or least == most:
                 assign(self.slopes[self.count], band)
                 self.add_penalty(level - (least if level < least else most))
-        for i in range(x.size if self.trace_time else 0):
-            fill(self.slopes[self.count], 0.0)
-            self.slopes[self.count, i] = self.coherence
-            self.add_penalty(self.coherence * (x[i] - self.trace[i]))
+        if self.trace_time:
+            for i in range(x.size):
+                fill(self.slopes[self.count], 0.0)
+                self.slopes[self.count, i] = self.coherence
+                self.add_penalty(self.coherence * (x[i] - self.trace[i]))
         written = self.written
         if written.wanted:
             written.t = t

@@ -53,7 +53,8 @@ class Motion:
         with np.errstate(all="ignore"):
             self._start, self._end = edges[:2]
             z = consistent_start(evaluation, self._moment(0.0))[evaluation.is_state]
-            for self._start, self._end, since in schedule.stretches(edges, times):
+            for start, end, since in schedule.stretches(edges, times):
+                self._start, self._end = start, end
                 stops = np.unique([*since, self._end - self._start])
                 states = self._states(z, stops)
                 rows += map(self._record, since, states[np.searchsorted(stops, since)])

@@ -104,9 +104,15 @@ def _null_vector(matrix: Floats) -> Floats | None:
     """A combination of the rows that vanishes, judged whatever the scale of rows and columns."""
     if not np.isfinite(matrix).all():
         return None
-    for axis in (1, 0) if len(matrix) == matrix.shape[1] else (1,):
-        sizes = np.abs(matrix).max(axis=axis, keepdims=True)
-        matrix = matrix / np.where(sizes > 0, sizes, 1.0)
+    matrix = _normalised(matrix, axis=1)
+    if len(matrix) == matrix.shape[1]:
+        matrix = _normalised(matrix, axis=0)
     left, values, _ = np.linalg.svd(matrix)
     is_singular = len(values) < len(matrix) or values[-1] <= _SINGULAR * values[0]
     return left[:, -1] if is_singular else None
+
+
+def _normalised(matrix: Floats, axis: int) -> Floats:
+    """Scaled so that the largest size along an axis is 1, unless it is 0."""
+    sizes = np.abs(matrix).max(axis=axis, keepdims=True)
+    return matrix / np.where(sizes > 0, sizes, 1.0)
