@@ -53,7 +53,7 @@ class ImplicitStep(State):
     eliminated: Floats
     projected: Floats
     amounts: Floats
-    guess: Floats
+    preconditioned: Floats
     direction: Floats
     image: Floats
 
@@ -78,7 +78,7 @@ class ImplicitStep(State):
             eliminated=square,
             projected=np.zeros(rank),
             amounts=np.zeros(rank),
-            guess=vector,
+            preconditioned=vector,
             direction=vector,
             image=vector,
         )
@@ -114,7 +114,7 @@ class ImplicitStep(State):
             net.adjoint(b, weights, False)
         multiply(b, b, self.R)
         scale(b, -1.0, b)
-        self.precondition(self.u if direct else self.guess, b)
+        self.precondition(self.u if direct else self.preconditioned, b)
         if not direct:
             self.iterate(net, weights, forces)
         for i in range(0, net.neurons, WIDTH):
@@ -175,8 +175,9 @@ class ImplicitStep(State):
     @kernel
     def iterate(self, net: Passes, weights: Floats, forces: Forces) -> None:
         """Preconditioned conjugate gradients, from the best multiple of the last row's u."""
-        u, residual, guess, direction = self.u, self.residual, self.guess, self.direction
-        goal = _TOLERANCE**2 * dot(residual, guess)
+        u, residual, direction = self.u, self.residual, self.direction
+        preconditioned = self.preconditioned
+        goal = _TOLERANCE**2 * dot(residual, preconditioned)
         self.apply(net, weights, forces, u)
         curvature = dot(u, self.image)
         multiple = dot(u, residual) / curvature if curvature > 1e-200 else 0.0
@@ -185,11 +186,11 @@ class ImplicitStep(State):
         fill(direction, 0.0)
         before, self.iterations = 1.0, 0
         for _ in range(10 * net.neurons + 50):
-            self.precondition(guess, residual)
-            size = dot(residual, guess)
+            self.precondition(preconditioned, residual)
+            size = dot(residual, preconditioned)
             if not size > max(goal, 1e-200):
                 break
-            combine(direction, guess, size / before, direction)
+            combine(direction, preconditioned, size / before, direction)
             self.apply(net, weights, forces, direction)
             length = size / dot(direction, self.image)
             combine(u, u, length, direction)

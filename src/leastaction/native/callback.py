@@ -25,10 +25,10 @@ _call_address = intrinsic(_jump)
 
 
 class Callback(State):
-    """A subclass holds the arguments and results as fields, and moves them in `respond`.
+    """A subclass holds the arguments and results as fields, and defines `apply_to_fields`.
 
     It is built with `function=` beside its fields. An exception cannot cross a kernel, so one
-    that `respond` raises sets `failed`, and waits for `raise_failure`.
+    that `apply_to_fields` raises sets `failed`, and waits for `raise_failure`.
     """
 
     address: int = 0
@@ -38,20 +38,20 @@ class Callback(State):
         super().__setstate__(values)
         self.function: Callable[..., Any] | None = values["function"]
         self._failure: BaseException | None = None
-        self._thunk = ctypes.CFUNCTYPE(None)(self._respond_safely)
+        self._thunk = ctypes.CFUNCTYPE(None)(self._apply_safely)
         self.address = ctypes.cast(self._thunk, ctypes.c_void_p).value or 0
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"function": self.function}
 
-    def respond(self, function: Callable[..., Any]) -> None:
+    def apply_to_fields(self, function: Callable[..., Any]) -> None:
         """Call the function on the argument fields, and fill in the result fields."""
         raise NotImplementedError
 
-    def _respond_safely(self) -> None:
+    def _apply_safely(self) -> None:
         try:
             if self.function is not None:
-                self.respond(self.function)
+                self.apply_to_fields(self.function)
         except BaseException as error:  # noqa: BLE001
             self._failure, self.failed = error, True
 
@@ -63,5 +63,5 @@ class Callback(State):
 
     @kernel
     def call(self) -> None:
-        """Run `respond`."""
+        """Run `apply_to_fields`."""
         _call_address(self.address)

@@ -39,7 +39,7 @@ class _Written(Callback):
     value: float = 0.0
     gradient: Floats
 
-    def respond(self, function: Callable[..., Any]) -> None:
+    def apply_to_fields(self, function: Callable[..., Any]) -> None:
         self.value, self.gradient[:] = function(self.t, self.x)
 
 
@@ -67,7 +67,7 @@ class Forces(State):
     """A potential near the present outputs, as a sum of squares ½ Σ (slope · dx + residual)².
 
     That form gives a first-order law its gradient, an implicit step its curvature, and a
-    least-squares law its observations.
+    least-squares law the equations that it fits.
     """
 
     loss: int

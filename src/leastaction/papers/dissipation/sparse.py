@@ -29,10 +29,10 @@ def scores(digits: Digits, job: tuple[Law, int]) -> Floats:
     for start in range(0, _STRETCHES * _STRETCH, _STRETCH):
         labelled = random.random(_STRETCH) < _SHARE
         unseen = random.integers(len(digits.test_X), size=_STRETCH)
-        taught = random.integers(len(digits.X), size=labelled.sum())
+        drawn = random.integers(len(digits.X), size=labelled.sum())
         X, truth = digits.test_X[unseen], digits.test_Y[unseen]
         Y = np.full_like(truth, np.nan)
-        X[labelled], Y[labelled] = digits.X[taught], digits.Y[taught]
+        X[labelled], Y[labelled] = digits.X[drawn], digits.Y[drawn]
         outputs = learner.run(start + np.arange(float(_STRETCH)), X, Y)
         found.append([labelled.mean(), hits(outputs, truth)[~labelled].mean()])
     return np.array(found)

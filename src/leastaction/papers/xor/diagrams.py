@@ -48,11 +48,11 @@ def trajectory() -> Picture:
     clock.plot(t, X[:, 0], color=INK, label="e⁰")
     clock.plot(t, X[:, 1], color=INK, linestyle="--", label="e¹")
     for target, colour in _CLASSES.items():
-        taught = np.equal(Y, target)
-        plane.plot(*np.where(taught[:, None], X, np.nan).T, color=colour, linewidth=3)
+        labelled = np.equal(Y, target)
+        plane.plot(*np.where(labelled[:, None], X, np.nan).T, color=colour, linewidth=3)
         shade = f"target {target:+g}".replace("-", "−")
         clock.fill_between(
-            t, -0.3, 1.3, taught.tolist(), color=colour, alpha=0.2, lw=0, label=shade
+            t, -0.3, 1.3, labelled.tolist(), color=colour, alpha=0.2, lw=0, label=shade
         )
     _draw_discs(plane)
     clock.set(xlabel="t", xlim=(0, 60), ylim=(-0.3, 1.3))
