@@ -9,17 +9,11 @@ import math
 
 import numpy as np
 
-from leastaction.native.algebra import assign, combine, dot, fill
-from leastaction.native.compiler import inline, kernel
+from leastaction.native.algebra import assign, combine, dot, fill, unsigned
+from leastaction.native.compiler import kernel
 from leastaction.native.lanes import span
 from leastaction.native.state import Floats, Ints, State
 from leastaction.network.network import Network
-
-
-@inline
-def _unsigned(index: int) -> np.uint64:
-    """An index that is never negative. Numba tests a signed one at each use, to wrap it round."""
-    return np.uint64(index)
 
 
 class Arcs(State):
@@ -55,14 +49,14 @@ class Arcs(State):
         """(N v)_j."""
         total = 0.0
         for arc in range(self.inner[j], self.start[j + 1] - 1):
-            total += self.gain[_unsigned(arc)] * vector[_unsigned(self.source[_unsigned(arc)])]
+            total += self.gain[unsigned(arc)] * vector[unsigned(self.source[unsigned(arc)])]
         return total
 
     @kernel
     def feed_back(self, vector: Floats, first: int, stop: int, amount: float) -> None:
         """Add `amount` times the gain of each of a run of arcs to its source's element."""
         for arc in range(first, stop):
-            vector[_unsigned(self.source[_unsigned(arc)])] += amount * self.gain[_unsigned(arc)]
+            vector[unsigned(self.source[unsigned(arc)])] += amount * self.gain[unsigned(arc)]
 
 
 class Multipliers(State):

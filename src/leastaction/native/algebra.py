@@ -3,9 +3,17 @@
 The first argument receives the result and sets the length. A matrix is read flat, row by row.
 """
 
+import numpy as np
+
 from leastaction.native.compiler import inline, kernel
 from leastaction.native.lanes import WIDTH, fma, load, splat, store, total
 from leastaction.native.state import Floats
+
+
+@inline
+def unsigned(index: int) -> np.uint64:
+    """An index that is never negative. Numba tests a signed one at each use, to wrap it round."""
+    return np.uint64(index)
 
 
 @inline
