@@ -4,7 +4,6 @@ import hashlib
 import logging
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,6 +11,7 @@ import numba
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.extending import register_jitable
 
+from leastaction.native import sources
 from leastaction.native.linking import EntryCompiler, KernelCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -36,17 +36,6 @@ def inline(function: Function) -> Function:
     return function
 
 
-@cache
-def _sources_digest() -> str:
-    """Numba watches only an entry's own file, so stamp its cache with every kernel's source."""
-    digest = hashlib.sha256()
-    for path in sorted(_PACKAGE.glob("*/*.py")):
-        source = path.read_bytes()
-        if b"leastaction.native" in source:
-            digest.update(source)
-    return digest.hexdigest()
-
-
 class _Cache(FunctionCache):  # type: ignore[misc]
     """A file for each signature, as processes that share an index can mix up its entries."""
 
@@ -54,7 +43,9 @@ class _Cache(FunctionCache):  # type: ignore[misc]
         super().__init__(function)
         tag = hashlib.sha256(str(signature).encode()).hexdigest()[:16]
         name = f"{self._impl.filename_base}-{tag}"
-        self._cache_file = IndexDataCacheFile(self._cache_path, name, _sources_digest())
+        # Numba stamps a cache with the entry's own file alone, and so misses an edited callee.
+        stamp = self._impl.locator.get_source_stamp(), sources.digest(_PACKAGE)
+        self._cache_file = IndexDataCacheFile(self._cache_path, name, stamp)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         """Numba would first import all that it can compile, which is a third of a warm start."""
