@@ -8,6 +8,7 @@ import numpy as np
 from leastaction import extras
 from leastaction.laws.law import Law
 from leastaction.models.classifier import Classifier
+from leastaction.models.handle import Handle
 from leastaction.models.regressor import Regressor
 from leastaction.models.timeline import Timeline
 
@@ -77,11 +78,7 @@ class _Estimator:
 
     def _awaits_label(self, time: float) -> bool:
         """Whether the model holds exactly one row of this time, and that came with no label."""
-        recent = self._model._stream.recent
-        slot = recent.find(time)
-        before, row = recent.records[slot - 1], recent.records[slot]
-        alone = before[0] != time or slot == 0 == recent.count // len(recent.records)
-        return bool(slot >= 0 and row[0] == time and alone and np.isnan(row[1]))
+        return Handle(self._model).awaits_label(time)
 
     def _ordered(self, x: Row) -> dict[Hashable, Any]:
         """In the model's order, with new names sorted, so that a row's own order has no effect."""

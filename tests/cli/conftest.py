@@ -52,9 +52,10 @@ def same_models():
 
     def same_models(*paths):
         a, b = (pack(la.load(path))["state"] for path in paths)
-        assert a.keys() == b.keys()
-        for name in a:
-            if not name.startswith(("recent", "pending")) or name.endswith("count"):
-                np.testing.assert_array_equal(a[name], b[name], name)
+        for part in "clock", "features", "agent":
+            np.testing.assert_equal(a[part], b[part], part)
+        for count in "learned", "missed":
+            assert a["labels"][count] == b["labels"][count]
+        assert np.isinf(a["labels"]["turn"]).sum() == np.isinf(b["labels"]["turn"]).sum()
 
     return same_models

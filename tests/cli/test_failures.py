@@ -84,5 +84,5 @@ def test_the_librarys_errors_become_one_line(learn, table, monkeypatch, error, s
     def fail(*args, **kwargs):
         raise error
 
-    monkeypatch.setattr("leastaction.cli.rows.answer", fail)
+    monkeypatch.setattr("leastaction.models.handle.Handle.answer", fail)
     assert learn(table, "--target y", status).stderr == f"leastaction: error: {message}\n"

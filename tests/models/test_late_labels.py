@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import leastaction as la
-from leastaction.models.amend import amend
+from leastaction.models.handle import Handle
 
 
 def regular(subject):
@@ -72,7 +72,7 @@ def test_every_label_is_accounted_for():
     with pytest.warns(RuntimeWarning, match="a larger `buffer`"):
         model.run(t, t, t, known_at=t + 1000 * (t >= 80))
     with pytest.warns(RuntimeWarning, match="a larger `buffer`"):
-        model.label(89, 1.0)
+        model.label(89.5, 1.0)
     model.label(90, 1.0)
     expected = {"rows": 100, "labels": 81, "waiting": 10, "missed": 11}
     assert model.counts == expected | {"wild_labels": 0, "wild_inputs": 0}
@@ -81,14 +81,14 @@ def test_every_label_is_accounted_for():
 def test_many_classes_shorten_the_buffer_to_keep_its_size():
     model, t = la.Classifier(la.Gradient(), hidden=[]), np.arange(9000)
     model.run(t, np.sin(t), t % 100)
-    assert 2**24 < model._stream.recent.records.nbytes <= 2**25
+    assert 2**24 < model._stream.ledger.records.ring.nbytes <= 2**25
 
 
 def test_a_label_added_to_a_seen_row_is_not_released_early_by_rounding():
     model = la.Regressor()
     model.run([0.6, 0.7], [[1.0], [2.0]], [1.0, None])
     assert 0.7 + 0.1 < 0.8
-    assert amend(model, [0.7], np.array([2.0]), [0.7 + 0.1], exact=True) == 1
+    assert Handle(model).reconcile_rows([0.7], np.array([2.0]), [0.7 + 0.1]).added == 1
     model.step(0.8, [1.0])
     assert model.counts["waiting"] == 1
     model.step(0.9, [1.0])

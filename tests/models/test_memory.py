@@ -15,7 +15,7 @@ def test_integrators_are_exact_over_irregular_gaps_without_any_label():
     rng, model = np.random.default_rng(0), la.Regressor(spacing=0.5)
     t, x = np.cumsum(rng.choice([0.01, 0.5, 0.7, 9.0], 30)), rng.normal(size=30)
     model.run(t, x)
-    senses = model._agent.senses
+    senses = model._features
 
     def leak(s, z):
         return (np.interp(s, t, x) - z) / (0.5 * senses.memories)

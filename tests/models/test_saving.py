@@ -107,7 +107,7 @@ def test_damage_is_refused_or_harmless(path):
 @pytest.mark.parametrize(
     ("edit", "message"),
     [
-        (lambda e: e | {"leastaction_format": 2}, "version 2, which is newer.*upgrade"),
+        (lambda e: e | {"leastaction_format": 99}, "version 99, which is newer.*upgrade"),
         (lambda e: {"weights": np.ones(3)}, "not a leastaction model file"),
         (lambda e: e | {"numbers": e["numbers"] * 2}, "checksum"),
         (lambda e: e | {"header": np.array([print], object)}, "damaged"),
@@ -125,23 +125,34 @@ def test_a_foreign_edited_or_newer_file_is_refused(path, edit, message):
 @pytest.mark.parametrize(
     ("field", "value"),
     [
-        ("pending.count", 1000),
-        ("pending.slots", np.arange(8) + 1),
-        ("recent.count", -1),
-        ("recent.records", np.zeros((4, 2))),
-        ("clock.ascending", np.zeros(31)),
+        ("clock.rows", 1000),
+        ("clock.rows", -1),
+        ("clock.sorted_gaps", np.zeros(31)),
+        ("rows.ring", 0),
+        ("rows.ring", 10**12),
+        ("rows.features", np.zeros((60, 2))),
+        ("rows.number", np.zeros(60)),
+        ("labels.row", np.full(60, -5.0)),
+        ("labels.values", np.full((60, 1), 3.0)),
         ("agent.known", 4),
         ("agent.ranked", np.array([0, 1, 7])),
         ("agent.ranked", np.array([0.0, 1.0, 2.0])),
-        ("agent.heads.0.members.0.weights", np.zeros(1)),
+        ("agent.heads.0.networks.0.weights", np.zeros(1)),
+        ("agent.heads.0.networks.0.layers.0.width", 3),
+        ("agent.heads.0.networks.0.covariance.0.weights", np.zeros(3, int)),
+        ("snapshots", []),
     ],
 )
 def test_a_state_that_would_lead_a_kernel_astray_is_refused(path, field, value):
     trained().save(path)
-    tree = archive.read(path)
-    assert field in tree["model"]["state"]
-    tree["model"]["state"][field] = value
-    archive.write(path, tree)
+    record = archive.read(path)
+    *owners, name = field.split(".")
+    part = record["state"]
+    for owner in owners:
+        part = part[int(owner) if owner.isdigit() else owner]
+    assert name in part
+    part[name] = value
+    archive.write_unchecked(path, {"model": record})
     with pytest.raises(ValueError, match="damaged"):
         la.load(path)
 

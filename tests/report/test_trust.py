@@ -172,8 +172,8 @@ def test_a_resumed_model_reports_its_new_rows_and_is_not_changed_by_it(report, t
     assert next(iter(page.inputs())) == "a"
     CliRunner().invoke(app, ["learn", "in.csv", "--target", "y", "--model", "plain.npz"])
     ours, plain = (pack(la.load(path))["state"] for path in ("m.npz", "plain.npz"))
-    for name in (name for name in plain if name.startswith("agent")):
-        np.testing.assert_array_equal(ours[name], plain[name], name)
+    for part in "features", "agent":
+        np.testing.assert_equal(ours[part], plain[part], part)
 
 
 @pytest.mark.parametrize("task", ["regression", "classification"])

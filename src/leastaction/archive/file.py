@@ -1,4 +1,4 @@
-"""A tree of plain values and arrays in one `.npz` file. See docs/model-files.md."""
+"""A model's record, of plain values and arrays, in one `.npz` file. See docs/model-files.md."""
 
 import hashlib
 import json
@@ -12,10 +12,12 @@ from typing import Any
 
 import numpy as np
 
+from leastaction import __version__
+from leastaction.archive import schema, version1
 from leastaction.atomic import replacing
 from leastaction.errors import InputError
 
-VERSION = 1
+VERSION = 2
 LARGEST = 2**33  # bytes, unpacked
 
 _VERSION_ENTRY = "leastaction_format"
@@ -24,8 +26,14 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, Runtim
 PathLike = str | os.PathLike[str]
 
 
-def write(path: PathLike, tree: Any) -> None:
-    """Replace a file atomically."""
+def write(path: PathLike, record: schema.Record) -> None:
+    """Replace a file, atomically, by that of a model or a fleet."""
+    schema.check(record, schema.MODEL_OR_FLEET)
+    write_unchecked(path, {"release": __version__, "model": record})
+
+
+def write_unchecked(path: PathLike, tree: Any) -> None:
+    """Replace a file by any tree of plain values and arrays."""
     path, arrays = Path(path), [np.zeros(0)]
     if path.exists() and not path.is_file():
         raise InputError(f"{path}: a model is saved in a regular file, which this is not")
@@ -37,8 +45,8 @@ def write(path: PathLike, tree: Any) -> None:
         np.savez(file, **entries, header=header, numbers=numbers)
 
 
-def read(path: PathLike) -> Any:
-    """The tree in a file that is whole, ours, and not from a later release."""
+def read(path: PathLike) -> schema.Record:
+    """The record in a file that is whole and ours, brought up to the present version."""
     with Path(path).open("rb") as file:
         if file.read(2) != b"PK":
             raise InputError(f"{path} is not a leastaction model file")
@@ -46,7 +54,7 @@ def read(path: PathLike) -> Any:
             return _unpacked(path, np.lib.npyio.NpzFile(file, allow_pickle=False))
         except InputError:
             raise
-        except (*_DAMAGE, OSError, LookupError, TypeError, ValueError) as error:
+        except (*_DAMAGE, OSError, LookupError, TypeError, ValueError, AttributeError) as error:
             raise damaged(path, error) from error
 
 
@@ -55,7 +63,7 @@ def damaged(path: PathLike, cause: object) -> InputError:
     return InputError(f"{path} is a damaged model file ({cause}); restore it from a copy")
 
 
-def _unpacked(path: PathLike, entries: Any) -> Any:
+def _unpacked(path: PathLike, entries: Any) -> schema.Record:
     if _VERSION_ENTRY not in entries:
         raise InputError(f"{path} is not a leastaction model file")
     _check_size(path, sum(entry.file_size for entry in entries.zip.infolist()))
@@ -77,7 +85,11 @@ def _unpacked(path: PathLike, entries: Any) -> Any:
         start, taken = taken, taken + math.prod(node["shape"])
         return numbers[start:taken].reshape(node["shape"]).astype(_DTYPES[node["$array"]])
 
-    return json.loads(header.tobytes(), object_hook=decoded)
+    record: schema.Record = json.loads(header.tobytes(), object_hook=decoded)["model"]
+    if version == 1:
+        record = version1.migrated(record)
+    schema.check(record, schema.MODEL_OR_FLEET)
+    return record
 
 
 def _check_size(path: PathLike, size: int) -> None:

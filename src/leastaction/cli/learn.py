@@ -14,8 +14,8 @@ from leastaction.cli.saved import Saved, annotate, save
 from leastaction.cli.settings import Settings
 from leastaction.cli.summary import Summary
 from leastaction.errors import InputError
-from leastaction.models.amend import amend
 from leastaction.models.answers import Answers
+from leastaction.models.handle import Handle
 from leastaction.tables.account import notes
 from leastaction.tables.batches import Batch, Item, Results, Seen, labelled
 from leastaction.tables.bookmark import Bookmark
@@ -120,7 +120,9 @@ class Run:
         known_at = rows.t if rows.known_at is None else rows.known_at
         if not some.any():
             return 0
-        count = amend(self.model, rows.t[some], rows.Y[some], known_at[some], exact=exact)
+        handle, given = Handle(self.model), (rows.t[some], rows.Y[some], known_at[some])
+        changes = handle.reconcile_rows(*given) if exact else handle.reconcile_results(*given, None)
+        count = changes.added
         self._changed |= count > 0
         return count
 

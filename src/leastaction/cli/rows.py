@@ -8,7 +8,7 @@ from typing import IO, Any
 
 from leastaction.errors import DivergenceError, InputError
 from leastaction.models.answers import Answers
-from leastaction.models.model import answer
+from leastaction.models.handle import Handle
 from leastaction.tables.batches import Batch
 from leastaction.tables.output import is_stream, output_file, streamed_file
 from leastaction.tables.place import Place
@@ -24,7 +24,7 @@ def answered(model: Any, batch: Batch, file: str) -> Answers:
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "a label was not learned")  # the summary counts them
-            return answer(model, batch.t, batch.X, Y, batch.known_at, names=batch.names)
+            return Handle(model).answer(batch.t, batch.X, Y, batch.known_at, names=batch.names)
     except InputError as error:
         line = None if error.row is None else batch.lines[error.row]
         raise Place(file, line).error(error.cause) from error

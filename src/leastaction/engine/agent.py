@@ -1,66 +1,82 @@
-"""What the row loop asks of whatever predicts and learns."""
+"""What the row loop asks of whatever makes features, and of whatever predicts and learns."""
 
+from leastaction.engine.records import FEATURES
+from leastaction.native.algebra import assign
 from leastaction.native.compiler import kernel
 from leastaction.native.lanes import span
 from leastaction.native.state import Floats, State
 
 
-class Agent(State):
-    """It works on records: a row's time, then its labels, features and notes.
+class Features(State):
+    """Turns a row's inputs into features. These are the inputs as they come.
 
-    Features are what the networks saw, and notes are what they said. A late label is learned with
-    both as they were.
+    Features never depend on labels, so a corrected label leaves them as they were.
+    """
+
+    needs_every_input: bool = True
+
+    @kernel
+    def has_newcomer(self, x: Floats) -> bool:
+        """Whether a row brings an input for which Python must first make room."""
+        return False
+
+    @kernel
+    def make(self, features: Floats, x: Floats, rows: float) -> bool:
+        """Write the features of a row that comes this many spacings after the last.
+
+        Keep nothing, and say whether a wild input was replaced.
+        """
+        assign(features, x)
+        return False
+
+    @kernel
+    def adopt(self) -> None:
+        """Keep what the last `make` found out about the inputs."""
+
+
+class Agent(State):
+    """It predicts and learns from records, each of which holds a row's features and notes.
+
+    Features are what the networks saw, and notes are what they predicted. A late label is learned
+    with both as they were.
     """
 
     needs_spacing: bool
-    needs_every_input: bool = False
+    rests: bool  # a row with no label teaches it nothing
     label_count: int
     feature_count: int
     note_count: int
 
-    @property
-    def parts(self) -> list[int]:
-        """The lengths of a record's parts."""
-        return [1, self.label_count, self.feature_count, self.note_count]
-
-    def is_sound(self, waiting: Floats) -> bool:
-        """Whether its indices, and any among the labels that wait, are in range."""
+    def takes(self, labels: Floats) -> bool:
+        """Whether these labels, and its own indices, are in the range that its kernels assume."""
         return True
 
-    def counts(self) -> dict[str, int]:
-        """The values that it has passed over."""
-        return {}
-
-    @kernel
-    def is_outgrown(self, x: Floats) -> bool:
-        """Whether a row brings an input for which Python must first make room."""
-        return False
-
-    def forecast(self, record: Floats, x: Floats, gap: float, spacing: float, fresh: bool) -> float:
-        """Fill in a record's features and notes, and keep nothing.
+    def predict(self, record: Floats, spacing: float, fresh: bool) -> float:
+        """Fill in a record's notes, and keep nothing. A `fresh` row takes time of its own.
 
         Return the outputs' size over the size at which they have run away.
         """
         raise NotImplementedError
 
     def report(self, answer: Floats, record: Floats, level: float) -> None:
-        """Write out the last forecast."""
+        """Write out the last prediction."""
         raise NotImplementedError
 
-    def accept(self, record: Floats) -> None:
-        """Keep what the last forecast found out about the inputs."""
+    def adopt(self, record: Floats) -> None:
+        """Count the row last predicted as seen."""
         raise NotImplementedError
 
-    def learn(self, record: Floats, spacing: float, fresh: bool, looked: bool) -> bool:
-        """Learn from a record, which if `looked` is the one last forecast. False is divergence."""
+    def learn(
+        self, record: Floats, labels: Floats, spacing: float, fresh: bool, predicted: bool
+    ) -> bool:
+        """Learn a record's labels. If `predicted`, it is the last one predicted.
+
+        False is divergence.
+        """
         raise NotImplementedError
 
     @kernel
-    def read(self, record: Floats) -> tuple[Floats, Floats, Floats]:
-        """Views of a record's labels, features and notes."""
-        features = 1 + self.label_count
-        return (
-            span(record, 1, self.label_count),
-            span(record, features, self.feature_count),
-            span(record, features + self.feature_count, self.note_count),
-        )
+    def parts(self, record: Floats) -> tuple[Floats, Floats]:
+        """Views of a record's features and notes."""
+        notes = span(record, FEATURES + self.feature_count, self.note_count)
+        return span(record, FEATURES, self.feature_count), notes

@@ -3,6 +3,7 @@
 import math
 
 from leastaction.engine.agent import Agent
+from leastaction.engine.records import TIME
 from leastaction.laws.law import Law, Motion
 from leastaction.native.algebra import assign, combine
 from leastaction.native.compiler import kernel
@@ -26,21 +27,22 @@ class Bare(Agent):
     @classmethod
     def of(cls, network: Network, law: Law, potential: Potential | None) -> "Bare":
         """Start a law on a network."""
-        motion = law._start(network)
+        motion, forces = law._start(network), Forces.of(potential, network)
+        has_knowledge = len(forces.bands) or forces.trace_time or forces.written.wanted
         return cls(
             needs_spacing=motion.needs_spacing,
-            needs_every_input=True,
+            rests=motion.rests and not has_knowledge,
             label_count=network.outputs,
             feature_count=network.inputs,
             note_count=0,
             motion=motion,
-            forces=Forces.of(potential, network),
+            forces=forces,
         )
 
     @kernel
-    def forecast(self, record: Floats, x: Floats, gap: float, spacing: float, fresh: bool) -> float:
-        assign(self.read(record)[1], x)
-        self.motion.predict_row(x, record[0], spacing, fresh)
+    def predict(self, record: Floats, spacing: float, fresh: bool) -> float:
+        x = self.parts(record)[0]
+        self.motion.predict_row(x, record[TIME], spacing, fresh)
         outputs = self.motion.net.out
         self.largest_now = _largest(x, self.largest)
         if math.isinf(self.motion.time):
@@ -53,25 +55,27 @@ class Bare(Agent):
         assign(answer, self.forces.shown)
 
     @kernel
-    def accept(self, record: Floats) -> None:
+    def adopt(self, record: Floats) -> None:
         self.largest = max(self.largest, self.largest_now)
-        self.motion.time = min(self.motion.time, record[0])  # motion starts at the first row
+        self.motion.time = min(self.motion.time, record[TIME])  # motion starts at the first row
 
     @kernel
-    def learn(self, record: Floats, spacing: float, fresh: bool, looked: bool) -> bool:
-        labels, inputs, _ = self.read(record)
-        if not looked:
-            self.motion.predict_past_row(inputs, record[0], spacing, fresh)
+    def learn(
+        self, record: Floats, labels: Floats, spacing: float, fresh: bool, predicted: bool
+    ) -> bool:
+        t = record[TIME]
+        if not predicted:
+            self.motion.predict_past_row(self.parts(record)[0], t, spacing, fresh)
         self.forces.evaluate(self.motion.net.out, labels)
         if fresh:
-            self.follow(self.motion.net.out, record[0])
-            self.forces.add_knowledge(record[0], self.motion.net.out)
-        largest = max(self.largest, self.largest_now) if looked else self.largest
+            self.follow(self.motion.net.out, t)
+            self.forces.add_knowledge(t, self.motion.net.out)
+        largest = max(self.largest, self.largest_now) if predicted else self.largest
         for label in labels:
             if abs(label) > largest:
                 largest = abs(label)
         self.motion.reach = _RUNAWAY * largest
-        if not self.motion.learn_row(self.forces, record[0]):
+        if not self.motion.learn_row(self.forces, t):
             return False
         self.largest = largest
         return True

@@ -4,17 +4,39 @@ import math
 
 import numpy as np
 
-from leastaction.engine.agent import Agent
+from leastaction.engine.agent import Agent, Features
 from leastaction.engine.clock import Clock
-from leastaction.engine.waiting import Pending, Recent, rounded_up
-from leastaction.native.algebra import assign, scale
+from leastaction.engine.ledger import (
+    LATE,
+    LEARNED_SPACING,
+    MANNER,
+    NOW,
+    POSTPONED,
+    PROMPT,
+    ROW,
+    SOON,
+    Ledger,
+    any_known,
+)
+from leastaction.engine.records import (
+    FEATURES,
+    GAP,
+    LABELLED,
+    NEEDED,
+    NUMBER,
+    SPACING,
+    SPIKED,
+    TIME,
+)
+from leastaction.native.algebra import fill
 from leastaction.native.compiler import Entry, kernel
-from leastaction.native.state import Floats, Kept, State
+from leastaction.native.state import Floats, Ints, Kept, State
 
-# What to do with a batch's rows. PRESENT predicts with no time passing since the last row.
-STEP, LABEL, PREDICT, PRESENT = range(4)
+# What to do with a batch. PRESENT predicts with no time passing since the last row. CATCH_UP
+# learns the labels that `label` has just entered, and REPLAY follows the batch's script.
+STEP, PREDICT, PRESENT, CATCH_UP, REPLAY = range(5)
 # How the loop ended. With OVERDUE, a prediction needs labels that have yet to be learned.
-DONE, DIVERGED, CRAMPED, OUTGROWN, OVERDUE, REFUSED = range(6)
+DONE, DIVERGED, CRAMPED, OUTGROWN, OVERDUE, SNAPSHOT_DUE, REFUSED = range(7)
 
 LARGEST = 1e150  # of an input or a label, whose square must be a float too
 
@@ -25,153 +47,155 @@ class Batch(State):
     task: int = STEP
     level: float = 0.9
     done: int = 0
-    times: Floats
-    inputs: Floats
-    labels: Floats
-    known_at: Floats
-    answers: Floats
+    times: Floats = np.zeros(0)
+    inputs: Floats = np.zeros((0, 0))
+    labels: Floats = np.zeros((0, 0))
+    known_at: Floats = np.zeros(0)
+    sampled: Floats = np.zeros(0)  # each label's sample time, where NaN is its row's time
+    answers: Floats = np.zeros((0, 0))
+    # For a replay, a row's number and an entry's place for each event. -1 is none.
+    script: Ints = np.zeros((0, 2), int)
 
 
 class Stream(State):
-    """Everything that a learner knows."""
+    """Everything that the loop works on."""
 
+    features: Features
     agent: Agent
     clock: Clock
-    recent: Recent
-    pending: Pending
+    ledger: Ledger
     record: Floats
-    labels: Kept[int] = 0  # labelled rows learned
-    missed: Kept[int] = 0  # labels that found no row, or no room to wait
+    no_labels: Floats
+    turns_seen: Kept[int] = -1  # the ledger's turns when the last row was predicted
+    # The next snapshot is due when both of the first two counts are reached, or the third.
+    snapshot_row: int = 0
+    snapshot_turn: int = 0
+    last_snapshot_turn: int = 0
 
     @classmethod
-    def of(cls, agent: Agent, spacing: float | None, buffer: int) -> "Stream":
+    def of(cls, features: Features, agent: Agent, spacing: float | None, buffer: int) -> "Stream":
         """A stream that has seen no row."""
-        width = sum(agent.parts)
+        width = FEATURES + agent.feature_count + agent.note_count
         return cls(
+            features=features,
             agent=agent,
             clock=Clock.of(spacing),
-            recent=Recent(limit=buffer, records=np.zeros((min(buffer, 16), width))),
-            pending=Pending(
-                limit=buffer,
-                records=np.zeros((0, width)),
-                tickets=np.zeros((0, 3)),
-                slots=np.zeros(0, int),
-            ),
+            ledger=Ledger.of(buffer, width, agent.label_count),
             record=np.zeros(width),
+            no_labels=np.full(agent.label_count, math.nan),
         )
-
-    def counts(self) -> dict[str, int]:
-        """The rows so far, and the fates of their labels."""
-        waiting = int((~np.isnan(self._waiting())).any(axis=1).sum())
-        counts = {"rows": self.clock.rows, "labels": self.labels, "missed": self.missed}
-        return counts | {"waiting": waiting} | self.agent.counts()
-
-    def is_sound(self) -> bool:
-        """Whether the counts and indices that kernels follow unchecked are in range."""
-        pending, clock = self.pending, self.clock
-        return (
-            min(self.recent.count, len(self.recent.records) - 1, clock.gaps) >= 0
-            and np.array_equal(np.sort(clock.latest), clock.ascending)
-            and 0 <= pending.count <= len(pending.records) == len(pending.tickets)
-            and np.array_equal(np.sort(pending.slots), np.arange(len(pending.records)))
-            and self.agent.is_sound(self._waiting())
-        )
-
-    def _waiting(self) -> Floats:
-        held = self.pending.slots[: self.pending.count]
-        return self.pending.records[held, 1 : 1 + self.agent.label_count]
-
-    def limit(self, rows: int) -> None:
-        """Have the buffers grow no further than this."""
-        for buffer in self.recent, self.pending:
-            buffer.limit = max(rows, len(buffer.records))
-
-    def widen(self, before: list[int]) -> None:
-        """Fit the records to an agent that has gained labels, features or notes."""
-        extra = np.subtract(self.agent.parts, before)
-        places = np.repeat(np.cumsum(before), extra)
-        blanks = np.repeat([math.nan, math.nan, 0.0, math.nan], extra)
-        self.recent.records = np.insert(self.recent.records, places, blanks, axis=1)
-        self.pending.records = np.insert(self.pending.records, places, blanks, axis=1)
-        self.record = np.zeros(sum(self.agent.parts))
 
     @kernel
     def step(self, batch: Batch, i: int) -> int:
         """Predict a row, and then learn from it unless the task is only to predict."""
-        agent, clock, record, t = self.agent, self.clock, self.record, batch.times[i]
-        spacing = clock.spacing_at(t)
-        ready = not (agent.needs_spacing and math.isnan(spacing))
-        spacing = 1.0 if math.isnan(spacing) else spacing
-        while ready and self.pending.has_due(t):
+        agent, clock, ledger, record = self.agent, self.clock, self.ledger, self.record
+        t = batch.times[i]
+        record[SPACING] = clock.spacing_at(t)
+        ready, spacing = self.can_learn(record[SPACING]), _or_one(record[SPACING])
+        if ready and ledger.has_due(t):
             if batch.task != STEP:
                 return OVERDUE
-            slot = self.pending.release()
-            fresh = self.pending.tickets[slot, 2] > 0.0
-            if not self.teach(self.pending.records[slot], spacing, fresh, False):
+            if not self.learn_due(t, spacing):
                 return DIVERGED
 
-        record[0] = t
-        gap = t - clock.now if clock.rows else 0.0
-        size = agent.forecast(record, batch.inputs[i], gap, spacing, batch.task != PRESENT)
+        record[NUMBER], record[TIME], record[LABELLED] = clock.rows, t, 0.0
+        record[GAP] = t - clock.now if clock.rows else 0.0
+        # The row that follows a label takes the label's news, so a replay needs it too.
+        record[NEEDED] = not agent.rests or ledger.turns > self.turns_seen
+        rows = record[GAP] / spacing
+        record[SPIKED] = self.features.make(agent.parts(record)[0], batch.inputs[i], rows)
+        size = agent.predict(record, spacing, batch.task != PRESENT)
         if not size <= (1.0 if batch.task == STEP else LARGEST):
             return DIVERGED
         agent.report(batch.answers[i], record, batch.level)
         if batch.task != STEP:
             return DONE
 
-        labels, late = agent.read(record)[0], batch.known_at[i] > t
-        scale(labels, math.nan if late else 1.0, batch.labels[i])
-        if ready and not self.teach(record, spacing, True, True):
+        late = batch.known_at[i] > t
+        labels = self.no_labels if late else batch.labels[i]
+        if ready and not agent.learn(record, labels, spacing, True, True):
             return DIVERGED
+        self.turns_seen = ledger.turns
+        sampled = t if math.isnan(batch.sampled[i]) else batch.sampled[i]
         if not ready:
-            self.defer(record, -math.inf, True)
-        if late and _any_known(batch.labels[i]):
-            assign(labels, batch.labels[i])
-            self.defer(record, batch.known_at[i], False)
-        agent.accept(record)
-        self.recent.add(record)
+            ledger.enter(record, labels, sampled, SOON, POSTPONED)
+        elif any_known(labels):
+            ledger.mark_learned(
+                ledger.enter(record, labels, sampled, t, PROMPT), clock.rows, spacing
+            )
+        if late and any_known(batch.labels[i]):
+            ledger.enter(record, batch.labels[i], sampled, batch.known_at[i], LATE)
+        self.features.adopt()
+        agent.adopt(record)
+        ledger.records.add(record)
         clock.tick(t)
         return DONE
 
     @kernel
-    def label(self, batch: Batch, i: int) -> int:
-        """Learn a late label for the last row at or before its time."""
-        slot = self.recent.find(rounded_up(batch.times[i], self.clock.now))
-        spacing = self.clock.spacing
-        if not _any_known(batch.labels[i]):
-            return DONE
-        if slot < 0:
-            self.missed += 1
-            return DONE
-        assign(self.record, self.recent.records[slot])
-        assign(self.agent.read(self.record)[0], batch.labels[i])
-        if self.agent.needs_spacing and math.isnan(spacing):
-            self.defer(self.record, -math.inf, False)
-        elif not self.teach(self.record, 1.0 if math.isnan(spacing) else spacing, False, False):
-            return DIVERGED
-        return DONE
+    def can_learn(self, spacing: float) -> bool:
+        """Whether the agent can learn at this τ, which is NaN until it has been measured."""
+        return not (self.agent.needs_spacing and math.isnan(spacing))
 
     @kernel
-    def teach(self, record: Floats, spacing: float, fresh: bool, looked: bool) -> bool:
-        """Have the agent learn from a record, and count its label."""
-        if not self.agent.learn(record, spacing, fresh, looked):
-            return False
-        self.labels += _any_known(self.agent.read(record)[0])
+    def learn_due(self, t: float, spacing: float) -> bool:
+        """Learn the entries that are known before t. One that diverges is dropped."""
+        ledger = self.ledger
+        while ledger.has_due(t):
+            place = ledger.pop()
+            tame = self.learn_entry(place, spacing)
+            if not tame:
+                fill(ledger.parts(place)[1], math.nan)
+                ledger.entries[place, MANNER] = LATE
+            ledger.mark_learned(place, self.clock.rows, spacing)
+            if not tame:
+                return False
         return True
 
     @kernel
-    def defer(self, record: Floats, known_at: float, fresh: bool) -> None:
-        """Put a record by for later, or count its label as missed."""
-        if not self.pending.hold(record, known_at, fresh):
-            self.missed += _any_known(self.agent.read(record)[0])
+    def learn_entry(self, place: int, spacing: float) -> bool:
+        """Learn an entry with its own row, which was predicted some time ago."""
+        ledger = self.ledger
+        entry, labels = ledger.parts(place)
+        fresh = bool(entry[MANNER] == POSTPONED)
+        if not (fresh or any_known(labels)):
+            return True
+        table, at = ledger.records.locate(int(entry[ROW]))
+        return self.agent.learn(table[at], labels, spacing, fresh, False)
+
+    @kernel
+    def replay(self, script: Ints) -> bool:
+        """Predict rows and learn entries again, in the order in which that was first done."""
+        agent, ledger = self.agent, self.ledger
+        for i in range(len(script)):
+            number, place = script[i, 0], script[i, 1]
+            if number < 0:
+                if not self.learn_entry(place, ledger.entries[place, LEARNED_SPACING]):
+                    return False
+                continue
+            table, at = ledger.records.locate(number)
+            record = table[at]
+            labels = self.no_labels if place < 0 else ledger.parts(place)[1]
+            ready, spacing = self.can_learn(record[SPACING]), _or_one(record[SPACING])
+            if not agent.predict(record, spacing, True) < math.inf:
+                return False
+            if ready and not agent.learn(record, labels, spacing, True, True):
+                return False
+            agent.adopt(record)
+        return True
+
+    @kernel
+    def upkeep(self) -> int:
+        """What Python must do before the next row or label, or else DONE."""
+        ledger, records = self.ledger, self.ledger.records
+        if ledger.is_cramped() or records.is_ring_cramped() or records.is_older_cramped():
+            return CRAMPED
+        enough = self.clock.rows >= self.snapshot_row and ledger.turns >= self.snapshot_turn
+        return SNAPSHOT_DUE if enough or ledger.turns >= self.last_snapshot_turn else DONE
 
 
 @kernel
-def _any_known(values: Floats) -> bool:
-    known = False
-    for i in range(values.size):
-        known |= not math.isnan(values[i])
-    return known
+def _or_one(spacing: float) -> float:
+    return 1.0 if math.isnan(spacing) else spacing
 
 
 @kernel
@@ -185,17 +209,22 @@ def _any_unfit(values: Floats, needed: bool) -> bool:
 @Entry
 def run(stream: Stream, batch: Batch) -> int:
     """Work through a batch from row `done`, which is left at the row that stops it, if any."""
+    if batch.task == REPLAY:
+        return DONE if stream.replay(batch.script) else DIVERGED
+    if batch.task == CATCH_UP:
+        return DONE if stream.learn_due(0.5 * NOW, _or_one(stream.clock.spacing)) else DIVERGED
     while batch.done < batch.times.size:
         i, t = batch.done, batch.times[batch.done]
-        backwards = t < stream.clock.now and batch.task != LABEL
-        unfit = _any_unfit(batch.inputs[i], stream.agent.needs_every_input)
-        if unfit or _any_unfit(batch.labels[i], False) or backwards or not math.isfinite(t):
+        unfit = _any_unfit(batch.inputs[i], stream.features.needs_every_input)
+        if unfit or _any_unfit(batch.labels[i], False):
             return REFUSED
-        if batch.task <= LABEL and (stream.recent.is_cramped() or stream.pending.is_cramped()):
-            return CRAMPED
-        if batch.task != LABEL and stream.agent.is_outgrown(batch.inputs[i]):
-            return OUTGROWN
-        status = stream.label(batch, i) if batch.task == LABEL else stream.step(batch, i)
+        if t < stream.clock.now or not math.isfinite(t):
+            return REFUSED
+        status = stream.upkeep() if batch.task == STEP else DONE
+        if status == DONE and stream.features.has_newcomer(batch.inputs[i]):
+            status = OUTGROWN
+        if status == DONE:
+            status = stream.step(batch, i)
         if status != DONE:
             return status
         batch.done += 1

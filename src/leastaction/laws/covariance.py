@@ -43,27 +43,44 @@ class Covariance(State):
         entries[diagonal] = variances
         return cls(strips=np.array(strips), diagonal=diagonal, entries=entries, part=variances)
 
+    def blocks(self) -> list[tuple[Ints, Floats]]:
+        """Each block's rows, and its symmetric matrix."""
+        matrices = {start: np.zeros((size, size)) for start, size in self._sizes().items()}
+        for row, rows, start, columns, offset in self.strips.tolist():
+            strip = self.entries[offset : offset + rows * columns].reshape(rows, columns)
+            own = slice(row - start, row - start + rows)
+            matrices[start][:columns, own], matrices[start][own, :columns] = strip.T, strip
+        return [(start + np.arange(len(matrix)), matrix) for start, matrix in matrices.items()]
+
+    def take(self, blocks: list[tuple[Ints, Floats]]) -> None:
+        """Take over what other blocks, given as `blocks` gives them, say of the same rows.
+
+        It stays definite, as each of its blocks is made of whole corners of definite matrices.
+        """
+        matrices = {}
+        for rows, matrix in self.blocks():
+            start = int(rows[0])
+            for theirs, given in blocks:
+                inside = np.flatnonzero((theirs >= start) & (theirs < start + rows.size))
+                own = theirs[inside] - start
+                matrix[np.ix_(own, own)] = given[np.ix_(inside, inside)]
+            matrices[start] = matrix
+        for row, rows, start, columns, offset in self.strips.tolist():
+            strip = matrices[start][row - start : row - start + rows, :columns]
+            self.entries[offset : offset + strip.size] = strip.ravel()
+
+    def _sizes(self) -> dict[int, int]:
+        """Each block's size, by its first row. Its last strip is as wide as it is."""
+        return dict(self.strips[:, 2:4].tolist())
+
     def inherit(self, old: "Covariance", places: Ints) -> None:
         """Take over a smaller matrix, whose i-th row is this one's `places[i]`.
 
-        Blocks that have moved keep only their variances, as a part of one need not be definite.
+        Of a matrix in several blocks only the variances are kept, as the blocks have moved.
         """
         self.entries[self.diagonal[places]] = old.entries[old.diagonal]
-        if not old.strips[-1, 2]:
-            whole = np.zeros((old.diagonal.size + 1,) * 2)
-            for row, rows, _, columns, offset in old.strips:
-                strip = old.entries[offset : offset + rows * columns].reshape(rows, columns)
-                whole[row : row + rows, :columns], whole[:columns, row : row + rows] = (
-                    strip,
-                    strip.T,
-                )
-            sources = np.full(self.diagonal.size, -1)
-            sources[places] = np.arange(places.size)
-            variances = self.entries[self.diagonal]
-            for row, rows, start, columns, offset in self.strips:
-                strip = whole[np.ix_(sources[row : row + rows], sources[start : start + columns])]
-                self.entries[offset : offset + strip.size] = strip.ravel()
-            self.entries[self.diagonal] = variances
+        if len(old._sizes()) == 1:
+            self.take([(places, old.blocks()[0][1])])
 
     @kernel
     def strip(self, k: int) -> tuple[Floats, int, int, int, int]:
@@ -93,7 +110,9 @@ class Covariance(State):
         """P_ij ← f_i f_j P_ij, where only the factors from `first` to `stop` differ from 1."""
         for k in range(len(self.strips)):
             matrix, row, rows, start, columns = self.strip(k)
-            for i in range(row, row + rows if row + rows > first else row):
+            if row + rows <= first:
+                continue
+            for i in range(row, row + rows):
                 low, high = start, start + columns
                 if i < first or i >= stop:
                     low, high = max(low, first), min(high, stop)

@@ -64,8 +64,8 @@ class Motion(State):
     paced: bool = False  # a row takes at least τ, however soon it comes
     needs_spacing: bool
     reach: float = 1e6  # a step that moves a neuron further than this is divergence
-    time: Kept[float] = math.inf  # of the last row that it observed
-    gap: float = 0.0  # from then to the row being looked at
+    time: Kept[float] = math.inf  # of the last row that it learned from
+    gap: float = 0.0  # from then to the row being predicted
     spacing: float = 1.0  # τ
 
     _by_neuron = frozenset[str]()  # the kept arrays that are not one value a weight
@@ -75,9 +75,9 @@ class Motion(State):
         raise NotImplementedError
 
     def learn(self, forces: Forces) -> bool:
-        """Move through the gap just peeked at and respond to the forces.
+        """Move through the gap just predicted, and let the forces act.
 
-        Where the response is not tame, change nothing and return False.
+        Where the step is not tame, change nothing and return False.
         """
         raise NotImplementedError
 
@@ -96,7 +96,7 @@ class Motion(State):
 
     @kernel
     def predict_row(self, inputs: Floats, t: float, spacing: float, fresh: bool) -> None:
-        """Peek at a row. One that is not `fresh` takes up no time of its own."""
+        """Predict a row. One that is not `fresh` takes up no time of its own."""
         assign(span(self.net.x, 0, self.net.inputs), inputs)
         self.gap, self.spacing = max(t - self.time, 0.0), spacing
         if fresh and self.paced:
@@ -105,7 +105,7 @@ class Motion(State):
 
     @kernel
     def predict_past_row(self, inputs: Floats, t: float, spacing: float, fresh: bool) -> None:
-        """Peek at an earlier row, to learn its label.
+        """Predict an earlier row again, to learn its label.
 
         A law that rests has not spent the row's time yet. Spending it now lets the weights answer
         each of a burst of labels before the next.
@@ -114,7 +114,7 @@ class Motion(State):
 
     @kernel
     def learn_row(self, forces: Forces, t: float) -> bool:
-        """Observe the row just looked at, unless it exerts no force and the law can rest."""
+        """Learn from the row just predicted, unless it exerts no force and the law can rest."""
         if forces.count or not self.rests:
             if not self.learn(forces):
                 return False

@@ -11,7 +11,7 @@ from leastaction import checks
 from leastaction.errors import InputError
 from leastaction.laws.covariance import Covariance
 from leastaction.laws.law import Law, Motion
-from leastaction.native.algebra import assign, combine, dot, fill, multiply, scale
+from leastaction.native.algebra import assign, combine, dot, fill, multiply, scale, unsigned
 from leastaction.native.compiler import kernel
 from leastaction.native.state import Floats, Ints, Kept
 from leastaction.network.forces import Forces
@@ -197,6 +197,6 @@ class RiccatiMotion(Motion):
             self.covariance.stretch(self.growth, self.first, self.stop)
         unit = 1.0 / self.spacing if self.drifts_by_row else 1.0
         for i in range(diagonal.size):
-            at = np.uint64(diagonal[i])
+            at = unsigned(diagonal[i])
             added = min(unit * self.drift[i] * self.elapsed[i], self.ceiling[i] - P[at])
             P[at] += max(added, _JITTER * P[at])

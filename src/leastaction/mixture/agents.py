@@ -1,58 +1,89 @@
-"""The agents behind `Regressor` and `Classifier`: shared senses, and a head for each question."""
+"""The agents behind `Regressor` and `Classifier`: a head for each target or class."""
 
 import math
+from collections.abc import Sequence
+from typing import Any, Self
 
 import numpy as np
 
+from leastaction.engine import records
 from leastaction.engine.agent import Agent
 from leastaction.mixture.calibration import Calibration
-from leastaction.mixture.head import MEMBERS, NEWS, PREDICTION, SPIKED, SPREAD, Head, Row
-from leastaction.mixture.senses import Senses
+from leastaction.mixture.head import MEMBERS, NEWS, PREDICTION, SPIKED, SPREAD, Head, HeadRecord
+from leastaction.mixture.recipe import Recipe
 from leastaction.native.algebra import fill
 from leastaction.native.compiler import kernel
 from leastaction.native.lanes import span
 from leastaction.native.state import Floats, Ints, Kept
 
 
-class Scaled(Agent):
+class Headed(Agent):
     """A record's notes are each head's in turn."""
 
-    senses: Senses
     heads: tuple[Head, ...]
 
-    def counts(self) -> dict[str, int]:
-        return {"wild_labels": sum(h.wild for h in self.heads), "wild_inputs": self.senses.wild}
+    @classmethod
+    def of(cls, recipe: Recipe, heads: Sequence[Head], labels: int, **own: Any) -> Self:
+        """An agent with these heads, for this many values a label."""
+        return cls(
+            needs_spacing=heads[0].members[0].needs_spacing,
+            rests=heads[0].members[0].rests,
+            label_count=labels,
+            feature_count=recipe.features_for(heads[0].inputs),
+            note_count=len(heads) * (MEMBERS + len(heads[0].members)),
+            heads=tuple(heads),
+            **own,
+        )
+
+    def blank(self, recipe: Recipe) -> Self:
+        """An agent of this one's shape that has learned nothing."""
+        heads = [Head.of(recipe, head.inputs, head.binary, head.units) for head in self.heads]
+        return self.of(recipe, heads, self.label_count)
+
+    def add_inputs(self, recipe: Recipe, inputs: int, asleep: Sequence[bool]) -> None:
+        """Have this many inputs. The heads that are marked asleep start afresh."""
+        self.heads = tuple(
+            Head.of(recipe, inputs, head.binary) if afresh else head.widened(recipe, inputs)
+            for head, afresh in zip(self.heads, asleep, strict=True)
+        )
+        self.feature_count = recipe.features_for(inputs)
+
+    def add_heads(self, recipe: Recipe, heads: int) -> None:
+        """Have this many heads."""
+        first = self.heads[0]
+        new = [Head.of(recipe, first.inputs, first.binary) for _ in range(len(self.heads), heads)]
+        self.heads = (*self.heads, *new)
+        self.note_count = len(self.heads) * (MEMBERS + len(first.members))
 
     @kernel
-    def is_outgrown(self, x: Floats) -> bool:
-        return self.senses.has_newcomer(x)
-
-    @kernel
-    def forecast(self, record: Floats, x: Floats, gap: float, spacing: float, fresh: bool) -> float:
-        self.senses.sense(self.read(record)[1], x, gap / spacing)
+    def predict(self, record: Floats, spacing: float, fresh: bool) -> float:
         size = 0.0
         for k in range(len(self.heads)):
             row = self.row_of(record, k)
-            size += self.heads[k].guess(row, gap, spacing, fresh)
-            row[0][SPIKED] = self.senses.next_wild > self.senses.wild
+            size += self.heads[k].predict(row, record[records.GAP], spacing, fresh)
+            row[0][SPIKED] = record[records.SPIKED]
         return size
 
     @kernel
-    def accept(self, record: Floats) -> None:
-        self.senses.adopt()
+    def adopt(self, record: Floats) -> None:
         for head in self.heads:
             head.history.adopt()
 
     @kernel
-    def row_of(self, record: Floats, k: int) -> Row:
+    def row_of(self, record: Floats, k: int) -> HeadRecord:
         """A record as the k-th head sees it."""
-        _, features, notes = self.read(record)
-        size = MEMBERS + len(self.heads[k].members)
-        return span(notes, k * size, size), features, record[0]
+        size = self.note_count // len(self.heads)
+        features, notes = self.parts(record)
+        return span(notes, k * size, size), features, record[records.TIME]
 
 
-class Regression(Scaled):
+class Regression(Headed):
     """A head a target. An answer is five values a target, in the order of `Answers`."""
+
+    def add_targets(self, recipe: Recipe, targets: int) -> None:
+        """Have this many targets."""
+        self.add_heads(recipe, targets)
+        self.label_count = targets
 
     @kernel
     def report(self, answer: Floats, record: Floats, level: float) -> None:
@@ -64,15 +95,17 @@ class Regression(Scaled):
             own[3], own[4] = prediction - half, prediction + half
 
     @kernel
-    def learn(self, record: Floats, spacing: float, fresh: bool, looked: bool) -> bool:
+    def learn(
+        self, record: Floats, labels: Floats, spacing: float, fresh: bool, predicted: bool
+    ) -> bool:
         finite = True
         for k in range(len(self.heads)):
             row = self.row_of(record, k)
-            finite &= self.heads[k].study(record[1 + k], row, spacing, fresh, looked)
+            finite &= self.heads[k].learn(labels[k], row, spacing, fresh, predicted)
         return finite
 
 
-class Classification(Scaled):
+class Classification(Headed):
     """Classes are ranked as they are first learned, and a head tells one class from the rest.
 
     The first head is the second class's. The first class has the second head, which it needs only
@@ -89,9 +122,27 @@ class Classification(Scaled):
     scores: Floats  # by rank
     chances: Floats
 
-    def is_sound(self, waiting: Floats) -> bool:
+    @classmethod
+    def of(cls, recipe: Recipe, heads: Sequence[Head], labels: int, **own: Any) -> Self:
+        whole, real = np.zeros(0, int), np.zeros(0)
+        by_rank = {"ranked": whole, "tally": whole, "scores": real, "chances": real}
+        return super().of(recipe, heads, labels, calibration=Calibration.new(), **by_rank)
+
+    def blank(self, recipe: Recipe) -> Self:
+        agent = super().blank(recipe)
+        agent.add_classes(recipe, self.ranked.size)
+        return agent
+
+    def add_classes(self, recipe: Recipe, classes: int) -> None:
+        """Have room for this many classes."""
+        extra = (0, classes - self.ranked.size)
+        self.ranked, self.tally = np.pad(self.ranked, extra), np.pad(self.tally, extra)
+        self.scores, self.chances = np.zeros(classes), np.zeros(classes)
+        self.add_heads(recipe, heads_for(classes))
+
+    def takes(self, labels: Floats) -> bool:
         known, classes = set(self.ranked[: self.known]), set(range(self.ranked.size))
-        return len(known) == self.known and known | set(waiting[~np.isnan(waiting)]) <= classes
+        return len(known) == self.known and known | set(labels[~np.isnan(labels)]) <= classes
 
     @kernel
     def report(self, answer: Floats, record: Floats, level: float) -> None:
@@ -108,8 +159,10 @@ class Classification(Scaled):
         answer[1] = self.last_class
 
     @kernel
-    def learn(self, record: Floats, spacing: float, fresh: bool, looked: bool) -> bool:
-        t, label, rank = record[0], record[1], 0
+    def learn(
+        self, record: Floats, labels: Floats, spacing: float, fresh: bool, predicted: bool
+    ) -> bool:
+        t, label, rank = record[records.TIME], labels[0], 0
         if not math.isnan(label):
             while rank < self.known and self.ranked[rank] != label:
                 rank += 1
@@ -123,7 +176,7 @@ class Classification(Scaled):
         finite = True
         for k in range(heads_for(self.known)):
             y = math.nan if math.isnan(label) else 1.0 if k == _head_of(rank) else -1.0
-            finite &= self.heads[k].study(y, self.row_of(record, k), spacing, fresh, looked)
+            finite &= self.heads[k].learn(y, self.row_of(record, k), spacing, fresh, predicted)
         return finite
 
     @kernel

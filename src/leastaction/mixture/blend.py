@@ -34,7 +34,7 @@ class Blend(State):
 
     @classmethod
     def of(cls, serves: list[bool], trusted: list[bool]) -> "Blend":
-        """A mixture of some members, with equal weights on those that are trusted at first."""
+        """A blend of some members, with equal weights on those that are trusted at first."""
         zeros = np.zeros(len(serves))
         return cls(
             serves=np.array(serves, int),
@@ -46,7 +46,7 @@ class Blend(State):
         )
 
     @kernel
-    def blend(self, outputs: Floats) -> float:
+    def mean(self, outputs: Floats) -> float:
         """The weighted mean of the members' outputs."""
         return dot(self.weights, outputs)
 
@@ -64,7 +64,7 @@ class Blend(State):
 
     @kernel
     def borrow(self, other: "Blend") -> None:
-        """Go by another mixture's losses, gently, for want of any of its own."""
+        """Go by another blend's losses, gently, for want of any of its own."""
         self.rank(other.losses, min(_BORROWED_POWER, _POWER_A_LABEL * other.count))
 
     @kernel
@@ -89,8 +89,8 @@ class Blend(State):
         combine(w, w, 1.0, u)
         matrix_vector(slope, C, w)
         for i in range(w.size):
-            for j in range(i if self.serves[i] else 0):
-                if self.serves[j]:
+            for j in range(i):
+                if self.serves[i] and self.serves[j]:
                     curvature = max(C[i, i] + C[j, j] - 2.0 * C[i, j], 0.0) + 2.0 * ridge
                     trade = (slope[j] - slope[i] + ridge * (u[j] - u[i])) / curvature
                     trade = min(max(trade, _LOWEST - w[i]), w[j] - _LOWEST)

@@ -17,7 +17,7 @@ _BLUNTEST, _SHARPEST = 0.02, 3.0
 class Calibration(State):
     """A softmax of β atanh(score), with β found by Newton's steps on the log loss.
 
-    With two classes and β = ½, that is the probability (1 + score)/2. As in a mixture, rows that
+    With two classes and β = ½, that is the probability (1 + score)/2. As in a blend, rows that
     come straight after a label have a table of their own.
     """
 

@@ -24,7 +24,7 @@ MEMBERS = LATEST + HISTORY
 
 _RUNAWAY = 1e4  # standard deviations
 
-Row = tuple[Floats, Floats, float]  # a head's notes, the features and the time
+HeadRecord = tuple[Floats, Floats, float]  # a head's notes, the features and the time
 
 
 class Head(State):
@@ -35,7 +35,7 @@ class Head(State):
     units: int
     members: tuple[Motion, ...]
     links: tuple[Link, ...]
-    mixtures: tuple[Blend, Blend]  # the second is for rows straight after a label
+    blends: tuple[Blend, Blend]  # the second is for rows straight after a label
     history: History
     target: Scales
     skew: Skew
@@ -58,7 +58,7 @@ class Head(State):
             inputs=inputs,
             units=units,
             members=members,
-            mixtures=(Blend.of(steady, steady), Blend.of([True] * len(steady), steady)),
+            blends=(Blend.of(steady, steady), Blend.of([True] * len(steady), steady)),
             history=History.new(),
             target=target,
             skew=Skew(),
@@ -71,9 +71,7 @@ class Head(State):
         )
 
     def widened(self, recipe: Recipe, inputs: int) -> "Head":
-        """This head with more inputs, whose arcs start at 0 unless it is still asleep."""
-        if not self.history.count:
-            return Head.of(recipe, inputs, self.binary)
+        """This head with more inputs, whose arcs start at 0."""
         networks, members = zip(*recipe.start(inputs, self.units), strict=True)
         earlier = (network for network, _ in recipe.start(self.inputs, self.units))
         for new, old, wide, narrow in zip(members, self.members, networks, earlier, strict=True):
@@ -83,7 +81,7 @@ class Head(State):
         return self
 
     @kernel
-    def guess(self, row: Row, gap: float, spacing: float, fresh: bool) -> float:
+    def predict(self, row: HeadRecord, gap: float, spacing: float, fresh: bool) -> float:
         """Note a prediction for a row. A result above 1 is divergence."""
         notes, history, statistics = row[0], self.history, self.target.kept[0]
         news = history.is_news(gap / spacing)
@@ -95,25 +93,27 @@ class Head(State):
         notes[SPREAD] = self.interval.spread(notes[AGE], statistics[DEVIATION])
         assign(span(notes, LATEST, HISTORY), history.latest)
         self.show(row)
-        said, size = span(notes, MEMBERS, len(self.members)), 0.0
-        for k in range(said.size):
+        predictions, size = span(notes, MEMBERS, len(self.members)), 0.0
+        for k in range(predictions.size):
             output = 0.0
             if self.serves(k, notes):
                 self.members[k].predict_row(self.shown, row[2], spacing, fresh)
                 output = self.members[k].net.out[0]
             size += abs(output)
             output = self.links[k].target_of(output, self.skew)
-            said[k] = statistics[MEAN] + statistics[DEVIATION] * output
+            predictions[k] = statistics[MEAN] + statistics[DEVIATION] * output
             if self.binary:
-                said[k] = min(max(output, -1.0), 1.0)
-        mixture = self.mixtures[1 if news and self.mixtures[1].count else 0]
-        notes[PREDICTION] = mixture.blend(said)
+                predictions[k] = min(max(output, -1.0), 1.0)
+        blend = self.blends[1 if news and self.blends[1].count else 0]
+        notes[PREDICTION] = blend.mean(predictions)
         if self.binary:
             notes[PREDICTION] = min(max(notes[PREDICTION], -1.0), 1.0)
-        return float(size / said.size / _RUNAWAY)
+        return float(size / predictions.size / _RUNAWAY)
 
     @kernel
-    def study(self, y: float, row: Row, spacing: float, fresh: bool, looked: bool) -> bool:
+    def learn(
+        self, y: float, row: HeadRecord, spacing: float, fresh: bool, predicted: bool
+    ) -> bool:
         """Learn a label, or NaN, for a row. False is divergence."""
         notes, _, t = row
         labelled = not math.isnan(y)
@@ -131,25 +131,29 @@ class Head(State):
             target = standard(self.target.next[0], believed, CLIP)
         if labelled and notes[SPIKED] == 1.0:  # its error is a wild input's, which was replaced
             believed = target = math.nan
-        if not self.move(target, row, spacing, fresh, looked and self.history.count > 0):
+        if not self.learn_members(
+            target, row, spacing, fresh, predicted and self.history.count > 0
+        ):
             return False
         if labelled:
             if not self.binary:
                 self.target.adopt()
                 self.skew.add(y, self.target.kept[0])
-            self.judge(believed, notes)
+            self.score(believed, notes)
             self.history.add(t, y)
         return True
 
     @kernel
-    def move(self, target: float, row: Row, spacing: float, fresh: bool, looked: bool) -> bool:
-        """Have the members respond to a standardised target, or to NaN."""
-        if not looked:
+    def learn_members(
+        self, target: float, row: HeadRecord, spacing: float, fresh: bool, predicted: bool
+    ) -> bool:
+        """Have the members learn a standardised target, or NaN."""
+        if not predicted:
             self.show(row)
         for k in range(len(self.members)):
             member = self.members[k]
             if self.serves(k, row[0]):
-                if not looked:
+                if not predicted:
                     member.predict_past_row(self.shown, row[2], spacing, fresh)
                 self.label[0] = self.links[k].label_for(member.net.out[0], target, self.skew)
                 self.forces.evaluate(member.net.out, self.label)
@@ -160,28 +164,29 @@ class Head(State):
     @kernel
     def serves(self, k: int, notes: Floats) -> bool:
         """Whether the k-th member takes part in a row."""
-        return bool(notes[NEWS] == 1.0 or self.mixtures[0].serves[k])
+        return bool(notes[NEWS] == 1.0 or self.blends[0].serves[k])
 
     @kernel
-    def show(self, row: Row) -> None:
+    def show(self, row: HeadRecord) -> None:
         """Put a row before the members."""
         notes, features, _ = row
         leading = self.shown.size - features.size
         assign(span(self.shown, leading, features.size), features)
-        for i in range(HISTORY if leading == LEADING and notes[NEWS] == 1.0 else 0):
-            self.shown[OFFSETS + i] = standard(self.target.kept[0], notes[LATEST + i], CLIP)
+        if leading == LEADING and notes[NEWS] == 1.0:
+            for i in range(HISTORY):
+                self.shown[OFFSETS + i] = standard(self.target.kept[0], notes[LATEST + i], CLIP)
 
     @kernel
-    def judge(self, y: float, notes: Floats) -> None:
+    def score(self, y: float, notes: Floats) -> None:
         """Compare what was issued for a row with its label."""
         deviation = self.target.kept[0, DEVIATION]
         if math.isnan(y + notes[AGE]) or deviation == 0.0:
             return
         for k in range(self.errors.size):
             self.errors[k] = min(max((y - notes[MEMBERS + k]) / deviation, -CLIP), CLIP)
-        self.mixtures[int(notes[NEWS] == 1.0)].score(self.errors)
-        if not self.mixtures[0].count:
-            self.mixtures[0].borrow(self.mixtures[1])
+        self.blends[int(notes[NEWS] == 1.0)].score(self.errors)
+        if not self.blends[0].count:
+            self.blends[0].borrow(self.blends[1])
         if not self.binary:
             self.interval.record(y - notes[PREDICTION], notes[SPREAD], notes[AGE])
 

@@ -8,7 +8,8 @@ from leastaction.native.algebra import fill
 from leastaction.native.compiler import kernel
 from leastaction.native.state import Floats, Kept, State
 
-HISTORY = 5  # the last three labels, and two leaky means of them all
+LAST_LABELS, MEMORIES = 3, (4.0, 20.0)  # the latter in labels, of two leaky means of them all
+HISTORY = LAST_LABELS + len(MEMORIES)
 
 _SOON = 3.0  # rows
 
@@ -50,6 +51,6 @@ class History(State):
             if not self.updates:
                 fill(latest, y)
             latest[0], latest[1], latest[2] = y, latest[0], latest[1]
-            latest[3] += (y - latest[3]) / 4.0
-            latest[4] += (y - latest[4]) / 20.0
+            latest[3] += (y - latest[3]) / MEMORIES[0]
+            latest[4] += (y - latest[4]) / MEMORIES[1]
             self.time, self.updates = t, self.updates + 1

@@ -10,7 +10,7 @@ from leastaction.native.state import Floats, Kept, State
 
 _RECENT = 30  # labels over which the size of errors is averaged
 _MEMORY = 0.998  # the share of the histogram that outlasts a label
-_BINS, _LOWEST, _STEP = 96, -6.0, 0.125  # of log(error / spread)
+BINS, LOWEST, STEP = 96, -6.0, 0.125  # of log(error / spread)
 _GROWTH, _SLOWEST, _FASTEST = 0.05, 0.03, 0.5  # the power of the age, at first and at its limits
 _UNTRIED = 0.2  # the least power, at ages beyond those that labels have tested
 _CONVICTION = 30.0  # the evidence that the first power counts for
@@ -40,7 +40,7 @@ class Interval(State):
     @classmethod
     def new(cls) -> "Interval":
         """Before any error, the ratios are five imagined draws from Student's t of 2 degrees."""
-        edges = np.exp(_LOWEST + _STEP * np.arange(_BINS + 1))
+        edges = np.exp(LOWEST + STEP * np.arange(BINS + 1))
         histogram = 5 * np.diff(edges / np.sqrt(2 + edges**2))
         return cls(histogram=histogram, mass=histogram.sum())
 
@@ -63,11 +63,11 @@ class Interval(State):
         Evenly spaced labels score one age alone, so a margin is added for the ages between them.
         """
         if level != self.level:
-            beyond, i = (1.0 - level) * self.mass, _BINS - 1
+            beyond, i = (1.0 - level) * self.mass, BINS - 1
             while i > 0 and self.histogram[i] < beyond:
                 beyond, i = beyond - self.histogram[i], i - 1
             inside = 1.0 - min(beyond / (self.histogram[i] + 1e-300), 1.0)
-            self.level, self.quantile = level, math.exp(_LOWEST + _STEP * (i + inside))
+            self.level, self.quantile = level, math.exp(LOWEST + STEP * (i + inside))
         return self.quantile * (1.0 + _DOUBT * self.usual * _CONVICTION / self.evidence)
 
     @kernel
@@ -85,9 +85,9 @@ class Interval(State):
         error, older = abs(error), math.log1p(age) - self.usual if self.errors else 0.0
         if 0.0 < spread < math.inf:
             ratio = error / spread
-            place = (math.log(ratio + 1e-300) - _LOWEST) / _STEP
+            place = (math.log(ratio + 1e-300) - LOWEST) / STEP
             scale(self.histogram, _MEMORY, self.histogram)
-            self.histogram[int(min(place, _BINS - 1.0)) if place > 0.0 else 0] += 1.0
+            self.histogram[int(min(place, BINS - 1.0)) if place > 0.0 else 0] += 1.0
             self.mass, self.level = _MEMORY * self.mass + 1.0, math.nan
             self.evidence = _MEMORY * (self.evidence - _CONVICTION) + _CONVICTION + older**2
             step = older * (min(ratio, _SURPRISE) - 1.0) / self.evidence

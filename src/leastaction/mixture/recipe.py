@@ -63,18 +63,22 @@ _MEMBERS = (
 
 
 class Recipe(NamedTuple):
-    """With no law, a mixture of members. The last two fields are for ablations."""
+    """With no law, a mixture of members. A saved model keeps its own recipe."""
 
     law: Law | None
     hidden: list[int] | None
     seed: int
-    memory: bool = True
+    memories: tuple[float, ...] = _MEMORIES  # the time constants of the inputs' integrators
     members: Sequence[Member] = _MEMBERS
 
-    @property
-    def memories(self) -> Sequence[float]:
-        """The time constants of the inputs' integrators."""
-        return _MEMORIES if self.memory and self.law is None else ()
+    @classmethod
+    def of(cls, law: Law | None, hidden: list[int] | None, seed: int) -> "Recipe":
+        """The recipe of a new model."""
+        return cls(law, hidden, seed) if law is None else cls(law, hidden, seed, (), ())
+
+    def features_for(self, inputs: int) -> int:
+        """How many features this many inputs give."""
+        return inputs * (1 + len(self.memories))
 
     @property
     def followers(self) -> list[bool]:
@@ -110,10 +114,12 @@ class Recipe(NamedTuple):
         features = LEADING + np.arange(inputs * each).reshape(inputs, each)
         history = np.arange(OFFSETS, LEADING if member.follows else OFFSETS)
         widths = [round(member.units * units)] if self.hidden is None else self.hidden
-        sources = np.append(history[:1], features[:, :: 2 if member.memory > 1 else 99])
+        if not member.units:
+            widths = []
+        sources = np.append(history[:1], features[:, ::2] if member.memory > 1 else features[:, 0])
         groups, weights, priors, drifts = [], [], [], []
         neurons = LEADING + features.size
-        for width in widths if member.units else ():
+        for width in widths:
             groups.append(Group(width, sources, TANH))
             shares = np.tile(_shares(sources), width)
             weights.append(_SPREAD * np.sqrt(shares) * random.standard_normal(shares.size))
@@ -121,9 +127,9 @@ class Recipe(NamedTuple):
             drifts.append(member.drift * member.hidden_drift * priors[-1])
             sources, neurons = neurons + np.arange(width), neurons + width
 
-        direct = np.append(
-            features[:, : None if member.memory else 1], sources[: 0 if not groups else None]
-        )
+        direct = features.ravel() if member.memory else features[:, 0]
+        if groups:
+            direct = np.append(direct, sources)
         groups.append(Group(1, np.concatenate([np.arange(OFFSETS), history, direct]), LINEAR))
         prior = np.append(np.ones(history.size), member.prior * _shares(direct))
         drift = member.drift * prior
@@ -155,6 +161,6 @@ def ablated(kind: Any, *, memory: bool, mixture: bool) -> Any:
     """A default `Regressor` or `Classifier` that lacks some parts, to measure their worth."""
     model = kind()
     model._recipe = model._recipe._replace(
-        memory=memory, members=_MEMBERS if mixture else _MEMBERS[:1]
+        memories=_MEMORIES if memory else (), members=_MEMBERS if mixture else _MEMBERS[:1]
     )
     return model

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from leastaction.archive.schema import Record
 from leastaction.engine import loop
 from leastaction.errors import InputError
-from leastaction.mixture.agents import Classification, heads_for
-from leastaction.mixture.calibration import Calibration
+from leastaction.mixture.agents import Classification
 from leastaction.models.answers import Answers
 from leastaction.models.columns import is_missing
 from leastaction.models.estimator import Estimator
@@ -28,7 +28,7 @@ class Labels(NamedTuple):
 class Classifier(Estimator):
     """Predicts a class, or None before the first label. Classes may first appear at any time."""
 
-    _agent: Classification
+    _agent_kind = Classification
     _binary = True
     _numbers: dict[Hashable, int] = {}  # noqa: RUF012  # replaced, never changed
     _classes: NDArray[Any] = np.array([None])  # with None last, for -1 to pick
@@ -54,10 +54,11 @@ class Classifier(Estimator):
         """The probability of each of `classes`. It changes nothing."""
         return self._answer_one(loop.PRESENT if t is None else loop.PREDICT, t, x)[3:].copy()
 
-    def _new_agent(self, **shared: Any) -> Classification:
-        whole, real = np.zeros(0, int), np.zeros(0)
-        by_rank: Any = {"ranked": whole, "tally": whole, "scores": real, "chances": real}
-        return Classification(calibration=Calibration.new(), **by_rank, **shared)
+    def _record(self) -> Record:
+        return {"kind": "Classifier"} | super()._record() | {"classes": self.classes}
+
+    def _restore_targets(self, record: Record) -> None:
+        self._encode(Labels(np.zeros(0), {name: i for i, name in enumerate(record["classes"])}))
 
     def _read_labels(self, Y: Any, rows: int, *, single: bool) -> Labels:
         given = [Y] * rows if single or Y is None else _one_a_row(Y, rows)
@@ -74,12 +75,10 @@ class Classifier(Estimator):
         return Labels(values, numbers)
 
     def _encode(self, labels: Labels) -> Floats:
-        if new := len(labels.numbers) - len(self._numbers):
+        if len(labels.numbers) > len(self._numbers):
             self._numbers = labels.numbers
             self._classes = np.fromiter([*labels.numbers, None], object)
-            for name in "ranked", "tally", "scores", "chances":
-                setattr(self._agent, name, np.pad(getattr(self._agent, name), (0, new)))
-            self._grow_heads(heads_for(len(self._numbers)), 1)
+            self._grow(lambda agent: agent.add_classes(self._recipe, len(self._numbers)))
         return labels.values
 
     def _answer_size(self) -> int:

@@ -64,6 +64,11 @@ class Columns(NamedTuple):
             place = "" if self.flat else f"[{self.names[column] if self.names else column!r}]"
             raise InputError(f"{what}{place} is {self.values[row, column]}, but {rule}", row)
 
+    def first_unknown(self, known: Names) -> Hashable | None:
+        """The first of the columns' names that is not among these, if any."""
+        names = set(known)
+        return next((name for name in self.names or () if name not in names), None)
+
     def arranged(self, names: Names) -> Floats:
         """The values under these names, with NaN under those that it lacks."""
         if self.names is None or self.names == names:

@@ -1,22 +1,27 @@
 """What `Regressor` and `Classifier` share: they build their networks to fit the stream."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, Self, cast
 
 import numpy as np
 
 from leastaction import checks
+from leastaction.archive.schema import Record
+from leastaction.engine.engine import Engine
 from leastaction.engine.loop import Stream
 from leastaction.errors import InputError, suggestion
 from leastaction.laws.law import Law
-from leastaction.mixture.agents import Scaled
-from leastaction.mixture.head import MEMBERS, Head
+from leastaction.mixture.agents import Headed
+from leastaction.mixture.features import ScaledFeatures
+from leastaction.mixture.head import Head
 from leastaction.mixture.recipe import Recipe
-from leastaction.mixture.senses import Senses
 from leastaction.models.answers import Answers
 from leastaction.models.columns import Columns
 from leastaction.models.model import Model
 from leastaction.models.rows import Rows
+from leastaction.models.saving.settings import law_of, recipe_of, recipe_record
 from leastaction.native.state import Floats
 
 
@@ -34,7 +39,7 @@ class Estimator(Model):
         buffer: how many rows, and how many labels, may wait for each other.
     """
 
-    _agent: Scaled
+    _agent_kind: type[Headed]
     _binary: bool
 
     def __init__(
@@ -50,16 +55,32 @@ class Estimator(Model):
         if hidden is not None and np.ndim(hidden) != 1:
             raise InputError(f"hidden must list the layers' sizes, such as [32], not {hidden!r}")
         widths = None if hidden is None else [checks.whole("hidden", n, 1) for n in hidden]
-        self._recipe = Recipe(law, widths, checks.whole("seed", seed, 0))
+        self._recipe = Recipe.of(law, widths, checks.whole("seed", seed, 0))
 
     def __repr__(self) -> str:
         given = {"law": self._law, "hidden": self._recipe.hidden}
         settings = (f"{name}={value!r}" for name, value in given.items() if value is not None)
         return f"{type(self).__name__}({', '.join(settings)})"
 
+    @property
+    def counts(self) -> dict[str, int]:
+        counts = super().counts
+        if self._inputs is not None:
+            counts["wild_labels"] = sum(head.wild for head in self._agent.heads)
+            counts["wild_inputs"] = self._features.wild
+        return counts
+
+    @property
+    def _agent(self) -> Headed:
+        return cast(Headed, self._stream.agent)
+
+    @property
+    def _features(self) -> ScaledFeatures:
+        return cast(ScaledFeatures, self._stream.features)
+
     @abstractmethod
-    def _new_agent(self, **shared: object) -> Scaled:
-        """An agent with one head, given the fields that both kinds have."""
+    def _restore_targets(self, record: Record) -> None:
+        """Take the targets or classes of a record, and grow the agent to fit."""
 
     @abstractmethod
     def _many(self, answers: Floats) -> Answers:
@@ -75,19 +96,18 @@ class Estimator(Model):
         if self._names is None or inputs.names is None:
             if (found := inputs.values.shape[1]) != self._inputs:
                 raise InputError(f"a row must have {self._inputs} inputs, not {found}")
-        elif self._has_fixed_inputs:
-            for name in set(inputs.names) - set(self._names):
-                raise InputError(
-                    f"the law has a value for each weight, so it cannot take the new input "
-                    f"{name!r}; {suggestion(name, self._names)}"
-                )
+        elif self._has_fixed_inputs and (name := inputs.first_unknown(self._names)) is not None:
+            raise InputError(
+                f"the law has a value for each weight, so it cannot take the new input "
+                f"{name!r}; {suggestion(name, self._names)}"
+            )
 
     def _is_settled(self, rows: Rows) -> bool:
         if not super()._is_settled(rows):
             return False
         if self._names and not set(rows.inputs.names or ()) <= set(self._names):
             return False
-        return bool(np.isnan(self._arranged(rows.inputs)[:, self._agent.senses.idle]).all())
+        return bool(np.isnan(self._arranged(rows.inputs)[:, self._features.idle]).all())
 
     def _feed(self, task: int, rows: Rows, level: float) -> Floats:
         inputs = rows.inputs
@@ -99,46 +119,57 @@ class Estimator(Model):
             self._names = tuple(dict.fromkeys(self._names + inputs.names))
             if len(self._names) > self._inputs:
                 self._inputs, self._quick = len(self._names), None
-                senses = self._agent.senses
-                senses.idle = np.setdiff1d(np.arange(self._inputs), senses.columns)
+                self._features.idle = np.setdiff1d(np.arange(self._inputs), self._features.columns)
         self._timeline = rows.timeline
         labels = self._encode(rows.labels)
-        return self._drive(task, rows.times, self._arranged(inputs), labels, rows.known_at, level)
+        return self._drive(task, rows, self._arranged(inputs), labels, level)
 
     def _arranged(self, inputs: Columns) -> Floats:
         return inputs.arranged(self._names) if self._names else inputs.values
 
     def _begin(self, columns: list[int], width: int) -> None:
         """Start the stream, with these of a row's columns for inputs."""
-        senses = Senses.of(columns, width, self._recipe.memories)
-        head = Head.of(self._recipe, len(columns), self._binary)
-        self._agent = self._new_agent(
-            needs_spacing=head.members[0].needs_spacing,
-            label_count=1,
-            feature_count=senses.traces.size,
-            note_count=MEMBERS + len(head.members),
-            senses=senses,
-            heads=(head,),
-        )
-        self._stream = Stream.of(self._agent, self._spacing, self._buffer_for(self._agent))
+        recipe = self._recipe
+        features = ScaledFeatures.of(columns, width, recipe.memories)
+        agent = self._agent_kind.of(recipe, [Head.of(recipe, len(columns), self._binary)], 1)
+        stream = Stream.of(features, agent, self._spacing, self._buffer_for(agent))
+        self._engine = Engine(stream, partial(self._agent_kind.blank, recipe=recipe))
         self._inputs = width
 
     def _admit(self, x: Floats) -> None:
-        agent, before, old = self._agent, self._agent.parts, self._agent.senses
+        old = self._features
         columns = [*old.columns, *old.idle[~np.isnan(x[old.idle])]]
-        agent.senses = Senses.of(columns, x.size, self._recipe.memories)
-        agent.senses.inherit(old)
-        agent.heads = tuple(head.widened(self._recipe, len(columns)) for head in agent.heads)
-        agent.feature_count = agent.senses.traces.size
-        self._stream.widen(before)
-        self._stream.limit(self._buffer_for(agent))
+        asleep = [not head.history.count for head in self._agent.heads]
+        self._grow(lambda agent: agent.add_inputs(self._recipe, len(columns), asleep), lasting=True)
+        self._stream.features = ScaledFeatures.of(columns, x.size, self._recipe.memories)
+        self._features.inherit(old)
 
-    def _grow_heads(self, heads: int, labels: int) -> None:
-        """Have this many heads, and records with this many labels."""
-        agent, before, inputs = self._agent, self._agent.parts, self._agent.senses.columns.size
-        new = [Head.of(self._recipe, inputs, self._binary) for _ in range(len(agent.heads), heads)]
-        agent.note_count += len(new) * agent.note_count // len(agent.heads)
-        agent.heads, agent.label_count = (*agent.heads, *new), labels
-        self._stream.widen(before)
-        self._stream.limit(self._buffer_for(agent))
+    def _grow(self, change: Callable[[Any], None], *, lasting: bool = False) -> None:
+        self._engine.grow(change, self._buffer_for, lasting=lasting)
         self._quick = None
+
+    def _record(self) -> Record:
+        shape = None
+        if self._inputs is not None:
+            units = [head.units for head in self._agent.heads]
+            shape = {"width": self._inputs, "columns": self._features.columns, "units": units}
+        return super()._record() | {"recipe": recipe_record(self._recipe), "shape": shape}
+
+    @classmethod
+    def _from_record(cls, record: Record) -> Self:
+        law, shape = record["law"] and law_of(record["law"]), record["shape"]
+        model = cls(law, spacing=record["spacing"], buffer=record["buffer"])
+        model._recipe = recipe_of(record["recipe"], law)
+        if shape is not None:
+            columns = shape["columns"].tolist()
+            if not set(columns) <= set(range(shape["width"])):
+                raise ValueError("an input has no column")
+            model._begin(columns, shape["width"])
+            model._restore_targets(record)
+            model._agent.heads = tuple(
+                head
+                if head.units == units
+                else Head.of(model._recipe, len(columns), head.binary, units)
+                for head, units in zip(model._agent.heads, shape["units"], strict=True)
+            )
+        return model._restore(record)

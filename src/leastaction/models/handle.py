@@ -11,8 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from leastaction.engine import amend
+from leastaction.engine.amend import Changes
+from leastaction.engine.records import LABELLED, TIME
 from leastaction.laws.law import Law
-from leastaction.models.amend import amend
 from leastaction.models.answers import Answers
 from leastaction.models.classifier import Classifier
 from leastaction.models.columns import Columns, Names
@@ -20,15 +22,9 @@ from leastaction.models.estimator import Estimator
 from leastaction.models.model import Model
 from leastaction.models.regressor import Regressor
 from leastaction.models.timeline import Timeline
+from leastaction.native.state import Floats
 
-
-class Changes(NamedTuple):
-    """What became of the labels in a table that a model was given again, one count a value."""
-
-    added: int = 0
-    replaced: int = 0
-    retracted: int = 0
-    too_old: int = 0  # edited or removed beyond the ledger's reach, so their effect stays
+__all__ = ["Changes", "Handle", "Settings"]
 
 
 class Settings(NamedTuple):
@@ -122,15 +118,16 @@ class Handle:
         that is missed is counted, with no warning.
         """
         model = self._estimator
-        return model._many(model._answer_many(t, Columns.of_rows("X", X, names), Y, known_at))
+        inputs = Columns.of_rows("X", X, names)
+        return model._many(model._answer_many(t, inputs, Y, known_at, sampled=sampled))
 
     def awaits_label(self, time: float) -> bool:
         """Whether the model holds exactly one row of this time on its clock, with no label."""
-        recent = self.model._stream.recent
-        slot = recent.find(time)
-        before, row = recent.records[slot - 1], recent.records[slot]
-        alone = before[0] != time or slot == 0 == recent.count // len(recent.records)
-        return bool(slot >= 0 and row[0] == time and alone and np.isnan(row[1]))
+        records = self.model._stream.ledger.records
+        number = records.find(time)
+        if number is None or records.get(number)[TIME] != time or records.get(number)[LABELLED]:
+            return False
+        return number == records.first_recent or bool(records.get(number - 1)[TIME] != time)
 
     def reconcile_rows(self, t: Any, Y: NDArray[Any], known_at: Any) -> Changes:
         """Take these as the labels of rows that the model has seen, with a blank for no label.
@@ -138,7 +135,8 @@ class Handle:
         A label that differs is replaced, a new one waits until `known_at`, and one that has gone
         is retracted. Labels that were given by `label` are left alone.
         """
-        return Changes(added=amend(self.model, t, Y, known_at, exact=True))
+        times = self.timeline.floats("t", t)
+        return self._reconcile(amend.rows_at(self.model._engine, times), times, Y, known_at, None)
 
     def reconcile_results(self, t: Any, Y: NDArray[Any], known_at: Any, since: Any) -> Changes:
         """The same for a lab's results in order of time, each for the last row at or before it.
@@ -146,7 +144,27 @@ class Handle:
         A row takes its first result for each target. The results are all that there are from the
         time `since`, so a label from then on that they lack is retracted. With None, none is.
         """
-        return Changes(added=amend(self.model, t, Y, known_at, exact=False))
+        times = self.timeline.floats("t", t)
+        first = np.inf if since is None else float(self.timeline.floats("since", [since])[0])
+        rows = amend.rows_before(self.model._engine, times)
+        return self._reconcile(rows, times, Y, known_at, (first, self.now))
+
+    def _reconcile(
+        self,
+        rows: Floats,
+        times: Floats,
+        Y: NDArray[Any],
+        known_at: Any,
+        complete: tuple[float, float] | None,
+    ) -> Changes:
+        model, found = self.model, ~np.isnan(rows)
+        labels = np.zeros((0, model._stream.agent.label_count))
+        if found.any():
+            Y = Y[found, 0] if Y.shape[1:] == (1,) else Y[found]
+            labels = model._encode(model._read_labels(Y, len(Y), single=False))
+        known = np.fmax(self.timeline.floats("known_at", known_at), times)
+        given = amend.Given(rows[found], labels, times[found], known[found])
+        return amend.reconcile(model._engine, given, complete)
 
     @property
     def _estimator(self) -> Estimator:

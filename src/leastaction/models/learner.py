@@ -1,16 +1,21 @@
 """The bare equations: one network under one law."""
 
-from typing import Any
+from functools import partial
+from typing import Any, Self, cast
 
 import numpy as np
 
+from leastaction.archive.schema import Record
 from leastaction.engine import loop
+from leastaction.engine.agent import Agent, Features
 from leastaction.engine.bare import Bare
+from leastaction.engine.engine import Engine
 from leastaction.errors import DivergenceError, InputError, suggestion
 from leastaction.laws.law import Law
 from leastaction.models.columns import Columns
 from leastaction.models.model import Model
 from leastaction.models.rows import Rows, read_numbers
+from leastaction.models.saving import settings
 from leastaction.native.state import Floats
 from leastaction.network.forces import SOFTMAX, SQUARED
 from leastaction.network.network import Network
@@ -41,24 +46,21 @@ class Learner(Model):
         if not isinstance(network, Network) or law is None:
             raise InputError(f"Learner takes a Network and a law, not {network!r} and {law!r}")
         self._network, self._potential, self._inputs = network, potential, network.inputs
-        self._agent = Bare.of(network, law, potential)
-        self._stream = loop.Stream.of(self._agent, self._spacing, self._buffer_for(self._agent))
-        self._is_squared = self._agent.forces.loss == SQUARED
+        agent = Bare.of(network, law, potential)
+        stream = loop.Stream.of(Features(), agent, self._spacing, self._buffer_for(agent))
+        self._engine = Engine(stream, partial(_blank, network, law, potential))
+        self._is_squared = agent.forces.loss == SQUARED
+
+    @property
+    def _agent(self) -> Bare:
+        return cast(Bare, self._stream.agent)
 
     @property
     def network(self) -> Network:
         """The network with its weights as of the last row."""
         if self._timeline is None:
             return self._network
-        batch = self._batch(
-            loop.PRESENT,
-            np.array([self._stream.clock.now]),
-            np.zeros((1, self._network.inputs)),
-            np.zeros((1, self._network.outputs)),
-            np.zeros(1),
-            0.9,
-        )
-        loop.run(self._stream, batch)
+        loop.run(self._stream, self._blank_row(loop.PRESENT))
         motion = self._agent.motion
         return self._network.with_weights(motion.net.public(motion.predicted_weights()))
 
@@ -72,6 +74,23 @@ class Learner(Model):
     def __repr__(self) -> str:
         return f"Learner({self._network!r}, {self._law!r})"
 
+    def _record(self) -> Record:
+        own = {
+            "network": settings.network_record(self._network),
+            "potential": settings.potential_record(self._potential),
+        }
+        return {"kind": "Learner"} | super()._record() | own
+
+    @classmethod
+    def _from_record(cls, record: Record) -> Self:
+        return cls(
+            settings.network_of(record["network"]),
+            settings.law_of(record["law"]),
+            spacing=record["spacing"],
+            potential=settings.potential_of(record["potential"]),
+            buffer=record["buffer"],
+        )._restore(record)
+
     def _read_labels(self, Y: Any, rows: int, *, single: bool) -> Columns:
         outputs = self._network.outputs
         labels = read_numbers(Y, rows, outputs, single=single)
@@ -82,17 +101,18 @@ class Learner(Model):
             labels.refuse("y", (values < 0) | (values > 1), "this loss takes labels from 0 to 1")
         if self._agent.forces.loss == SOFTMAX:
             unfit = ~missing.all(axis=1) & ~(np.abs(values.sum(axis=1) - 1) < 1e-6)
-            for row in np.flatnonzero(unfit)[:1]:
+            if unfit.any():
+                row = int(np.argmax(unfit))
                 cause = f"a softmax label must sum to 1 or be wholly missing, unlike {values[row]}"
-                raise InputError(cause, int(row))
+                raise InputError(cause, row)
         return labels
 
     def _encode(self, labels: Columns) -> Floats:
         return labels.values
 
     def _check_inputs(self, inputs: Columns) -> None:
-        for name in set(inputs.names or ()) - set(self._names or inputs.names or ()):
-            raise InputError(f"unknown input {name!r}; {suggestion(name, self._names or ())}")
+        if self._names and (name := inputs.first_unknown(self._names)) is not None:
+            raise InputError(f"unknown input {name!r}; {suggestion(name, self._names)}")
         if inputs.values.shape[1] != self._inputs:
             raise InputError(f"a row must have {self._inputs} inputs, not {inputs.values.shape[1]}")
         inputs.refuse(
@@ -106,7 +126,7 @@ class Learner(Model):
         if task == loop.STEP:
             self._names = self._names or rows.inputs.names
         inputs = rows.inputs.arranged(self._names) if self._names else rows.inputs.values
-        return self._drive(task, rows.times, inputs, rows.labels.values, rows.known_at)
+        return self._drive(task, rows, inputs, rows.labels.values, level)
 
     def _divergence(self) -> DivergenceError:
         self._agent.forces.raise_failure()
@@ -124,3 +144,8 @@ class Learner(Model):
             return y if outputs == 1 and self._is_squared else None
         plain = type(y) is np.ndarray and y.shape == (outputs,) and y.dtype.kind == "f"
         return y if plain and self._is_squared else None
+
+
+def _blank(network: Network, law: Law, potential: Potential | None, like: Agent) -> Bare:
+    """A `Learner`'s agent never changes its shape, so a blank one needs nothing from `like`."""
+    return Bare.of(network, law, potential)

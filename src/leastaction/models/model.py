@@ -2,23 +2,28 @@
 
 import copy
 import math
-import os
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Sequence
+from dataclasses import asdict
 from typing import Any, Self
 
 import numpy as np
 
 from leastaction import checks
-from leastaction.engine import loop
+from leastaction.archive import file
+from leastaction.archive.schema import Record
+from leastaction.engine import amend, loop
 from leastaction.engine.agent import Agent
+from leastaction.engine.engine import Engine
+from leastaction.engine.ledger import TURN
 from leastaction.engine.loop import Batch, Stream
+from leastaction.engine.records import FEATURES
 from leastaction.errors import DivergenceError, InputError
 from leastaction.laws.law import Law
-from leastaction.models.answers import Answers
 from leastaction.models.columns import Columns, Names
 from leastaction.models.rows import Rows, require
+from leastaction.models.saving.settings import law_record
+from leastaction.models.saving.streams import restore_stream, stream_record
 from leastaction.models.timeline import Timeline, as_times
 from leastaction.native.state import Floats
 
@@ -28,7 +33,7 @@ _BATCH = 4096  # rows a call of the loop, between which Python can be interrupte
 class Model(ABC):
     """A learner of a stream. Nothing changes until a whole call has been checked."""
 
-    _stream: Stream
+    _engine: Engine
 
     def __init__(self, law: Law | None, spacing: float | None, buffer: int | None) -> None:
         if law is not None and not isinstance(law, Law):
@@ -41,6 +46,10 @@ class Model(ABC):
         self._inputs: int | None = None
         self._source: dict[str, Any] | None = None  # the command's notes, which are saved too
         self._quick: Any = None  # what `_quickly` needs, made on demand
+
+    @property
+    def _stream(self) -> Stream:
+        return self._engine.stream
 
     @property
     def spacing(self) -> float | None:
@@ -58,7 +67,9 @@ class Model(ABC):
         counts = dict.fromkeys(
             ["rows", "labels", "waiting", "missed", "wild_labels", "wild_inputs"], 0
         )
-        return counts if self._inputs is None else counts | self._stream.counts()
+        if self._inputs is None:
+            return counts
+        return counts | {"rows": self._stream.clock.rows} | self._stream.ledger.counts()
 
     def step(self, t: Any, x: Any, y: Any = None) -> Any:
         """Predict one row, and then learn from its label, if it has one."""
@@ -69,19 +80,71 @@ class Model(ABC):
         return self._one(self._answer_one(loop.PRESENT if t is None else loop.PREDICT, t, x))
 
     def label(self, t: Any, y: Any) -> None:
-        """Learn a late label for the last row seen at or before time t."""
+        """Learn a late label for the last row seen at or before t, the time of its sample.
+
+        A label that this sample already has is replaced, as if it had never been given.
+        """
+        time = self._sample_time(t)
+        labels = self._encode(self._read_labels(y, 1, single=True))
+        missed = self._missed
+        try:
+            changes = amend.label(self._engine, time, labels[0])
+        except DivergenceError:
+            raise self._divergence() from None
+        self._warn_of_missed(missed)
+        if changes.too_old:
+            warnings.warn(
+                f"the earlier label for {t} is too old to be taken back, so its effect stays",
+                RuntimeWarning,
+                stacklevel=2,
+            )
+
+    def retract(self, t: Any) -> None:
+        """Take back the labels whose sample time is t, as if they had never been given."""
+        time = self._sample_time(t)
+        places = amend.sampled_at(self._engine, time)
+        if not places.size:
+            raise InputError(f"the model holds no label with the sample time {t}")
+        ledger = self._stream.ledger
+        if (ledger.entries[places, TURN] < ledger.first_open).any():
+            raise InputError(
+                f"the label for {t} is too old to be taken back; a larger `buffer` reaches further"
+            )
+        try:
+            amend.retract(self._engine, places)
+        except DivergenceError:
+            raise self._divergence() from None
+
+    def save(self, path: file.PathLike) -> None:
+        """Write all of the model to one `.npz` file, atomically. `leastaction.load` reads it."""
+        file.write(path, self._record())
+
+    def _sample_time(self, t: Any) -> float:
         if self._timeline is None:
             raise InputError("there is no row yet for this label to belong to")
         times = self._timeline.floats("t", [t])
         require(np.isfinite(times), "the label's time is missing or infinite")
-        labels = self._encode(self._read_labels(y, 1, single=True))
-        self._drive(loop.LABEL, times, np.zeros((1, 0)), labels, times)
+        return float(times[0])
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write all of the model to one `.npz` file, atomically. `leastaction.load` reads it."""
-        from leastaction.models.packing import pack, write
+    def _record(self) -> Record:
+        """All that the model is, as `archive.schema` declares it. Each kind adds its own part."""
+        return {
+            "law": self._law and law_record(self._law),
+            "spacing": self._spacing,
+            "buffer": self._buffer,
+            "names": self._names,
+            "timeline": self._timeline and asdict(self._timeline),
+            "source": self._source,
+            "state": None if self._inputs is None else stream_record(self._engine),
+        }
 
-        write(path, pack(self))
+    def _restore(self, record: Record) -> Self:
+        """Take a record's state, once the model has been given the shape that it had."""
+        self._names, self._source = record["names"], record["source"]
+        self._timeline = record["timeline"] and Timeline(**record["timeline"])
+        if self._inputs is not None:
+            restore_stream(self._engine, record["state"])
+        return self
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_quick": None}
@@ -132,16 +195,35 @@ class Model(ABC):
         except InputError as error:
             raise InputError(error.cause) from None
         # A prediction that would start the stream, or learn labels that have come due, uses a copy.
-        model = self if task == loop.STEP or self._is_settled(rows) else copy.deepcopy(self)
+        model = self if task == loop.STEP or self._is_settled(rows) else self._scratch_copy()
+        missed = self._missed
         answer = model._feed(task, rows, level)[0]
+        self._warn_of_missed(missed)
         if model is self and self._quick is None and self._timeline == Timeline():
-            blank = np.zeros((1, self._inputs or 0)), np.zeros((1, self._stream.agent.label_count))
-            batch = self._batch(task, rows.times, *blank, np.full(1, math.nan), level)
+            batch = self._blank_row(task, level)
             call = loop.run.compiled_for(self._stream, batch)
             views = batch.times, batch.inputs[0], batch.labels[0], batch.answers[0]
             # In a function, or what measures a model's memory would wander into the compiler's.
             self._quick = (lambda stream: call(stream, batch)), batch, *views
         return answer  # type: ignore[no-any-return]
+
+    def _scratch_copy(self) -> Self:
+        """A copy for one prediction, which can do without the snapshots' values."""
+        snapshots = self._engine.snapshots if self._inputs is not None else []
+        return copy.deepcopy(self, {id(each.values): None for each in snapshots})
+
+    def _blank_row(self, task: int, level: float = 0.9) -> Batch:
+        """A batch of one row of zeros with no label, at the last row's time."""
+        return Batch(
+            task=task,
+            level=level,
+            times=np.array([self._stream.clock.now]),
+            inputs=np.zeros((1, self._inputs or 0)),
+            labels=self._stream.no_labels[None],
+            known_at=np.full(1, math.nan),
+            sampled=np.full(1, math.nan),
+            answers=np.zeros((1, self._answer_size())),
+        )
 
     def _quickly(self, task: int, t: Any, x: Any, y: Any, level: float) -> Floats | None:
         """The usual row, with the checks left to the loop. None if it needs the long way."""
@@ -158,21 +240,31 @@ class Model(ABC):
             return None
         if batch.task != task or batch.level != level:
             batch.task, batch.level = task, level
-        if (status := call(self._stream)) == loop.DIVERGED:
+        if (status := call(self._engine.stream)) == loop.DIVERGED:
             raise self._divergence()
         return answer if status == loop.DONE else None
 
     def _answer_many(
-        self, t: Any, inputs: Columns, Y: Any, known_at: Any, level: float = 0.9
+        self,
+        t: Any,
+        inputs: Columns,
+        Y: Any,
+        known_at: Any,
+        level: float = 0.9,
+        sampled: Any = None,
     ) -> Floats:
         labels = self._read_labels(Y, len(inputs.values), single=False)
         rows = self._check(loop.STEP, t, inputs, labels, known_at)
+        if sampled is not None:
+            rows = rows._replace(sampled=rows.timeline.floats("sampled", sampled))
         if not len(rows.times):
             return np.zeros((0, self._answer_size()))
         return self._feed(loop.STEP, rows, level)
 
     def _run(self, t: Any, X: Any, Y: Any, known_at: Any, level: float = 0.9) -> Floats:
+        missed = self._missed
         answers = self._answer_many(t, Columns.of_rows("X", X), Y, known_at, level)
+        self._warn_of_missed(missed)
         if len(answers) > 10 and self._stream.agent.needs_spacing and self.spacing is None:
             warnings.warn(
                 "nothing is learned yet: every row has the same time, so the law's parameters "
@@ -199,63 +291,54 @@ class Model(ABC):
         known = np.full(count, math.nan)
         if known_at is not None:
             known = timeline.floats("known_at", known_at)
-        rows = Rows(timeline, times, inputs, labels, known)
+        rows = Rows(timeline, times, inputs, labels, known, np.full(count, math.nan))
         rows.check(now)
         return rows
 
     def _is_settled(self, rows: Rows) -> bool:
         """Whether a prediction for these rows can be made without changing anything."""
-        return self._timeline is not None and not self._stream.pending.has_due(rows.times[0])
+        return self._timeline is not None and not self._stream.ledger.has_due(rows.times[0])
 
-    def _batch(
-        self, task: int, times: Floats, inputs: Floats, labels: Floats, known: Floats, level: float
-    ) -> Batch:
-        answers = np.empty((len(times), self._answer_size()))
-        return Batch(
-            task=task,
-            level=level,
-            times=times,
-            inputs=inputs,
-            labels=labels,
-            known_at=known,
-            answers=answers,
-        )
-
-    def _drive(
-        self,
-        task: int,
-        times: Floats,
-        inputs: Floats,
-        labels: Floats,
-        known_at: Floats,
-        level: float = 0.9,
-    ) -> Floats:
+    def _drive(self, task: int, rows: Rows, inputs: Floats, labels: Floats, level: float) -> Floats:
         """Run the loop over checked rows, giving it what it asks for."""
-        stream, answers, missed = self._stream, [], self._stream.missed
-        for start in range(0, len(times), _BATCH):
+        answers = []
+        for start in range(0, len(rows.times), _BATCH):
             part = slice(start, start + _BATCH)
-            batch = self._batch(
-                task, times[part], inputs[part], labels[part], known_at[part], level
+            batch = Batch(
+                task=task,
+                level=level,
+                times=rows.times[part],
+                inputs=inputs[part],
+                labels=labels[part],
+                known_at=rows.known_at[part],
+                sampled=rows.sampled[part],
+                answers=np.empty((len(rows.times[part]), self._answer_size())),
             )
-            while (status := loop.run(stream, batch)) != loop.DONE:
+            while (status := loop.run(self._stream, batch)) != loop.DONE:
                 if status == loop.OVERDUE:  # this is a copy, so it may learn
                     batch.task = loop.STEP
-                elif status == loop.CRAMPED:
-                    (stream.recent if stream.recent.is_cramped() else stream.pending).enlarge()
+                elif status in (loop.CRAMPED, loop.SNAPSHOT_DUE):
+                    self._engine.keep_up()
                 elif status == loop.OUTGROWN:
                     self._admit(batch.inputs[batch.done])
                 else:
                     raise self._divergence()
             answers.append(batch.answers)
-        if stream.missed > missed:
+        return np.concatenate(answers)
+
+    @property
+    def _missed(self) -> int:
+        return 0 if self._inputs is None else self._stream.ledger.missed
+
+    def _warn_of_missed(self, before: int) -> None:
+        if self._missed > before:
             warnings.warn(
                 "a label was not learned, as its row is older than the first or than the last "
-                f"{stream.recent.limit} rows, or too many labels were waiting; "
+                f"{self._stream.ledger.records.limit} rows, or too many labels were waiting; "
                 "a larger `buffer` keeps more",
                 RuntimeWarning,
                 stacklevel=3,
             )
-        return np.concatenate(answers)
 
     def _divergence(self) -> DivergenceError:
         row = self._stream.clock.rows
@@ -267,19 +350,6 @@ class Model(ABC):
 
     def _buffer_for(self, agent: Agent) -> int:
         """The rows that may wait for labels: by default 16,384, or what fits in about 32 MiB."""
-        return self._buffer or max(min(2**14, 2**22 // sum(agent.parts)), 256)
-
-
-def answer(
-    model: Any,
-    t: Any,
-    X: Any,
-    Y: Any,
-    known_at: Any = None,
-    names: Sequence[Hashable] | None = None,
-) -> Answers:
-    """Like `run` for a `Regressor` or a `Classifier`, but with all that it has to say."""
-    answers: Answers = model._many(
-        model._answer_many(t, Columns.of_rows("X", X, names), Y, known_at)
-    )
-    return answers
+        return self._buffer or max(
+            min(2**14, 2**22 // (FEATURES + agent.feature_count + agent.note_count)), 256
+        )

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from leastaction.archive.schema import Record
 from leastaction.engine import loop
 from leastaction.errors import InputError, suggestion
 from leastaction.mixture.agents import Regression
@@ -21,6 +22,7 @@ class Regressor(Estimator):
     prediction is 0, and the interval is infinite until labels have differed.
     """
 
+    _agent_kind = Regression
     _binary = False
     _targets: int | None = None
     _target_names: Names | None = None
@@ -53,13 +55,18 @@ class Regressor(Estimator):
         answer = self._answer_one(task, t, x, None, _level(level))
         return self._one(answer[3:]), self._one(answer[4:])
 
-    def _new_agent(self, **shared: Any) -> Regression:
-        return Regression(**shared)
+    def _record(self) -> Record:
+        targets = {"targets": self._targets, "target_names": self._target_names, "flat": self._flat}
+        return {"kind": "Regressor"} | super()._record() | targets
+
+    def _restore_targets(self, record: Record) -> None:
+        no_rows = np.zeros((0, record["targets"] or 0))
+        self._encode(Columns(no_rows, record["target_names"], record["flat"]))
 
     def _read_labels(self, Y: Any, rows: int, *, single: bool) -> Columns:
         labels = read_numbers(Y, rows, self._targets, single=single)
         if self._target_names is not None and labels.names is not None:
-            for name in set(labels.names) - set(self._target_names):
+            if (name := labels.first_unknown(self._target_names)) is not None:
                 raise InputError(
                     f"unknown target {name!r}: the first label must name every target, with None "
                     f"for any that it lacks; {suggestion(name, self._target_names)}"
@@ -75,7 +82,7 @@ class Regressor(Estimator):
             return np.full((rows, 1), np.nan)
         if self._targets is None:
             self._targets, self._target_names, self._flat = targets, labels.names, labels.flat
-            self._grow_heads(targets, targets)
+            self._grow(lambda agent: agent.add_targets(self._recipe, targets))
         return labels.values
 
     def _answer_size(self) -> int:

@@ -19,6 +19,7 @@ class Rows(NamedTuple):
     inputs: Columns
     labels: Any  # as the model's `_read_labels` gives them
     known_at: Floats
+    sampled: Floats  # each label's sample time, where NaN is its row's time
 
     def check(self, now: float) -> None:
         """Refuse rows that cannot follow a row at this time, which is NaN if there was none."""
@@ -28,9 +29,10 @@ class Rows(NamedTuple):
                 raise InputError(f"{name} has {length} rows, but X has {count}")
         require(np.isfinite(times), "the time is missing or infinite")
         before = np.append(now, times)[:-1]
-        for row in np.flatnonzero(times < before)[:1]:
+        if (times < before).any():
+            row = int(np.argmax(times < before))
             earlier, later = (self.timeline.shown(float(time[row])) for time in (times, before))
-            raise InputError(f"time goes backwards, from {later} to {earlier}", int(row))
+            raise InputError(f"time goes backwards, from {later} to {earlier}", row)
         if (known < times).any():
             unlabelled = np.isnan(self.labels.values).all(axis=1)
             require(~(known < times) | unlabelled, "the label is known before its row's time")

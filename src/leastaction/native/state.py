@@ -62,6 +62,7 @@ class State:
     _fields: ClassVar[dict[str, Any]] = {}
     _defaults: ClassVar[dict[str, Any]] = {}
     _kept: ClassVar[tuple[str, ...]] = ()
+    _nested: ClassVar[tuple[str, ...]] = ()  # the fields that hold states
     _offsets: ClassVar[dict[str, int]] = {}
 
     def __init_subclass__(cls) -> None:
@@ -77,6 +78,8 @@ class State:
             if kind in (float, int, bool):
                 setattr(cls, name, _Number(kind, binding.WORDS * list(cls._fields).index(name)))
         cls._offsets = {name: binding.WORDS * i for i, name in enumerate(cls._fields)}
+        plain = (float, int, bool, Floats, Ints)
+        cls._nested = tuple(name for name, kind in cls._fields.items() if kind not in plain)
         for member in vars(cls).values():
             if inspect.isfunction(member) and hasattr(member, "is_kernel"):
                 binding.bind_method(member)
@@ -119,14 +122,11 @@ class State:
         return self._type
 
 
-def kept_fields(state: State, prefix: str = "") -> Iterator[tuple[str, State, str]]:
-    """The path, owner and name of each field in a tree of states that is marked `Kept`."""
-    for name in state._fields:
+def kept_fields(state: State) -> Iterator[tuple[State, str]]:
+    """The owner and name of each field in a tree of states that is marked `Kept`."""
+    for name in state._kept:
+        yield state, name
+    for name in state._nested:
         value = getattr(state, name)
-        if name in state._kept:
-            yield prefix + name, state, name
-        elif isinstance(value, State):
-            yield from kept_fields(value, f"{prefix}{name}.")
-        elif isinstance(value, tuple):
-            for i, member in enumerate(value):
-                yield from kept_fields(member, f"{prefix}{name}.{i}.")
+        for member in value if isinstance(value, tuple) else (value,):
+            yield from kept_fields(member)

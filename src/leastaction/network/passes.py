@@ -15,6 +15,7 @@ from leastaction.native.algebra import (
     fill,
     matrix_vector,
     multiply,
+    unsigned,
     vector_matrix,
 )
 from leastaction.native.compiler import kernel
@@ -43,7 +44,7 @@ class Layer(State):
     def gather(self, out: Floats, vector: Floats) -> None:
         """Pick the sources' elements from a vector over the neurons."""
         for i in range(out.size):
-            out[i] = vector[np.uint64(self.sources[i])]
+            out[i] = vector[unsigned(self.sources[i])]
 
     @kernel
     def sides(self, by_neuron: Floats) -> tuple[Floats, Floats]:
@@ -70,6 +71,10 @@ class Layer(State):
             vector_matrix(out, values, matrix)
 
 
+def _is_stored_by_source(width: int, fan_in: int) -> bool:
+    return width > fan_in or width % WIDTH == 0
+
+
 class Passes(State):
     """A network's graph and its neurons' values. The weights are an argument of each pass."""
 
@@ -88,7 +93,8 @@ class Passes(State):
         layers, order, offset, neurons = [], [], 0, network.neurons
         for rows, group, block in network._blocks():
             fan_in = block.shape[1]
-            by_source = group.width > fan_in or group.width % WIDTH == 0
+            by_source = _is_stored_by_source(group.width, fan_in)
+            from_inputs = int(np.sum(group.sources < network.inputs))
             places = offset + np.arange(group.size).reshape(block.shape)
             order.append((places.T if by_source else places).ravel())
             layers.append(
@@ -99,9 +105,9 @@ class Passes(State):
                     offset=offset,
                     by_source=by_source,
                     sources=np.append(group.sources, neurons),
-                    from_inputs=int(np.sum(group.sources < network.inputs)),
+                    from_inputs=from_inputs,
                     seen=np.zeros(fan_in),
-                    sums=np.zeros(group.width * bool(np.all(group.sources < network.inputs))),
+                    sums=np.zeros(group.width if from_inputs == group.sources.size else 0),
                     incoming=np.zeros(fan_in),
                     outgoing=np.zeros(group.width),
                 )
@@ -176,7 +182,7 @@ class Passes(State):
                 multiply(layer.outgoing, own, span(self.slope, layer.first, layer.width))
                 layer.weigh_back(layer.incoming, weights, layer.outgoing)
                 for i in range(start, stop):
-                    vector[np.uint64(layer.sources[i])] += layer.incoming[np.uint64(i)]
+                    vector[unsigned(layer.sources[i])] += layer.incoming[unsigned(i)]
 
     @kernel
     def backpropagate(self, out: Floats, weights: Floats, gradient: Floats) -> None:

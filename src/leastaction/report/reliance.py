@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from leastaction.models.model import answer
+from leastaction.models.handle import Handle
 from leastaction.models.timeline import Timeline
 from leastaction.native.state import Floats
 from leastaction.report.evidence import Evidence
@@ -64,5 +64,5 @@ def _replay(model: Any, evidence: Evidence, steps: Floats, X: Floats, Y: Any = N
     known_at = t + np.fmax(evidence.stretches.kept["delay"], 0.0)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "a label was not learned")
-        said = answer(twin, t, X, Y, known_at, names=list(evidence.features))
+        said = Handle(twin).answer(t, X, Y, known_at, names=list(evidence.features))
     return said.prediction if said.probabilities is None else np.nan_to_num(said.probabilities)

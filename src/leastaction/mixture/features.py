@@ -5,16 +5,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from leastaction.engine.agent import Features
 from leastaction.mixture.scaling import COUNT, MEAN, Scales, standard
 from leastaction.native.algebra import assign
 from leastaction.native.compiler import kernel
-from leastaction.native.state import Floats, Ints, Kept, State
+from leastaction.native.state import Floats, Ints, Kept
 
-_CLIP = 5.0  # standard deviations
+CLIP = 5.0  # standard deviations
 _STALE = 10.0  # periods in which a missing input fades from its last value to its mean
 
 
-class Senses(State):
+class ScaledFeatures(Features):
     """An input gives one feature for its value, and one for each leaky integrator of it.
 
     A column becomes an input at its first value. So a column that has been empty so far and one
@@ -35,10 +36,11 @@ class Senses(State):
     lag: Floats
 
     @classmethod
-    def of(cls, columns: Sequence[int], width: int, memories: Sequence[float]) -> "Senses":
-        """Senses that have seen nothing, for some of a row's columns."""
+    def of(cls, columns: Sequence[int], width: int, memories: Sequence[float]) -> "ScaledFeatures":
+        """Features that have seen nothing, for some of a row's columns."""
         times, traces = np.array(memories, float), np.zeros((len(columns), 1 + len(memories)))
         return cls(
+            needs_every_input=False,
             columns=np.array(columns, int),
             idle=np.setdiff1d(np.arange(width), columns),
             memories=times,
@@ -51,7 +53,7 @@ class Senses(State):
             lag=times,
         )
 
-    def inherit(self, old: "Senses") -> None:
+    def inherit(self, old: "ScaledFeatures") -> None:
         """Take over what is known of the first inputs."""
         self.scales.kept[: old.columns.size] = old.scales.kept
         self.traces[: old.columns.size], self.wild = old.traces, old.wild
@@ -66,11 +68,8 @@ class Senses(State):
         return found
 
     @kernel
-    def sense(self, features: Floats, x: Floats, rows: float) -> None:
-        """The features of a row that comes this many spacings after the last. Keep nothing.
-
-        Each integrator solves τ ż = e − z exactly, with e a straight line from row to row.
-        """
+    def make(self, features: Floats, x: Floats, rows: float) -> bool:
+        """Each integrator solves τ ż = e − z exactly, with e a straight line from row to row."""
         for k in range(self.memories.size):
             lost = -math.expm1(-rows / self.memories[k])
             self.lasting[k], self.lag[k] = 1.0 - lost, lost * self.memories[k] / rows if lost else 1
@@ -87,7 +86,8 @@ class Senses(State):
                 trail = (old[k + 1] - old[0]) * self.lasting[k] - (value - old[0]) * self.lag[k]
                 new[k + 1] = value + trail if self.scales.kept[i, COUNT] else value
             for k in range(each):
-                features[i * each + k] = standard(statistics, new[k], _CLIP)
+                features[i * each + k] = standard(statistics, new[k], CLIP)
+        return self.next_wild > self.wild
 
     @kernel
     def period(self, i: int, present: bool) -> float:

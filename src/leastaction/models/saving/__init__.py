@@ -1,0 +1,1 @@
+"""The parts of a model as the plain records that `archive.schema` declares, and back."""

@@ -1,0 +1,156 @@
+"""Compiled states as records, under names that do not change when the fields' names do."""
+
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from leastaction.archive.schema import Record
+from leastaction.engine.agent import Features
+from leastaction.engine.bare import Bare
+from leastaction.engine.clock import Clock
+from leastaction.laws.constrained import ConstrainedMotion
+from leastaction.laws.covariance import Covariance
+from leastaction.laws.dissipative import DissipativeMotion
+from leastaction.laws.gradient import GradientMotion
+from leastaction.laws.law import Motion
+from leastaction.laws.riccati import RiccatiMotion
+from leastaction.mixture.agents import Classification, Regression
+from leastaction.mixture.blend import Blend
+from leastaction.mixture.calibration import Calibration
+from leastaction.mixture.features import ScaledFeatures
+from leastaction.mixture.head import Head
+from leastaction.mixture.history import History
+from leastaction.mixture.interval import Interval
+from leastaction.mixture.link import Skew
+from leastaction.native.state import Floats, Ints, State
+
+
+def _named(*alike: str, **others: str) -> dict[str, str]:
+    return dict(zip(alike, alike, strict=True)) | others
+
+
+# For each state, the names in its record, and the path of the field behind each.
+FIELDS: dict[type[State], dict[str, str]] = {
+    Clock: _named(
+        "spacing", "rows", last_time="now", gap_count="gaps", gaps="latest", sorted_gaps="ascending"
+    ),
+    Features: _named(),
+    ScaledFeatures: _named("traces", "periods", statistics="scales.kept", wild_inputs="wild"),
+    Bare: _named(
+        "largest", network="motion", coherence_trace="forces.trace", coherence_time="followed"
+    ),
+    Regression: _named("heads"),
+    Classification: _named(
+        "heads", "ranked", "tally", "known", "last_time", "last_class", "calibration"
+    ),
+    Calibration: _named("sharpness", "evidence", "counts"),
+    Head: _named(
+        "blends",
+        "history",
+        "skew",
+        "interval",
+        networks="members",
+        statistics="target.kept",
+        wild_labels="wild",
+    ),
+    Blend: _named("count", "losses", "products", "correction", "weights"),
+    History: _named("count", "mean", "time", "latest", "updates", "seen"),
+    Skew: _named("lowest", "highest", bend="s"),
+    Interval: _named(
+        "errors", "size", "growth", "evidence", "peak", "histogram", "mass", usual_age="usual"
+    ),
+    GradientMotion: _named("time", "weights"),
+    DissipativeMotion: _named("time", "derivatives"),
+    RiccatiMotion: _named("time", "weights", "covariance"),
+    ConstrainedMotion: _named(
+        "time",
+        "weights",
+        "velocity",
+        "neurons",
+        "neuron_velocity",
+        "started",
+        multipliers="implicit.u",
+    ),
+}
+
+
+def saved_fields(state: State) -> list[tuple[str, Any, str]]:
+    """For each value in a state's record: its name, and the owner and name of its field."""
+    found = []
+    for name, path in FIELDS[type(state)].items():
+        *owners, field = path.split(".")
+        found.append((name, reduce(getattr, owners, state), field))
+    return found
+
+
+def state_record(state: State) -> Record:
+    """A state's record. Weights are in the order of `Network.weights`, however they are stored."""
+    record: Record = {"layers": _layers(state)} if isinstance(state, Motion) else {}
+    for name, owner, field in saved_fields(state):
+        value = getattr(owner, field)
+        if isinstance(value, Covariance):
+            value = [_block(owner.net.order[rows], matrix) for rows, matrix in value.blocks()]
+        elif isinstance(value, State):
+            value = state_record(value)
+        elif isinstance(value, tuple):
+            value = [state_record(each) for each in value]
+        elif _is_by_weight(owner, field):
+            value = owner.net.public(value)
+        record[name] = value
+    return record
+
+
+def restore_state(state: State, record: Record) -> None:
+    """Overwrite a state, which has the shape that it had, with what its record holds."""
+    if isinstance(state, Motion) and not _is_same(_layers(state), record["layers"]):
+        raise ValueError("a network's layers do not fit the model")
+    for name, owner, field in saved_fields(state):
+        own, value = getattr(owner, field), record[name]
+        if isinstance(own, Covariance):
+            own.take(_matrices(value, np.argsort(owner.net.order)))
+        elif isinstance(own, State):
+            restore_state(own, value)
+        elif isinstance(own, tuple):
+            for each, part in zip(own, value, strict=True):
+                restore_state(each, part)
+        elif np.shape(own) != np.shape(value):
+            raise ValueError(f"its {name} does not fit the model")
+        elif _is_by_weight(owner, field):
+            setattr(owner, field, value[..., owner.net.order])
+        else:
+            setattr(owner, field, value)
+
+
+def _is_by_weight(owner: State, field: str) -> bool:
+    is_array = isinstance(getattr(owner, field), np.ndarray)
+    return is_array and isinstance(owner, Motion) and field not in owner._by_neuron
+
+
+def _layers(motion: Motion) -> list[Record]:
+    return [{"width": layer.width, "sources": layer.sources[:-1]} for layer in motion.net.layers]
+
+
+def _is_same(ours: list[Record], theirs: list[Record]) -> bool:
+    return len(ours) == len(theirs) and all(
+        a["width"] == b["width"] and np.array_equal(a["sources"], b["sources"])
+        for a, b in zip(ours, theirs, strict=True)
+    )
+
+
+def _block(weights: Ints, matrix: Floats) -> Record:
+    return {"weights": weights, "lower": matrix[np.tri(len(matrix), dtype=bool)]}
+
+
+def _matrices(blocks: list[Record], places: Ints) -> list[tuple[Ints, Floats]]:
+    """A record's blocks as `Covariance` takes them, given where each weight is stored."""
+    listed = np.sort(np.concatenate([block["weights"] for block in blocks]))
+    if not np.array_equal(listed, np.arange(places.size)):
+        raise ValueError("a covariance does not have each weight once")
+    matrices = []
+    for block in blocks:
+        lower = np.tri(block["weights"].size, dtype=bool)
+        matrix = np.empty(lower.shape)
+        matrix[lower] = matrix.T[lower] = block["lower"]
+        matrices.append((places[block["weights"]], matrix))
+    return matrices
