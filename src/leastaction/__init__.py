@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from leastaction.models.learner import Learner
     from leastaction.models.regressor import Regressor
     from leastaction.network.network import Network
+    from leastaction.runs.api import learn, sweep
 
 __version__ = "0.1.0"
 
@@ -36,10 +37,12 @@ __all__ = [
     "Regressor",
     "Riccati",
     "Signal",
+    "learn",
     "load",
     "potentials",
     "signals",
     "simulate",
+    "sweep",
 ]
 
 # Names load on first use, so that `leastaction --help` does not wait for Numba.
@@ -55,8 +58,10 @@ _HOMES = {
     "Regressor": "models.regressor",
     "Riccati": "laws.riccati",
     "Signal": "continuous.signal",
+    "learn": "runs.api",
     "load": "fleet.fleet",
     "simulate": "continuous.simulate",
+    "sweep": "runs.api",
 }
 
 

@@ -17,11 +17,11 @@ with extras.needed("river"):
 
 __all__ = ["LeastActionClassifier", "LeastActionRegressor"]
 
-Row = Mapping[Hashable, Any]
+Inputs = Mapping[Hashable, Any]
 
 
 class _Estimator:
-    _kind: Any
+    _kind: type[Regressor | Classifier]
 
     def __init__(
         self,
@@ -38,7 +38,7 @@ class _Estimator:
         self._timeline: Timeline | None = None  # kept here, as the model is quickest on floats
         self._unlabelled: dict[Hashable, Any] | None = None  # the latest row, if it had no label
 
-    def learn_one(self, x: Row, y: Any, t: Any = None) -> None:
+    def learn_one(self, x: Inputs, y: Any, t: Any = None) -> None:
         """Take in a row, which has no label if y is None. Without `t` it follows the last one.
 
         A row from before the latest that was taken in is learned at that latest time, unless it
@@ -47,24 +47,28 @@ class _Estimator:
         timeline = self._timeline or (Timeline() if t is None else Timeline.starting_at([t]))
         time = self._time(t, timeline)
         again = y is not None and x == self._unlabelled and time == self._now
-        if self._timeline and (again or time < self._now) and self._awaits_label(time):
+        if self._timeline and (again or time < self._now) and self._handle.awaits_label(time):
             self._model.label(time, y)
         else:
             self._model.step(self._not_past(time), self._ordered(x), y)
             self._unlabelled = dict(x) if y is None else None
         self._timeline = timeline
 
-    def predict_one(self, x: Row, t: Any = None) -> Any:
+    def predict_one(self, x: Inputs, t: Any = None) -> Any:
         """Predict a row at time t, by default as the next one. It changes nothing."""
         return self._ask(self._model.predict, x, t)
 
-    def _ask(self, method: Any, x: Row, t: Any) -> Any:
+    def _ask(self, method: Any, x: Inputs, t: Any) -> Any:
         time = self._timeline and self._not_past(self._time(t, self._timeline))
         return method(self._ordered(x), t=time)
 
     @property
+    def _handle(self) -> Handle:
+        return Handle(self._model)
+
+    @property
     def _now(self) -> float:
-        return float(self._model._stream.clock.now)
+        return self._handle.now
 
     def _time(self, t: Any, timeline: Timeline) -> float:
         if t is None:
@@ -76,13 +80,9 @@ class _Estimator:
     def _not_past(self, time: float) -> float:
         return self._now if self._timeline and -np.inf < time < self._now else time
 
-    def _awaits_label(self, time: float) -> bool:
-        """Whether the model holds exactly one row of this time, and that came with no label."""
-        return Handle(self._model).awaits_label(time)
-
-    def _ordered(self, x: Row) -> dict[Hashable, Any]:
+    def _ordered(self, x: Inputs) -> dict[Hashable, Any]:
         """In the model's order, with new names sorted, so that a row's own order has no effect."""
-        row: dict[Hashable, Any] = dict.fromkeys(self._model._names or (), np.nan)
+        row: dict[Hashable, Any] = dict.fromkeys(self._handle.input_names or (), np.nan)
         if not x.keys() <= row.keys():
             row |= dict.fromkeys(sorted(x.keys() - row.keys(), key=repr))
         row.update(x)
@@ -107,9 +107,10 @@ class LeastActionClassifier(_Estimator, base.Classifier):  # type: ignore[misc]
     """
 
     _kind = Classifier
+    _model: Classifier
     _multiclass = True
 
-    def predict_proba_one(self, x: Row, t: Any = None) -> dict[Any, float]:
+    def predict_proba_one(self, x: Inputs, t: Any = None) -> dict[Any, float]:
         """The probability of each class seen so far. It changes nothing."""
         probabilities = self._ask(self._model.predict_proba, x, t)
         if np.isnan(probabilities).any():  # the first label waits for the stream's spacing

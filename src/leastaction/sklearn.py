@@ -1,6 +1,5 @@
 """`Regressor` and `Classifier` as scikit-learn estimators. Needs the `sklearn` extra."""
 
-import copy
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -12,8 +11,8 @@ from leastaction.errors import InputError
 from leastaction.laws.law import Law
 from leastaction.models.classifier import Classifier
 from leastaction.models.columns import is_missing
+from leastaction.models.handle import Handle
 from leastaction.models.regressor import Regressor
-from leastaction.models.timeline import Timeline
 from leastaction.native.state import Floats
 
 with extras.needed("sklearn"):
@@ -30,7 +29,8 @@ _AHEAD = 30.0  # spacings, after which a series' last rows say little about a ro
 
 
 class _Estimator(BaseEstimator):  # type: ignore[misc]
-    _kind: Any
+    _kind: type[Regressor | Classifier]
+    model_: Regressor | Classifier
 
     def __init__(
         self,
@@ -56,8 +56,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             raise InputError("fit requires y to be passed, but the target y is None")
         if not _labelled(y := self._labels(y)).any() and len(y):
             raise InputError("y has no label, only NaN, so there is nothing to learn")
-        for column in np.flatnonzero(np.isnan(y).all(axis=0)) if y.ndim == 2 and len(y) else ():
-            raise InputError(f"column {column} of y has no label, only NaN")
+        if y.ndim == 2 and len(y) and (blank := np.isnan(y).all(axis=0)).any():
+            raise InputError(f"column {blank.argmax()} of y has no label, only NaN")
         for name in "model_", "classes_":
             self.__dict__.pop(name, None)
         return self.partial_fit(X, y, t=t)
@@ -84,18 +84,18 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         X = _unmasked(X)
         return validate_data(self, X, reset=reset, dtype=float, ensure_all_finite="allow-nan")
 
-    def _run(self, X: Any, y: Any, t: Any, **options: bool) -> Any:
+    def _run(self, X: Any, y: Any, t: Any, **options: Any) -> Any:
         fresh = not hasattr(self, "model_")
         X, y = self._inputs(X, fresh), None if y is None else self._labels(y)
         check_consistent_length(X, y)
         model = self._new_model() if fresh else self.model_
         predictions = model.run(t, X, y, **options)
         tail: Floats = X[:0] if fresh else self._tail
-        self.model_: Any = model
+        self.model_ = model
         self._tail: Floats = np.vstack([tail, X[-_TAIL:]])[-_TAIL:]
         return predictions
 
-    def _new_model(self) -> Any:
+    def _new_model(self) -> Regressor | Classifier:
         seed = self.random_state
         if not isinstance(seed, int | np.integer):
             seed = check_random_state(seed).randint(2**31)
@@ -105,21 +105,22 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         """Each row's answer, as if it alone followed the rows that were learned."""
         check_is_fitted(self)
         X = self._inputs(X, reset=False)
-        model = copy.copy(self.model_)  # threads may share the estimator, but not its scratch space
+        # Threads may share the estimator, but not its scratch space.
+        model = Handle(self.model_).copy_on_floats().model
         if not model.counts["labels"] + model.counts["waiting"]:
             raise InputError("the estimator has had no label yet, so it cannot predict")
         ask = getattr(model, method)
-        return [ask(x, t=time) for x, time in zip(X, self._times(model, X, t), strict=True)]
+        return [ask(x, t=time) for x, time in zip(X, self._times(X, t), strict=True)]
 
-    def _times(self, model: Any, X: Floats, t: Any) -> Any:
+    def _times(self, X: Floats, t: Any) -> Any:
         """A row with no time, or a past one, must not pass for the next row of a series."""
-        now = model._stream.clock.now
-        sometime = now + _AHEAD * (model.spacing or 1.0) if _is_series(self._tail) else now
-        times = np.full(len(X), -np.inf) if t is None else model._timeline.floats("t", t)
+        handle = Handle(self.model_)
+        now = handle.now
+        sometime = now + _AHEAD * (self.model_.spacing or 1.0) if _is_series(self._tail) else now
+        times = np.full(len(X), -np.inf) if t is None else handle.timeline.floats("t", t)
         check_consistent_length(X, times)
         if np.isnan(times).any():
             raise InputError("the time is missing", int(np.isnan(times).argmax()))
-        model._timeline = Timeline()
         return np.where(times < now, sometime, times).tolist()
 
 
@@ -168,6 +169,7 @@ class LeastActionClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
     """
 
     _kind = Classifier
+    model_: Classifier
     score = _Estimator.score
 
     def partial_fit(self, X: Any, y: Any, t: Any = None, *, classes: Any = None) -> Self:

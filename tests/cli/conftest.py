@@ -6,14 +6,14 @@ from typer.testing import CliRunner
 import leastaction as la
 from leastaction.cli.app import app
 from leastaction.models.packing import pack
-from leastaction.tables import source
+from leastaction.tables.formats import reader
 
 
 @pytest.fixture
 def learn(tmp_path, monkeypatch):
     """Runs `leastaction learn in.csv OPTIONS` in an empty folder, in chunks of a few rows."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(source, "CHUNK_CELLS", 100)
+    monkeypatch.setattr(reader, "CHUNK_CELLS", 100)
 
     def learn(table, options, status=0):
         table.to_csv("in.csv", index=False)

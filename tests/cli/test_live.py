@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 import leastaction as la
-from leastaction.cli.summary import Summary
+from leastaction.runs.scores import Tally
 from leastaction.tables.predictions import PredictionsWriter
 
 resource = pytest.importorskip("resource")
@@ -108,7 +108,7 @@ def test_sigkill_at_a_random_moment_leaves_a_whole_earlier_state(goes_on, table,
 def test_a_signal_in_a_file_waits_for_the_batch_and_fails_the_run(
     goes_on, learn, table, monkeypatch
 ):
-    on_batch(monkeypatch, Summary, 3, lambda: os.kill(os.getpid(), signal.SIGTERM))
+    on_batch(monkeypatch, Tally, 3, lambda: os.kill(os.getpid(), signal.SIGTERM))
     said = learn(table, f"{OPTIONS} --predictions out.csv", status=1).stdout
     assert "Stopped by SIGTERM after 100 rows." in said
     assert len(Path("out.csv").read_text().splitlines()) == 101

@@ -8,7 +8,8 @@ from distributed import Client, LocalCluster, WorkerPlugin
 from typer.testing import CliRunner
 
 from leastaction.cli.app import app
-from leastaction.tables import devices, source
+from leastaction.tables import partitions
+from leastaction.tables.formats import reader
 
 
 @pytest.fixture
@@ -66,8 +67,8 @@ def doomed_cluster(cluster, tmp_path):
 def command(tmp_path, monkeypatch):
     """Runs a command line in an empty folder, on several small partitions."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(source, "CHUNK_CELLS", 500)
-    monkeypatch.setattr(devices, "PARTITION_CELLS", 1200)
+    monkeypatch.setattr(reader, "CHUNK_CELLS", 500)
+    monkeypatch.setattr(partitions, "PARTITION_CELLS", 1200)
 
     def command(line, status=0, **options):
         result = CliRunner().invoke(app, line.split(), **options)

@@ -149,7 +149,6 @@ def test_a_pipe_and_a_file_out_of_order_give_the_same(command, table):
         ("--by devise", "no column 'devise' for --by; did you mean 'device'?"),
         ("--by device,v", "--by takes the one column"),
         ("--by y", "named twice"),
-        ("--by device --report r.html", "does not go with --by"),
         ("--scheduler tcp://127.0.0.1:0", "give --by too"),
         ("--by device --model one.npz", "one model, not a fleet"),
         ("--by v --model m.npz", "made with --by device"),
@@ -182,7 +181,7 @@ def test_a_cluster_that_loses_a_worker_gets_small_tasks_and_the_local_results(
     sizes, submit = [], Client.submit
 
     def measured(client, function, call, **options):
-        sizes.append(len(pickle.loads(call).args[0].chunk.lines))
+        sizes.append(sum(len(batch.lines) for batch in pickle.loads(call).args[0]))
         return submit(client, function, call, **options)
 
     monkeypatch.setattr(Client, "submit", measured)

@@ -166,7 +166,7 @@ def test_only_a_few_calls_are_made_ahead_of_their_results(monkeypatch):
             yield partial(done.append, number)
 
     with workers.workers(None) as spread:
-        assert len(spread(calls())) == 200
+        assert len(list(spread(calls()))) == 200
     assert max(ahead) < 8
 
 

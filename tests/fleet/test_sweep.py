@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from matplotlib.image import imread
 
-from leastaction.cli.grid import grid_options
+from leastaction.runs.grid import grid_of
 
 
 @pytest.fixture
@@ -17,14 +17,14 @@ def sweep(command, table):
 
 def test_each_law_takes_every_combination_of_its_own_parameters():
     given = {"friction": ["1,2"], "damping": ["3"], "hidden": ["4,4", "0"], "seed": ["0,1", "1"]}
-    grid = grid_options(law=["gradient,auto", "dissipative"], **given)
+    grid = grid_of({"law": ["gradient,auto", "dissipative"]} | given)
     assert [point.options.removeprefix("--law ") for point in grid] == [
         *(f"gradient --friction {f} --hidden {h}" for f in "12" for h in ("4,4", "0")),
         *(f"auto --hidden {h}" for h in ("4,4", "0")),
         *(f"dissipative --damping 3 --hidden {h}" for h in ("4,4", "0")),
     ]
     assert [(each.hidden, each.seed) for each in grid[0].seeds] == [([4, 4], 0), ([4, 4], 1)]
-    assert len(grid_options()) == 5
+    assert len(grid_of({})) == 5
 
 
 def test_the_ranking_has_the_errors_that_learn_gives(sweep, command):

@@ -20,7 +20,7 @@ from leastaction.report import trust
 from leastaction.report.evidence import Evidence
 from leastaction.report.page import Picture
 from leastaction.report.verdict import verdict
-from leastaction.tables import source
+from leastaction.tables.formats import reader
 
 
 class Report:
@@ -42,7 +42,7 @@ class Report:
 def report(tmp_path, monkeypatch):
     """Runs the command on a table. Figures are drawn, but rendered only if `rendered`."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(source, "CHUNK_CELLS", 4000)
+    monkeypatch.setattr(reader, "CHUNK_CELLS", 4000)
 
     def report(table, options="--target y", file="in.csv", rendered=False, status=0):
         table.to_csv("in.csv", index=False)

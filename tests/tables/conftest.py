@@ -5,9 +5,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from leastaction.tables import source
 from leastaction.tables.batches import Batch
 from leastaction.tables.feed import Feed
+from leastaction.tables.formats import reader
 from leastaction.tables.reading import Reading
 
 
@@ -20,7 +20,7 @@ def _path(name, content):
 @pytest.fixture(params=[5, 50_000], ids="{} cells a chunk".format)
 def read(request, tmp_path, monkeypatch):
     """Reads `in.csv`, written first unless the text is None, and joins up its batches."""
-    monkeypatch.setattr(source, "CHUNK_CELLS", request.param)
+    monkeypatch.setattr(reader, "CHUNK_CELLS", request.param)
     monkeypatch.chdir(tmp_path)
 
     def read(text, labels=None, reading=None, **options):

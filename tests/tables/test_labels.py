@@ -16,7 +16,11 @@ def test_every_result_is_used_or_counted(read):
     assert_array_equal(table.Y[:, 0], [nan, nan, 1, nan, 3])
     assert_array_equal(table.known_at, [10, 20, 20, 30, 49])
     counts = {"used": 2, "before_first_row": 1, "after_last_row": 1, "same_row": 1}
-    assert table.feed.labels.counts == counts | {"earlier_run": 0}
+    assert table.feed.lab.counts() == counts | {
+        "earlier_run": 0,
+        "retested": 0,
+        "unknown_device": 0,
+    }
 
 
 def test_targets_on_separate_lines_share_a_row_and_wait_for_the_later(read):

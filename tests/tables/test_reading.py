@@ -10,8 +10,8 @@ from numpy import nan
 from numpy.testing import assert_allclose, assert_array_equal
 
 from leastaction.errors import InputError
-from leastaction.tables import source
 from leastaction.tables.account import notes
+from leastaction.tables.formats import reader
 from leastaction.tables.reading import Reading
 
 
@@ -87,7 +87,7 @@ def test_what_may_be_meant_otherwise_is_pointed_out(read):
     text = "\n".join(["a,b,k,y", *rows])
     said = " ".join(notes(read(text).feed))
     assert "'k' holds both 'on.' and 'On', which were kept apart" in said
-    assert ("'a' holds -200" in said) == (source.CHUNK_CELLS > 80)
+    assert ("'a' holds -200" in said) == (reader.CHUNK_CELLS > 80)
     assert "-200" not in " ".join(notes(read(text, ignore=["a"]).feed))
 
 

@@ -1,12 +1,12 @@
-"""What goes to standard error: failures, the library's notices and the progress bar."""
+"""What the command says: failures, the library's notices, the progress bar and JSON."""
 
+import json
 import logging
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import NoReturn
+from typing import Any, NoReturn
 
-from leastaction.cli.checkpoints import Stopped
 from leastaction.errors import DivergenceError, InputError
 
 
@@ -17,7 +17,7 @@ def failures_as_messages() -> Iterator[None]:
         yield
     except InputError as error:
         _fail(str(error), 2)
-    except (Stopped, KeyboardInterrupt) as error:
+    except KeyboardInterrupt as error:
         _fail(f"stopped by {str(error) or 'a signal'}", 1)
     except BrokenPipeError:
         raise  # Typer ends quietly, as a reader such as `head` expects
@@ -25,6 +25,10 @@ def failures_as_messages() -> Iterator[None]:
         _fail(str(error), 1)
     except Exception as error:  # noqa: BLE001
         _fail(f"unexpected {type(error).__name__}: {error}", 1)
+
+
+def json_text(facts: dict[str, Any]) -> str:
+    return json.dumps(facts, indent=2, allow_nan=False)
 
 
 def _fail(message: str, status: int) -> NoReturn:

@@ -1,44 +1,47 @@
-"""The options that several commands share. Each group becomes one object."""
+"""The arguments and options that several subcommands share."""
 
-import csv
 import functools
-import inspect
-from collections.abc import Callable
-from enum import StrEnum
+from collections.abc import Callable, Sequence
+from inspect import Parameter, Signature, signature
+from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
-from leastaction.cli.messages import failures_as_messages
-from leastaction.cli.settings import LawName, Settings
-from leastaction.tables.reading import Reading
+from leastaction.runs.names import LawName, Task
 
 _Command = Callable[..., None]
 
+Given = dict[str, Any]  # the values of a group's options, by name
+File = Annotated[
+    Path, Argument(metavar="FILE", help="CSV, JSON Lines, xlsx or Parquet; - for standard input.")
+]
+Json = Annotated[bool, Option("--json", help="Print the summary as JSON.")]
+Labels = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="A table of timed labels, each for the last row up to it."),
+]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="A Dask scheduler, in place of the local cores.")
+]
 
-class Task(StrEnum):
-    REGRESSION = "regression"
-    CLASSIFICATION = "classification"
 
-
-def shared(**groups: Callable[..., Any]) -> Callable[[_Command], _Command]:
-    """Show Typer a group's options in place of the argument so named, which gets its result."""
-    members = {name: inspect.signature(group).parameters for name, group in groups.items()}
+def shared(**groups: Sequence[Parameter]) -> Callable[[_Command], _Command]:
+    """Show Typer a group's options in place of the argument so named, which gets their values."""
 
     def decorate(command: _Command) -> _Command:
         @functools.wraps(command)
         def run(**given: Any) -> None:
-            with failures_as_messages():
-                for name, group in groups.items():
-                    given[name] = group(**{option: given.pop(option) for option in members[name]})
+            for name, group in groups.items():
+                given[name] = {option.name: given.pop(option.name) for option in group}
             command(**given)
 
         options = [
             option.replace(kind=option.KEYWORD_ONLY)
-            for name, own in inspect.signature(command).parameters.items()
-            for option in members.get(name, {name: own}).values()
+            for name, own in signature(command).parameters.items()
+            for option in groups.get(name, [own])
         ]
-        run.__signature__ = inspect.Signature(options)  # type: ignore[attr-defined]
+        run.__signature__ = Signature(options)  # type: ignore[attr-defined]
         run.__annotations__ = {option.name: option.annotation for option in options}
         return run
 
@@ -49,7 +52,7 @@ def _columns(text: str) -> Any:
     return Option(metavar="COL,...", help=text)
 
 
-def reading_options(
+def _reading(
     target: Annotated[
         list[str] | None, _columns("The columns to predict. A saved model knows them.")
     ] = None,
@@ -111,48 +114,11 @@ def reading_options(
     skip_bad_rows: Annotated[
         bool, Option("--skip-bad-rows", help="Skip and count the rows that cannot be read.")
     ] = False,
-) -> Reading:
-    named = [name.strip() for name in next(csv.reader([classes or ""])) if name.strip()]
-    return Reading(
-        targets=target or [],
-        time=time or None,
-        by=by or [],
-        task=task and task.value,
-        classes=named,
-        inputs=inputs or None,
-        ignore=ignore or [],
-        categorical=categorical or [],
-        calendar=calendar,
-        label_time=label_time or [],
-        delay=delay,
-        sample_time=sample_time or None,
-        time_format=time_format,
-        timezone=timezone,
-        sort=sort,
-        na=na or [],
-        decimal=decimal,
-        separator=separator,
-        encoding=encoding,
-        sheet=sheet,
-        skip_bad_rows=skip_bad_rows,
-    )
+) -> None:
+    """Only its signature is used: the options that say how a table is read."""
 
 
-def file_options(**given: Any) -> Reading:
-    """Those of the reading options that say how a file is written."""
-    return reading_options(**given)
-
-
-_OF_FILES = ("time", "time_format", "timezone", "sort", "na", "decimal", "separator", "encoding")
-file_options.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
-    [
-        inspect.signature(reading_options).parameters[name]
-        for name in (*_OF_FILES, "sheet", "skip_bad_rows", "by")
-    ]
-)
-
-
-def model_options(
+def _settings(
     law: Annotated[
         LawName | None, Option(help="How the weights move. The default, auto, is a mixture.")
     ] = None,
@@ -189,17 +155,11 @@ def model_options(
     buffer: Annotated[
         int | None, Option(min=1, metavar="N", help="How many late labels may be waiting at once.")
     ] = None,
-) -> Settings:
-    parameters = {
-        "friction": friction,
-        "neuron_mass": neuron_mass,
-        "weight_mass": weight_mass,
-        "damping": damping,
-        "operator": operator,
-        "mass": mass,
-        "roots": roots,
-        "gain": gain,
-        "noise": noise,
-        "prior": prior,
-    }
-    return Settings.from_options(law, parameters, hidden, spacing, seed, buffer)
+) -> None:
+    """Only its signature is used: the options that say what model to make."""
+
+
+READING = list(signature(_reading).parameters.values())
+SETTINGS = list(signature(_settings).parameters.values())
+_OF_FILES = ("time", "time_format", "timezone", "sort", "na", "decimal", "separator", "encoding")
+OF_FILES = [signature(_reading).parameters[x] for x in (*_OF_FILES, "sheet", "skip_bad_rows", "by")]

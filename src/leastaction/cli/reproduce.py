@@ -1,30 +1,65 @@
 """`leastaction reproduce`: a paper's experiments, with their progress on standard error."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from enum import StrEnum
 from importlib import import_module
 from pathlib import Path
+from typing import Annotated
 
-from rich import progress as bars
-from rich.console import Console
+import typer
+from typer import Argument, Option
 
-from leastaction.cli.messages import notices
-from leastaction.papers.output import prepare
-from leastaction.papers.parallel import Progress
+from leastaction.cli.messages import failures_as_messages, notices
+
+Progress = Callable[[str, int, int], None]  # takes a stage, how much of it is done, and its size
 
 
-def reproduce_paper(name: str, out: Path, runs: int | None, **options: object) -> Path:
-    """Run `papers.<name>.reproduce`, and return the path of its page."""
-    experiment = import_module(f"leastaction.papers.{name}")
-    prepare(out)
-    with _bars() if sys.stderr.isatty() else _lines() as progress, notices():
-        page: Path = experiment.reproduce(out, runs, progress, **options)
-    return page
+class Paper(StrEnum):
+    XOR = "xor"
+    DISSIPATION = "dissipation"
+
+
+def reproduce(
+    paper: Annotated[
+        Paper, Argument(metavar="xor|dissipation", help="The 2020 paper, or the 2016 one.")
+    ],
+    runs: Annotated[
+        int | None,
+        Option(min=1, metavar="N", help="Seeds for each setting. The default takes minutes."),
+    ] = None,
+    out: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="The folder to write in; by default reproduce-<name>."),
+    ] = None,
+    mnist: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="dissipation: MNIST's IDX files, in place of the small digits."),
+    ] = None,
+) -> None:
+    """Run a paper's experiments on all cores.
+
+    Writes an HTML page, PNG figures and CSV tables, and prints the path of the page.
+    """
+    if mnist is not None and paper != Paper.DISSIPATION:
+        raise typer.BadParameter("only dissipation uses digits", param_hint="--mnist")
+    options = {} if mnist is None else {"mnist": mnist}
+    with failures_as_messages():
+        from leastaction.papers.output import prepare
+
+        experiment = import_module(f"leastaction.papers.{paper}")
+        prepare(out := out or Path(f"reproduce-{paper}"))
+        with _bars() if sys.stderr.isatty() else _lines() as progress, notices():
+            page = experiment.reproduce(out, runs, progress, **options)
+        print(page)
 
 
 @contextmanager
 def _bars() -> Iterator[Progress]:
+    from rich import progress as bars
+    from rich.console import Console
+
     columns = (bars.TextColumn("{task.description}"), bars.BarColumn(), bars.MofNCompleteColumn())
     tasks: dict[str, bars.TaskID] = {}
     with bars.Progress(*columns, bars.TimeElapsedColumn(), console=Console(stderr=True)) as display:

@@ -2,9 +2,10 @@
 
 import copy
 import warnings
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from functools import partial
-from typing import Any, Self
+from operator import methodcaller
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -15,12 +16,15 @@ from leastaction.fleet.workers import workers
 from leastaction.models import packing
 from leastaction.models.classifier import Classifier
 from leastaction.models.columns import Columns, is_missing
+from leastaction.models.handle import Handle
 from leastaction.models.model import Model
 from leastaction.models.regressor import Regressor
 from leastaction.native.state import Ints
 
+M = TypeVar("M", bound=Model)
 
-class Fleet(Mapping[Hashable, Any]):
+
+class Fleet(Mapping[Hashable, M]):
     """Maps each device to its own model, which predicts exactly as it would alone.
 
     Args:
@@ -30,15 +34,15 @@ class Fleet(Mapping[Hashable, Any]):
         failures: the error of each device that failed in the latest `run`.
     """
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: M) -> None:
         if not isinstance(model, Model):
             raise InputError(f"Fleet takes a model such as leastaction.Regressor(), not {model!r}")
-        self._template: Any = copy.deepcopy(model)
-        self._models: dict[Hashable, Any] = {}
+        self._template: M = copy.deepcopy(model)
+        self._models: dict[Hashable, M] = {}
         self._classes: dict[Hashable, None] = {}
         self.failures: dict[Hashable, Exception] = {}
 
-    def __getitem__(self, device: Hashable) -> Any:
+    def __getitem__(self, device: Hashable) -> M:
         if device not in self._models:
             raise KeyError(f"there is no device {device!r}; {suggestion(device, self._models)}")
         return self._models[device]
@@ -66,7 +70,7 @@ class Fleet(Mapping[Hashable, Any]):
     def classes(self) -> list[Any]:
         """Every device's classes, in the order of `run`'s probabilities. New ones come last."""
         for model in self._models.values():
-            self._classes |= dict.fromkeys(getattr(model, "classes", ()))
+            self._classes |= dict.fromkeys(Handle(model).classes or ())
         return list(self._classes)
 
     def step(self, device: Hashable, t: Any, x: Any, y: Any = None) -> Any:
@@ -96,35 +100,34 @@ class Fleet(Mapping[Hashable, Any]):
         """
         tables = {"t": t, "X": X, "Y": Y, "known_at": known_at}
         groups, count = _groups(devices, tables), len(devices)
-        blank = copy.deepcopy(self._template).run([], np.zeros((0, 0)), **options)
+        blank = methodcaller("run", [], np.zeros((0, 0)), **options)(copy.deepcopy(self._template))
         calls = (
             partial(
                 _run,
                 self._models.get(device) or copy.deepcopy(self._template),
-                [taken(table, rows) for table in tables.values()],
-                options,
+                methodcaller("run", *(taken(table, rows) for table in tables.values()), **options),
             )
             for device, rows in groups.items()
         )
         missed = self._missed(groups) if scheduler else 0
         with workers(scheduler) as spread:
-            outcomes = spread(calls)
+            outcomes = list(spread(calls))
 
         self.failures = {}
         results: dict[Hashable, Any] = {}
         for (device, rows), (model, result) in zip(groups.items(), outcomes, strict=True):
-            if model._timeline is not None:
+            if Handle(model).has_rows:
                 self._models[device] = model
             if isinstance(result, InputError) and result.row is not None:
                 self.failures[device] = InputError(result.cause, int(rows[result.row]))
             else:
                 (self.failures if isinstance(result, Exception) else results)[device] = result
-        for device, error in list(self.failures.items())[:1]:
+        if self.failures:
+            device, error = next(iter(self.failures.items()))
             message = f"{len(self.failures):,} of {len(groups):,} devices failed; see `failures`"
             warnings.warn(f"{message}. {device!r}: {error}", RuntimeWarning, stacklevel=2)
-        if scheduler and (
-            missed := self._missed(groups) - missed
-        ):  # a worker's warnings stay there
+        # A worker's warnings stay there.
+        if scheduler and (missed := self._missed(groups) - missed):
             message = f"labels that were not learned: {missed:,}; a larger `buffer` keeps more"
             warnings.warn(message, RuntimeWarning, stacklevel=2)
         return self._merged(count, groups, results, blank)
@@ -144,14 +147,14 @@ class Fleet(Mapping[Hashable, Any]):
 
     def _by_target(self, results: dict[Hashable, Any]) -> dict[Hashable, Any]:
         """Regressors' results in common columns, though each met the targets in its own order."""
-        models = [model for model in self._models.values() if model._targets]
-        names = tuple(dict.fromkeys(name for model in models for name in model._target_names or ()))
-        widest = max((model._targets for model in models), default=0)
+        handles = {device: Handle(model) for device, model in self._models.items()}
+        names = tuple(dict.fromkeys(x for own in handles.values() for x in own.target_names or ()))
+        widest = max((own.target_count or 0 for own in handles.values()), default=0)
         names += tuple(object() for _ in range(widest - len(names)))
         results = dict(results)
         for device, result in results.items():
-            model = self._models[device]
-            if model._targets and (own := model._target_names or names[: model._targets]) != names:
+            count = handles[device].target_count
+            if count and (own := handles[device].target_names or names[:count]) != names:
                 results[device] = Columns(result.reshape(len(result), -1), own).arranged(names)
         return results
 
@@ -167,11 +170,22 @@ class Fleet(Mapping[Hashable, Any]):
             classes = self.classes
             blank = blank[0], np.zeros((0, len(classes)))
             for device, (likeliest, probabilities) in results.items():
-                results[device] = likeliest, aligned(probabilities, self[device].classes, classes)
+                own = Handle(self[device]).classes or []
+                results[device] = likeliest, aligned(probabilities, own, classes)
         return tuple(
             self._merged(count, groups, {name: each[i] for name, each in results.items()}, empty)
             for i, empty in enumerate(blank)
         )
+
+
+def template_of(fleet: Fleet[M]) -> M:
+    """The model of which each new device starts as a copy. This is for runs, and not public."""
+    return fleet._template
+
+
+def enrol(fleet: Fleet[M], device: Hashable, model: M) -> None:
+    """Make this the device's model. This is for runs, and not public."""
+    fleet._models[device] = model
 
 
 def load(path: archive.PathLike) -> Any:
@@ -191,9 +205,9 @@ def _unpack(tree: packing.Tree) -> Any:
     return fleet
 
 
-def _run(model: Any, tables: list[Any], options: dict[str, Any]) -> tuple[Any, Any]:
+def _run(model: M, call: Callable[[M], Any]) -> tuple[M, Any]:
     try:
-        return model, model.run(*tables, **options)
+        return model, call(model)
     except (InputError, DivergenceError) as error:
         return model, error.with_traceback(None)
 

@@ -12,11 +12,16 @@ from typing import Any
 from leastaction import extras
 from leastaction.errors import InputError
 
-# Makes each call, and lists the results in order. A call runs here or on a copy of its arguments,
-# so it must return whatever it changes.
-Spread = Callable[[Iterable[Callable[[], Any]]], list[Any]]
+# Makes each call, and yields the results in order. A call runs here or on a copy of its
+# arguments, so it must return whatever it changes.
+Spread = Callable[[Iterable[Callable[[], Any]]], Iterator[Any]]
 
 _AHEAD = 4  # calls under way for each thread, which bounds the data in flight
+
+
+def in_turn(calls: Iterable[Callable[[], Any]]) -> Iterator[Any]:
+    """The `Spread` that needs no workers."""
+    return (call() for call in calls)
 
 
 @contextmanager
@@ -32,7 +37,7 @@ def _threads() -> Iterator[Spread]:
 
     count = joblib.cpu_count()
     with ThreadPoolExecutor(count) as pool:
-        yield lambda calls: list(_in_order(map(pool.submit, calls), _AHEAD * count))
+        yield lambda calls: _in_order(map(pool.submit, calls), _AHEAD * count)
 
 
 @contextmanager
@@ -46,11 +51,11 @@ def _cluster(address: str) -> Iterator[Spread]:
     if not isinstance(address, str) or ":" not in address:
         raise InputError(f"a scheduler's address looks like tcp://host:8786, not {address!r}")
 
-    def spread(calls: Iterable[Callable[[], Any]]) -> list[Any]:
+    def spread(calls: Iterable[Callable[[], Any]]) -> Iterator[Any]:
         # As bytes, which the scheduler need not understand and no attempt can change.
         futures = map(partial(client.submit, _called, pure=False), map(pickle.dumps, calls))
         ahead = _AHEAD * max(1, sum(client.nthreads().values()))
-        return list(map(pickle.loads, _in_order(futures, ahead)))
+        return map(pickle.loads, _in_order(futures, ahead))
 
     quiet = {"distributed.admin.large-graph-warning-threshold": "2GB"}  # scattered data can be lost
     with dask.config.set(quiet), Client(address, set_as_default=False) as client:

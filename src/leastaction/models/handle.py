@@ -50,6 +50,16 @@ class Handle:
         return self.model._timeline is not None
 
     @property
+    def rows(self) -> int:
+        """How many rows the model has seen. It costs less than `counts`."""
+        return int(self.model._stream.clock.rows) if self.has_rows else 0
+
+    @property
+    def law(self) -> Law | None:
+        """The law of any model, or None for the default mixture."""
+        return self.model._law
+
+    @property
     def timeline(self) -> Timeline:
         """How the user's times become the floats of the model's clock."""
         return self.model._timeline or Timeline()

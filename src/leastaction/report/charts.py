@@ -47,9 +47,11 @@ def _draw_course(axes: Axes, evidence: Evidence, rows: Arrays | Bins, column: in
         return np.where(np.isnan(labels), broken(name), broken(f"labelled {name}"))
 
     labels = broken("label")
-    guess = said("guess")
+    predicted = said("predicted")
     name = "probability" if evidence.classifying else "prediction"
-    axes.plot(x, guess, color=BLUE, linewidth=1.1, label=name, marker="." if len(t) < 40 else "")
+    axes.plot(
+        x, predicted, color=BLUE, linewidth=1.1, label=name, marker="." if len(t) < 40 else ""
+    )
     axes.plot(x, labels, "o", color=INK, markersize=2.2, label="label", zorder=3)
     if evidence.classifying:
         axes.set_ylim(-0.05, 1.05)
@@ -59,7 +61,7 @@ def _draw_course(axes: Axes, evidence: Evidence, rows: Arrays | Bins, column: in
     axes.fill_between(x, *band, color=BLUE, alpha=0.2, linewidth=0, label="90% interval")
     if (spread := evidence.spreads[evidence.targets[column]]).count:
         (low, high), (bottom, top) = spread.fences(), axes.get_ylim()
-        seen = np.concatenate([guess, labels, *band])
+        seen = np.concatenate([predicted, labels, *band])
         seen = seen[(low <= seen) & (seen <= high)]
         # A few wild values must not flatten the rest.
         if seen.size and 0 < 4 * np.ptp(seen) < top - bottom:

@@ -92,7 +92,7 @@ class Evidence:
         missing = np.column_stack([*holes, np.isnan(rows["Y"])])
         self.missing += missing[:, : len(holes)].sum(axis=0)
 
-        drawn: Arrays = {x: rows[x] for x in ("t", "guess", "lower", "upper") if x in rows}
+        drawn: Arrays = {x: rows[x] for x in ("t", "predicted", "lower", "upper") if x in rows}
         drawn["label"] = rows["Y"]
         if self.classifying:
             drawn["label"] = (rows["Y"] == np.arange(len(self.classes))) + 0 * rows["Y"]
@@ -107,10 +107,10 @@ class Evidence:
         if answers.probabilities is None:
             blank = 0 * answers.last_label
             bands = {"lower": answers.lower + blank, "upper": answers.upper + blank}
-            return {"Y": Y, "said": np.stack(said, axis=2), "guess": said[0] + blank} | bands
+            return {"Y": Y, "said": np.stack(said, axis=2), "predicted": said[0] + blank} | bands
         numbers = {name: float(number) for number, name in enumerate(self.classes)}
         coded = np.array([[numbers.get(name, np.nan) for name in each] for each in (Y, *said)]).T
-        return {"Y": coded[:, :1], "said": coded[:, None, 1:], "guess": answers.probabilities}
+        return {"Y": coded[:, :1], "said": coded[:, None, 1:], "predicted": answers.probabilities}
 
     def _score(self, rows: Arrays) -> None:
         for k, scored in enumerate(self.scored):
@@ -129,7 +129,7 @@ class Evidence:
             if self.classifying:
                 errors, held = np.sign(errors), said[:, 0] == y
                 self.confusion.update(zip(map(int, y), map(int, said[:, 0]), strict=True))
-                sure = np.nanmax(rows["guess"][some], axis=1)
+                sure = np.nanmax(rows["predicted"][some], axis=1)
                 tenths = np.minimum(10 * sure, 9).astype(int)
                 self.calibration += [np.bincount(tenths, x, 10) for x in (None, sure, held)]
             else:

@@ -1,13 +1,10 @@
 """Which inputs matter: how far a copy of the model's predictions move when one is scrambled."""
 
-import copy
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from leastaction.models.handle import Handle
-from leastaction.models.timeline import Timeline
 from leastaction.native.state import Floats
 from leastaction.report.evidence import Evidence
 
@@ -22,7 +19,7 @@ class Reliance(NamedTuple):
     rows: int
 
 
-def reliance(model: Any, evidence: Evidence) -> Reliance:
+def reliance(model: Handle, evidence: Evidence) -> Reliance:
     """Replay the kept stretches of rows on copies of the model, which is left as it is.
 
     An input is scrambled by whole stretches, so that the model's memories of it change too. Those
@@ -31,7 +28,7 @@ def reliance(model: Any, evidence: Evidence) -> Reliance:
     kept = evidence.stretches.kept
     X, count = kept["X"], len(kept["X"])
     # Under a given law time would move the weights, and there are no memories that need it.
-    steps = kept["step"] if model._law is None else np.zeros(count)
+    steps = kept["step"] if model.settings.law is None else np.zeros(count)
     plain = _replay(model, evidence, steps, X)
 
     def change(other: Floats) -> Floats:
@@ -51,18 +48,16 @@ def reliance(model: Any, evidence: Evidence) -> Reliance:
 
     Y = kept["Y"]
     if evidence.classifying:
-        names = np.array([*evidence.classes[: plain.shape[1]], None], object)
-        Y = names[np.where(Y[:, 0] < plain.shape[1], Y[:, 0], -1).astype(int)]
+        known = model.classes or ()
+        names = np.array([*(x if x in known else None for x in evidence.classes), None], object)
+        Y = names[np.nan_to_num(Y[:, 0], nan=-1).astype(int)]
     return Reliance(inputs, change(_replay(model, evidence, kept["step"], X, Y)), count)
 
 
-def _replay(model: Any, evidence: Evidence, steps: Floats, X: Floats, Y: Any = None) -> Floats:
+def _replay(model: Handle, evidence: Evidence, steps: Floats, X: Floats, Y: Any = None) -> Floats:
     """What a copy of the model says if these rows come next, and their labels as late as before."""
-    twin = copy.deepcopy(model)
-    twin._timeline = Timeline()  # to take times as its clock counts them
-    t = twin._stream.clock.now + np.cumsum(steps)
+    twin = model.copy_on_floats()
+    t = twin.now + np.cumsum(steps)
     known_at = t + np.fmax(evidence.stretches.kept["delay"], 0.0)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "a label was not learned")
-        said = Handle(twin).answer(t, X, Y, known_at, names=list(evidence.features))
+    said = twin.answer(t, X, Y, known_at, names=list(evidence.features))
     return said.prediction if said.probabilities is None else np.nan_to_num(said.probabilities)

@@ -3,11 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from leastaction.errors import DivergenceError
+from leastaction.models.handle import Handle
 from leastaction.report import charts, quality
 from leastaction.report.evidence import Evidence
 from leastaction.report.figures import picture
@@ -19,7 +19,7 @@ _MOST_TARGETS, _MOST_CURVES, _MOST_CLASSES, _MOST_BARS = 8, 4, 12, 25
 
 
 def trust_page(
-    evidence: Evidence, model: Any, file: str, about: str, reading: Sequence[Block]
+    evidence: Evidence, model: Handle, file: str, about: str, reading: Sequence[Block]
 ) -> Page:
     """`about` says what ran, and `reading` how the file was read."""
     evidence.settle()
@@ -29,20 +29,25 @@ def trust_page(
         ends = evidence.course["t"][0], evidence.latest["t"][-1]
         first, last = (evidence.moment(t) for t in ends)
         lead = f"{about}, from {first} to {last}. Each row was predicted before its label was seen."
-        targets = range(min(len(evidence.targets), _MOST_TARGETS))
-        if len(targets) < len(verdicts):
+        if len(verdicts) > _MOST_TARGETS:
             lead += f" Only the first {_MOST_TARGETS} targets are drawn."
-        curves = [x for k in targets for x in _predictions(evidence, k)]
-        if evidence.course.size > 1:
-            curves.append("A mean is over the labelled rows, if any. Errors can cancel out in it.")
-        sections = [
-            Section("Predictions", curves),
-            Section("Errors", [x for k in targets for x in _errors(evidence, k)]),
-            Section("Which inputs matter", _inputs(evidence, model, targets)),
-        ]
+        sections = model_sections(evidence, model)
         data = [*quality.gaps(evidence), quality.columns(evidence)]
     sections.append(Section("How the file was read", [*reading, *data]))
     return Page(f"Can I trust the predictions for {file}?", lead, sections, verdicts)
+
+
+def model_sections(evidence: Evidence, model: Handle) -> list[Section]:
+    """The predictions of a model that had some rows, their errors, and the inputs that matter."""
+    targets = range(min(len(evidence.targets), _MOST_TARGETS))
+    curves = [x for k in targets for x in _predictions(evidence, k)]
+    if evidence.course.size > 1:
+        curves.append("A mean is over the labelled rows, if any. Errors can cancel out in it.")
+    return [
+        Section("Predictions", curves),
+        Section("Errors", [x for k in targets for x in _errors(evidence, k)]),
+        Section("Which inputs matter", _inputs(evidence, model, targets)),
+    ]
 
 
 def _predictions(evidence: Evidence, target: int) -> list[Block]:
@@ -110,8 +115,8 @@ def _confusion(evidence: Evidence) -> Table:
     return Table("confusion", caption, ["Label ↓ predicted →", *names], rows)
 
 
-def _inputs(evidence: Evidence, model: Any, targets: range) -> list[Block]:
-    if not evidence.inputs or not model.counts["labels"] or evidence.rows < 30:
+def _inputs(evidence: Evidence, model: Handle, targets: range) -> list[Block]:
+    if not evidence.inputs or not model.model.counts["labels"] or evidence.rows < 30:
         return ["This needs inputs, 30 rows, and a model that has learned from a label."]
     try:
         found = reliance(model, evidence)

@@ -1,19 +1,20 @@
 """In words, how a feed was read and what in it was not used."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
 
-from leastaction.tables.doubts import lookalikes, measured, spreadsheet_days
 from leastaction.tables.feed import Feed
-from leastaction.tables.header import ROW_NAMES, key
+from leastaction.tables.formats.header import ROW_NAMES, key
 from leastaction.tables.reading import Reading
 from leastaction.tables.table import Table
-from leastaction.tables.times import FORMATS
+from leastaction.tables.values.doubts import lookalikes, measured, spreadsheet_days
+from leastaction.tables.values.times import FORMATS
 
 _UNUSED = {
     "before_first_row": "before the first row",
     "after_last_row": "after the last row",
     "same_row": "on a row that had a nearer one",
+    "retested": "replaced by a retest",
+    "unknown_device": "of a device that has no row",
     "earlier_run": "had in an earlier run, or too old",
 }
 
@@ -24,10 +25,10 @@ def describe(feed: Feed) -> list[tuple[str, str]]:
     own = table.reading
     taken = {*(own.inputs or ()), *(own.time or ()), *own.targets, *own.label_time, *own.by}
     lines = {
-        "format": table.source.about + (", decimal commas" if reading.decimal == "," else ""),
+        "format": table.reader.about + (", decimal commas" if reading.decimal == "," else ""),
         **columns(reading),
-        "ignored": listed([name for name in table.source.names if name not in taken]),
-        "labels": f"{feed.labelled.name}, by {_time(feed.labelled.reading)}" if feed.labels else "",
+        "ignored": listed([name for name in table.reader.names if name not in taken]),
+        "labels": f"{feed.labelled.name}, by {_time(feed.labelled.reading)}" if feed.lab else "",
     }
     return [(title, text) for title, text in lines.items() if text]
 
@@ -49,25 +50,26 @@ def columns(reading: Reading) -> dict[str, str]:
     }
 
 
-def notes(feed: Feed) -> list[str]:
-    table, found = feed.rows, list(feed.rows.source.notes)
+def notes(feed: Feed, added: int = 0) -> list[str]:
+    """`added` is how many of the lab's results for rows already seen were new to the model."""
+    table, found = feed.rows, list(feed.rows.reader.notes)
     reading = table.reading
-    if ROW_NAMES in set(table.source.names).difference(reading.time or (), reading.inputs or ()):
+    if ROW_NAMES in set(table.reader.names).difference(reading.time or (), reading.inputs or ()):
         found.append("The first column has no name, and was taken for the rows' names.")
     found += [f"{name!r} looks like a row counter; see --ignore." for name in table.counters]
     for each in dict.fromkeys([table, feed.labelled]):
         found += _doubts(each)
         if each.skipped:
             found.append(f"Skipped {counted(each.skipped, 'bad row')} of {each.name}.")
-        if each.source.unfinished is not None:
+        if each.reader.unfinished is not None:
             found.append(
                 f"The last line of {each.name} has no line end and may be half written, so it "
                 "was left for the next run to learn."
             )
     if undated := feed.labelled.converter.undated:
         found.append(f"Labels with no --label-time, taken as known at once: {undated:,}.")
-    if feed.labels:
-        counts = feed.labels.counts
+    if feed.lab:
+        counts = feed.lab.counts(added)
         unused = [f"{counts[name]:,} {text}" for name, text in _UNUSED.items() if counts[name]]
         rest = f"; not used: {', '.join(unused)}" if unused else ""
         found.append(f"Used {counted(counts['used'], 'result')} of {feed.labelled.name}{rest}.")
@@ -79,19 +81,21 @@ def _doubts(table: Table) -> Iterator[str]:
     for code, name in table.codes.items():
         yield f"{name!r} holds {code:g}, far from the rest; if that is missing, give --na {code:g}."
     reading = table.reading
-    for name in reading.time or () if reading.time_format == "number" else ():
-        if spreadsheet_days(table.first.cells[name]):
-            yield f"{name!r} may count a spreadsheet's days; if so, give --time-format excel."
-    if len(time := reading.time or []) == 1 and table.converter.times.dated:
-        days = table.first.cells[time[0]]
-        for name in reading.inputs or () if 2 * len(set(days)) <= len(days) else ():
+    time = reading.time or []
+    if reading.time_format == "number":
+        for name in time:
+            if spreadsheet_days(table.first.cells[name]):
+                yield f"{name!r} may count a spreadsheet's days; if so, give --time-format excel."
+    days = table.first.cells[time[0]] if len(time) == 1 else []
+    if days and table.converter.times.dated and 2 * len(set(days)) <= len(days):
+        for name in reading.inputs or ():
             if key(name) in ("time", "hour"):
                 yield f"{name!r} may be the time of day; if so, give --time {time[0]},{name}."
     for name, kinds in (*reading.categories.items(), (listed(reading.targets), reading.classes)):
         if measured(kinds):
             yield f"{name!r} was read as text; for numbers, take the unit off {kinds[0]!r}."
-        for one, other in islice(lookalikes(kinds), 1):
-            yield f"{name!r} holds both {one!r} and {other!r}, which were kept apart."
+        if pair := next(lookalikes(kinds), None):
+            yield f"{name!r} holds both {pair[0]!r} and {pair[1]!r}, which were kept apart."
 
 
 def counted(count: int, noun: str) -> str:

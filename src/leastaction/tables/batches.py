@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leastaction.errors import InputError
-from leastaction.tables.cells import Numbers, find_decimal
 from leastaction.tables.chunk import Chunk
-from leastaction.tables.classes import Classes
-from leastaction.tables.inputs import Inputs, calendar
 from leastaction.tables.place import BadRowError, quoted
 from leastaction.tables.reading import Reading
-from leastaction.tables.times import Times, check_order
+from leastaction.tables.values.cells import Numbers, find_decimal
+from leastaction.tables.values.classes import Classes
+from leastaction.tables.values.inputs import Inputs, calendar
+from leastaction.tables.values.times import Times, check_order
 
 _TARGET_ADVICE = "; if the target holds classes, use --task classification"
 
@@ -27,10 +27,11 @@ class Batch(NamedTuple):
     known_at: NDArray[Any] | None
     stamps: Sequence[object]  # each row's time as the file spells it, or else its position
     lines: Sequence[int]
-    # In a series of runs: the reading and the bookmark that follow these rows, and whether they
-    # are a last line that may be half written. Such a line from the last run has no stamps.
-    after: Any = None
-    unfinished: bool = False
+    sampled: NDArray[Any] | None = None  # from a lab table, the time of each row's first sample
+    after: Any = None  # in a series of runs, the reading and the bookmark that follow these rows
+    unfinished: bool = False  # a last line that may be half written, so it is not to be learned
+    carried: bool = False  # such a line of the last run, which has had its answer
+    cut: bool = False  # the rest of its chunk follows, and no bookmark lies between them
 
     def part(self, rows: slice) -> "Batch":
         known_at = None if self.known_at is None else self.known_at[rows]
@@ -44,12 +45,22 @@ class Seen(NamedTuple):
     rows: Batch
 
 
-class Results(NamedTuple):
-    """From a table of labels, those for rows that the model had seen before this run."""
+class Revision(NamedTuple):
+    """The labels that such rows have now, with a blank where they have none."""
 
     t: NDArray[Any]
     Y: NDArray[Any]
     known_at: NDArray[Any]
+
+
+class Results(NamedTuple):
+    """Lines of a lab table. As an item, they are for rows that the model has already had."""
+
+    t: NDArray[Any]
+    Y: NDArray[Any]
+    known_at: NDArray[Any]
+    whole: bool = False  # all of them up to now, and not only those of the last row
+    since: Any = None  # the time from which a result that is not among them has been withdrawn
 
 
 class Skipped(NamedTuple):
@@ -59,7 +70,19 @@ class Skipped(NamedTuple):
     error: InputError
 
 
-Item = Batch | Seen | Results | Skipped
+class Failed(NamedTuple):
+    """A device's rows from its first bad one on."""
+
+    stamps: Sequence[object]
+    error: InputError
+
+
+Item = Batch | Seen | Revision | Results | Skipped | Failed
+
+
+def blanks(Y: NDArray[Any], count: int) -> NDArray[Any]:
+    """Labels of the same kind as these for so many rows, all missing."""
+    return np.full((count, *Y.shape[1:]), None if Y.ndim == 1 else np.nan, Y.dtype)
 
 
 def labelled(Y: NDArray[Any]) -> NDArray[np.bool_]:
@@ -104,7 +127,8 @@ class Converter:
             if count == 1:
                 time = self._reading.time
                 yield self._skip(error, chunk.joined(time).cells[0] if time else "")
-            for half in (range(count // 2), range(count // 2, count)) if count > 1 else ():
+                return
+            for half in range(count // 2), range(count // 2, count):
                 yield from self.convert(chunk.take(half), None if t is None else t[half])
         else:
             yield batch
@@ -158,7 +182,8 @@ class Converter:
             return t
         column = chunk.take(rows).joined(names)
         times = self.times.afresh().read(column, self.decimal)
-        for row in np.flatnonzero(times < t[rows])[:1]:
+        if (early := times < t[rows]).any():
+            row = int(early.argmax())
             raise column.error(row, f"{quoted(column.cells[row])} is before its own row's time")
         known_at = t.astype(np.result_type(t, times))
         known_at[rows] = times

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from leastaction.tables.batches import Batch, Converter, Item, Seen, Skipped
+from leastaction.tables.batches import Batch, Converter, Item, Revision, Seen, Skipped, labelled
 from leastaction.tables.chunk import Chunk
 from leastaction.tables.table import Table
 
@@ -19,6 +19,7 @@ _log = logging.getLogger("leastaction")
 
 _KEPT = 1000  # the most rows that are remembered at one time, and the most files
 _RUN = 16  # so many rows in a run are the same rows, if most of them differ from each other
+_REVISED = 20_000  # rows whose labels are compared with the model's at one time
 
 
 class Stretch(NamedTuple):
@@ -48,7 +49,16 @@ class Bookmark(NamedTuple):
 
     @property
     def last(self) -> Any:
-        return np.datetime64(self.time) if isinstance(self.time, str) else self.time
+        return from_plain(self.time)
+
+
+def to_plain(time: Any) -> Any:
+    """One of an array of times, as a model file can hold it."""
+    return str(time) if time.dtype.kind == "M" else time.item()
+
+
+def from_plain(time: Any) -> Any:
+    return np.datetime64(time) if isinstance(time, str) else time
 
 
 def keys_of(batch: Batch) -> Keys:
@@ -66,6 +76,15 @@ def keys_of(batch: Batch) -> Keys:
     return keys
 
 
+def _end_of_run(run: Keys, window: Keys, count: int) -> int | None:
+    """The first of the window's last `count` rows at which this run of keys ends."""
+    start = len(window) - count
+    for end in np.flatnonzero(window[start:] == run[-1]).tolist():
+        if np.array_equal(window[: start + end + 1][-run.size :], run):
+            return int(end)
+    return None
+
+
 class Resumption:
     """Parts a table's rows into those before a bookmark and the rest, which move it on."""
 
@@ -80,16 +99,20 @@ class Resumption:
         self._fresh = bookmark.time is None  # all rows from here on are new
         self.seen = 0
         self.carried = False  # the last run's unfinished line has been taken up
-        if not self._fresh:
-            self._place_by_time() if self._timed else self._place_by_rows(strict)
+        self._begun = False
+        self._revised: list[Revision] = []  # of rows seen, until they are compared
+        if self._fresh:
+            return
+        if self._timed:
+            self._place_by_time()
+        else:
+            self._place_by_rows(strict)
 
-    def batches(self) -> Iterator[Item]:
+    def batches(self, ending: bool = True) -> Iterator[Item]:
         """The table's items. Each new batch has the reading and the bookmark that follow it."""
-        table = self._table
-        if self.carried:
-            assert self.start.unfinished is not None
-            for batch in self._converted(self.start.unfinished):
-                yield self._marked(batch, keys_of(batch))._replace(stamps=())
+        table, begun, self._begun = self._table, self._begun, True
+        if self.carried and not begun and (batch := self._converted(self.start.unfinished or {})):
+            yield self._marked(batch, keys_of(batch))._replace(carried=True)
         for item in table.batches():
             if isinstance(item, Batch):
                 yield from self._parted(item)
@@ -97,45 +120,69 @@ class Resumption:
             if isinstance(item, Skipped) and isinstance(item.stamp, int):
                 self._mark = self._mark._replace(position=max(self._mark.position, item.stamp + 1))
             yield item
-        if table.source.unfinished is not None:
-            yield self._unfinished(table.source.unfinished)
+        if ending or table.reader.unfinished is not None:
+            yield from self._revision()
+        if table.reader.unfinished is not None:
+            yield self._unfinished(table.reader.unfinished)
 
     @property
     def mark(self) -> Bookmark:
         """The bookmark after the rows so far."""
         return self._mark
 
-    def _converted(self, cells: dict[str, str]) -> list[Batch]:
-        """One row, or none if it is bad."""
-        names = self._table.source.names
+    def _converted(self, cells: dict[str, str]) -> Batch | None:
+        """One row, or None if it is bad."""
+        names = self._table.reader.names
         chunk = Chunk(self._table.name, {name: [cells.get(name, "")] for name in names}, [0])
-        return [item for item in self._table.converter.convert(chunk) if isinstance(item, Batch)]
+        (item,) = self._table.converter.convert(chunk)
+        return item if isinstance(item, Batch) else None
 
     def _unfinished(self, cells: dict[str, str]) -> Item:
         """It may be half written, so it is answered, and left for the next run to learn."""
         time, reading = self._table.reading.time, self._table.reading
         stamp = " ".join(cells.get(x, "") for x in time) if time else self._table.converter.position
-        for batch in self._converted(cells) if cells else ():
+        if cells and (batch := self._converted(cells)):
             older = not (self._timed or self._fresh) and self._read != self.start.files[-1]
             if older or self._count_seen(batch.t, keys_of(batch)):
                 self.seen += 1
-                return Seen(batch._replace(Y=batch.Y[:0]))
+                return Seen(batch)
             self._mark = self._mark._replace(unfinished=cells)
             return batch._replace(after=(reading, self._mark), unfinished=True)
-        return Skipped(stamp, self._table.source.file.error("the last line is unfinished"))
+        return Skipped(stamp, self._table.reader.file.error("the last line is unfinished"))
 
     def _parted(self, batch: Batch) -> Iterator[Item]:
         keys = keys_of(batch)
         seen = self._count_seen(batch.t, keys)
         self._read = self._read.extended(keys)
-        if seen and not self.seen and self._table.source.live:  # its summary may be a year away
+        if seen and not self.seen and self._table.reader.live:  # its summary may be a year away
             _log.warning("rows up to the model's last, at %s, are not learned", self.start.stamp)
         if seen:
             self.seen += seen
+            yield from self._revise(batch.part(slice(seen)))
             yield Seen(batch.part(slice(seen)))
         if seen < len(keys):
+            yield from self._revision()
             self._fresh = True
             yield self._marked(batch.part(slice(seen, None)), keys[seen:])
+
+    def _revise(self, rows: Batch) -> Iterator[Revision]:
+        """Gather the labels of rows seen. Rows that share a time are never parted."""
+        if not (self._timed and rows.Y.size):
+            return
+        held = self._revised
+        if sum(len(each.t) for each in held) >= _REVISED and held[-1].t[-1] < rows.t[0]:
+            yield from self._revision()
+        known_at = rows.t if rows.known_at is None else rows.known_at
+        self._revised.append(Revision(rows.t, rows.Y, known_at))
+
+    def _revision(self) -> Iterator[Revision]:
+        held, self._revised, reader = self._revised, [], self._table.reader
+        if not held:
+            return
+        revision = Revision(*map(np.concatenate, zip(*held, strict=True)))
+        # In a pipe of JSON Lines, only a label shows that there is such a column at all.
+        if labelled(revision.Y).any() or not (reader.file.live and reader.about == "JSON Lines"):
+            yield revision
 
     def _count_seen(self, t: NDArray[Any], keys: Keys) -> int:
         """How many of these rows, from the first, are before the bookmark."""
@@ -165,7 +212,7 @@ class Resumption:
             kept = (*mark.keys, *keys[-_RUN:].tolist())[-_RUN:]
             mark = mark._replace(position=int(last) + 1, keys=kept)
         self._mark = mark._replace(
-            time=str(last) if batch.t.dtype.kind == "M" else last.item(),
+            time=to_plain(last),
             stamp=str(batch.stamps[-1]),
             files=(*self._files[1 - _KEPT :], self._read) if self._read.rows else mark.files,
             clock=self._table.converter.times.state,
@@ -177,7 +224,7 @@ class Resumption:
         table, start, times = self._table, self.start, self._table.converter.times
         if times.dated != isinstance(start.time, str):
             had = "plain numbers" if times.dated else "dates"
-            raise table.source.file.error(f"the model's times are {had}; see --time-format")
+            raise table.reader.file.error(f"the model's times are {had}; see --time-format")
         first = table.first.take([0])
         head = tuple(key for x in self._trial([first]) for key in keys_of(x).tolist())
         if start.clock:  # a file that is read again starts its clock again
@@ -191,7 +238,7 @@ class Resumption:
     def _place_by_rows(self, strict: bool) -> None:
         """Number the rows so that the last that was seen has the bookmark's time."""
         start, converter = self.start, self._table.converter
-        found = None if self._table.source.live else self._find(strict)
+        found = None if self._table.reader.live else self._find(strict)
         converter.position = start.position if found is None else start.last - found
         self._fresh = found is None
         self.carried = self._fresh and bool(start.unfinished)
@@ -201,15 +248,15 @@ class Resumption:
         start, read, found, run = self.start, Stretch(), None, None
         tail = np.array(start.keys if len(set(start.keys)) > _RUN // 2 else (), np.uint64)
         window = tail[:0]
-        for batch in self._trial(self._table.source.chunks()):
+        for batch in self._trial(self._table.reader.chunks()):
             keys = keys_of(batch)
             for file in sorted(x for x in start.files if 0 < x.rows - read.rows <= len(keys)):
                 if read.extended(keys[: file.rows - read.rows]) == file:
                     found, matched = int(batch.t[file.rows - read.rows - 1]), file
             read, window = read.extended(keys), np.append(window[-_RUN:], keys)
-            for end in np.flatnonzero(keys == tail[-1]) if tail.size and run is None else ():
-                if np.array_equal(window[: len(window) - len(keys) + end + 1][-tail.size :], tail):
-                    run = int(batch.t[end]) if run is None else run
+            if tail.size and run is None:
+                end = _end_of_run(tail, window, len(keys))
+                run = None if end is None else int(batch.t[end])
             if found is not None and matched == start.files[-1]:
                 run = None
                 break
@@ -218,7 +265,7 @@ class Resumption:
             return found
         alike = len(set(read.head)) > _RUN // 2 and any(x.head == read.head for x in start.files)
         if run is None and alike and strict:
-            raise self._table.source.file.error(
+            raise self._table.reader.file.error(
                 "it begins like a file that the model has learned, but has since been changed or "
                 "cut short; with no time column, give a file of only the new rows"
             )
@@ -226,5 +273,5 @@ class Resumption:
 
     def _trial(self, chunks: Iterable[Any]) -> Iterator[Batch]:
         """The good rows, read without a trace."""
-        converter = Converter(self._table.reading, self._table.source.usual_decimal, ordered=True)
+        converter = Converter(self._table.reading, self._table.reader.usual_decimal, ordered=True)
         return (x for chunk in chunks for x in converter.convert(chunk) if isinstance(x, Batch))

@@ -1,4 +1,4 @@
-"""What a command reads: a table of rows, with its labels in it or in a second table."""
+"""What a run reads: a table of rows, with its labels in it or in a lab table."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -7,33 +7,47 @@ from pathlib import Path
 from leastaction.errors import InputError
 from leastaction.tables.batches import Item
 from leastaction.tables.bookmark import Bookmark, Resumption
+from leastaction.tables.formats.file import Origin
+from leastaction.tables.lab import Extent, Lab
 from leastaction.tables.labels import Labels
 from leastaction.tables.reading import Reading
 from leastaction.tables.table import Table
 
 
 class Feed:
-    """With a `bookmark` it is one of a series of runs. Unless `learning`, it reads no labels."""
+    """With a `bookmark` it is one of a series of runs. Unless `learning`, it reads no labels.
+
+    `extent` is that of the lab table in the last run. A table with several devices is read through
+    a `DeviceFeed` for each.
+    """
 
     def __init__(
         self,
-        path: Path,
+        origin: Origin,
         reading: Reading,
-        labels: Path | None = None,
+        labels: Origin | None = None,
         bookmark: Bookmark | None = None,
+        extent: Extent | None = None,
         *,
         learning: bool = True,
     ) -> None:
         if labels is None and reading.sample_time is not None and learning:
             raise InputError("--sample-time names a column of the --labels file; give that too")
-        if str(path) == str(labels) == "-":
+        if origin == labels == Path("-"):
             raise InputError("FILE and --labels cannot both be standard input")
         own, growing = learning and labels is None, learning and bookmark is not None
-        self.rows = Table(path, reading, own_labels=own, growing=growing)
-        self.labels = None if labels is None else Labels(labels, reading, self.rows, bookmark)
-        self.labelled = self.labels.table if self.labels else self.rows  # the table with the labels
-        self.classes = self.labelled.classes
+        self.rows = Table(origin, reading, own_labels=own, growing=growing)
+        if len(self.rows.reading.by) > 1:
+            raise InputError("--by takes the one column that names each row's device")
         self.resumption = bookmark and Resumption(self.rows, bookmark, strict=learning)
+        self.lab = None if labels is None else Lab(labels, reading, self.rows, extent, growing)
+        self.labels = Labels(self.lab, self.rows, bookmark) if self.lab and not reading.by else None
+        self.classes = self.labelled.classes
+
+    @property
+    def labelled(self) -> Table:
+        """The table that has the labels."""
+        return self.lab.table if self.lab else self.rows
 
     @property
     def reading(self) -> Reading:
@@ -42,14 +56,14 @@ class Feed:
 
     def with_labels(self, reading: Reading) -> Reading:
         """A reading of the rows, with that of their labels."""
-        if self.labels is None:
+        if self.lab is None:
             return reading
-        theirs = self.labelled.reading
+        theirs = self.lab.table.reading
         shared = ("targets", "task", "classes", "label_time", "delay")
         taken = {name: getattr(theirs, name) for name in shared}
         return replace(reading, sample_time=theirs.time, **taken)
 
-    def batches(self) -> Iterator[Item]:
-        """Every row, once, in order."""
-        items = (self.resumption or self.rows).batches()
-        return self.labels.join(items) if self.labels else items
+    def batches(self, ending: bool = True) -> Iterator[Item]:
+        """Every row, once, in order. Unless `ending`, a later call brings more of them."""
+        items = self.resumption.batches(ending) if self.resumption else self.rows.batches()
+        return self.labels.join(items, ending) if self.labels else items

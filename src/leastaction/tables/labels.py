@@ -1,134 +1,134 @@
-"""A separate table of labels, such as lab results, joined to the rows by time."""
+"""A lab table's results, joined by time to the rows of one device."""
 
 from collections.abc import Iterable, Iterator
-from pathlib import Path
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from leastaction.tables.batches import Batch, Item, Results, labelled
+from leastaction.tables.batches import Batch, Item, Results, Seen, labelled
 from leastaction.tables.bookmark import Bookmark
-from leastaction.tables.reading import Reading
-from leastaction.tables.roles import no_labels
+from leastaction.tables.lab import Lab
+from leastaction.tables.samples import attached
 from leastaction.tables.table import Table
 
 
 class Labels:
-    """Held in memory, in order of time. Each goes to the last row at or before its time.
+    """Each result goes to the last row at or before its time.
 
-    A row takes one result for each target, the one nearest to it in time. After the last row, a
-    result counts only if it comes before the next row would have. With a `bookmark` more runs
-    follow, so that result is left for the run that knows the next row.
+    It comes with its row if it can. Otherwise it comes as `Results`, before the first row that it
+    could serve. After the last row, a result counts only if it comes before the next row would
+    have. With a `bookmark` more runs follow, so that result is left for the run that knows the
+    next row.
     """
 
-    def __init__(
-        self, path: Path, reading: Reading, rows: Table, bookmark: Bookmark | None = None
-    ) -> None:
-        self._rows, self._open_ended = rows, bookmark is not None
-        self._resumed_at = bookmark and bookmark.last
-        if not rows.reading.time:
-            raise rows.source.file.error("--labels needs a time column here; name it with --time")
-        own = Reading(
-            reading.targets,
-            time=reading.sample_time,
-            inputs=[],
-            task=reading.task,
-            classes=reading.classes,
-            label_time=reading.label_time,
-            delay=reading.delay,
-            timezone=reading.timezone,
-            na=reading.na,
-            encoding=reading.encoding,
-            sheet=None if rows.source.about.startswith("xlsx") else reading.sheet,
-            skip_bad_rows=reading.skip_bad_rows,
-        )
-        self.table = table = Table(path, own, beside=rows.reading, growing=self._open_ended)
-        if not table.reading.time:
-            raise table.source.file.error("no column is plainly the time; give --sample-time")
-        batches = [item for item in table.batches() if isinstance(item, Batch)]
-        if not any(labelled(batch.Y).any() for batch in batches):
-            raise no_labels(table.name, table.reading.targets[0])
-        t = np.concatenate([batch.t for batch in batches])
-        Y = np.concatenate([batch.Y for batch in batches])
-        known_at = np.concatenate([x.t if x.known_at is None else x.known_at for x in batches])
-        order = np.argsort(t, kind="stable")
-        self._t, self._Y, self._known_at = t[order], Y[order], known_at[order]
-        self._next = 0  # the first result that has yet to be given to a row
-        fates = "used", "before_first_row", "after_last_row", "same_row", "earlier_run"
-        self.counts = dict.fromkeys(fates, 0)
+    def __init__(self, lab: Lab, rows: Table, bookmark: Bookmark | None, device: str = "") -> None:
+        self._lab, self._rows, self._device = lab, rows, device
+        self._open_ended = bookmark is not None
+        self._samples = lab.samples(device)
+        self._last: Any = bookmark.last if bookmark else None  # the time of the model's last row
+        self._step: Any = None  # from the time before that
+        self._stale = self._last is not None  # the model may hold other results than the table
+        self._closed = False  # the last row was unfinished, and so the model has not had it
+        lab.places[device] = self._samples.through(self._last) if self._stale else 0
 
-    def join(self, items: Iterable[Item]) -> Iterator[Item]:
-        """The rows with their labels. A batch waits for the next, which says where it ends."""
+    def join(self, items: Iterable[Item], ending: bool = True) -> Iterator[Item]:
+        """The rows with their labels. A file's batch waits for the next, to see where it ends."""
         held: Batch | None = None
         waiting: list[Item] = []
-        latest: NDArray[Any] = self._t[:0]  # the last two distinct times
         for item in items:
+            if isinstance(item, Seen) and item.rows.t[-1] >= self._last:
+                self._lab.current = True
             if not isinstance(item, Batch):
-                yield from () if held else [item]
-                waiting += [item] if held else ()
+                if held:
+                    waiting.append(item)
+                else:
+                    yield item
                 continue
-            self._check_kinds()
-            end = max(self._next, int(np.searchsorted(self._t, item.t[0])))
+            self._lab.check_times(self._rows)
+            self._lab.current = True
             if held:
-                yield self._attach(held, end)
-            else:
-                yield from self._before(end)
+                yield from self._labelled(held, item.t[0])
             yield from waiting
-            held, waiting, latest = item, [], np.unique(np.append(latest, item.t))[-2:]
-            if self._next == len(self._t):  # there is no result left to wait for
-                yield self._attach(item, self._next)
+            held, waiting = item, []
+            if self._rows.reader.live or self._samples.before(item.t[-1]) == len(self._samples.t):
+                yield from self._labelled(item, None)
                 held = None
         if held:
-            gap = latest[-1] - latest[-1 if self._open_ended else 0]
-            end = int(np.searchsorted(self._t, latest[-1] + gap, "left" if gap else "right"))
-            yield self._attach(held, max(end, self._next))
-        elif not latest.size and self._resumed_at is not None:
-            self._check_kinds()
-            yield from self._before(0)
-        self._pass("after_last_row", len(self._t))
+            yield from self._labelled(held, self._expected(held.t) if ending else None)
         yield from waiting
+        if ending and self._last is not None and not self._closed:
+            self._lab.check_times(self._rows)
+            self._lab.follow(patient=False)
+            yield from self._caught_up(self._last, self._expected([self._last]))
 
-    def amended(self, results: Results, count: int) -> None:
-        """Note that this many of these results were new to the model."""
-        self.counts["used"] += count
-        self.counts["earlier_run"] += int(labelled(results.Y).sum()) - count
+    def final(self, batch: Batch, until: Any) -> Batch:
+        """Rows that were answered, with their results as the table has them now, to score them.
 
-    def _before(self, end: int) -> Iterator[Results]:
-        """The results before this run's first row, which may be for the rows of the last run."""
-        if self._resumed_at is None:
-            self._pass("before_first_row", end)
-            return
-        end = max(end, int(np.searchsorted(self._t, self._resumed_at, "right")))
-        rows, self._next = slice(self._next, end), end
-        if rows.start < end:
-            yield Results(self._t[rows], self._Y[rows], self._known_at[rows])
+        `until` is the time of the next row, or None if there has been none.
+        """
+        samples = self._samples
+        end = self._next if until is None else samples.before(until)
+        return attached(batch, samples.results(samples.before(batch.t[0]), end))
 
-    def _pass(self, reason: str, end: int) -> None:
-        self.counts[reason] += int(labelled(self._Y[self._next : end]).sum())
-        self._next = end
+    @property
+    def _next(self) -> int:
+        """The first line of results that the rows have yet to pass."""
+        return self._lab.places[self._device]
 
-    def _attach(self, batch: Batch, end: int) -> Batch:
-        results, count = np.arange(self._next, end), len(batch.t)
-        rows = np.searchsorted(batch.t, self._t[results], side="right") - 1
-        blank = None if self._Y.ndim == 1 else np.nan
-        Y = np.full((count, *self._Y.shape[1:]), blank, self._Y.dtype)
-        known_at = batch.t.astype(np.result_type(batch.t, self._known_at))
-        given, taken = self._Y.reshape(len(self._Y), -1), Y.reshape(count, -1)
-        for target, present in enumerate(labelled(self._Y[results]).T):
-            chosen, first = np.unique(rows[present], return_index=True)
-            nearest = results[present][first]
-            taken[chosen, target] = given[nearest, target]
-            known_at[chosen] = np.maximum(known_at[chosen], self._known_at[nearest])
-            self.counts["used"] += len(chosen)
-            self.counts["same_row"] += int(present.sum()) - len(chosen)
-        self._next = end
-        return batch._replace(Y=Y, known_at=known_at)
+    def _expected(self, t: Any) -> Any:
+        """When the row after these last ones would have come, or None if that is left open."""
+        step = self._last_step(t)
+        return None if self._open_ended or step is None else t[-1] + step
 
-    def _check_kinds(self) -> None:
-        ours, theirs = self.table.converter.times, self._rows.converter.times
-        start = f"its times and those of {self._rows.name} cannot be compared"
-        if ours.dated != theirs.dated:
-            raise self.table.source.file.error(f"{start}: only one has dates; see --time-format")
-        if ours.dated and ours.zoned != theirs.zoned:
-            raise self.table.source.file.error(f"{start}: only one has a zone; give --timezone")
+    def _last_step(self, t: Any) -> Any:
+        times = np.unique(t if self._last is None else np.append(self._last, t))
+        return times[-1] - times[-2] if len(times) > 1 else self._step
+
+    def _labelled(self, batch: Batch, until: Any) -> Iterator[Item]:
+        """A batch is cut where a retest becomes known, so that only later rows are served by it."""
+        self._lab.follow()
+        count = len(batch.t)
+        cuts = np.searchsorted(batch.t, self._lab.samples(self._device).retests, "right")
+        for start, end in pairwise(sorted({0, count, *cuts.tolist()})):
+            rows = batch.part(slice(start, end))
+            yield from self._caught_up(rows.t[0], rows.t[0])
+            if end < count:
+                yield self._attach(rows._replace(after=None, cut=True), batch.t[end])
+            else:
+                yield self._attach(rows, until)
+        self._closed = batch.unfinished
+
+    def _attach(self, batch: Batch, until: Any) -> Batch:
+        samples, last = self._samples, batch.t[-1]
+        end = max(self._next, samples.through(last) if until is None else samples.before(until))
+        results = samples.results(self._next, end, batch.t[0])
+        batch = attached(batch, results)
+        self._count(int(labelled(batch.Y).sum()), int(labelled(results.Y).sum()))
+        self._step, self._last = self._last_step(batch.t), last
+        self._lab.places[self._device] = end
+        return batch
+
+    def _caught_up(self, now: Any, until: Any) -> Iterator[Results]:
+        """What the model lacks of the results for the rows that it has, which end at `until`."""
+        lab, last = self._lab, self._last
+        if (samples := lab.samples(self._device)) is not self._samples:
+            self._samples, self._stale = samples, last is not None
+            lab.places[self._device] = samples.through(last) if self._stale else 0
+        start = self._next
+        end = lab.places[self._device] = (
+            start if until is None else max(start, samples.before(until))
+        )
+        if last is None:
+            lab.fates["before_first_row"] += int(samples.counts(start, end).sum())
+        elif self._stale or ((last <= samples.retests) & (samples.retests < now)).any():
+            self._stale = False
+            yield samples.results(0, end, now)._replace(whole=True, since=lab.since(self._device))
+        elif start < end:  # the last row was answered before it was known where its span ends
+            own = samples.before(last)
+            had, new = samples.counts(own, start), samples.counts(start, end)
+            self._count(int(((had == 0) & (new > 0)).sum()), int(new.sum()))
+            yield samples.results(own, end, now)
+
+    def _count(self, used: int, given: int) -> None:
+        self._lab.fates.update(used=used, same_row=given - used)

@@ -39,7 +39,8 @@ class Leaps:
     def sifted(self, parts: Iterable[_Part]) -> Iterator[_Part]:
         held: deque[tuple[_Part, dict[int, Any]]] = deque()  # with the time of each line
         for part in chain(parts, [None]):
-            held += [] if part is None else [(part, self._times(part))]
+            if part is not None:
+                held.append((part, self._times(part)))
             while held:
                 later = (t for _, times in islice(held, 1, None) for t in times.values())
                 ahead = list(islice(later, 2))
@@ -79,6 +80,7 @@ class Leaps:
         leap = leap and t - (ahead[0] if ahead else last) > self._least
         self._doubted = t if leap else None
         if not leap and (last is None or t > last):
-            gaps += [] if last is None else [t - last]
+            if last is not None:
+                gaps.append(t - last)
             self._last = t
         return bool(leap)

@@ -6,7 +6,7 @@ import os
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import IO
 
@@ -45,7 +45,7 @@ def output_file(path: Path, option: str) -> Iterator[IO[str]]:
 
 
 @contextmanager
-def streamed_file(path: Path, option: str) -> Iterator[IO[str]]:
+def _streamed_file(path: Path, option: str) -> Iterator[IO[str]]:
     """Write straight to `path`, or to standard output for `-`, so that it can be followed."""
     with _naming(path), ExitStack() as stack:
         if str(path) == "-":
@@ -57,7 +57,12 @@ def streamed_file(path: Path, option: str) -> Iterator[IO[str]]:
         yield text
 
 
-def is_stream(path: Path) -> bool:
+def predictions_file(path: Path, live: bool) -> AbstractContextManager[IO[str]]:
+    """If `live` the rows will not be answered again, so their answers must outlive a failure."""
+    return (_streamed_file if live or _is_stream(path) else output_file)(path, "--predictions")
+
+
+def _is_stream(path: Path) -> bool:
     """Whether it is standard output, a named pipe or a device, none of which can be replaced."""
     return str(path) == "-" or path.is_fifo() or path.is_char_device()
 

@@ -1,60 +1,102 @@
-"""The predictions file: one row for each input row, at full precision."""
+"""The predictions table: one row for each input row, at full precision."""
 
 import csv
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from leastaction.models.answers import Answers
-from leastaction.tables.batches import Batch
-from leastaction.tables.cells import is_finite_number
+from leastaction.tables.values.cells import is_finite_number
+
+Cells = Sequence[Sequence[object]]  # a list for each column, with None for an empty cell
 
 
-class PredictionsWriter:
-    def __init__(self, text: IO[str], targets: list[str], classes: list[str] | None) -> None:
-        self._text, self._classes = text, classes or []
-        self._writer = csv.writer(text, lineterminator="\n")
-        self._header = _header(targets, classes)
-        self._writer.writerow(["time", *map(as_text, self._header)])
+class Layout:
+    """The columns: the time, then the answers, and last the device if there is one."""
 
-    def skip(self, stamps: Sequence[object]) -> None:
-        """Rows with no answer."""
-        self._writer.writerows([as_text(stamp), *[""] * len(self._header)] for stamp in stamps)
-        self._text.flush()
+    def __init__(self, targets: list[str], classes: list[str] | None, by: list[str]) -> None:
+        self._classes = classes or []
+        if classes is None:
+            prefixes = [f"{name}_" for name in targets] if len(targets) > 1 else [""]
+            names = [x + name for x in prefixes for name in ("prediction", "lower", "upper")]
+        else:
+            names = ["prediction", *(f"p_{name}" for name in classes)]
+        self.header = ["time", *names, *by]
+        self._width = 1 + len(names)
+        self.numeric = range(1 if classes is None else 2, self._width)  # the rest hold text
 
-    def add(self, batch: Batch, answers: Answers, known: Sequence[Any]) -> None:
+    def unanswered(self, stamps: Sequence[object]) -> Cells:
+        return [stamps, *[[None] * len(stamps)] * (self._width - 1)]
+
+    def answered(self, stamps: Sequence[object], answers: Answers, known: Sequence[Any]) -> Cells:
         """`known` names the columns of the probabilities. Classes yet to appear get 0."""
-        stamps = batch.stamps
         if answers.probabilities is None:
             assert answers.lower is not None
             assert answers.upper is not None
             by_target = np.stack([answers.prediction, answers.lower, answers.upper], axis=2)
-            columns: list[Any] = _columns(by_target.reshape(len(stamps), -1))
-        else:
-            every = np.zeros((len(stamps), len(self._classes)))
-            for name, probabilities in zip(known, answers.probabilities.T, strict=True):
-                if name in self._classes:
-                    every[:, self._classes.index(name)] = probabilities
-            every[np.isnan(answers.probabilities).all(axis=1)] = np.nan
-            columns = [list(map(as_text, answers.prediction)), *_columns(every)]
-        self._writer.writerows(zip(map(as_text, stamps), *columns, strict=True))
+            return [stamps, *_columns(by_target.reshape(len(stamps), -1))]
+        every = np.zeros((len(stamps), len(self._classes)))
+        for name, probabilities in zip(known, answers.probabilities.T, strict=True):
+            if name in self._classes:
+                every[:, self._classes.index(name)] = probabilities
+        every[np.isnan(answers.probabilities).all(axis=1)] = np.nan
+        return [stamps, answers.prediction.tolist(), *_columns(every)]
+
+
+class PredictionsWriter:
+    """Writes the table as CSV, and flushes whatever it is given."""
+
+    def __init__(self, text: IO[str], layout: Layout) -> None:
+        self._text, self._numeric = text, layout.numeric
+        self._writer = csv.writer(text, lineterminator="\n")
+        self._writer.writerow(map(_as_text, layout.header))
+
+    def add(self, cells: Cells) -> None:
+        columns: list[Iterable[object]] = [
+            column if i in self._numeric else map(_as_text, column)
+            for i, column in enumerate(cells)
+        ]
+        self._writer.writerows(zip(*columns, strict=True))
         self._text.flush()
 
 
-def as_text(cell: object) -> object:
+class PredictionsKeeper:
+    """Keeps the table in memory."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+        self._kinds = [float if i in layout.numeric else object for i in range(len(layout.header))]
+        self._parts = [[np.zeros(0, kind)] for kind in self._kinds]
+
+    def add(self, cells: Cells) -> None:
+        for parts, kind, column in zip(self._parts, self._kinds, cells, strict=True):
+            parts.append(np.array(column, kind))
+
+    def columns(self) -> dict[str, NDArray[Any]]:
+        """By name. The times are numbers if they are all spelled as numbers."""
+        columns: dict[str, NDArray[Any]] = {}
+        for name, parts in zip(self._layout.header, self._parts, strict=True):
+            # The devices' column has the user's name for it, which may be taken.
+            columns[f"{name}.1" if name in columns else name] = np.concatenate(parts)
+        return columns | {"time": _numbers(columns["time"])}
+
+
+def _numbers(stamps: NDArray[Any]) -> NDArray[Any]:
+    for kind in np.int64, np.float64:
+        try:
+            return stamps.astype(kind)
+        except (ValueError, OverflowError):
+            continue
+    return stamps
+
+
+def _as_text(cell: object) -> object:
     """An apostrophe before whatever a spreadsheet would run as a formula."""
     if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")):
         return cell if is_finite_number(cell) else f"'{cell}"
     return cell
-
-
-def _header(targets: list[str], classes: list[str] | None) -> list[str]:
-    if classes is not None:
-        return ["prediction", *(f"p_{name}" for name in classes)]
-    prefixes = [f"{name}_" for name in targets] if len(targets) > 1 else [""]
-    return [prefix + name for prefix in prefixes for name in ("prediction", "lower", "upper")]
 
 
 def _columns(values: NDArray[np.float64]) -> list[list[float | None]]:

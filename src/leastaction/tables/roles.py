@@ -7,20 +7,26 @@ from dataclasses import replace
 from itertools import pairwise, takewhile
 
 from leastaction.errors import InputError
-from leastaction.tables.cells import Numbers, is_blank, is_finite_number, looks_numeric, number
 from leastaction.tables.chunk import Chunk
-from leastaction.tables.classes import Classes
-from leastaction.tables.dates import CLOCK, is_date
-from leastaction.tables.header import ROW_NAMES, key
+from leastaction.tables.formats.header import ROW_NAMES, key
+from leastaction.tables.formats.reader import Reader
 from leastaction.tables.place import Place
 from leastaction.tables.reading import Reading
-from leastaction.tables.source import Source
+from leastaction.tables.values.cells import (
+    Numbers,
+    is_blank,
+    is_finite_number,
+    looks_numeric,
+    number,
+)
+from leastaction.tables.values.classes import Classes
+from leastaction.tables.values.dates import CLOCK, is_date
 
 _TIME_NAME = re.compile(r"(time ?stamp|date ?time|time|date|epoch|unix ?time)( ?[(\[].*)?")
 _PARTS = ("year", "month", "day", "hour", "minute", "second")
 
 
-def assign_columns(source: Source, first: Chunk, reading: Reading, time_option: str) -> Reading:
+def assign_columns(reader: Reader, first: Chunk, reading: Reading, time_option: str) -> Reading:
     """Check the user's names against the file, and settle from the file the roles left open."""
     given = {
         "--target": reading.targets,
@@ -30,22 +36,23 @@ def assign_columns(source: Source, first: Chunk, reading: Reading, time_option: 
         "--ignore": reading.ignore,
         "--by": reading.by,
     }
-    named = {option: source.columns(option, names) for option, names in given.items()}
-    for name, count in Counter(x for names in named.values() for x in names).most_common(1):
+    named = {option: reader.columns(option, names) for option, names in given.items()}
+    for name, count in Counter(x for names in named.values() for x in names).items():
         options = [option for option, names in named.items() if name in names]
         if count > 1 and options != ["--time", "--inputs"]:
             raise InputError(f"column {name!r} is named twice, in {' and '.join(options)}")
-    free = [name for name in source.names if not any(name in x for x in named.values())]
+    free = [name for name in reader.names if not any(name in x for x in named.values())]
     time = named[time_option]
     if reading.time is None:
-        for devices in (first.cells[name] for name in named["--by"]):  # each has its own clock
+        if named["--by"]:  # each device has its own clock
+            devices = first.cells[named["--by"][0]]
             first = first.take([row for row, name in enumerate(devices) if name == devices[0]])
-        time = plain_time(source, first, free, time_option)
+        time = plain_time(reader, first, free, time_option)
     others = [name for name in free if name not in time and name != ROW_NAMES]
     inputs = others if reading.inputs is None else named["--inputs"]
-    categorical = source.columns("--categorical", reading.categorical)
-    for name in set(categorical) - set(inputs):
-        raise InputError(f"--categorical names {name!r}, which is not an input")
+    categorical = reader.columns("--categorical", reading.categorical)
+    if strays := [name for name in categorical if name not in inputs]:
+        raise InputError(f"--categorical names {strays[0]!r}, which is not an input")
     return replace(
         reading,
         targets=named["--target"],
@@ -58,7 +65,7 @@ def assign_columns(source: Source, first: Chunk, reading: Reading, time_option: 
     )
 
 
-def plain_time(source: Source, first: Chunk, names: Sequence[str], option: str) -> list[str]:
+def plain_time(reader: Reader, first: Chunk, names: Sequence[str], option: str) -> list[str]:
     """The only dates, with their time of day; or year, month and day; or a column named so."""
     samples = {name: _sample(first.cells[name]) for name in names}
     found = [name for name in names if _mostly(list(map(is_date, samples[name])))]
@@ -68,7 +75,7 @@ def plain_time(source: Source, first: Chunk, names: Sequence[str], option: str) 
         both = _sample(first.joined(found + clocks).cells)
         if _mostly(list(map(is_date, both))):
             return found + clocks
-    parts = list(takewhile(names.__contains__, (source.find(part) or "" for part in _PARTS)))
+    parts = list(takewhile(names.__contains__, (reader.find(part) or "" for part in _PARTS)))
     if not found and len(parts) >= 3:
         return parts
     found = found or [
@@ -78,35 +85,35 @@ def plain_time(source: Source, first: Chunk, names: Sequence[str], option: str) 
     ]
     if len(found) > 1:
         cause = f"both {found[0]!r} and {found[1]!r} look like the time; choose with {option}"
-        raise source.file.error(cause)
+        raise reader.file.error(cause)
     return found
 
 
-def assign_task(source: Source, reading: Reading) -> Reading:
+def assign_task(reader: Reader, reading: Reading) -> Reading:
     """Settle the task and the classes from the labels in view."""
     target, numbers = reading.targets[0], Numbers(reading.decimal, reading.na)
     task = reading.task or ("classification" if reading.classes else None)
     if task is None:
-        wordy = len(reading.targets) == 1 and _holds_only_words(source, target, numbers)
+        wordy = len(reading.targets) == 1 and _holds_only_words(reader, target, numbers)
         task = "classification" if wordy else "regression"
     if task == "regression":
         return replace(reading, task=task)
     if len(reading.targets) > 1:
         raise InputError("--task classification takes one --target")
     classes = Classes(reading.classes)
-    for chunk in () if source.live else source.ahead():
+    if reader.live:
+        return replace(reading, task=task)
+    for chunk in reader.ahead():
         classes.read(chunk.column(target), numbers)
-    return replace(reading, task=task, classes=reading.classes if source.live else classes.names)
+    return replace(reading, task=task, classes=classes.names)
 
 
 def counters(first: Chunk, names: Sequence[str]) -> list[str]:
     """The columns that go up by one on each of the first rows."""
+    if len(first.lines) < 5:
+        return []
     steps = {name: pairwise(map(number, first.cells[name])) for name in names}
-    return [
-        name
-        for name in (names if len(first.lines) >= 5 else ())
-        if all(a is not None and a + 1 == b for a, b in steps[name])
-    ]
+    return [name for name in names if all(a is not None and a + 1 == b for a, b in steps[name])]
 
 
 def no_labels(file: str, target: str) -> InputError:
@@ -133,10 +140,10 @@ def _wanders(cells: Sequence[str]) -> bool:
     return min(rises, falls) > max(1, len(steps) / 10)
 
 
-def _holds_only_words(source: Source, target: str, numbers: Numbers) -> bool:
+def _holds_only_words(reader: Reader, target: str, numbers: Numbers) -> bool:
     """One number is enough: a note such as "offline" must not turn measurements into classes."""
     words = False
-    for chunk in source.ahead():
+    for chunk in reader.ahead():
         labels = [x for x in set(chunk.cells[target]) if not (is_blank(x) or numbers.is_na(x))]
         if any(map(looks_numeric, labels)):
             return False

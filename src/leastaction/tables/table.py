@@ -4,23 +4,23 @@ import copy
 import logging
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from leastaction.errors import InputError
-from leastaction.tables import source as sources
 from leastaction.tables.batches import Batch, Converter, Skipped, number_columns
-from leastaction.tables.cells import find_decimal, is_finite_number
 from leastaction.tables.chunk import Chunk
-from leastaction.tables.doubts import missing_codes
+from leastaction.tables.formats import reader as readers
+from leastaction.tables.formats.file import Origin
+from leastaction.tables.formats.reader import Reader
 from leastaction.tables.leaps import Leaps
 from leastaction.tables.place import BadRowError
 from leastaction.tables.reading import Reading
 from leastaction.tables.roles import assign_columns, assign_task, counters
-from leastaction.tables.source import Source
-from leastaction.tables.times import find_format
+from leastaction.tables.values.cells import find_decimal, is_finite_number
+from leastaction.tables.values.doubts import missing_codes
+from leastaction.tables.values.times import find_format
 
 _log = logging.getLogger("leastaction")
 
@@ -35,7 +35,7 @@ class Table:
 
     def __init__(
         self,
-        path: Path,
+        origin: Origin,
         reading: Reading,
         *,
         own_labels: bool = True,
@@ -45,23 +45,24 @@ class Table:
         wanted = [*(reading.time or ()), *(reading.inputs or ()), *reading.categorical, *reading.by]
         labels = [*reading.targets, *reading.label_time]
         every = [*labels, *wanted, *reading.ignore]
-        self.source = source = Source(path, reading, every, growing and not reading.sort)
-        self.name, self.skipped, self.unread = source.name, 0, list[str]()
-        if reading.sort and source.live:
-            raise source.file.error("--sort needs a file, as a pipe cannot be read ahead")
+        named = own_labels or bool(wanted)
+        self.reader = reader = Reader(origin, reading, every, growing and not reading.sort, named)
+        self.name, self.skipped, self.unread = reader.name, 0, list[str]()
+        if reading.sort and reader.live:
+            raise reader.file.error("--sort needs a file, as a pipe cannot be read ahead")
         if not own_labels:
             names = (part for name in labels for part in (name, *name.split(",")))
-            present = set(filter(None, map(source.find, names)))
+            present = set(filter(None, map(reader.find, names)))
             self.unread = sorted(present)
-            ignore = sorted(present.union(source.columns("--ignore", reading.ignore)))
+            ignore = sorted(present.union(reader.columns("--ignore", reading.ignore)))
             reading = replace(reading, targets=[], label_time=[], delay=None, ignore=ignore)
         if reading.settled:
-            source.columns("the model", wanted + (labels if own_labels else []), respell=True)
-        if beside and reading.time is None and all(map(source.find, beside.time or ())):
+            reader.columns("the model", wanted + (labels if own_labels else []), respell=True)
+        if beside and reading.time is None and all(map(reader.find, beside.time or ())):
             reading = replace(reading, time=beside.time)
-        self.first = first = source.first()
-        self._reading = reading = _settle(source, first, reading, beside)
-        self.converter = Converter(reading, source.usual_decimal, beside is None, source.live)
+        self.first = first = reader.first()
+        self._reading = reading = _settle(reader, first, reading, beside)
+        self.converter = Converter(reading, reader.usual_decimal, beside is None, reader.live)
         self.counters = counters(first, reading.inputs or ())
         self.codes: dict[float, str] = {}  # numbers that may mean missing, and where they stand
 
@@ -87,7 +88,7 @@ class Table:
         start = self.converter.position
         yield from self._items()
         if self.skipped >= max(1, self.converter.position - start):
-            raise self.source.file.error("every row is bad, so there is nothing to read")
+            raise self.reader.file.error("every row is bad, so there is nothing to read")
 
     def pass_over(self, error: InputError) -> None:
         """Count a bad row, or refuse it."""
@@ -98,9 +99,13 @@ class Table:
             _log.warning("skipped bad row number %d: %s", self.skipped, error)
 
     def _items(self) -> Iterator[Batch | Skipped]:
-        convert = self.converter.convert
         parts = self.sorted() if self._reading.sort else ((x, None) for x in self._chunks())
-        for item in (item for chunk, t in parts for item in convert(chunk, t)):
+        for chunk, t in parts:
+            yield from self.converted(chunk, t)
+
+    def converted(self, chunk: Chunk | BadRowError, t: Any = None) -> Iterator[Batch | Skipped]:
+        """The items of some of its rows. `t` holds their times if those have been read already."""
+        for item in self.converter.convert(chunk, t):
             if isinstance(item, Skipped):
                 self.pass_over(item.error)
             else:
@@ -109,13 +114,13 @@ class Table:
             yield item
 
     def _chunks(self) -> Iterator[Chunk | BadRowError]:
-        source, time = self.source, self._reading.time
+        reader, time = self.reader, self._reading.time
         strict = not self._reading.skip_bad_rows
-        watched = not strict or (source.growing and self.converter.times.dated)
+        watched = not strict or (reader.growing and self.converter.times.dated)
         if not (time and watched and self.converter.ordered):
-            return source.chunks()
-        leaps = Leaps(self._timing(), time, live=source.live, growing=source.growing, strict=strict)
-        return leaps.sifted(source.chunks())
+            return reader.chunks()
+        leaps = Leaps(self._timing(), time, live=reader.live, growing=reader.growing, strict=strict)
+        return leaps.sifted(reader.chunks())
 
     def _timing(self) -> Converter:
         """A converter of the times alone, in any order."""
@@ -125,10 +130,10 @@ class Table:
     def sorted(self) -> Iterator[tuple[Chunk | BadRowError, Any]]:
         """The rows that have no time, and then the others by time. The file is held in memory."""
         names, decimal = self._reading.time or [], self.converter.decimal
-        cells: dict[str, list[str]] = {name: [] for name in self.source.names}
+        cells: dict[str, list[str]] = {name: [] for name in self.reader.names}
         lines: list[int] = []
         trial, rough = self._timing(), []
-        for chunk in self.source.chunks():
+        for chunk in self.reader.chunks():
             for item in trial.convert(chunk):
                 if isinstance(item, Skipped):
                     yield BadRowError(str(item.error)), None
@@ -145,26 +150,26 @@ class Table:
             whole = whole.take(range(len(lines) - 1, -1, -1))
         t = copy.copy(self.converter.times).read(whole.joined(names), decimal)
         self.converter.times.zoned = trial.times.zoned
-        order, size = np.argsort(t, kind="stable"), max(1, sources.CHUNK_CELLS // len(cells))
+        order, size = np.argsort(t, kind="stable"), max(1, readers.CHUNK_CELLS // len(cells))
         for start in range(0, len(order), size):
             rows = order[start : start + size]
             yield whole.take(rows.tolist()), t[rows]
 
 
-def _settle(source: Source, first: Chunk, reading: Reading, beside: Reading | None) -> Reading:
-    reading = assign_columns(source, first, reading, "--sample-time" if beside else "--time")
+def _settle(reader: Reader, first: Chunk, reading: Reading, beside: Reading | None) -> Reading:
+    reading = assign_columns(reader, first, reading, "--sample-time" if beside else "--time")
     time, form = reading.time or [], reading.time_format
     if not time and (reading.sort or form not in (None, "number") or reading.timezone):
         cause = "--sort, --time-format and --timezone need a time column; name it with --time"
-        raise source.file.error(cause)
+        raise reader.file.error(cause)
     if time and form is None:
         fallback = beside.time_format if beside else None
-        form = find_format(lambda: (chunk.joined(time) for chunk in source.ahead()), fallback)
+        form = find_format(lambda: (chunk.joined(time) for chunk in reader.ahead()), fallback)
     reading = replace(reading, time_format=form or "number", settled=True)
     names = number_columns(reading)
-    columns = (chunk.column(name) for chunk in source.ahead() for name in names)
+    columns = (chunk.column(name) for chunk in reader.ahead() for name in names)
     try:
-        decimal = reading.decimal or find_decimal(columns, source.usual_decimal)
+        decimal = reading.decimal or find_decimal(columns, reader.usual_decimal)
     except InputError:
         if not (decimal := beside.decimal if beside else None):
             raise
@@ -172,7 +177,7 @@ def _settle(source: Source, first: Chunk, reading: Reading, beside: Reading | No
     open_ = set(reading.inputs or ()) - {*reading.categorical, *reading.categories}
     numeric = [x for x in open_ if _mostly_numbers(first.cells[x][:20])]
     reading = replace(reading, decimal=decimal, numeric=[*reading.numeric, *numeric])
-    return assign_task(source, reading) if reading.targets else reading
+    return assign_task(reader, reading) if reading.targets else reading
 
 
 def _mostly_numbers(cells: Any) -> bool:

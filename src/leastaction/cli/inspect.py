@@ -1,0 +1,19 @@
+"""`leastaction inspect`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+from leastaction.cli.messages import failures_as_messages
+from leastaction.cli.options import Json
+
+
+def inspect(model: Annotated[Path, Argument(metavar="M.npz")], as_json: Json = False) -> None:
+    """Show a saved model's settings and columns, and how far it has got."""
+    with failures_as_messages():
+        from leastaction.runs.inspection import inspected
+
+        facts, text = inspected(model)
+        print(json.dumps(facts, indent=2, default=str) if as_json else text)

@@ -1,0 +1,128 @@
+"""The page that answers "can I trust this?" for a fleet: each device's verdict, and the worst."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from leastaction.models.handle import Handle
+from leastaction.report import quality
+from leastaction.report.evidence import Evidence
+from leastaction.report.page import Bar, Block, Finding, Page, Section, Table, Verdict
+from leastaction.report.trust import model_sections
+from leastaction.report.verdict import error_text, predictors, verdict
+
+_MOST_ROWS, _MOST_DRAWN, _MOST_NAMED = 200, 3, 6
+_LEVELS = {  # from the worst, each with what it says of a device
+    "bad": "cannot be trusted",
+    "doubtful": "can be trusted only with care",
+    "unknown": "had too few labels to tell",
+    "good": "clearly beat both baselines",
+}
+
+
+class Device(NamedTuple):
+    name: str
+    evidence: Evidence
+    model: Handle
+    error: Exception | None
+
+
+class _Judged(NamedTuple):
+    """A device, for one target."""
+
+    device: Device
+    level: str
+    answer: str
+    ratio: float  # of its error to the better baseline's; NaN if nothing was scored
+
+    @property
+    def rank(self) -> tuple[int, float]:
+        return list(_LEVELS).index(self.level), 0.0 if math.isnan(self.ratio) else -self.ratio
+
+
+def fleet_page(
+    devices: Sequence[Device], targets: Sequence[str], file: str, about: str, reading: list[Block]
+) -> Page:
+    """`about` says what ran, and `reading` how the file was read."""
+    judged = [
+        sorted((_judged(device, k) for device in devices), key=lambda each: each.rank)
+        for k in range(len(targets))
+    ]
+    verdicts = [_verdict(name, own) for name, own in zip(targets, judged, strict=True)]
+    tables = [_table(targets[k], k, own) for k, own in enumerate(judged) if own]
+    worst = sorted(
+        (x for own in judged for x in own if x.device.evidence.rows), key=lambda x: x.rank
+    )
+    drawn = list({each.device.name: each.device for each in worst}.values())[:_MOST_DRAWN]
+    lead = (
+        f"{about}, with a model for each device ({len(devices):,} in all). Each row was predicted "
+        "before its label was seen, and each device is judged on its own."
+    )
+    if drawn and len(drawn) < len(devices):
+        lead += f" Only the worst devices are drawn: {', '.join(each.name for each in drawn)}."
+    sections = [_section(device, number) for number, device in enumerate(drawn, 1)]
+    sections = [Section("Devices", tables), *sections, Section("How the file was read", reading)]
+    return Page(f"Can I trust the predictions for {file}?", lead, sections, verdicts)
+
+
+def _judged(device: Device, target: int) -> _Judged:
+    level, _, answer, _ = verdict(device.evidence, target)
+    if device.error:
+        level, answer = "bad", f"No. It failed: {device.error}"
+    if not device.evidence.scored[target].rows:
+        return _Judged(device, level, answer, math.nan)
+    ours, *theirs = device.evidence.errors(target).tolist()
+    ratio = ours / min(theirs) if min(theirs) else math.inf if ours else 1.0
+    return _Judged(device, level, answer, ratio)
+
+
+def _verdict(target: str, judged: Sequence[_Judged]) -> Verdict:
+    counts, findings = Counter(each.level for each in judged), []
+    for level, count in counts.items():
+        names = [each.device.name for each in judged if each.level == level][:_MOST_NAMED]
+        more = f" and {count - len(names):,} more" if count > len(names) else ""
+        text = f"{count:,} of {len(judged):,} devices {_LEVELS[level]}: {', '.join(names)}{more}."
+        findings.append(Finding(level, text))
+    if counts.keys() <= {"unknown"}:
+        return Verdict("unknown", target, "Too few labels to tell.", findings)
+    if counts.keys() == {"good"}:
+        return Verdict("good", target, "Yes. Every device clearly beats both baselines.", findings)
+    if counts.keys() <= {"bad", "unknown"}:
+        return Verdict("bad", target, "No. No device beats a simple baseline.", findings)
+    answer = (
+        f"With care. The answer is a clear yes for {counts['good']:,} of {len(judged):,} devices."
+    )
+    return Verdict("doubtful", target, answer, findings)
+
+
+def _table(name: str, target: int, judged: Sequence[_Judged]) -> Table:
+    first = judged[0].device.evidence
+    header = ["Device", "Labels", *map(str.capitalize, predictors(first)), "Model ÷ baseline"]
+    rows = []
+    for device, _, answer, ratio in judged[:_MOST_ROWS]:
+        evidence, cells = device.evidence, list[object]([None] * 4)
+        if count := evidence.scored[target].rows:
+            cells = [error_text(evidence, error) for error in evidence.errors(target)]
+            cells.append(Bar(f"{ratio:.2f}", min(ratio, 1.0)))
+        rows.append([device.name, f"{count:,}", *cells, answer])
+    caption = (
+        f"{name}: each device's {'error rate' if first.classifying else 'RMSE'}, worst first. "
+        "The ratio is to the better baseline, so the model leads where it is under 1."
+    )
+    if len(judged) > _MOST_ROWS:
+        caption += f" These are the first {_MOST_ROWS} of {len(judged):,} devices."
+    return Table(f"devices-{target + 1}", caption, [*header, "Can it be trusted?"], rows)
+
+
+def _section(device: Device, number: int) -> Section:
+    """All that one model's page would show, with anchors of its own."""
+    evidence, blocks = device.evidence, list[Block]()
+    for k in range(len(evidence.targets)):
+        _, name, answer, findings = verdict(evidence, k)
+        blocks.append(" ".join([f"{name}: {answer}", *(finding.text for finding in findings)]))
+    blocks += [x for section in model_sections(evidence, device.model) for x in section.blocks]
+    blocks += [*quality.gaps(evidence), quality.columns(evidence)]
+    named = [x if isinstance(x, str) else replace(x, name=f"{x.name}-of-{number}") for x in blocks]
+    return Section(f"Device {device.name}", named)

@@ -1,0 +1,114 @@
+"""`leastaction.learn` and `leastaction.sweep`: the command's work, for Python."""
+
+import logging
+import os
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from leastaction.runs.learn import Job, Learning
+from leastaction.runs.sinks import Predictions
+from leastaction.runs.summary import Summary
+from leastaction.tables.predictions import PredictionsKeeper
+
+if TYPE_CHECKING:
+    from leastaction.runs.sweep import Ranked
+
+
+class Result:
+    """What `learn` returns. Printed, it is the command's summary.
+
+    Attributes:
+        predictions: a row for each row, with the columns of the predictions file. It is a pandas
+            data frame, or without pandas a dict of arrays.
+        summary: the dict that `--json` prints.
+        model: the `Regressor` or `Classifier` as it stands at the end, or with `by` the `Fleet`.
+    """
+
+    def __init__(self, run: Learning, summary: Summary, predictions: Any) -> None:
+        self.predictions = predictions
+        self.summary: dict[str, Any] = summary.facts()
+        self.model: Any = run.models.held
+        self._run, self._summary, self._text = run, summary, summary.as_text()
+
+    def __repr__(self) -> str:
+        return self._text
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Write the page that says whether to trust the predictions."""
+        self._run.job._replace(report=Path(path)).check_outputs()
+        self._run.report.write(Path(path), self._summary)
+
+
+class SweepResult:
+    """What `sweep` returns. Printed, it is the command's table.
+
+    Attributes:
+        summary: the dict that `--json` prints. Its `ranking` lists the settings, best first.
+    """
+
+    def __init__(self, ranked: "Ranked") -> None:
+        self.summary: dict[str, Any] = ranked.facts()
+        self._ranked = ranked
+
+    def __repr__(self) -> str:
+        return self._ranked.as_text()
+
+    def plot(self, path: str | os.PathLike[str]) -> None:
+        """Draw the ranking in a PNG file."""
+        self._ranked.draw(Path(path))
+
+
+def learn(source: Any, **options: Any) -> Result:
+    """Predict each row of a table, then learn from its label, as `leastaction learn` does.
+
+    Args:
+        source: the path of a file, or a data frame.
+        options: the command's flags, as in `target="purity", delay="2h", skip_bad_rows=True`.
+            They may be lists, a `timedelta` or a law, and `labels` may be a data frame.
+    """
+    with _quietly():
+        run = Learning(Job.of(source, options), reporting=True)
+        kept = PredictionsKeeper(run.layout)
+        run.runner.sinks.append(Predictions(run.layout, kept.add))
+        summary = run.run(lambda share: None, signals=run.job.model is not None)
+    if summary.stopped:  # the model is saved, so the signal can go on to the caller's handler
+        signal.raise_signal(signal.Signals[summary.stopped])
+    index = getattr(source, "index", None) if hasattr(source, "iloc") else None
+    return Result(run, summary, _framed(kept.columns(), None if run.job.reading.sort else index))
+
+
+def sweep(source: Any, **options: Any) -> SweepResult:
+    """Rank laws and parameters by their error on a table, as `leastaction sweep` does.
+
+    Args:
+        source: the path of a file, or a data frame.
+        options: as for `learn`, but each option of the model takes a list of values to try.
+    """
+    from leastaction.runs import sweep  # it draws, and Matplotlib is slow to import
+
+    with _quietly():
+        return SweepResult(sweep.sweep(source, options, lambda share: None))
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Python prints a logged warning that finds no handler. The caller's own still get it."""
+    logger, handler = logging.getLogger("leastaction"), logging.NullHandler()
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+
+
+def _framed(columns: dict[str, Any], index: Any) -> Any:
+    """With the index of the frame that they answer, so that the two can be set side by side."""
+    try:
+        import pandas as pd
+    except ImportError:
+        return columns
+    fits = index is not None and len(index) == len(columns["time"])
+    return pd.DataFrame(columns, index=index if fits else None)

@@ -1,0 +1,75 @@
+"""The options of a sweep, each with any number of values, as a list of settings to try."""
+
+from collections.abc import Iterator, Mapping
+from itertools import product
+from typing import Any, NamedTuple
+
+from leastaction.errors import InputError
+from leastaction.laws.law import Law
+from leastaction.runs.names import LISTED, PARAMETERS, LawName, flag
+from leastaction.runs.options import choice, is_many
+from leastaction.runs.settings import Settings, spelled
+
+_SHARED = ("hidden", "spacing", "buffer")
+_BY_ROOTS = ("roots", "gain")
+
+_Values = dict[str, list[Any]]
+
+
+class Point(NamedTuple):
+    """A point of the grid: its options as `learn` takes them, and its settings for each seed."""
+
+    options: str
+    seeds: list[Settings]
+
+
+def grid_of(given: Mapping[str, Any]) -> list[Point]:
+    """Each law, by default all, with every combination of the values of its own parameters."""
+    values = {name: _values(name, each) for name, each in given.items()}
+    named = values.pop("law", list(LawName))
+    laws = [law if isinstance(law, Law) else choice("law", law, LawName) for law in named]
+    seeds = [_value("seed", seed) for seed in values.pop("seed", ["0"])]
+    for name in values:
+        if not any(name in _taken(law, values) for law in laws):
+            raise InputError(f"{flag(name)} does not go with the laws and parameters to be tried")
+    return [point for law in laws for point in _points(law, values, seeds)]
+
+
+def _values(name: str, given: Any) -> list[Any]:
+    """Each value to try, once, as text unless it is a law."""
+    values: list[Any] = []
+    for value in given if is_many(given) else [given]:
+        if isinstance(value, Law):
+            values.append(value)
+        elif name in LISTED:
+            values.append(spelled(value).strip())
+        else:
+            values += map(str.strip, str(value).split(","))
+    if not values:
+        raise InputError(f"{name} has no value to try")
+    return list(dict.fromkeys(values))
+
+
+def _value(name: str, text: str) -> Any:
+    whole = name in ("seed", "buffer")
+    try:
+        return text if name in LISTED else int(text) if whole else float(text)
+    except (TypeError, ValueError):
+        kind = "whole numbers" if whole else "numbers"
+        raise InputError(f"{flag(name)} takes {kind}, not {text!r}") from None
+
+
+def _taken(law: LawName | Law, values: _Values) -> list[str]:
+    own = PARAMETERS[law] if isinstance(law, LawName) else ()
+    if law is LawName.DISSIPATIVE and "roots" in values:
+        own = _BY_ROOTS
+    return [name for name in values if name in (*own, *_SHARED)]
+
+
+def _points(law: LawName | Law, values: _Values, seeds: list[int]) -> Iterator[Point]:
+    names = _taken(law, values)
+    for texts in product(*(values[name] for name in names)):
+        chosen = dict(zip(names, texts, strict=True))
+        options = "".join(f" {flag(name)} {text}" for name, text in chosen.items())
+        typed = {name: _value(name, text) for name, text in chosen.items()} | {"law": law}
+        yield Point(f"--law {law}{options}", [Settings.of(typed | {"seed": x}) for x in seeds])

@@ -1,0 +1,64 @@
+"""What a model file holds, as plain values and in words."""
+
+from pathlib import Path
+from typing import Any
+
+from leastaction.runs.models import Models
+from leastaction.runs.notes import plain_reading
+from leastaction.runs.saved import Saved
+from leastaction.runs.settings import law_name
+from leastaction.runs.summary import count_lines, titled
+from leastaction.tables.account import columns, counted, listed
+
+
+def inspected(path: Path) -> tuple[dict[str, Any], str]:
+    models = Models.load(path)
+    saved, counts = models.shared, models.counts
+    kind, law, reading = type(saved.model).__name__, law_name(saved.handle), saved.reading
+    facts: dict[str, Any] = {"file": str(path), "kind": type(models.held).__name__, "law": law}
+    facts["settings"] = repr(saved.model)
+    rest = {"counts": counts, "reading": reading and plain_reading(reading)}
+    lines = {"settings": facts["settings"]}
+    if models.fleet is not None:
+        lines["devices"] = listed(list(models.devices))
+    if reading:
+        lines |= {"targets": listed(reading.targets), **columns(reading)}
+        lines["labels"] = "from a table of their own" if reading.sample_time else ""
+    if models.fleet is None:
+        facts |= _facts(saved) | rest
+        lines |= _lines(saved, facts)
+        first = f"{path}: {kind}, law {law}, {counted(counts['rows'], 'row')} seen"
+    else:
+        devices = {name: models.saved(name) for name in models.devices}
+        facts |= rest
+        facts["devices"] = {
+            name: {"last_time": own.bookmark.time, "counts": own.model.counts}
+            for name, own in devices.items()
+        }
+        first = f"{path}: Fleet of {counted(len(devices), 'device')}, {kind}, law {law}"
+    return facts, "\n".join([first, *titled(lines.items()), "", *count_lines(counts)])
+
+
+def _facts(saved: Saved) -> dict[str, Any]:
+    model, reading = saved.handle, saved.reading
+    return {
+        "targets": reading.targets if reading else model.target_names,
+        "time": reading and (",".join(reading.time or ()) or None),
+        "inputs": reading.inputs if reading else model.input_names,
+        "classes": model.classes,
+        "spacing": saved.model.spacing,
+        "last_time": saved.bookmark.time,
+    }
+
+
+def _lines(saved: Saved, facts: dict[str, Any]) -> dict[str, str]:
+    lines = {}
+    if not saved.reading:
+        names = "targets", "inputs", "classes"
+        lines = {title: listed(list(map(str, facts[title] or ()))) for title in names}
+    unit = " s" if saved.handle.timeline.dated else ""
+    lines["spacing"] = "" if facts["spacing"] is None else f"{facts['spacing']:g}{unit}"
+    lines["last row"] = saved.bookmark.stamp
+    if saved.bookmark.unfinished:
+        lines["last row"] += ", and then a line that had no line end, which is not learned yet"
+    return lines

@@ -1,0 +1,213 @@
+"""Learning from a table: its rows through a model or a fleet, with all that is written of them."""
+
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+from leastaction.errors import DivergenceError, InputError
+from leastaction.fleet.fleet import Fleet
+from leastaction.runs import options as parse
+from leastaction.runs.checkpoints import Checkpoints, Stopped
+from leastaction.runs.members import OF_A_DEVICE, Member
+from leastaction.runs.models import Models, annotate, check_scheduler
+from leastaction.runs.report import Report
+from leastaction.runs.runner import Runner, spreading
+from leastaction.runs.scores import Backlog, Scores
+from leastaction.runs.settings import SETTINGS, Settings
+from leastaction.runs.sinks import FailureLog, Predictions, Sink
+from leastaction.runs.sources import Devices
+from leastaction.runs.summary import FleetSummary, Summary
+from leastaction.tables.account import notes
+from leastaction.tables.bookmark import Bookmark
+from leastaction.tables.feed import Feed
+from leastaction.tables.formats.file import Origin
+from leastaction.tables.labels import Labels
+from leastaction.tables.output import check_apart, check_writable, predictions_file
+from leastaction.tables.place import Place
+from leastaction.tables.predictions import Layout, PredictionsWriter
+from leastaction.tables.reading import Reading, duration
+from leastaction.tables.roles import no_labels
+
+_OUTPUTS = "model", "predictions", "report"
+
+
+class Job(NamedTuple):
+    """What is asked for."""
+
+    rows: Origin
+    labels: Origin | None
+    reading: Reading
+    settings: Settings
+    checkpoint: float | None  # seconds
+    scheduler: str | None
+    model: Path | None
+    predictions: Path | None
+    report: Path | None
+
+    @classmethod
+    def of(cls, rows: Any, options: Mapping[str, Any]) -> Self:
+        """From the flags of the command, by their names in Python."""
+        others = "labels", "checkpoint", "scheduler", *_OUTPUTS, *SETTINGS
+        reading, given = parse.parted(options, others)
+        every = given.get("checkpoint")
+        return cls(
+            parse.origin(rows, "the data frame"),
+            parse.origin(given["labels"], "the lab's data frame") if "labels" in given else None,
+            reading,
+            Settings.of(given),
+            None if every is None else duration(parse.period(every), "--checkpoint")[0],
+            given.get("scheduler"),
+            *(parse.path(name, given.get(name)) for name in _OUTPUTS),
+        )
+
+    def check_outputs(self) -> None:
+        outputs = {f"--{name}": getattr(self, name) for name in _OUTPUTS}
+        check_apart(outputs, parse.input_paths(self.rows, self.labels))
+        if self.model is None and self.checkpoint is not None:
+            raise InputError("--checkpoint says how often to save the --model; give that too")
+        for option in "--model", "--report":
+            if outputs[option]:
+                check_writable(outputs[option], option)
+
+
+class Learning:
+    """Opening it reads the model's file and the start of the table. `run` does the rest.
+
+    If `reporting`, it gathers what a report needs even though the job asks for none.
+    """
+
+    def __init__(self, job: Job, reporting: bool = False) -> None:
+        job.check_outputs()
+        self.job = job
+        self.feed, self.models = _open(job)
+        self.live = self.feed.rows.reader.live
+        self.layout = Layout(self.feed.reading.targets, self.feed.classes, self.feed.reading.by)
+        self._resumed = bool(self.models.devices or self.models.counts["rows"])
+        self._devices = Devices(self.feed, self.models, resumes=job.model is not None)
+        self._scores, self.report = Scores(self.feed), Report(self.feed, self._devices)
+        judges: list[Sink] = [self._scores]
+        if reporting or job.report:
+            judges.append(self.report)
+        followed = bool(self.feed.lab and self.feed.lab.followed)
+        self._backlog = Backlog(self._labels, followed, judges)
+        self.runner = Runner(self._start, [self._backlog] if self.feed.lab else judges)
+        if self.models.fleet is None:
+            self.runner.members[""] = self._start("")
+        else:
+            self.runner.sinks.append(FailureLog())
+
+    def run(self, show: Callable[[float], None], signals: bool = True) -> Summary:
+        """Take the table to its end, or if `signals`, to one that says to stop."""
+        job = self.job
+        save = self._save if job.model else None
+        checkpoints = Checkpoints(save, job.checkpoint, self.live, signals)
+        with checkpoints.running():
+            stopped = self._through(checkpoints, show)
+        self._backlog.empty()
+        self._gather()
+        kind = Summary if self.models.fleet is None else FleetSummary
+        summary = kind(self.feed, self._devices, self.models, self.runner, self._scores, stopped)
+        if job.report:
+            self.report.write(job.report, summary)
+        return summary
+
+    def _through(self, checkpoints: Checkpoints, show: Callable[[float], None]) -> str | None:
+        """The signal that ended the run, if one did. The outputs are whole when this returns."""
+        job, file = self.job, self.feed.rows.reader.file
+        with ExitStack() as stack:
+            stack.callback(checkpoints.close)
+            spread = stack.enter_context(spreading(self.models.fleet is not None, job.scheduler))
+            if job.predictions:
+                text = stack.enter_context(predictions_file(job.predictions, checkpoints.live))
+                writer = PredictionsWriter(text, self.layout)
+                self.runner.sinks.append(Predictions(self.layout, writer.add))
+            try:
+                self.runner.run(
+                    self._devices, spread, lambda: show(file.progress), checkpoints.step
+                )
+                checkpoints.close()
+            except Stopped as signal:
+                if not (job.model or self.live):
+                    raise
+                return str(signal)
+            self._finish()
+        return None
+
+    def _start(self, name: str) -> Member:
+        saved, alone = self.models.saved(name), self.models.fleet is None
+        member = Member(name, saved.handle, self.feed.rows.name, () if alone else OF_A_DEVICE)
+        if alone:
+            member.after = self.feed.rows.reading, saved.bookmark
+        return member
+
+    def _labels(self, name: str) -> Labels:
+        labels = self._devices.feeds[name].labels
+        assert labels is not None
+        return labels
+
+    def _finish(self) -> None:
+        """The table has ended."""
+        for name, feed in self._devices.feeds.items():
+            member = self.runner.members[name]
+            if feed.resumption and member.after and not member.error:
+                member.after = member.after[0], feed.resumption.mark
+        if not (self._resumed or (self.job.model and self.live)):
+            self._backlog.empty()
+            self._check_learned()
+
+    def _check_learned(self) -> None:
+        feed, scores = self.feed, self._scores.pooled().scores.values()
+        if not any(score.labels for score in scores):
+            if self.runner.failures:
+                raise next(iter(self.runner.failures.values()))
+            if feed.lab:
+                cause = f"no result has a row. {' '.join(notes(feed))}"
+                raise Place(feed.labelled.name).error(cause)
+            raise no_labels(feed.rows.name, feed.reading.targets[0])
+        # A law whose parameters are in units of time learns nothing until it has a spacing.
+        late = feed.lab or feed.reading.delay or feed.reading.label_time
+        timeless = self.models.fleet is None and self.models.shared.model.spacing is None
+        if timeless and not late and any(x.labels > 1 and not x.scored for x in scores):
+            raise Place(feed.rows.name, column=",".join(feed.reading.time or ())).error(
+                "every row has the same time, so the law's parameters have no unit; give --spacing"
+            )
+
+    def _gather(self) -> None:
+        """Put the members' models in their places, each with the notes that a later run needs."""
+        feed = self.feed
+        lab = feed.lab.extent if feed.lab and self.models.fleet is None else None
+        for name, member in self.runner.members.items():
+            # A divergence stops in the middle of a batch, where no bookmark is.
+            placed = member.changed and not isinstance(member.error, DivergenceError)
+            if self.job.model and member.after and placed:
+                annotate(member.model, feed.with_labels(member.after[0]), member.after[1], lab)
+            self.models.keep(name, member.model)
+
+    def _save(self) -> None:
+        if self.models.fleet is not None or self.runner.members[""].changed:
+            self._gather()
+            self.models.save(self.feed.reading, self.feed.lab.extent if self.feed.lab else None)
+
+
+def _open(job: Job) -> tuple[Feed, Models]:
+    reading = job.reading
+    found = Models.load(job.model) if job.model and job.model.exists() else None
+    if found:
+        if conflict := job.settings.conflict(found.shared.handle):
+            raise found.shared.conflict(*conflict)
+        reading = found.continued(reading)
+        if reading.sample_time and not job.labels and not job.reading.sample_time:
+            cause = "the model has learned from a table of labels; give --labels again"
+            raise Place(str(job.model)).error(cause)
+    check_scheduler(job.scheduler, reading)
+    if not reading.targets:
+        raise InputError("give --target, the column to predict, or the --model to go on with")
+    bookmark = Bookmark() if job.model else None
+    if found and found.fleet is None:
+        bookmark = found.shared.bookmark
+    feed = Feed(job.rows, reading, job.labels, bookmark, found.shared.lab if found else None)
+    if found:
+        return feed, found
+    model = job.settings.build(feed.classes is not None)
+    return feed, Models(Fleet(model) if reading.by else model, job.model)

@@ -1,0 +1,134 @@
+"""One model of a run, which takes the items of a feed. It can travel to a worker and back."""
+
+import copy
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
+from leastaction.errors import DivergenceError, InputError
+from leastaction.models.answers import Answers
+from leastaction.models.handle import Changes, Handle
+from leastaction.tables.batches import Batch, Failed, Item, Results, Revision, Seen, Skipped
+from leastaction.tables.bookmark import Bookmark
+from leastaction.tables.place import Place
+from leastaction.tables.reading import Reading
+
+Errors = tuple[type[Exception], ...]
+
+OF_A_DEVICE: Errors = InputError, DivergenceError  # the other devices go on in spite of these
+
+
+class Answered(NamedTuple):
+    batch: Batch
+    answers: Answers
+    classes: Sequence[Any]  # of the columns of the probabilities
+
+
+class Unanswered(NamedTuple):
+    """Rows that are bad, or that the model had seen, or that came after it had failed."""
+
+    stamps: Sequence[object]
+
+
+Outcome = Answered | Unanswered
+
+
+class Member:
+    """After an error that it `survives`, it keeps that and answers no more. Others are raised."""
+
+    def __init__(self, name: str, model: Handle, file: str, survives: Errors = ()) -> None:
+        self.name, self.model, self._file, self._survives = name, model, file, survives
+        self.error: Exception | None = None
+        self.answered = 0  # rows
+        self.changes = Changes()  # to the labels of rows that the model had already seen
+        self.changed = False  # the model, in any way
+        self.after: tuple[Reading, Bookmark] | None = None  # what goes with the model as it stands
+
+    def take(self, items: Sequence[Item]) -> tuple[Self, list[Outcome]]:
+        """Itself afterwards, and what became of the rows."""
+        outcomes: list[Outcome] = []
+        for item in items:
+            answered = None
+            if self.error is None:
+                try:
+                    answered = self._take(item)
+                except self._survives as error:
+                    self.error = copy.copy(error)  # without its traceback, which holds the rows
+            if stamps := _stamps(item):
+                self.answered += len(stamps) if answered else 0
+                outcomes.append(answered or Unanswered(stamps))
+        return self, outcomes
+
+    def _take(self, item: Item) -> Answered | None:
+        if isinstance(item, Batch):
+            answered = self._answer(
+                copy.deepcopy(self.model) if item.unfinished else self.model, item
+            )
+            self.after, self.changed = item.after, True
+            return answered
+        if isinstance(item, Revision):
+            self._count(self.model.reconcile_rows(*item))
+        elif isinstance(item, Results):
+            changes = self.model.reconcile_results(item.t, item.Y, item.known_at, item.since)
+            self.changed |= any(changes)
+            if item.whole:
+                self._count(changes)
+        elif isinstance(item, Failed):
+            raise item.error
+        return None
+
+    def _count(self, changes: Changes) -> None:
+        self.changes = total([self.changes, changes])
+        self.changed |= any(changes)
+
+    def _answer(self, model: Handle, batch: Batch) -> Answered:
+        """A failure names the file's line in place of the model's row."""
+        Y, start = batch.Y if batch.Y.size else None, model.rows
+        if batch.Y.shape[1:] == (1,):  # so that in Python the saved model answers with a float
+            Y = batch.Y[:, 0]
+        try:
+            answers = model.answer(
+                batch.t, batch.X, Y, batch.known_at, names=batch.names, sampled=batch.sampled
+            )
+        except InputError as error:
+            line = None if error.row is None else batch.lines[error.row]
+            raise Place(self._file, line).error(error.cause) from error
+        except DivergenceError as error:
+            line = None if error.row is None else batch.lines[error.row - start]
+            raise DivergenceError(f"{Place(self._file, line)}: {error}", error.row) from error
+        return Answered(batch._replace(after=None), answers, model.classes or ())
+
+
+class Predictor(Member):
+    """It answers rows from before the model's last too, at `now`. The feed gives it no labels.
+
+    Time cannot go back, so such rows are moved to the present of a copy of the model.
+    """
+
+    def __init__(self, name: str, model: Handle, file: str, survives: Errors, now: Any) -> None:
+        super().__init__(name, model, file, survives)
+        self.past = 0  # rows
+        self._twin, self._now = copy.deepcopy(model), now
+        self._first: Any = None
+
+    def _take(self, item: Item) -> Answered | None:
+        if not isinstance(item, Seen):
+            return super()._take(item)
+        t = item.rows.t
+        self._first = t[0] if self._first is None else self._first
+        self.past += len(t)
+        return self._answer(self._twin, item.rows._replace(t=self._now + (t - self._first)))
+
+
+def total(changes: Sequence[Changes]) -> Changes:
+    return Changes(*map(sum, zip(*changes, strict=True)))
+
+
+def _stamps(item: Item) -> Sequence[object]:
+    """The times of an item's rows of this file, as that spells them."""
+    if isinstance(item, Batch):
+        return () if item.carried else item.stamps
+    if isinstance(item, Seen):
+        return item.rows.stamps
+    if isinstance(item, Skipped):
+        return [item.stamp]
+    return item.stamps if isinstance(item, Failed) else ()

@@ -1,0 +1,105 @@
+"""The models of a run, and their file. A single model is a fleet of one, with the empty name."""
+
+import copy
+from collections.abc import Hashable
+from dataclasses import replace
+from pathlib import Path
+from typing import Self
+
+from leastaction.errors import InputError
+from leastaction.fleet.fleet import Fleet, enrol, load, template_of
+from leastaction.models.handle import Handle
+from leastaction.models.model import Model
+from leastaction.runs.notes import Notes
+from leastaction.runs.saved import Saved
+from leastaction.tables.bookmark import Bookmark
+from leastaction.tables.lab import Extent
+from leastaction.tables.place import Place
+from leastaction.tables.reading import Reading
+
+
+class Models:
+    def __init__(self, held: Model | Fleet[Model], path: Path | None) -> None:
+        self.held, self.path = held, path
+        self.fleet = held if isinstance(held, Fleet) else None
+        # What all devices share is noted in the model of which they start as copies.
+        self.shared = Saved.of(path, template_of(held) if isinstance(held, Fleet) else held)
+        # The devices as a file spells them, since Python may have named them by numbers.
+        self.devices: dict[str, Hashable] = {str(name): name for name in self.fleet or ()}
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        try:
+            return cls(load(path), path)
+        except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
+            raise Place(str(path)).error(f"cannot read the model: {error.strerror}") from error
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """Those of all the models together."""
+        if self.fleet is None:
+            return self.shared.model.counts
+        each = [model.counts for model in self.fleet.values()]
+        return {name: sum(own[name] for own in each) for name in self.shared.model.counts}
+
+    @property
+    def typical(self) -> Saved:
+        """A model that shows the names of the inputs and targets, if any does."""
+        return self.saved(next(iter(self.devices))) if self.devices else self.shared
+
+    def saved(self, device: str) -> Saved:
+        """A device's model as the run found it, or else a new one."""
+        if self.fleet is None:
+            return self.shared
+        if device in self.devices:
+            return Saved.of(self.path, self.fleet[self.devices[device]])
+        model = copy.deepcopy(self.shared.model)
+        Handle(model).source = None
+        return Saved(self.path, model, None, Bookmark())
+
+    def continued(self, given: Reading) -> Reading:
+        """The models' reading, with those of the options that a later run may change."""
+        place = Place(str(self.path))
+        if self.fleet is None:
+            if given.by:
+                raise place.error("it holds one model, not a fleet; leave out --by")
+            return self.shared.continued(given)
+        # A fleet from Python has no reading of its own, and takes after its first device.
+        reading = (self.shared if self.shared.reading else self.typical).continued(given)
+        if not reading.by:
+            raise place.error("it holds a fleet; give --by, the column of the devices")
+        if not all(isinstance(name, str) for name in self.fleet.classes):
+            raise place.error("its classes are not text, so they cannot be found in a file")
+        return _with_classes(reading, self.fleet.classes)
+
+    def keep(self, device: str, model: Handle) -> None:
+        """Take a device's model back from the run, unless it has never had a row."""
+        if self.fleet is not None and (model.has_rows or model.source):
+            enrol(self.fleet, self.devices.get(device, device), model.model)
+
+    def save(self, reading: Reading, lab: Extent | None) -> None:
+        """`reading` and `lab` are those of the whole table, which a fleet notes once."""
+        assert self.path is not None
+        if self.fleet is not None:
+            reading = _with_classes(reading, self.fleet.classes)
+            annotate(self.shared.handle, reading, Bookmark(), lab)
+        try:
+            self.held.save(self.path)
+        except OSError as error:
+            cause = f"the model was not saved ({error.strerror}), and the file is as it was"
+            raise OSError(f"{self.path}: {cause}") from error
+
+
+def annotate(model: Handle, reading: Reading, bookmark: Bookmark, lab: Extent | None) -> None:
+    """Note in a model how its rows are read, and where it has stopped."""
+    reading = _with_classes(reading, model.classes or [])
+    model.source = Notes(model.model.counts["rows"], reading, bookmark, lab).plain()
+
+
+def check_scheduler(scheduler: str | None, reading: Reading) -> None:
+    if scheduler and not reading.by:
+        raise InputError("--scheduler spreads the devices of a fleet; give --by too")
+
+
+def _with_classes(reading: Reading, classes: list[str]) -> Reading:
+    return replace(reading, classes=list(dict.fromkeys([*reading.classes, *classes])))

@@ -1,0 +1,55 @@
+"""What a run keeps in a model's file: how its rows are read, and how far they have got.
+
+These keys are part of the file format. A later release may add one, but must never rename one.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple, Self
+
+from leastaction.tables.bookmark import Bookmark, Stretch
+from leastaction.tables.lab import Extent
+from leastaction.tables.reading import Reading
+
+SCHEMA = {
+    "reading": (
+        *("targets", "time", "inputs", "ignore", "by", "task", "classes", "categorical"),
+        *("calendar", "label_time", "sample_time", "delay", "time_format", "timezone", "na"),
+        *("decimal", "separator", "encoding", "sheet", "sort", "skip_bad_rows", "settled"),
+        *("numeric", "categories"),
+    ),
+    "bookmark": ("time", "stamp", "ties", "keys", "position", "files", "clock", "unfinished"),
+    "lab": ("first", "second", "last", "since"),
+}
+
+
+class Notes(NamedTuple):
+    rows: int  # that the model had seen when these were written
+    reading: Reading
+    bookmark: Bookmark
+    lab: Extent | None
+
+    @classmethod
+    def read(cls, plain: dict[str, Any]) -> Self:
+        """Raises LookupError or TypeError if they are damaged."""
+        mark, lab = Bookmark(**plain["bookmark"]), plain.get("lab")
+        mark = mark._replace(files=tuple(Stretch(*file) for file in mark.files))
+        return cls(plain["rows"], Reading(**plain["reading"]), mark, lab and Extent(**lab))
+
+    def plain(self) -> dict[str, Any]:
+        files = tuple((file.rows, file.digest, file.head) for file in self.bookmark.files)
+        return {
+            "rows": self.rows,
+            "reading": plain_reading(replace(self.reading, sort=False, skip_bad_rows=False)),
+            "bookmark": _fields(self.bookmark, SCHEMA["bookmark"]) | {"files": files},
+            "lab": self.lab and _fields(self.lab, SCHEMA["lab"]),
+        }
+
+
+def plain_reading(reading: Reading) -> dict[str, Any]:
+    """As a model file and the summary hold it."""
+    return _fields(reading, SCHEMA["reading"])
+
+
+def _fields(record: object, names: Sequence[str]) -> dict[str, Any]:
+    return {name: getattr(record, name) for name in names}

@@ -1,0 +1,84 @@
+"""Predicting a table with a saved model or fleet, which learns nothing from it."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from leastaction.runs.members import OF_A_DEVICE, Predictor
+from leastaction.runs.models import Models, check_scheduler
+from leastaction.runs.options import parted
+from leastaction.runs.runner import Runner, spreading
+from leastaction.runs.saved import Saved
+from leastaction.runs.sinks import FailureLog, Predictions
+from leastaction.runs.sources import Devices
+from leastaction.runs.summary import failure_lines
+from leastaction.tables.account import counted, notes
+from leastaction.tables.feed import Feed
+from leastaction.tables.output import check_apart, predictions_file
+from leastaction.tables.place import Place
+from leastaction.tables.predictions import Layout, PredictionsWriter
+
+
+class Predicting:
+    """Opening it reads the model's file and the start of the table. `run` does the rest."""
+
+    def __init__(self, file: Path, model: Path, out: Path, options: Mapping[str, Any]) -> None:
+        given, rest = parted(options, ["scheduler"])
+        check_apart({"--predictions": out}, {"the input": file, "the model": model})
+        self._out, self._scheduler = out, rest.get("scheduler")
+        self._models = models = Models.load(model)
+        self._many = models.fleet is not None
+        reading = models.continued(given)
+        check_scheduler(self._scheduler, reading)
+        if not (self._many or _has_label(models.shared)):
+            raise Place(str(model)).error("the model has had no label yet, so it cannot predict")
+        bookmark = None if self._many else models.shared.bookmark
+        self._feed = Feed(file, reading, bookmark=bookmark, learning=False)
+        self.live = self._feed.rows.reader.live
+        numbers = range(1, (models.typical.handle.target_count or 1) + 1)
+        classes = reading.classes if reading.task == "classification" else None
+        targets = reading.targets or list(map(str, numbers))
+        self._layout = Layout(targets, classes, self._feed.reading.by)
+        self.runner = Runner(self._start, [FailureLog()])
+
+    def run(self, show: Callable[[float], None]) -> list[str]:
+        """Write the predictions, and return what there is to say of them."""
+        devices, file = Devices(self._feed, self._models, resumes=True), self._feed.rows.reader.file
+        with (
+            spreading(self._many, self._scheduler) as spread,
+            predictions_file(self._out, self.live) as text,
+        ):
+            writer = PredictionsWriter(text, self._layout)
+            self.runner.sinks.append(Predictions(self._layout, writer.add))
+            self.runner.run(devices, spread, lambda: show(file.progress))
+        return self._remarks()
+
+    def _start(self, name: str) -> Predictor:
+        saved, survives = self._models.saved(name), OF_A_DEVICE if self._many else ()
+        member = Predictor(name, saved.handle, self._feed.rows.name, survives, saved.bookmark.last)
+        if not self._can_predict(name):
+            member.error = Place(str(saved.path)).error("it has learned no label of this device")
+        return member
+
+    def _can_predict(self, name: str) -> bool:
+        models = self._models
+        return not self._many or (name in models.devices and _has_label(models.saved(name)))
+
+    def _remarks(self) -> list[str]:
+        members = self.runner.members
+        rows = counted(sum(member.answered for member in members.values()), "row")
+        devices = counted(sum(map(self._can_predict, members)), "device")
+        remarks = [f"Predicted {rows} of {self._feed.rows.name}{f', for {devices}' * self._many}."]
+        remarks += notes(self._feed)
+        if past := sum(each.past for each in members.values() if isinstance(each, Predictor)):
+            last = f"the model's last, at {self._models.shared.bookmark.stamp}"
+            last = "their device's last" if self._many else last
+            remarks.append(
+                f"Rows from before {last}: {past:,}. They were answered as if they came next, and "
+                "are no fair test if it has learned them."
+            )
+        return [*remarks, *failure_lines(self.runner.failures)]
+
+
+def _has_label(saved: Saved) -> bool:
+    return bool(saved.model.counts["labels"] or saved.model.counts["waiting"])

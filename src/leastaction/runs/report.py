@@ -1,0 +1,63 @@
+"""The report of a run: a sink that gathers its evidence, and the writing of its page."""
+
+from collections import defaultdict
+from pathlib import Path
+
+from leastaction.report.evidence import Evidence
+from leastaction.runs.members import Answered
+from leastaction.runs.sinks import Sink
+from leastaction.runs.sources import Devices
+from leastaction.runs.summary import Summary, count_lines
+from leastaction.tables.account import counted, describe
+from leastaction.tables.feed import Feed
+from leastaction.tables.output import output_file
+
+_CALENDAR = {
+    f"{wave}({period})": f"(time of {period})"
+    for period in ("day", "week", "year")
+    for wave in ("sin", "cos")
+}
+
+
+class Report(Sink):
+    def __init__(self, feed: Feed, devices: Devices) -> None:
+        self._feed, self._devices, reading = feed, devices, feed.reading
+        calendar = _CALENDAR if reading.calendar else {}
+        inputs = [*(reading.inputs or ()), *calendar.values()]
+        self._columns = {name: name for name in inputs} | calendar  # the input behind each feature
+        self._evidence: defaultdict[str, Evidence] = defaultdict(
+            lambda: Evidence(reading.targets, inputs, feed.classes is not None)
+        )
+
+    def answered(self, name: str, rows: Answered) -> None:
+        batch = rows.batch
+        if not self._columns.keys() >= set(batch.names):
+            for column, names in self._devices.feeds[name].rows.reading.categories.items():
+                self._columns |= {f"{column}={category}": column for category in names}
+        columns = {feature: self._columns[feature] for feature in batch.names}
+        arrays = batch.t, batch.X, batch.Y, batch.known_at
+        self._evidence[name].add(arrays, rows.answers, batch.lines, columns, rows.classes)
+
+    def write(self, path: Path, summary: Summary) -> None:
+        # Matplotlib and Jinja are slow to import, and a run may never be asked for its report.
+        from leastaction.report.fleet import Device, fleet_page
+        from leastaction.report.page import Block, Table
+        from leastaction.report.trust import trust_page
+
+        feed, members = self._feed, summary.members
+        for evidence in self._evidence.values():
+            evidence.settle()
+        rows = counted(sum(evidence.rows for evidence in self._evidence.values()), "row")
+        about = f"{summary.task.title()} (law {summary.law}) on {rows}"
+        remarks = [*summary.notes(), " ".join(count_lines(summary.counts, summary.path))]
+        if any(each.rows.converter.times.zoned for each in self._devices.feeds.values()):
+            remarks.append("Times on this page are in UTC.")
+        reading: list[Block] = [Table("reading", "", ["Part", "Read as"], describe(feed)), *remarks]
+        file = Path(feed.rows.name).name
+        if feed.reading.by:
+            devices = [Device(x, self._evidence[x], m.model, m.error) for x, m in members.items()]
+            page = fleet_page(devices, feed.reading.targets, file, about, reading)
+        else:
+            page = trust_page(self._evidence[""], members[""].model, file, about, reading)
+        with output_file(path, "--report") as text:
+            text.write(page.html())

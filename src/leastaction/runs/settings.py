@@ -1,0 +1,130 @@
+"""From a run's options to a model."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, Self, TypeVar
+
+import leastaction as la
+from leastaction.errors import InputError
+from leastaction.laws.law import Law
+from leastaction.models.estimator import Estimator
+from leastaction.models.handle import Handle
+from leastaction.runs.names import PARAMETERS, LawName, flag
+from leastaction.runs.options import choice, texts
+
+_T = TypeVar("_T")
+
+_OF_LAWS = (
+    *("friction", "neuron_mass", "weight_mass", "damping", "operator", "mass"),
+    *("roots", "gain", "noise", "prior"),
+)
+SETTINGS = "law", "hidden", "spacing", "seed", *_OF_LAWS, "buffer"  # in the order of `--help`
+
+
+class Settings(NamedTuple):
+    """Only what was given. The rest is None, or absent."""
+
+    law: LawName | Law | None
+    parameters: dict[str, Any]
+    hidden: list[int] | None
+    spacing: float | None
+    seed: int | None
+    buffer: int | None
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> Self:
+        law, hidden = options.get("law"), options.get("hidden")
+        if not (law is None or isinstance(law, Law)):
+            law = choice("law", law, LawName)
+        given = {name: options[name] for name in _OF_LAWS if name in options}
+        _check_belonging(law or LawName.AUTO, given)
+        if "operator" in given:
+            given["operator"] = _listed("operator", given["operator"], float, "0,1")
+        if "roots" in given:
+            given["roots"] = _listed("roots", given["roots"], _root, "-1e-8,-1+2j,-1-2j")
+        widths = None if hidden is None else _widths(hidden)
+        return cls(law, given, widths, *map(options.get, ("spacing", "seed", "buffer")))
+
+    def build(self, classify: bool) -> Estimator:
+        kind = la.Classifier if classify else la.Regressor
+        return kind(
+            self._law(),
+            hidden=self.hidden,
+            spacing=self.spacing,
+            seed=self.seed or 0,
+            buffer=self.buffer,
+        )
+
+    def conflict(self, model: Handle) -> tuple[str, Any, Any] | None:
+        """The first setting that a model does not have: its name, its value, and the model's."""
+        if not isinstance(model.model, Estimator):
+            return None
+        own = model.settings
+        kept: dict[str, Any] = {"law": law_name(model), "hidden": own.hidden, "seed": own.seed}
+        kept |= {"spacing": own.spacing, "buffer": own.buffer}
+        given = {name: getattr(self, name) for name in kept}
+        if isinstance(self.law, Law):
+            given["law"], kept["law"] = repr(self.law), repr(own.law) if own.law else LawName.AUTO
+        kept |= own.parameters
+        for name, value in (given | self.parameters).items():
+            if value is not None and _plain(value) != (had := _plain(kept.get(name))):
+                return name, value, had
+        return None
+
+    def _law(self) -> Law | None:
+        if not isinstance(self.law, LawName):
+            return self.law
+        if self.law is LawName.AUTO:
+            return None
+        if "roots" in self.parameters:
+            return la.Dissipative.from_roots(**self.parameters)
+        law: Law = getattr(la, self.law.capitalize())(**self.parameters)
+        return law
+
+
+def law_name(model: Handle) -> str:
+    return LawName.AUTO.value if model.law is None else type(model.law).__name__.lower()
+
+
+def spelled(value: Any) -> str:
+    """A list as an option has it: with commas, and 0 if it is empty."""
+    return value if isinstance(value, str) else ",".join(texts(value)) or "0"
+
+
+def _plain(value: Any) -> Any:
+    """A list or an array as a list, and a hidden layer of none as the option has it."""
+    value = value.tolist() if hasattr(value, "tolist") else value
+    return list(value) or [0] if isinstance(value, list | tuple) else value
+
+
+def _check_belonging(law: LawName | Law, given: Mapping[str, Any]) -> None:
+    for name in given:
+        if isinstance(law, Law):
+            raise InputError(f"{name} does not go with {law!r}; give it to the law itself")
+        if name not in PARAMETERS[law]:
+            owners = [f"--law {other}" for other, names in PARAMETERS.items() if name in names]
+            raise InputError(f"{flag(name)} belongs to {' or '.join(owners)}, not to --law {law}")
+        if "roots" in given and name not in ("roots", "gain"):
+            raise InputError(f"{flag(name)} does not go with --roots, which takes only --gain")
+    if "gain" in given and "roots" not in given:
+        raise InputError("--gain needs --roots; with an operator, set --mass instead")
+
+
+def _listed(name: str, value: Any, convert: Callable[[str], _T], example: str) -> list[_T]:
+    try:
+        return [convert(item) for item in spelled(value).split(",")]
+    except ValueError:
+        raise InputError(f"{flag(name)} takes a list such as {example}, not {value!r}") from None
+
+
+def _root(text: str) -> complex:
+    root = complex(text)
+    return root if root.imag else root.real
+
+
+def _widths(value: Any) -> list[int]:
+    widths = _listed("hidden", value, int, "32,16")
+    if widths == [0]:
+        return []
+    if min(widths) < 1:
+        raise InputError(f"--hidden takes positive widths, or 0 alone for no layer, not {value!r}")
+    return widths

@@ -1,0 +1,78 @@
+"""Where a runner's rows and labels come from: a feed for one model, for many, or by device."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from leastaction.runs.models import Models
+from leastaction.tables import partitions
+from leastaction.tables.batches import Batch, Item
+from leastaction.tables.bookmark import Bookmark
+from leastaction.tables.devices import DeviceFeed
+from leastaction.tables.feed import Feed
+from leastaction.tables.labels import Labels
+
+
+class Part(NamedTuple):
+    """What a runner takes in one step. A source is any series of these."""
+
+    items: Iterable[tuple[str, Sequence[Item]]]  # for some of the members, by name
+    owners: Sequence[str | None] = ()  # of interleaved rows, each one's device, if it has one
+
+
+def to_each(feed: Feed, names: Sequence[str], cells: int = 0) -> Iterator[Part]:
+    """All of a feed for each of these members, in parts of at least so many cells."""
+    items: list[Item] = []
+    size, cut = 0, False
+    for item in feed.batches():
+        items.append(item)
+        if isinstance(item, Batch):
+            size, cut = size + item.X.size + item.Y.size + item.t.size, item.cut
+        if size >= cells and not cut:
+            yield Part([(name, items) for name in names])
+            items, size = [], 0
+    if items:
+        yield Part([(name, items) for name in names])
+
+
+class Devices:
+    """A table's rows for the models of their devices. Without --by, all are for the one model.
+
+    If it `resumes`, each device's rows are placed against its model's bookmark.
+    """
+
+    def __init__(self, feed: Feed, models: Models, resumes: bool) -> None:
+        self._feed, self._models, self._resumes = feed, models, resumes
+        self._own: dict[str, DeviceFeed] = {}
+
+    @property
+    def feeds(self) -> Mapping[str, Feed]:
+        """That of each device which the table has named so far."""
+        return {"": self._feed} if self._models.fleet is None else self._own
+
+    def __iter__(self) -> Iterator[Part]:
+        if self._models.fleet is None:
+            yield from to_each(self._feed, [""])
+            return
+        for owners, pieces in partitions.partitions(self._feed.rows):
+            # Each piece is converted only as a worker is about to take it.
+            yield Part(((name, self._read(name, piece)) for name, piece in pieces.items()), owners)
+        yield Part((name, items) for name, items in self._ends() if items)
+
+    def _read(self, name: str, piece: partitions.Piece) -> list[Item]:
+        if name not in self._own:
+            reading, bookmark = None, Bookmark() if self._resumes else None
+            if name in self._models.devices:
+                _, _, reading, bookmark, _ = self._models.saved(name)
+            self._own[name] = DeviceFeed(self._feed, name, piece.chunk, reading, bookmark)
+        return self._own[name].read(piece)
+
+    def _ends(self) -> Iterator[tuple[str, list[Item]]]:
+        """What is left for each device. One that had no row here may still have new results."""
+        for name, feed in self._own.items():
+            yield name, feed.end()
+        if self._feed.lab is None:
+            return
+        for name in self._models.devices:
+            if name not in self._own:
+                bookmark = self._models.saved(name).bookmark
+                yield name, list(Labels(self._feed.lab, self._feed.rows, bookmark, name).join([]))

@@ -1,0 +1,210 @@
+"""What a run has to say when it ends, as text or as plain values."""
+
+import textwrap
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from leastaction.models.scores import BASELINES, RegressionScore, Score
+from leastaction.runs.members import total
+from leastaction.runs.models import Models
+from leastaction.runs.notes import plain_reading
+from leastaction.runs.runner import Runner
+from leastaction.runs.scores import Scores, Tally
+from leastaction.runs.settings import law_name
+from leastaction.runs.sources import Devices
+from leastaction.tables.account import counted, describe, listed, notes
+from leastaction.tables.feed import Feed
+
+_COUNTS = {
+    "waiting": "Labels that are not known yet at the last row, and wait",
+    "missed": "Labels not learned, as too many were waiting (see --buffer)",
+    "wild_labels": "Wild labels, which the model played down",
+    "wild_inputs": "Wild inputs, which the model played down",
+}
+_CHANGES = {
+    "added": "Took {} added since to rows already seen.",
+    "replaced": "Replaced {} that had been edited or retested.",
+    "retracted": "Retracted {} that had been removed.",
+    "too_old": "Found {} edited or removed too long ago to correct; the model keeps the effect.",
+}
+
+
+class Summary:
+    """The scores are those of this run, and the counts those of the models' whole lives."""
+
+    def __init__(
+        self,
+        feed: Feed,
+        devices: Devices,
+        models: Models,
+        runner: Runner,
+        scores: Scores,
+        stopped: str | None,  # the signal that ended the run
+    ) -> None:
+        self._feed, self._models, self._runner, self._scores = feed, models, runner, scores
+        self.stopped, self.path, self.counts = stopped, models.path, models.counts
+        self.law = law_name(models.shared.handle)
+        self.task = "regression" if feed.classes is None else "classification"
+        self.members = {x: member for x, member in runner.members.items() if x in devices.feeds}
+        self._tally = scores.pooled()
+        self._changes = total([member.changes for member in runner.members.values()])
+        self._resumptions = [x.resumption for x in devices.feeds.values() if x.resumption]
+        self._seen = sum(resumption.seen for resumption in self._resumptions)
+
+    def facts(self) -> dict[str, Any]:
+        feed, reading = self._feed, self._feed.reading
+        lab = feed.lab and {"file": feed.labelled.name, **feed.lab.counts(self._changes.added)}
+        return {
+            "file": feed.rows.name,
+            "rows": self._runner.rows,
+            "seen": self._seen,
+            "skipped": feed.rows.skipped,
+            "time": ",".join(reading.time or ()) or None,
+            "inputs": reading.inputs,
+            "task": self.task,
+            "classes": None if feed.classes is None else reading.classes,
+            "law": self.law,
+            "targets": _targets(self._tally),
+            "counts": self.counts,
+            "changes": self._changes._asdict(),
+            "model_file": self.path and str(self.path),
+            "stopped": self.stopped,
+            "label_file": lab,
+            "reading": plain_reading(reading),
+            "notes": self.notes(),
+        }
+
+    def as_text(self) -> str:
+        rows = counted(self._runner.rows, "row")
+        lines = [f"{self._feed.rows.name}: {rows}, {self.task}, law {self.law}"]
+        lines += titled(describe(self._feed))
+        lines += ["", *map(_wrapped, self.notes()), *count_lines(self.counts, self.path)]
+        for name, score in self._tally.scores.items():
+            lines += ["", *_paragraph(name, score, self._tally.log_loss(score))]
+        return "\n".join(lines)
+
+    def notes(self) -> list[str]:
+        feed, timed = self._feed, self._feed.reading.time
+        found = notes(feed, self._changes.added)
+        if self._seen and feed.resumption:
+            last = " or older" if timed else ""
+            if timed and feed.resumption.start.stamp:
+                last += f", up to {feed.resumption.start.stamp}"
+            found.append(f"Skipped {counted(self._seen, 'row')} already seen{last}.")
+        elif not timed and any(each.start.time is not None for each in self._resumptions):
+            found.append("There is no time column, and all the rows were taken as new.")
+        if any(each.carried for each in self._resumptions):
+            found.append("The line that the last run left unlearned was learned first.")
+        for name, count in self._changes._asdict().items():
+            if count and not (name == "added" and feed.lab):  # those are among its results used
+                found.append(_CHANGES[name].format(counted(count, "label")))
+        if self.stopped:
+            found.append(f"Stopped by {self.stopped} after {counted(self._runner.rows, 'row')}.")
+        return found
+
+
+class FleetSummary(Summary):
+    """The scores of all devices' labels together, and then what became of each device."""
+
+    def facts(self) -> dict[str, Any]:
+        devices = {
+            name: {
+                "targets": _targets(self._scores.tallies[name]),
+                "counts": member.model.model.counts,
+                "failure": member.error and str(member.error),
+            }
+            for name, member in self.members.items()
+        }
+        return super().facts() | {"devices": devices}
+
+    def as_text(self) -> str:
+        lines = [super().as_text(), ""]
+        for target in self._tally.scores:
+            scores = {name: self._scores.tallies[name].scores[target] for name in self.members}
+            worse = [name for name, score in scores.items() if score.worse_than]
+            scored = sum(score.scored > 0 for score in scores.values())
+            lines.append(
+                f"{target}: {scored:,} of {counted(len(scores), 'device')} scored, and "
+                f"{len(worse):,} worse than a baseline{': ' if worse else ''}{listed(worse, 6)}."
+            )
+        return "\n".join([*lines, *failure_lines(self._runner.failures)])
+
+    def notes(self) -> list[str]:
+        found, saved = super().notes(), self._models.devices
+        if saved and (new := [name for name in self.members if name not in saved]):
+            found.append(f"New devices, which started afresh: {listed(new, 6)}.")
+        counts = {name: member.model.model.counts for name, member in self.members.items()}
+        if blank := [name for name, own in counts.items() if own["rows"] and not own["labels"]]:
+            text = "Devices that have learned no label, so their predictions say nothing"
+            found.append(f"{text}: {listed(blank, 6)}.")
+        return found
+
+
+def failure_lines(failures: Mapping[str, Exception]) -> list[str]:
+    if not (names := list(failures)):
+        return []
+    return [f"{counted(len(names), 'device')} FAILED, with rows left empty: {listed(names, 6)}."]
+
+
+def titled(lines: Iterable[tuple[str, str]]) -> list[str]:
+    return [_wrapped(text, f"  {title:<11}") for title, text in lines if text]
+
+
+def count_lines(counts: Mapping[str, int], path: Path | None = None) -> list[str]:
+    """A model's `counts` in words."""
+    model = f"The model in {path}" if path else "The model"
+    rows, labels = counted(counts["rows"], "row"), counted(counts["labels"], "label")
+    rest = [f"{text}: {counts[name]:,}." for name, text in _COUNTS.items() if counts[name]]
+    return [f"{model} has seen {rows} and learned {labels}.", *rest]
+
+
+def _targets(tally: Tally) -> dict[str, Any]:
+    return {
+        target: {
+            "labels": score.labels,
+            "scored": score.scored,
+            "metric": score.metric,
+            **{name: score.errors.get(name) for name in ("model", *BASELINES)},
+            "worse_than": score.worse_than,
+            "coverage": score.coverage if isinstance(score, RegressionScore) else None,
+            "log_loss": tally.log_loss(score),
+        }
+        for target, score in tally.scores.items()
+    }
+
+
+def _paragraph(target: str, score: Score, log_loss: float | None) -> list[str]:
+    if not score.labels:
+        return [f"{target}: no new labels to score"]
+    if not score.scored:
+        return [f"{target}: {counted(score.labels, 'label')}, too few to score"]
+    numeric = isinstance(score, RegressionScore)
+    metric, form = ("RMSE", "#.4g") if numeric else ("error rate", ".2%")
+    titles = {
+        "model": "model",
+        "last_label": "last label",
+        "running_mean": "running mean" if numeric else "majority class",
+    }
+    labels = counted(score.scored, "label")
+    lines = [f"{target}: {metric} over {labels}, each predicted before it was seen"]
+    for name, error in score.errors.items():
+        lines.append(f"  {titles[name]:<16}{format(error, form).removesuffix('.')}")
+    if isinstance(score, RegressionScore):
+        lines.append(f"The 90% interval held {score.coverage:.1%} of them.")
+    else:
+        lines.append(f"The log loss of the probabilities was {log_loss:.4f}.")
+    return [*lines, _verdict(score, titles)]
+
+
+def _verdict(score: Score, titles: dict[str, str]) -> str:
+    errors = score.errors
+    level = [name for name in BASELINES if errors[name] == errors["model"]]
+    for relation, names in (("WORSE than", score.worse_than), ("no better than", level)):
+        if names:
+            return f"The model is {relation} the {' and the '.join(titles[n] for n in names)}."
+    return "The model beats both baselines."
+
+
+def _wrapped(text: str, title: str = "") -> str:
+    return textwrap.fill(text, 100, initial_indent=title, subsequent_indent=" " * len(title))

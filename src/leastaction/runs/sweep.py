@@ -1,0 +1,129 @@
+"""A sweep: one reading of a table through many models, which are then ranked."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from statistics import fmean
+from typing import Any, NamedTuple
+
+from leastaction.atomic import replacing
+from leastaction.errors import DivergenceError, InputError
+from leastaction.models.handle import Handle
+from leastaction.report.ranking import Entry, Ranking
+from leastaction.runs import options as parse
+from leastaction.runs.grid import Point, grid_of
+from leastaction.runs.members import Member
+from leastaction.runs.runner import Runner, spreading
+from leastaction.runs.scores import Backlog, Scores
+from leastaction.runs.settings import SETTINGS
+from leastaction.runs.sources import to_each
+from leastaction.tables import partitions
+from leastaction.tables.account import notes
+from leastaction.tables.feed import Feed
+from leastaction.tables.output import check_apart, check_writable
+from leastaction.tables.place import Place
+
+
+class Ranked(NamedTuple):
+    """The outcome of a sweep. `inputs` are its files, which no plot may replace."""
+
+    ranking: Ranking
+    notes: list[str]
+    inputs: dict[str, Path | None]
+    plot: Path | None
+
+    def facts(self) -> dict[str, Any]:
+        ranking = self.ranking
+        facts = {"target": ranking.target, "metric": ranking.metric, "scored": ranking.scored}
+        entries = [entry._asdict() for entry in ranking.entries]
+        rest = {"ranking": entries, "plot": self.plot and str(self.plot), "notes": self.notes}
+        return facts | ranking.baselines | rest
+
+    def as_text(self) -> str:
+        plot = [f"The plot is in {self.plot}."] if self.plot else []
+        return "\n".join([*self.ranking.lines(), "", *self.notes, *plot]).rstrip()
+
+    def draw(self, plot: Path) -> None:
+        _check_plot(plot, self.inputs)
+        with replacing(plot, "xb") as out:
+            out.write(self.ranking.png())
+
+
+def sweep(table: Any, options: Mapping[str, Any], show: Callable[[float], None]) -> Ranked:
+    """`options` are the flags of the command, by their names in Python."""
+    reading, given = parse.parted(options, ["labels", "plot", "scheduler", *SETTINGS])
+    grid = grid_of({name: given[name] for name in SETTINGS if name in given})
+    rows = parse.origin(table, "the data frame")
+    labels = parse.origin(given["labels"], "the lab's data frame") if "labels" in given else None
+    if reading.by:
+        raise InputError("sweep takes one device's file, and so no --by")
+    if not reading.targets:
+        raise InputError("give --target, the column to predict")
+    inputs = parse.input_paths(rows, labels)
+    if plot := parse.path("plot", given.get("plot")):
+        _check_plot(plot, inputs)
+    feed = Feed(rows, reading, labels)
+    if len(feed.reading.targets) > 1:
+        raise InputError("sweep ranks by one --target")
+    runner, scores = _tried(feed, grid, given.get("scheduler"), show)
+    ranked = Ranked(_ranking(feed, grid, runner, scores), _notes(feed, runner), inputs, plot)
+    if plot:
+        ranked.draw(plot)
+    return ranked
+
+
+def _check_plot(plot: Path, inputs: Mapping[str, Path | None]) -> None:
+    if plot.suffix.lower() != ".png":
+        raise Place(str(plot)).error("--plot writes a PNG file, so end its name with .png")
+    check_apart({"--plot": plot}, inputs)
+    check_writable(plot, "--plot")
+
+
+def _tried(
+    feed: Feed, grid: list[Point], scheduler: str | None, show: Callable[[float], None]
+) -> tuple[Runner, Scores]:
+    """The runner has a member for each point and seed, in their order."""
+    settings = (each for point in grid for each in point.seeds)
+    models = {str(i): each.build(feed.classes is not None) for i, each in enumerate(settings)}
+
+    def start(name: str) -> Member:
+        return Member(name, Handle(models.pop(name)), feed.rows.name, (DivergenceError,))
+
+    scores, labels = Scores(feed), feed.labels
+    backlog = labels and Backlog(lambda name: labels, False, [scores])
+    runner, file = Runner(start, [backlog or scores]), feed.rows.reader.file
+    with spreading(True, scheduler) as spread:
+        parts = to_each(feed, list(models), partitions.PARTITION_CELLS)
+        runner.run(parts, spread, lambda: show(file.progress))
+    if backlog:
+        backlog.empty()
+    return runner, scores
+
+
+def _notes(feed: Feed, runner: Runner) -> list[str]:
+    members = [member for member in runner.members.values() if not member.error]
+    found = notes(feed, max(member.changes.added for member in members))
+    if most := max(member.model.model.counts["missed"] for member in members):
+        cause = "as too many were waiting (see --buffer)"
+        found.append(f"Labels not learned, {cause}: up to {most:,} a setting.")
+    return found
+
+
+def _ranking(feed: Feed, grid: list[Point], runner: Runner, scores: Scores) -> Ranking:
+    target, failures = feed.reading.targets[0], runner.failures
+    score = {name: scores.tallies[name].scores[target] for name in runner.members}
+    if len(failures) == len(score):
+        raise DivergenceError(f"every setting diverged; the first: {failures['0']}")
+    best = max((score[name] for name in score if name not in failures), key=lambda x: x.scored)
+    if not best.scored:
+        raise Place(feed.labelled.name, column=target).error("it has too few labels to score")
+    entries, names = [], iter(score)
+    for point in grid:
+        own = [next(names) for _ in point.seeds]
+        failure = next((str(failures[name]) for name in own if name in failures), None)
+        if not (failure or score[own[0]].scored):
+            failure = "it learned nothing, as the rows have no spacing; give --spacing"
+        errors = [] if failure else [score[name].errors["model"] for name in own]
+        entries.append(Entry(point.options, fmean(errors) if errors else None, errors, failure))
+    entries.sort(key=lambda entry: (entry.error is None, entry.error or 0))
+    baselines = {name: error for name, error in best.errors.items() if name != "model"}
+    return Ranking(target, best.metric, best.scored, entries, baselines)

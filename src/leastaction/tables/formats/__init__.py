@@ -1,0 +1,1 @@
+"""Bytes to cells: each format of file as rows of text, and the header among them."""

@@ -1,0 +1,205 @@
+"""Rows from lines of text: delimited, aligned with spaces, or JSON Lines."""
+
+import csv
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import chain, islice
+from typing import Any
+
+from leastaction.errors import InputError
+from leastaction.tables.formats.file import File, Line
+from leastaction.tables.formats.header import HEAD, MOST_COLUMNS, Format, best_row, filled, key
+from leastaction.tables.place import Place, Row
+from leastaction.tables.reading import Reading
+from leastaction.tables.values.cells import is_value
+
+_Split = Callable[[str, Iterable[Line]], list[str]]  # a line, and those that it may run on into
+
+_SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|"}
+_QUOTED = r'"(?:[^"]|"")*"(?!\S)|'
+_WORDS = (  # a cell among spaces: a word or a date with its time; words one space apart; a word
+    re.compile(_QUOTED + r"\d+[-/.]\w+[-/.]\d+ \d+:\S+(?: [AP]M)?|\S+"),
+    re.compile(_QUOTED + r"\S+(?: \S+)*"),
+    re.compile(_QUOTED + r"\S+"),
+)
+_UNDECODED = re.compile("[\udc80-\udcff]")
+_LONG_HEAD = 500_000  # characters, after which the header of a wide table is sought no further
+_NOT_JSON = "this is not one JSON object on one line, as JSON Lines has it"
+_COMMENT = re.compile(r"\s*(#|//|$)")  # among JSON Lines
+
+
+def text_rows(file: File, reading: Reading, wanted: Sequence[str], named: bool) -> Format:
+    splits = _splits(reading.separator)
+    lines, head = file.lines(), list[Line]()
+
+    def rows(split: _Split, lines: Iterable[Line]) -> Iterator[Row]:
+        return _rows(file, split, iter(lines), run_on=not reading.skip_bad_rows)
+
+    def fitted(name: str, split: partial[list[str]]) -> tuple[str, _Split]:
+        """Among spaces, a splitter that knows where the header's names stand."""
+        if name != "space" or not head:
+            return name, split
+        header = head[best_row(list(rows(split, head)), wanted)[1]][1]
+        return name, partial(_aligned, split.args[0], header if "  " in header else None)
+
+    def best() -> tuple[str, _Split]:
+        trials = (fitted(*each) for each in splits)
+        return max(trials, key=lambda each: best_row(list(rows(each[1], head)), wanted)[0])
+
+    def again() -> Iterator[Line]:
+        return chain(head, [(0, "")], lines) if file.live else file.lines()
+
+    wordy = bool(reading.classes or reading.task == "classification") and not reading.time
+    for line in islice((line for line in lines if line[0]), HEAD):
+        head.append(line)
+        if len(head) > 3 and sum(len(text) for _, text in head) > _LONG_HEAD:
+            break
+        if _is_json(head) or (
+            file.live and _reaches_data(list(rows(best()[1], head)), wanted, named, wordy)
+        ):
+            break
+    if _is_json(head):
+        return _json_rows(file, head, again, wanted, open_ended=reading.inputs is None)
+    name, split = best()
+    about = f"{name}-separated {file.encoding}"
+    decimal = "." if name == "comma" else None
+    return Format(about, list(rows(split, head)), lambda: rows(split, again()), decimal)
+
+
+def _rows(file: File, split: _Split, lines: Iterator[Line], run_on: bool) -> Iterator[Row]:
+    """If bad rows are skipped a cell may not run on, or a stray quote would swallow good ones."""
+    following = lines if run_on else ()
+    for number, line in lines:
+        try:
+            if "\0" in line:
+                raise ValueError("it holds a NUL, so it is damaged or needs --encoding utf-16-le")
+            if not line.isascii() and _UNDECODED.search(line):
+                raise ValueError(f"this is not {file.encoding} text; give --encoding")
+            cells = split(line, following) if line else []
+        except InputError:
+            raise
+        except (ValueError, csv.Error, RecursionError) as error:
+            cause = f"its quotes are not valid CSV ({error})" if type(error) is csv.Error else error
+            yield number, Place(file.name, number).bad_row(str(cause))
+        else:
+            yield number, cells
+
+
+def _splits(separator: str | None) -> list[tuple[str, partial[list[str]]]]:
+    """The ways to split a line that are worth trying, the likeliest first."""
+    splits = [
+        *((name, partial(_delimited, mark)) for name, mark in _SEPARATORS.items()),
+        *(("space", partial(_aligned, pattern, None)) for pattern in _WORDS),
+    ]
+    if separator is None:
+        return splits
+    names = {mark: name for name, mark in _SEPARATORS.items()} | {" ": "space", "\\t": "tab"}
+    chosen = [each for each in splits if each[0] == names.get(separator, separator)]
+    if not chosen and (len(separator) != 1 or separator in '"\r\n'):
+        raise InputError(f"--separator takes one character, tab or space, not {separator!r}")
+    return chosen or [(repr(separator), partial(_delimited, separator))]
+
+
+def _delimited(mark: str, line: str, following: Iterable[Line]) -> list[str]:
+    if '"' not in line:
+        return line.split(mark)
+    if '" ' in line:
+        line = re.sub(f'" +(?={re.escape(mark)}|$)', '"', line)
+    text = chain([line + "\n"], (more + "\n" for number, more in following if number))
+    return next(csv.reader(text, delimiter=mark, skipinitialspace=True, strict=True))
+
+
+def _aligned(
+    pattern: re.Pattern[str], header: str | None, line: str, following: Iterable[Line]
+) -> list[str]:
+    """A short row has empty cells, if each of its values stands under just one name."""
+    cells = pattern.findall(line.removeprefix("# "))
+    if header and cells and len(cells) < len(names := [x.span() for x in pattern.finditer(header)]):
+        over = [
+            [i for i, (start, end) in enumerate(names) if start < x.end() and x.start() < end]
+            for x in pattern.finditer(line)
+        ]
+        placed = {at[0]: cell for at, cell in zip(over, cells, strict=False) if len(at) == 1}
+        if len(placed) == len(over) == len(cells):
+            cells = [placed.get(i, "") for i in range(len(names))]
+    return [x[1:-1].replace('""', '"') if x[:1] == '"' == x[-1] else x for x in cells]
+
+
+def _reaches_data(rows: list[Row], wanted: Sequence[str], named: bool, wordy: bool) -> bool:
+    """Whether a pipe has given its header and a row of data, which may be all words if `wordy`."""
+    (matches, fits, _), position = best_row(rows, wanted)
+    below = [cells for _, cells in filled(rows[position + 1 :])]
+    valued = any(is_value(cell) for cells in below for cell in cells)
+    if not (matches or named) and fits == 2 and valued:  # only its shape can show the header
+        header = filled(rows[position:])[0][1]
+        if len(header) > 1 and not any(map(is_value, header)):
+            return True
+    if not matches:  # a misspelt name must not go unnoticed for hours
+        return bool(fits) and valued and len(below[0]) > 2 and len(below) > 2
+    return valued or len(below) > (0 if wordy else 3)
+
+
+def _is_json(head: list[Line]) -> bool:
+    first = next((line for _, line in head if not _COMMENT.match(line)), "")
+    return bool(re.match(r'\s*(\[?\s*\{\s*("|}|$)|\[\s*$)', first))
+
+
+def _json_rows(
+    file: File,
+    head: list[Line],
+    lines: Callable[[], Iterator[Line]],
+    wanted: Sequence[str],
+    open_ended: bool,
+) -> Format:
+    """The columns are all the keys of a file; of a pipe, the first line's and those named."""
+    names: dict[str, None] = {}
+
+    def collect(line: str, following: Iterable[Line]) -> list[str]:
+        names.update(dict.fromkeys(_record(line)))
+        if len(names) > MOST_COLUMNS:
+            raise file.error(f"there are more keys than the limit of {MOST_COLUMNS:,} columns")
+        return []
+
+    first: list[Row] = []  # the first bad row
+    for row in _rows(file, collect, iter(head) if file.live else lines(), False):
+        first = first or ([] if isinstance(row[1], list) else [row])
+    if not names:
+        return Format("JSON Lines", first, lambda: iter(first))
+    if file.live:
+        keys = set(map(key, names))
+        named = (part for name in wanted for part in name.split(",") if key(name) not in keys)
+        names.update((name, None) for name in named if key(name) not in keys)
+
+    def split(line: str, following: Iterable[Line]) -> list[str]:
+        record = _record(line)
+        if open_ended and (new := record.keys() - names.keys()):
+            raise ValueError(f"the first line had no key {min(new)!r}; list the keys in --inputs")
+        return [record.get(name, "") or "NA" for name in names] if not _COMMENT.match(line) else []
+
+    def every(source: Iterable[Line] | None = None) -> Iterator[Row]:
+        return chain([(1, list(names))], _rows(file, split, iter(source or lines()), False))
+
+    return Format("JSON Lines", list(islice(every(head if file.live else None), HEAD)), every, ".")
+
+
+def _record(line: str) -> dict[str, str]:
+    """A line's values as text, numbers as they are written. Nested keys are joined by points."""
+    if _COMMENT.match(line):
+        return {}
+    try:
+        record = json.loads(line, parse_float=str, parse_int=str)
+    except ValueError as error:
+        raise ValueError(f"{_NOT_JSON} ({error})") from None
+    if not isinstance(record, dict):
+        raise ValueError(_NOT_JSON)
+    return dict(_flat(record, ""))
+
+
+def _flat(value: Any, name: str) -> Iterator[tuple[str, str]]:
+    if isinstance(value, dict | list):
+        for part, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _flat(inner, f"{name}.{part}" if name else str(part))
+    else:
+        yield name, "" if value is None else str(value)

@@ -1,0 +1,186 @@
+"""A lab table: timed results apart from the rows, held in memory and read again as it changes."""
+
+import logging
+import time
+from collections import Counter, defaultdict
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from leastaction.errors import InputError
+from leastaction.tables.batches import Batch, labelled
+from leastaction.tables.bookmark import from_plain, to_plain
+from leastaction.tables.formats.file import Origin
+from leastaction.tables.partitions import partitions
+from leastaction.tables.reading import Reading
+from leastaction.tables.roles import no_labels
+from leastaction.tables.samples import Samples
+from leastaction.tables.table import Table
+
+_log = logging.getLogger("leastaction")
+
+_SETTLING = 2.0  # seconds for which a table that has shrunk may be in the midst of being rewritten
+_FATES = "used", "before_first_row", "after_last_row", "same_row"
+
+
+class Extent(NamedTuple):
+    """The sample times at a lab table's ends, as plain data. They tell a rolling export."""
+
+    first: Any
+    second: Any
+    last: Any
+    since: Any  # from when it has held every result; None once it has been seen to roll
+
+    def after(self, old: "Extent") -> "Extent":
+        """This extent, as that of the table which had the old one.
+
+        If nothing but the first sample has gone, that was withdrawn. An export that rolls can look
+        the same, so this is believed only once, and only of a table that has never rolled.
+        """
+        if old.since is None:
+            return self._replace(since=None)
+        if from_plain(self.first) <= from_plain(old.first):
+            return self._replace(since=min(old.since, self.first, key=from_plain))
+        withdrawn = (old.since, old.second, old.last) == (old.first, self.first, self.last)
+        return self._replace(since=old.since if withdrawn else None)
+
+
+class Lab:
+    """Beside a pipe of rows it is `followed`. One that is `growing` may end in half a line."""
+
+    def __init__(
+        self, origin: Origin, reading: Reading, rows: Table, extent: Extent | None, growing: bool
+    ) -> None:
+        if not rows.reading.time:
+            raise rows.reader.file.error("--labels needs a time column here; name it with --time")
+        self._origin, self._rows, self.extent = origin, rows, extent
+        self.followed = rows.reader.live and isinstance(origin, Path) and origin.is_file()
+        self.current = False  # the rows reach as far as the model has, so this is no old export
+        self.fates = Counter[str]()  # of the results, as `Labels` has found them
+        self.places: dict[str, int] = {}  # for each device, the lines that its rows have passed
+        self._signature, self._changed_at = self._look(), 0.0
+        self._tried = self._signature  # that of the last version to be taken or refused
+        self._shrunk: tuple[int, ...] | None = None  # that of one which waits to settle
+        self._samples: dict[str, Samples] = {}
+        own = Reading(
+            reading.targets,
+            time=reading.sample_time,
+            inputs=[],
+            by=rows.reading.by,
+            task=reading.task,
+            classes=reading.classes,
+            label_time=reading.label_time,
+            delay=reading.delay,
+            timezone=reading.timezone,
+            na=reading.na,
+            encoding=reading.encoding,
+            sheet=None if rows.reader.about.startswith("xlsx") else reading.sheet,
+            skip_bad_rows=reading.skip_bad_rows,
+        )
+        self._take(*self._read(own, growing))
+
+    def samples(self, device: str) -> Samples:
+        """A device's results. They are another object once the table has been read again."""
+        return self._samples.get(device, self._none)
+
+    def since(self, device: str) -> Any:
+        """The time from which the table has all of a device's results, if that is known."""
+        assert self.extent is not None
+        if self._cut_short or not self.current:
+            return None
+        if self.extent.since is not None:
+            return from_plain(self.extent.since)
+        return next(iter(self.samples(device).t), None)
+
+    def follow(self, patient: bool = True) -> None:
+        """Read the table again if it has changed. If it cannot be read, it stays as it was."""
+        if not self.followed or (signature := self._look()) in (None, self._tried):
+            return
+        if signature != self._signature:
+            self._signature, self._changed_at = signature, time.monotonic()
+        settled = not patient or time.monotonic() - self._changed_at > _SETTLING
+        if not settled and self._shrunk == signature:
+            return
+        try:
+            table, batches = self._read(self.table.reading, growing=True)
+        except (InputError, OSError) as error:
+            self._tried = signature
+            _log.warning("%s; its earlier results stand until it changes again", error)
+            return
+        if not settled and _count(batches) < self._count:
+            self._shrunk = signature
+        else:
+            self._tried = signature
+            self._take(table, batches)
+
+    def check_times(self, rows: Table) -> None:
+        """Refuse times that cannot be compared with those of these rows."""
+        _check_times(self.table, rows)
+
+    def counts(self, added: int = 0) -> dict[str, int]:
+        """What became of the results. `added` of those for rows already seen were new."""
+        counts = {name: self.fates[name] for name in _FATES} | {"unknown_device": 0}
+        counts["used"] += added
+        total = 0
+        for device, samples in self._samples.items():
+            total += int(samples.counts().sum())
+            fate = "after_last_row" if device in self.places else "unknown_device"
+            counts[fate] += int(samples.counts(self.places.get(device, 0)).sum())
+        counts["earlier_run"] = max(total - sum(counts.values()), 0)
+        return counts | {"retested": sum(each.retested for each in self._samples.values())}
+
+    def _look(self) -> tuple[int, ...] | None:
+        """What changes when the file does, or None if it is not there."""
+        if isinstance(self._origin, Path):
+            with suppress(OSError):
+                status = self._origin.stat()
+                return status.st_ino, status.st_size, status.st_mtime_ns
+        return None
+
+    def _read(self, reading: Reading, growing: bool) -> tuple[Table, dict[str, list[Batch]]]:
+        """The table, and its lines by device. Without devices they are under the empty name."""
+        table = Table(self._origin, reading, beside=self._rows.reading, growing=growing)
+        if not table.reading.time:
+            raise table.reader.file.error("no column is plainly the time; give --sample-time")
+        batches = defaultdict(list)
+        if reading.by:
+            pieces = (each for part in partitions(table) for each in part.pieces.items())
+            whole = ((name, piece.chunk) for name, piece in pieces if not piece.unfinished)
+            items = ((name, x) for name, chunk in whole for x in table.converted(chunk))
+        else:
+            items = (("", item) for item in table.batches())
+        for device, item in items:
+            if isinstance(item, Batch):
+                batches[device].append(item)
+        if not _count(batches):
+            raise no_labels(table.name, table.reading.targets[0])
+        _check_times(table, self._rows)
+        return table, batches
+
+    def _take(self, table: Table, batches: dict[str, list[Batch]]) -> None:
+        self.table, self._count = table, _count(batches)
+        self._samples = {device: Samples(own) for device, own in batches.items()}
+        self._none = Samples([next(iter(batches.values()))[0].part(slice(0))])
+        times = np.unique(np.concatenate([samples.t for samples in self._samples.values()]))
+        first, second, last = (to_plain(t) for t in (times[0], times[:2][-1], times[-1]))
+        old, new = self.extent, Extent(first, second, last, since=first)
+        # A line that has lost its line end is left out, but it has not been withdrawn.
+        unfinished = table.reader.unfinished is not None
+        self._cut_short = bool(old and unfinished and times[-1] < from_plain(old.last))
+        if not self._cut_short:
+            self.extent = new.after(old) if old else new
+
+
+def _count(batches: dict[str, list[Batch]]) -> int:
+    return sum(int(labelled(batch.Y).sum()) for own in batches.values() for batch in own)
+
+
+def _check_times(lab: Table, rows: Table) -> None:
+    ours, theirs = lab.converter.times, rows.converter.times
+    start = f"its times and those of {rows.name} cannot be compared"
+    if ours.dated != theirs.dated:
+        raise lab.reader.file.error(f"{start}: only one has dates; see --time-format")
+    if ours.dated and theirs.zoned not in (None, ours.zoned):
+        raise lab.reader.file.error(f"{start}: only one has a zone; give --timezone")

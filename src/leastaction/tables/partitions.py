@@ -1,0 +1,73 @@
+"""An interleaved table, a partition at a time, with its rows parted by device."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from leastaction.tables.chunk import Chunk
+from leastaction.tables.place import BadRowError
+from leastaction.tables.table import Table
+from leastaction.tables.values.cells import is_missing
+
+PARTITION_CELLS = 2_000_000
+
+
+class Piece(NamedTuple):
+    """A device's rows of one partition. If `unfinished`, it is a last line with no line end."""
+
+    chunk: Chunk
+    unfinished: bool = False
+
+
+class Partition(NamedTuple):
+    owners: list[str | None]  # each row's device, or None for a bad row that has none
+    pieces: dict[str, Piece]
+
+
+def partitions(table: Table) -> Iterator[Partition]:
+    """All the rows in order. A pipe gives what it has without waiting."""
+    reader, reading = table.reader, table.reading
+    wanted = [*reading.by, *(reading.time or ()), *(reading.inputs or ())]
+    names = list(dict.fromkeys([*wanted, *reading.targets, *reading.label_time]))
+    held: list[Chunk | BadRowError] = []
+    rows = 0
+    for part in (part for part, _ in table.sorted()) if reading.sort else reader.chunks():
+        held.append(part)
+        rows += len(part.lines) if isinstance(part, Chunk) else 1
+        if reader.live or rows * len(names) >= PARTITION_CELLS:
+            yield _parted(table, held, names)
+            held, rows = [], 0
+    yield _parted(table, held, names)
+    if (cells := reader.unfinished) is not None:
+        last = Chunk(table.name, {x: [cell] for x, cell in cells.items()}, [reader.file.unended])
+        device = _device(cells.get(reading.by[0], ""))
+        yield Partition([device], {device: Piece(last, True)} if device else {})
+
+
+def _device(cell: str) -> str | None:
+    return None if is_missing(cell) else cell.strip()
+
+
+def _parted(table: Table, parts: Sequence[Chunk | BadRowError], names: list[str]) -> Partition:
+    owners: list[str | None] = []
+    cells: dict[str, list[str]] = {name: [] for name in names}
+    lines: list[int] = []
+    rows = defaultdict(list)
+    for part in parts:
+        if isinstance(part, BadRowError):
+            table.pass_over(part)
+            owners.append(None)
+            continue
+        column = part.column(names[0])
+        for row, device in enumerate(map(_device, column.cells)):
+            owners.append(device)
+            if device:
+                rows[device].append(len(lines) + row)
+            else:
+                cause = f"the device's name is missing: the cell holds {column.cells[row]!r}"
+                table.pass_over(column.error(row, cause))
+        lines += part.lines
+        for name in names:
+            cells[name] += part.cells[name]
+    whole = Chunk(table.name, cells, lines)
+    return Partition(owners, {device: Piece(whole.take(own)) for device, own in rows.items()})

@@ -1,0 +1,145 @@
+"""Text cells to numbers, a whole column at a time."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from leastaction.engine.loop import LARGEST
+from leastaction.tables.chunk import Column
+from leastaction.tables.place import quoted
+from leastaction.tables.values.dates import is_date
+
+_MISSING = {"", "na", "n/a", "n.a.", "<na>", "nan", "-nan", "nat", "null", "\\n", "#n/a", "#nv"}
+_MISSING |= {"#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
+# These could be classes or categories, so they are missing only among numbers.
+_BLANK = _MISSING | {"none", "nil", "missing", "-", "--", "---", "–", "—", "?", "."}
+_AS_NAN = {spelling: "nan" for word in _BLANK for spelling in (word, word.upper(), word.title())}
+_TRUTH = {"true": 1.0, "false": 0.0}
+
+_GROUPED = {
+    mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(?:[{other}'’ \xa0\u202f]\d{{3}})+(?:[{mark}]\d*)?")
+    for mark, other in (".,", ",.")
+}
+_NUMERIC = re.compile(r"[\W]{0,3}\d[\d\W]*([eE][-+]?\d+)?|\W?\d+([.,]\d+ ?| |°)[^\d\s]\S{0,5}")
+
+
+def is_missing(cell: str) -> bool:
+    return cell.strip().casefold() in _MISSING
+
+
+def is_blank(cell: str) -> bool:
+    return cell.strip().casefold() in _BLANK
+
+
+def looks_numeric(cell: str) -> bool:
+    """Whether it is meant as a number, even one that cannot be read, such as `12 kW` or `(3)`."""
+    return _NUMERIC.fullmatch(cell.strip()) is not None
+
+
+def is_value(cell: str) -> bool:
+    return looks_numeric(cell) or is_date(cell)
+
+
+def is_truth(cell: str) -> bool:
+    return cell.strip().casefold() in _TRUTH
+
+
+def number(cell: str, decimal: str = ".") -> float | None:
+    """The cell's value: NaN if it is missing, None if it is no number."""
+    if is_blank(cell):
+        return math.nan
+    text = cell.strip().replace("−", "-")
+    if _GROUPED[decimal].fullmatch(text):
+        text = re.sub(rf"[^-\d{decimal}]", "", text)
+    if "_" in text or (decimal == "," and "." in text):  # Python would read 2024_01 as 202401
+        return None
+    try:
+        return float(text.replace(decimal, "."))
+    except ValueError:
+        return None
+
+
+def is_finite_number(cell: str) -> bool:
+    return any(math.isfinite(x) for x in (number(cell), number(cell, ",")) if x is not None)
+
+
+def find_decimal(columns: Iterable[Column], usual: str | None) -> str | None:
+    """The mark of the first number that can be read in only one way. None if there is no mark."""
+    point, doubt = None, None
+    for column in columns:
+        text = "".join(column.cells)
+        if "." not in text and "," not in text:
+            continue
+        for row, cell in enumerate(column.cells):
+            by_point, by_comma = number(cell), number(cell, ",")
+            if by_point == by_comma or is_blank(cell) or not looks_numeric(cell):
+                continue
+            if by_point is None or by_comma is None:
+                return "," if by_point is None else "."
+            if "," in cell:
+                doubt = doubt or column.place(row).error(
+                    f"the comma in {quoted(cell)} could mark decimals or thousands; "
+                    "give --decimal , or --decimal ."
+                )
+            elif (point := ".") == usual:
+                return point
+    if doubt:
+        raise doubt
+    return point
+
+
+class Numbers:
+    """Reads numbers with one decimal mark, and the user's own spellings of missing."""
+
+    def __init__(self, decimal: str | None, na: Sequence[str]) -> None:
+        self._decimal = decimal or "."
+        lists = (word for word in na if not is_finite_number(word))  # such as -200,-999
+        na = [*na, *(part for word in lists for part in word.split(","))]
+        self._words = {word.strip().casefold() for word in na}
+        values = (number(word, self._decimal) or number(word) for word in na)
+        self._values = [value for value in values if value is not None]
+
+    def is_na(self, cell: str) -> bool:
+        """Whether --na names it. A number matches however it is written."""
+        named = cell.strip().casefold() in self._words
+        return named or (bool(self._values) and number(cell, self._decimal) in self._values)
+
+    def read(self, column: Column, advice: str = "") -> NDArray[np.float64]:
+        """The column's values, NaN where missing. `advice` ends the message about a text cell."""
+        cells, text = column.cells, "\0".join(column.cells)
+        try:
+            if "_" in text or (self._decimal == "," and "." in text):
+                raise ValueError
+            if self._decimal == ",":
+                cells = text.replace(",", ".").split("\0")
+            values = np.fromiter(map(float, map(_AS_NAN.get, cells, cells)), float, len(cells))
+        except ValueError:
+            values = self._cell_by_cell(column, advice)
+        for value in self._values:
+            values[values == value] = np.nan
+        if (huge := np.abs(values) > LARGEST).any():
+            row = int(huge.argmax())
+            cell = column.cells[row].strip()
+            fault = "infinite" if np.isinf(values[row]) else f"beyond ±{LARGEST:g}"
+            raise column.error(row, f"{quoted(cell)} is {fault}; {_if_missing(cell)}")
+        return values
+
+    def _cell_by_cell(self, column: Column, advice: str) -> NDArray[np.float64]:
+        values = dict.fromkeys(column.cells, math.nan)
+        for cell in values:
+            word = cell.strip().casefold()
+            value = math.nan if word in self._words else number(cell, self._decimal)
+            if value is None and (value := _TRUTH.get(word)) is None:
+                cause = f"is not a number; {_if_missing(cell.strip())}{advice}"
+                if is_finite_number(cell):
+                    cause = f"lacks the file's decimal mark {self._decimal!r}; see --decimal"
+                raise column.error(column.cells.index(cell), f"{quoted(cell)} {cause}")
+            values[cell] = value
+        return np.fromiter(map(values.get, column.cells), float, len(column.cells))
+
+
+def _if_missing(cell: str) -> str:
+    return f"if it means missing, give --na {quoted(cell)}"

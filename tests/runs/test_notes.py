@@ -1,0 +1,43 @@
+"""What a run keeps in a model's file is part of the file format."""
+
+from dataclasses import fields
+
+import pytest
+
+import leastaction as la
+from leastaction.models.handle import Handle
+from leastaction.runs.notes import SCHEMA
+from leastaction.tables.bookmark import Bookmark, Stretch
+from leastaction.tables.lab import Extent
+from leastaction.tables.reading import Reading
+
+KEYS = {
+    "reading": """targets time inputs ignore by task classes categorical calendar label_time
+        sample_time delay time_format timezone na decimal separator encoding sheet sort
+        skip_bad_rows settled numeric categories""",
+    "bookmark": "time stamp ties keys position files clock unfinished",
+    "lab": "first second last since",
+}
+
+
+def test_the_saved_keys_are_fixed(rows, lab):
+    la.learn(rows, target="y", labels=lab, model="m.npz")
+    notes = Handle(la.load("m.npz")).source
+    assert notes.pop("rows") == 400
+    assert {name: list(part) for name, part in notes.items()} == {
+        name: keys.split() for name, keys in KEYS.items()
+    }
+
+
+def test_no_field_is_left_out_of_the_schema():
+    assert set(SCHEMA["reading"]) == {field.name for field in fields(Reading)}
+    assert (SCHEMA["bookmark"], SCHEMA["lab"]) == (Bookmark._fields, Extent._fields)
+    assert Stretch._fields == ("rows", "digest", "head")
+
+
+def test_notes_that_are_not_understood_are_refused(plant):
+    model = la.learn(plant, target="y", model="m.npz").model
+    Handle(model).source["reading"]["unheard_of"] = 1
+    model.save("m.npz")
+    with pytest.raises(ValueError, match="damaged"):
+        la.learn(plant, model="m.npz")
