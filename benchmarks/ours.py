@@ -48,7 +48,7 @@ def forecast(build: Builder, case: Case) -> Forecast:
     """A model that diverges predicts nothing, which is the worst score."""
     stream = case.stream
     model = build(la.Classifier if stream.categorical else la.Regressor)
-    rows = stream.times, stream.inputs, case.labels, case.known_at if case.delay else None
+    rows = stream.times, stream.inputs, case.labels, case.known_at if case.late else None
     try:
         if not stream.categorical:
             predictions, *ends = model.run(*rows, return_interval=True, level=LEVEL)

@@ -16,6 +16,13 @@ STREAMS = REGRESSION + CLASSIFICATION
 LEVEL = 0.9  # of every interval
 
 
+def as_times(column: pd.Series) -> NDArray[Any]:
+    """Numbers as they are, and text as dates."""
+    if not pd.api.types.is_numeric_dtype(column):
+        column = pd.to_datetime(column, format="ISO8601")
+    return column.to_numpy()
+
+
 @dataclass(frozen=True)
 class Stream:
     """Rows in time order. NaN marks a missing value, and classes are 0, 1, 2 and so on."""
@@ -28,15 +35,16 @@ class Stream:
 
     @classmethod
     def read(cls, folder: Path, name: str) -> "Stream":
-        frame = pd.read_csv(folder / f"{name}.csv")
-        times, targets = frame.pop("time"), frame.pop("target")
-        if not pd.api.types.is_numeric_dtype(times):
-            times = pd.to_datetime(times, format="ISO8601")
+        return cls.of(pd.read_csv(folder / f"{name}.csv"), name)
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame, name: str) -> "Stream":
+        """Every column but `time` and `target` is an input."""
         return cls(
             name,
-            times.to_numpy(),
-            frame.to_numpy(np.float64),
-            targets.to_numpy(np.float64),
+            as_times(frame["time"]),
+            frame.drop(columns=["time", "target"]).to_numpy(np.float64),
+            frame["target"].to_numpy(np.float64),
             categorical=name in CLASSIFICATION,
         )
 
@@ -56,11 +64,31 @@ class Case:
 
     stream: Stream
     labels: Floats
-    delay: int
+    delay: int = 0
+    known: NDArray[Any] | None = None
+    """In place of a delay: the time at which each row's label arrives."""
+
+    @property
+    def late(self) -> bool:
+        return self.delay > 0 or self.known is not None
+
+    @property
+    def labelled(self) -> NDArray[np.intp]:
+        return np.flatnonzero(~np.isnan(self.labels))
+
+    @property
+    def serves_from(self) -> NDArray[np.intp]:
+        """For each labelled row, the first row whose prediction may use its label."""
+        rows = self.labelled
+        if self.known is None:
+            return rows + self.delay + 1
+        return np.maximum(np.searchsorted(self.stream.times, self.known[rows], "right"), rows + 1)
 
     @property
     def known_at(self) -> NDArray[Any]:
         """The time at which each row's label arrives."""
+        if self.known is not None:
+            return self.known
         rows = np.arange(len(self.labels))
         return np.asarray(self.stream.times[np.minimum(rows + self.delay, rows[-1])])
 
