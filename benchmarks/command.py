@@ -17,8 +17,8 @@ class Cost(NamedTuple):
     megabytes: float  # resident at the peak; never less than that of the process that started it
 
 
-def write_rows(path: Path, rows: int) -> Path:
-    """A time, ten normal inputs and a noisy nonlinear target `y`, a second apart."""
+def write_rows(path: Path, rows: int, period: int = 1) -> Path:
+    """Rows a second apart: a time, ten normal inputs, and one in `period` a noisy target `y`."""
     rng = np.random.default_rng(0)
     mixing = rng.normal(0, 10**-0.5, 10)
     with path.open("w", encoding="utf-8") as text:
@@ -27,8 +27,9 @@ def write_rows(path: Path, rows: int) -> Path:
             t = np.datetime64("2024-01-01T00:00:00") + np.arange(start, min(start + _BLOCK, rows))
             X = rng.normal(size=(len(t), 10))
             values = np.column_stack([X, np.sin(X @ mixing) + rng.normal(0, 0.1, len(t))])
-            for stamp, row in zip(t, values.tolist(), strict=True):
-                text.write(f"{stamp}{',%.4f' * 11 % tuple(row)}\n")
+            for row, (stamp, (*x, y)) in enumerate(zip(t, values.tolist(), strict=True), start):
+                label = "" if row % period else f"{y:.4f}"
+                text.write(f"{stamp}{',%.4f' * 10 % tuple(x)},{label}\n")
     return path
 
 

@@ -1,5 +1,6 @@
 """How the time a row grows with the rows, the inputs, the arcs and the depth."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -22,14 +23,30 @@ STREAMS = {
     "rows": [Case((10, 1), rows) for rows in (1_000, 10_000, 100_000)],
     "inputs": [Case((inputs, 1), 2_000) for inputs in (5, 20, 100, 500, 2_000)],
 }
+SPARSE_ROWS, PERIOD = (2_000, 20_000, 200_000), 20
 
 
 def regressor(X: np.ndarray, Y: np.ndarray) -> np.ndarray:
     return la.Regressor().run(np.arange(len(X)), X, Y)
 
 
+def sparse(repeats: int, counts: Sequence[int] = SPARSE_ROWS) -> list[Target]:
+    """The default model with rare labels. The target is for the last two counts of rows."""
+    calls = {}
+    for rows in counts:
+        X, Y = simulated_rows(Case((10, 1), rows))
+        Y[np.arange(rows) % PERIOD > 0] = np.nan
+        calls[f"{rows:,}"] = partial(regressor, X, Y)
+    seconds = best_seconds(calls, repeats).values()
+    table = [(rows, s, 1e6 * s / rows) for rows, s in zip(counts, seconds, strict=True)]
+    title = f"Regressor(), by rows, with one label in {PERIOD}"
+    print_table(title, ["Rows", "Seconds", "Microseconds a row"], table)
+    name = f"Time a row with one label in {PERIOD}, {counts[-1]:,} rows / {counts[-2]:,}"
+    return [Target(name, table[-1][2] / table[-2][2], 1.25)]
+
+
 def run(repeats: int) -> list[Target]:
-    """Every row has a label, which is the most work."""
+    """But for the last table, every row has a label, which is the most work."""
     repeats = min(repeats, 3)
     for name, shapes in NETWORKS.items():
         table = []
@@ -48,4 +65,4 @@ def run(repeats: int) -> list[Target]:
             for case, seconds in best_seconds(calls, repeats).items()
         ]
         print_table(f"Regressor(), by {name}", ["Rows", "Inputs", "Microseconds a row"], table)
-    return []
+    return sparse(repeats)
