@@ -16,10 +16,17 @@ if TYPE_CHECKING:
 
 app = typer.Typer(add_completion=False, no_args_is_help=True)
 
+Cache = Annotated[
+    Path, typer.Option(file_okay=False, help="The folder that keeps the peers' predictions.")
+]
+Fresh = Annotated[bool, typer.Option("--fresh", help="Run the peers again.")]
+Jobs = Annotated[int, typer.Option(min=1, help="Processes to run at once.")]
+
 _SPEEDS = {
     "laws": "speed",
     "forest": "forest_speed",
     "step": "step_speed",
+    "wide": "wide",
     "simulate": "simulate",
     "command": "command_speed",
     "torch": "torch_step",
@@ -69,11 +76,9 @@ def accuracy(
         list[str] | None,
         typer.Option(help="errors, peers, intervals, log-loss, tuned or ablation; repeatable."),
     ] = None,
-    cache: Annotated[
-        Path, typer.Option(file_okay=False, help="The folder that keeps the peers' predictions.")
-    ] = Path("build/peers"),
-    fresh: Annotated[bool, typer.Option("--fresh", help="Run the peers again.")] = False,
-    jobs: Annotated[int, typer.Option(min=1, help="Processes to run at once.")] = 1,
+    cache: Cache = Path("build/peers"),
+    fresh: Fresh = False,
+    jobs: Jobs = 1,
 ) -> None:
     """Score the default model, each law and the peers on real streams."""
     from benchmarks import accuracy, uncertainty
@@ -91,6 +96,75 @@ def accuracy(
     streams = _streams(folder, _chosen(stream, STREAMS))
     contest = Contest(streams, _chosen(regime, REGIMES), cache, fresh, jobs)
     _finish([target for name in _chosen(table, tables) for target in tables[name](contest)])
+
+
+@app.command()
+def practice(
+    labs: Annotated[
+        Path,
+        typer.Argument(exists=True, file_okay=False, help="The folder of files with lab results."),
+    ],
+    streams: Annotated[
+        Path | None,
+        typer.Argument(exists=True, file_okay=False, help="The folder of the other streams."),
+    ] = None,
+    stream: Annotated[list[str] | None, typer.Option(help="Only this stream; repeatable.")] = None,
+    regime: Annotated[list[str] | None, typer.Option(help="prompt or late; repeatable.")] = None,
+    table: Annotated[
+        list[str] | None, typer.Option(help="errors, peers, published or ablation; repeatable.")
+    ] = None,
+    cache: Cache = Path("build/peers"),
+    fresh: Fresh = False,
+    jobs: Jobs = 1,
+) -> None:
+    """Score the default model and a practitioner's pipelines on streams with rare labels."""
+    from benchmarks import practice
+    from benchmarks.labs import TIMINGS, Lab, files
+    from benchmarks.trial import Trial
+
+    tables = {
+        "errors": practice.errors,
+        "peers": practice.peers,
+        "published": practice.published,
+        "ablation": practice.ablation,
+    }
+    if not (paths := files(labs, streams)):
+        raise typer.BadParameter(f"{labs} has no CSV file with the columns time, target and known")
+    chosen = [Lab.read(paths[name]) for name in _chosen(stream, paths)]
+    trial = Trial(chosen, _chosen(regime, TIMINGS), cache, fresh, jobs, labs / "peers.csv")
+    _finish([target for name in _chosen(table, tables) for target in tables[name](trial)])
+
+
+@app.command()
+def plants(
+    plant: Annotated[list[str] | None, typer.Option(help="Only this plant; repeatable.")] = None,
+    table: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="errors, explain or linear; or, only when named, practice or ablation; repeatable."
+        ),
+    ] = None,
+    seeds: Annotated[int, typer.Option(min=1, help="Simulations of each plant.")] = 3,
+    first_seed: Annotated[int, typer.Option(min=0, help="Another gives unseen plants.")] = 0,
+    cache: Cache = Path("build/peers"),
+    fresh: Fresh = False,
+    jobs: Jobs = 1,
+) -> None:
+    """Score the default model and its explanations on simulated plants and linear streams."""
+    from benchmarks import explanations, linear, plants
+    from benchmarks.plant_trial import PLANTS, PlantTrial
+
+    tables = {
+        "errors": plants.errors,
+        "practice": plants.practice,
+        "ablation": plants.ablation,
+        "explain": explanations.run,
+        "linear": lambda trial: linear.run(trial.jobs),
+    }
+    settings = {name: PLANTS[name] for name in _chosen(plant, PLANTS)}
+    trial = PlantTrial(settings, range(first_seed, first_seed + seeds), cache, fresh, jobs)
+    names = _chosen(table or ["errors", "explain", "linear"], tables)
+    _finish([target for name in names for target in tables[name](trial)])
 
 
 @app.command()
@@ -123,12 +197,15 @@ def speed(
 def limits(
     rows: Annotated[int, typer.Option(min=11, help="The rows of the shorter file.")] = 100_000,
     repeats: Annotated[int, typer.Option(min=1, help="Timed runs of each.")] = 1,
+    period: Annotated[
+        list[int] | None, typer.Option(min=1, help="Rows to a label, else 1 and 20; repeatable.")
+    ] = None,
 ) -> None:
     """Measure the command's time and peak memory on ten times the rows, on one core."""
     _pin_to_one_core()
     from benchmarks.limits import run
 
-    _finish(run(rows, repeats))
+    _finish([target for each in period or (1, 20) for target in run(rows, repeats, each)])
 
 
 @app.command()
