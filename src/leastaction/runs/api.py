@@ -30,7 +30,7 @@ class Result:
     def __init__(self, run: Learning, summary: Summary, predictions: Any) -> None:
         self.predictions = predictions
         self.summary: dict[str, Any] = summary.facts()
-        self.model: Any = run.models.held
+        self.model = run.models.held
         self._run, self._summary, self._text = run, summary, summary.as_text()
 
     def __repr__(self) -> str:

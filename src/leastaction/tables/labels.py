@@ -60,7 +60,7 @@ class Labels:
         if ending and self._last is not None and not self._closed:
             self._lab.check_times(self._rows)
             self._lab.follow(patient=False)
-            yield from self._caught_up(self._last, self._expected([self._last]))
+            yield from self._caught_up(self._last, self._expected(np.array([self._last])))
 
     def final(self, batch: Batch, until: Any) -> Batch:
         """Rows that were answered, with their results as the table has them now, to score them.
@@ -82,8 +82,9 @@ class Labels:
         return None if self._open_ended or step is None else t[-1] + step
 
     def _last_step(self, t: Any) -> Any:
-        times = np.unique(t if self._last is None else np.append(self._last, t))
-        return times[-1] - times[-2] if len(times) > 1 else self._step
+        if t[0] < t[-1]:
+            return t[-1] - t[t.searchsorted(t[-1]) - 1]
+        return self._step if self._last is None or self._last == t[-1] else t[-1] - self._last
 
     def _labelled(self, batch: Batch, until: Any) -> Iterator[Item]:
         """A batch is cut where a retest becomes known, so that only later rows are served by it."""
@@ -104,7 +105,8 @@ class Labels:
         end = max(self._next, samples.through(last) if until is None else samples.before(until))
         results = samples.results(self._next, end, batch.t[0])
         batch = attached(batch, results)
-        self._count(int(labelled(batch.Y).sum()), int(labelled(results.Y).sum()))
+        if len(results.t):
+            self._count(int(labelled(batch.Y).sum()), int(labelled(results.Y).sum()))
         self._step, self._last = self._last_step(batch.t), last
         self._lab.places[self._device] = end
         return batch

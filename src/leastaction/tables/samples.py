@@ -30,14 +30,16 @@ class Samples:
 
     def before(self, time: Any) -> int:
         """How many lines of results have a sample time before this."""
-        return int(np.searchsorted(self.t, time, "left"))
+        return int(self.t.searchsorted(time, "left"))
 
     def through(self, time: Any) -> int:
         """How many have one up to this, and including it."""
-        return int(np.searchsorted(self.t, time, "right"))
+        return int(self.t.searchsorted(time, "right"))
 
     def results(self, start: int, end: int, now: Any = None) -> Results:
         """These lines, with the retests that were known before `now`, or by default with all."""
+        if start >= end:
+            return Results(self.t[:0], self._Y[:0], self._known_at[:0])
         Y = self._Y[start:end].copy()
         known = True if now is None else self._known_at[self._new] < now
         hidden = np.where(known, self._old, self._new)
@@ -70,8 +72,10 @@ def _by_target(Y: NDArray[Any]) -> NDArray[Any]:
 
 def attached(batch: Batch, results: Results) -> Batch:
     """Each result goes to the last row at or before it, and a row takes its first for a target."""
-    rows = np.searchsorted(batch.t, results.t, side="right") - 1
     Y = blanks(results.Y, len(batch.t))
+    if not len(results.t):  # as for most rows of a pipe
+        return batch._replace(Y=Y, known_at=batch.t, sampled=None)
+    rows = np.searchsorted(batch.t, results.t, side="right") - 1
     known_at = batch.t.astype(np.result_type(batch.t, results.known_at))
     sampled = batch.t.astype(np.result_type(batch.t, results.t))
     with_result, first = np.unique(rows, return_index=True)
