@@ -117,6 +117,14 @@ def test_devices_with_their_own_clocks_may_have_their_own_windows(rows, lab):
     assert changes(la.learn(rows, labels=lab[lab.index >= 30], model="m.npz")) == {}
 
 
+def test_devices_may_have_files_of_their_own(rows, lab):
+    for pump in "pqp":
+        own = rows.assign(pump=pump), lab.assign(pump=pump)
+        found = la.learn(own[0], target="y", by="pump", labels=own[1], model="m.npz")
+        assert changes(found) == {}
+    assert [model.counts["labels"] for model in found.model.values()] == [80, 80]
+
+
 def test_a_retest_that_is_known_at_once_takes_the_place_of_the_first(rows, lab):
     wrong, _ = mended(lab, 38, "edited")
     found = la.learn(rows, target="y", labels=pd.concat([wrong, lab[38:39]]))

@@ -88,11 +88,10 @@ class Lab:
     def since(self, device: str) -> Any:
         """The time from which the table has all of a device's results, if that is known."""
         assert self.extent is not None
-        if self._cut_short or not self.current:
+        if self._cut_short or not self.current or device not in self._samples:
             return None
-        if self.extent.since is not None:
-            return from_plain(self.extent.since)
-        return next(iter(self.samples(device).t), None)
+        since = self.extent.since
+        return self._samples[device].t[0] if since is None else from_plain(since)
 
     def follow(self, patient: bool = True) -> None:
         """Read the table again if it has changed. If it cannot be read, it stays as it was."""
