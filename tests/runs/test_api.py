@@ -189,3 +189,16 @@ def test_a_sweep_gives_what_the_command_gives(command, rows, lab):
     (entry,) = la.sweep(rows, target="y", labels=lab, law=la.Gradient(300)).summary["ranking"]
     alone = la.learn(rows, target="y", labels=lab, law=la.Gradient(300))
     assert entry["error"] == alone.summary["targets"]["y"]["model"]
+
+
+@pytest.mark.parametrize("by", [None, "pump"])
+@pytest.mark.parametrize("apart", [False, True], ids=["own labels", "lab table"])
+def test_the_results_model_remembers_how_its_rows_are_read(plant, lab, apart, by):
+    table = plant.assign(wind=np.where(plant.b > 0, "N", "S"), pump=plant.index % 2)
+    labels = lab.assign(time=lab.time - 3, pump=lab.index % 2) if apart else None
+    options = {"target": "y", "delay": 45, "by": by, "labels": labels}
+    la.learn(table[:200], **options).model.save("m.npz")
+    found, whole = la.learn(table, model="m.npz", labels=labels), la.learn(table, **options)
+    assert found.summary["seen"] == 200
+    assert not any(found.summary["changes"].values())
+    assert found.predictions[200:].equals(whole.predictions[200:])

@@ -13,6 +13,7 @@ from leastaction.runs.members import OF_A_DEVICE, Member
 from leastaction.runs.models import Models, annotate, check_scheduler
 from leastaction.runs.report import Report
 from leastaction.runs.runner import Runner, spreading
+from leastaction.runs.saved import last_row
 from leastaction.runs.scores import Backlog, Scores
 from leastaction.runs.settings import SETTINGS, Settings
 from leastaction.runs.sinks import FailureLog, Predictions, Sink
@@ -150,7 +151,9 @@ class Learning:
         """The table has ended."""
         for name, feed in self._devices.feeds.items():
             member = self.runner.members[name]
-            if feed.resumption and member.after and not member.error:
+            if not feed.resumption:  # the caller may yet save the model
+                member.after = feed.rows.reading, last_row(member.model)
+            elif member.after and not member.error:
                 member.after = member.after[0], feed.resumption.mark
         if not (self._resumed or (self.job.model and self.live)):
             self._backlog.empty()
@@ -175,19 +178,22 @@ class Learning:
 
     def _gather(self) -> None:
         """Put the members' models in their places, each with the notes that a later run needs."""
-        feed = self.feed
-        lab = feed.lab.extent if feed.lab and self.models.fleet is None else None
+        feed, fleet = self.feed, self.models.fleet
+        extent = feed.lab.extent if feed.lab else None
+        lab = extent if fleet is None else None  # a fleet notes it once
         for name, member in self.runner.members.items():
             # A divergence stops in the middle of a batch, where no bookmark is.
             placed = member.changed and not isinstance(member.error, DivergenceError)
-            if self.job.model and member.after and placed:
+            if member.after and placed:
                 annotate(member.model, feed.with_labels(member.after[0]), member.after[1], lab)
             self.models.keep(name, member.model)
+        if fleet is not None:
+            annotate(self.models.shared.handle, feed.reading, Bookmark(), extent, fleet.classes)
 
     def _save(self) -> None:
         if self.models.fleet is not None or self.runner.members[""].changed:
             self._gather()
-            self.models.save(self.feed.reading, self.feed.lab.extent if self.feed.lab else None)
+            self.models.save()
 
 
 def _open(job: Job) -> tuple[Feed, Models]:

@@ -1,7 +1,7 @@
 """The models of a run, and their file. A single model is a fleet of one, with the empty name."""
 
 import copy
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
@@ -77,12 +77,8 @@ class Models:
         if self.fleet is not None and (model.has_rows or model.source):
             enrol(self.fleet, self.devices.get(device, device), model.model)
 
-    def save(self, reading: Reading, lab: Extent | None) -> None:
-        """`reading` and `lab` are those of the whole table, which a fleet notes once."""
+    def save(self) -> None:
         assert self.path is not None
-        if self.fleet is not None:
-            reading = _with_classes(reading, self.fleet.classes)
-            annotate(self.shared.handle, reading, Bookmark(), lab)
         try:
             self.held.save(self.path)
         except OSError as error:
@@ -90,10 +86,16 @@ class Models:
             raise OSError(f"{self.path}: {cause}") from error
 
 
-def annotate(model: Handle, reading: Reading, bookmark: Bookmark, lab: Extent | None) -> None:
+def annotate(
+    model: Handle,
+    reading: Reading,
+    bookmark: Bookmark,
+    lab: Extent | None,
+    classes: Sequence[str] = (),
+) -> None:
     """Note in a model how its rows are read, and where it has stopped."""
-    reading = _with_classes(reading, model.classes or [])
-    model.source = Notes(model.model.counts["rows"], reading, bookmark, lab).plain()
+    reading = _with_classes(reading, [*classes, *(model.classes or ())])
+    model.source = Notes(model.rows, reading, bookmark, lab).plain()
 
 
 def check_scheduler(scheduler: str | None, reading: Reading) -> None:

@@ -38,13 +38,13 @@ class Saved(NamedTuple):
     def of(cls, path: Path | None, model: Model) -> "Saved":
         handle = Handle(model)
         if not handle.source:
-            return cls(path, model, None, _last_row(handle))
+            return cls(path, model, None, last_row(handle))
         try:
             rows, reading, bookmark, lab = Notes.read(handle.source)
         except (LookupError, TypeError) as error:
             raise damaged(str(path), error) from error
         return cls(
-            path, model, reading, bookmark if rows == handle.rows else _last_row(handle), lab
+            path, model, reading, bookmark if rows == handle.rows else last_row(handle), lab
         )
 
     @property
@@ -116,8 +116,8 @@ class Saved(NamedTuple):
         )
 
 
-def _last_row(model: Handle) -> Bookmark:
-    """For a model that last learned in Python: all up to its time counts as seen."""
+def last_row(model: Handle) -> Bookmark:
+    """For a model that kept no bookmark as it learned: all up to its time counts as seen."""
     if not model.rows:
         return Bookmark()
     shown = model.timeline.shown(model.now)
