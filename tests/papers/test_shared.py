@@ -6,7 +6,7 @@ from leastaction.cli.app import app
 from leastaction.errors import InputError
 from leastaction.papers.output import prepare, write
 from leastaction.papers.parallel import spread
-from leastaction.report.page import Page, Picture, Section, Table
+from leastaction.report.page import Listing, Page, Picture, Section
 
 
 def test_jobs_come_back_in_order_with_their_progress():
@@ -22,10 +22,10 @@ def test_a_failing_job_raises_its_own_error():
 
 
 def test_the_folder_holds_the_page_its_pictures_and_its_tables_in_full(tmp_path):
-    shown = [Table("a", "", ["η"], [[np.float64(1 / 3)]]), Table("b", "", ["x"], [["1 ± 2"]])]
+    shown = [Listing("a", "", ["η"], [[np.float64(1 / 3)]]), Listing("b", "", ["x"], [["1 ± 2"]])]
     page = Page("T", "", [Section("S", ["text", *shown, Picture("p", "", b"png")])])
     out = tmp_path / "new" / "folder"
-    index = write(page, out, [Table("b", "", ["mean", "sd"], [[1, None]])])
+    index = write(page, out, [Listing("b", "", ["mean", "sd"], [[1, None]])])
     assert sorted(file.name for file in out.iterdir()) == ["a.csv", "b.csv", "index.html", "p.png"]
     assert (out / "a.csv").read_text("utf-8") == "η\n0.3333333333333333\n"
     assert (out / "b.csv").read_text("utf-8") == "mean,sd\n1,\n"

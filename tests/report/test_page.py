@@ -10,14 +10,14 @@ import pytest
 from matplotlib.image import imread
 
 from leastaction.report.figures import canvas, picture
-from leastaction.report.page import Page, Picture, Section, Table
+from leastaction.report.page import Listing, Page, Picture, Section
 
 MARKUP = '<b title="x">&'
 BAD_MATHTEXT = r"cost $\nosuch_$ net"
 
 
 def test_every_kind_of_text_is_escaped():
-    blocks = [MARKUP, Table(MARKUP, MARKUP, [MARKUP], [[MARKUP]]), Picture(MARKUP, MARKUP, b"")]
+    blocks = [MARKUP, Listing(MARKUP, MARKUP, [MARKUP], [[MARKUP]]), Picture(MARKUP, MARKUP, b"")]
     html = Page(MARKUP, MARKUP, [Section(MARKUP, blocks)] * 3).html()
     assert "<b " not in html
     assert html.count("&lt;b title=&#34;x&#34;&gt;&amp;") == 3 + 3 * 10
@@ -25,13 +25,13 @@ def test_every_kind_of_text_is_escaped():
 
 def test_cells_are_rounded_only_if_they_are_floats():
     row = [np.float64(1 / 3), np.int64(1234567), None, "0.50"]
-    html = Page("", "", [Section("", [Table("t", "", "abcd", [row])])]).html()
+    html = Page("", "", [Section("", [Listing("t", "", "abcd", [row])])]).html()
     assert re.findall(r"<td.*?>(.*?)</td>", html) == ["0.3333", "1234567", "", "0.50"]
 
 
 def test_a_ragged_table_is_refused():
     with pytest.raises(ValueError, match="2 cells"):
-        Table("t", "", ["a", "b"], [[1]])
+        Listing("t", "", ["a", "b"], [[1]])
 
 
 def test_a_figure_is_embedded_and_nothing_else_is_loaded():

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from leastaction.errors import InputError
-from leastaction.report.page import Page, Picture, Table
+from leastaction.report.page import Listing, Page, Picture
 from leastaction.tables.output import output_file
 
 
@@ -19,7 +19,7 @@ def prepare(out: Path) -> None:
         raise InputError(f"{out}: --out needs a folder to write in: {error.strerror}") from error
 
 
-def write(page: Page, out: Path, data: Iterable[Table] = ()) -> Path:
+def write(page: Page, out: Path, data: Iterable[Listing] = ()) -> Path:
     """Write `<name>.png`, `<name>.csv` and `index.html`, whose path is returned.
 
     The tables in `data` are written too, and replace the page's tables of the same name: the page
@@ -29,7 +29,7 @@ def write(page: Page, out: Path, data: Iterable[Table] = ()) -> Path:
     blocks = [block for section in page.sections for block in section.blocks]
     for picture in (block for block in blocks if isinstance(block, Picture)):
         (out / f"{picture.name}.png").write_bytes(picture.png)
-    tables = {table.name: table for table in (*blocks, *data) if isinstance(table, Table)}
+    tables = {table.name: table for table in (*blocks, *data) if isinstance(table, Listing)}
     for table in tables.values():
         with output_file(out / f"{table.name}.csv", "--out") as file:
             csv.writer(file).writerows([table.header, *table.rows])

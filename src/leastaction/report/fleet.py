@@ -9,7 +9,7 @@ from typing import NamedTuple
 from leastaction.models.handle import Handle
 from leastaction.report import quality
 from leastaction.report.evidence import Evidence
-from leastaction.report.page import Bar, Block, Finding, Page, Section, Table, Verdict
+from leastaction.report.page import Bar, Block, Finding, Listing, Page, Section, Verdict
 from leastaction.report.trust import model_sections
 from leastaction.report.verdict import error_text, predictors, verdict
 
@@ -97,7 +97,7 @@ def _verdict(target: str, judged: Sequence[_Judged]) -> Verdict:
     return Verdict("doubtful", target, answer, findings)
 
 
-def _table(name: str, target: int, judged: Sequence[_Judged]) -> Table:
+def _table(name: str, target: int, judged: Sequence[_Judged]) -> Listing:
     first = judged[0].device.evidence
     header = ["Device", "Labels", *map(str.capitalize, predictors(first)), "Model ÷ baseline"]
     rows = []
@@ -113,7 +113,7 @@ def _table(name: str, target: int, judged: Sequence[_Judged]) -> Table:
     )
     if len(judged) > _MOST_ROWS:
         caption += f" These are the first {_MOST_ROWS} of {len(judged):,} devices."
-    return Table(f"devices-{target + 1}", caption, [*header, "Can it be trusted?"], rows)
+    return Listing(f"devices-{target + 1}", caption, [*header, "Can it be trusted?"], rows)
 
 
 def _section(device: Device, number: int) -> Section:

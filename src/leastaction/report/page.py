@@ -25,7 +25,7 @@ class Strip(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Table:
+class Listing:
     """Cells are text, numbers, a `Bar`, a `Strip` or None. `name` is its anchor and file's stem."""
 
     name: str
@@ -51,7 +51,7 @@ class Picture:
         return "data:image/png;base64," + base64.b64encode(self.png).decode("ascii")
 
 
-Block = str | Table | Picture  # a string is a paragraph of plain text
+Block = str | Listing | Picture  # a string is a paragraph of plain text
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ class Page:
             lstrip_blocks=True,
         )
         environment.filters["shown"] = _shown
-        for kind in Table, Bar, Strip:
+        for kind in Listing, Bar, Strip:
             environment.tests[kind.__name__] = lambda part, kind=kind: isinstance(part, kind)
         return environment.get_template("page.html").render(page=self, version=__version__)
 

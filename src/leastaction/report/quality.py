@@ -5,7 +5,7 @@ import numpy as np
 from leastaction.report.charts import GAP
 from leastaction.report.evidence import Evidence
 from leastaction.report.keeping import Spread
-from leastaction.report.page import Block, Strip, Table
+from leastaction.report.page import Block, Listing, Strip
 
 _UNITS = {"days": 86400.0, "h": 3600.0, "min": 60.0}
 _MOST_COLUMNS = 100
@@ -23,11 +23,11 @@ def gaps(evidence: Evidence) -> list[Block]:
         [_length(evidence, step), evidence.moment(t - step), evidence.moment(t), int(line)]
         for step, t, line in zip(found["value"][:5], found["t"], found["line"], strict=False)
     ]
-    table = Table("gaps", "The longest gaps.", ["Length", "From", "To", "Ends at line"], rows)
+    table = Listing("gaps", "The longest gaps.", ["Length", "From", "To", "Ends at line"], rows)
     return [f"{text}{count}{' or more' * more}.", table]
 
 
-def columns(evidence: Evidence) -> Table:
+def columns(evidence: Evidence) -> Listing:
     """Each target and input of the file. Of very many, those with the most wrong with them."""
     names = [*evidence.inputs, *evidence.targets]
     missing = [*evidence.missing, *(evidence.rows - evidence.labels)]
@@ -47,7 +47,7 @@ def columns(evidence: Evidence) -> Table:
         caption += f" Of {len(rows):,} columns, those with outliers or missing values come first."
         rows = sorted(rows, key=lambda row: (not row[-1], row[1] == "0"))[:_MOST_COLUMNS]
     header = ["Column", "Missing", "When", "Lowest", "Median", "Highest", "Outliers", "Furthest"]
-    return Table("columns", caption, header, rows)
+    return Listing("columns", caption, header, rows)
 
 
 def _values(spread: Spread | None) -> list[object]:

@@ -7,7 +7,7 @@ from leastaction.report.figures import BLUE, GREEN, GREY, INK, RED, canvas, pict
 _MOST = 40  # settings in the picture
 
 
-class Entry(NamedTuple):
+class Standing(NamedTuple):
     options: str
     error: float | None  # the mean over the seeds, unless one of them failed
     errors: list[float]
@@ -18,7 +18,7 @@ class Ranking(NamedTuple):
     target: str
     metric: str
     scored: int
-    entries: list[Entry]
+    entries: list[Standing]
     baselines: dict[str, float]
 
     def lines(self) -> list[str]:

@@ -11,7 +11,7 @@ from leastaction.models.handle import Handle
 from leastaction.report import charts, quality
 from leastaction.report.evidence import Evidence
 from leastaction.report.figures import picture
-from leastaction.report.page import Bar, Block, Page, Section, Table
+from leastaction.report.page import Bar, Block, Listing, Page, Section
 from leastaction.report.reliance import MOST_INPUTS, Reliance, reliance
 from leastaction.report.verdict import error_text, lately, predictors, verdict
 
@@ -82,7 +82,7 @@ def _errors(evidence: Evidence, target: int) -> list[Block]:
         "The baselines use no inputs, and only the labels that the model had at the time."
     )
     header = ["Labels", "Count", *map(str.capitalize, predictors(evidence))]
-    blocks: list[Block] = [Table(f"errors-{target + 1}", caption, header, rows)]
+    blocks: list[Block] = [Listing(f"errors-{target + 1}", caption, header, rows)]
     if scored.rows >= 10:
         count = charts.window(evidence, target) * scored.size
         caption = f"{name}: each point is over the {count:,} labels up to it."
@@ -94,7 +94,7 @@ def _errors(evidence: Evidence, target: int) -> list[Block]:
     return blocks
 
 
-def _confusion(evidence: Evidence) -> Table:
+def _confusion(evidence: Evidence) -> Listing:
     totals: Counter[int] = Counter()
     for (label, said), count in evidence.confusion.items():
         totals.update({said: 0} | {label: count})
@@ -112,7 +112,7 @@ def _confusion(evidence: Evidence) -> Table:
         for name, row in zip(names, matrix, strict=True)
     ]
     caption = "Confusion: a row for each label, and a column for what was predicted."
-    return Table("confusion", caption, ["Label ↓ predicted →", *names], rows)
+    return Listing("confusion", caption, ["Label ↓ predicted →", *names], rows)
 
 
 def _inputs(evidence: Evidence, model: Handle, targets: range) -> list[Block]:
@@ -138,7 +138,7 @@ def _inputs(evidence: Evidence, model: Handle, targets: range) -> list[Block]:
     return [*(_bars(evidence, found, k) for k in targets), method, caution]
 
 
-def _bars(evidence: Evidence, found: Reliance, target: int) -> Table:
+def _bars(evidence: Evidence, found: Reliance, target: int) -> Listing:
     ranked = sorted(found.inputs, key=lambda name: -found.inputs[name][target])
     changes = [(name, found.inputs[name][target]) for name in ranked[:_MOST_BARS]]
     changes.append(("(new labels)", found.labels[target]))
@@ -148,4 +148,4 @@ def _bars(evidence: Evidence, found: Reliance, target: int) -> Table:
     caption = f"{evidence.targets[target]}: how far the prediction moves on average, in {unit}."
     if len(ranked) > _MOST_BARS:
         caption += f" These are the first {_MOST_BARS} of {len(ranked):,} inputs."
-    return Table(f"inputs-{target + 1}", caption, ["Input", "Change in the prediction"], rows)
+    return Listing(f"inputs-{target + 1}", caption, ["Input", "Change in the prediction"], rows)

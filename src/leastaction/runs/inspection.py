@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+from leastaction.runs.memo import plain_reading
 from leastaction.runs.models import Models
-from leastaction.runs.notes import plain_reading
 from leastaction.runs.saved import Saved
 from leastaction.runs.settings import law_name
 from leastaction.runs.summary import count_lines, titled

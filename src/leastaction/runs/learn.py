@@ -9,12 +9,12 @@ from leastaction.errors import DivergenceError, InputError
 from leastaction.fleet.fleet import Fleet
 from leastaction.runs import options as parse
 from leastaction.runs.checkpoints import Checkpoints, Stopped
-from leastaction.runs.members import OF_A_DEVICE, Member
 from leastaction.runs.models import Models, annotate, check_scheduler
 from leastaction.runs.report import Report
 from leastaction.runs.runner import Runner, spreading
 from leastaction.runs.saved import last_row
 from leastaction.runs.scores import Backlog, Scores
+from leastaction.runs.seats import OF_A_DEVICE, Seat
 from leastaction.runs.settings import SETTINGS, Settings
 from leastaction.runs.sinks import FailureLog, Predictions, Sink
 from leastaction.runs.sources import Devices
@@ -53,8 +53,7 @@ class Job(NamedTuple):
         reading, given = parse.parted(options, others)
         every = given.get("checkpoint")
         return cls(
-            parse.origin(rows, "the data frame"),
-            parse.origin(given["labels"], "the lab's data frame") if "labels" in given else None,
+            *parse.origins(rows, given.get("labels")),
             reading,
             Settings.of(given),
             None if every is None else duration(parse.period(every), "--checkpoint")[0],
@@ -94,7 +93,7 @@ class Learning:
         self._backlog = Backlog(self._labels, followed, judges)
         self.runner = Runner(self._start, [self._backlog] if self.feed.lab else judges)
         if self.models.fleet is None:
-            self.runner.members[""] = self._start("")
+            self.runner.seats[""] = self._start("")
         else:
             self.runner.sinks.append(FailureLog())
 
@@ -135,12 +134,12 @@ class Learning:
             self._finish()
         return None
 
-    def _start(self, name: str) -> Member:
+    def _start(self, name: str) -> Seat:
         saved, alone = self.models.saved(name), self.models.fleet is None
-        member = Member(name, saved.handle, self.feed.rows.name, () if alone else OF_A_DEVICE)
+        seat = Seat(name, saved.handle, self.feed.rows.name, () if alone else OF_A_DEVICE)
         if alone:
-            member.after = self.feed.rows.reading, saved.bookmark
-        return member
+            seat.after = self.feed.rows.reading, saved.bookmark
+        return seat
 
     def _labels(self, name: str) -> Labels:
         labels = self._devices.feeds[name].labels
@@ -150,11 +149,11 @@ class Learning:
     def _finish(self) -> None:
         """The table has ended."""
         for name, feed in self._devices.feeds.items():
-            member = self.runner.members[name]
+            seat = self.runner.seats[name]
             if not feed.resumption:  # the caller may yet save the model
-                member.after = feed.rows.reading, last_row(member.model)
-            elif member.after and not member.error:
-                member.after = member.after[0], feed.resumption.mark
+                seat.after = feed.rows.reading, last_row(seat.model)
+            elif seat.after and not seat.error:
+                seat.after = seat.after[0], feed.resumption.mark
         if not (self._resumed or (self.job.model and self.live)):
             self._backlog.empty()
             self._check_learned()
@@ -177,21 +176,21 @@ class Learning:
             )
 
     def _gather(self) -> None:
-        """Put the members' models in their places, each with the notes that a later run needs."""
+        """Put the seats' models in their places, each with the memo that a later run needs."""
         feed, fleet = self.feed, self.models.fleet
         extent = feed.lab.extent if feed.lab else None
         lab = extent if fleet is None else None  # a fleet notes it once
-        for name, member in self.runner.members.items():
+        for name, seat in self.runner.seats.items():
             # A divergence stops in the middle of a batch, where no bookmark is.
-            placed = member.changed and not isinstance(member.error, DivergenceError)
-            if member.after and placed:
-                annotate(member.model, feed.with_labels(member.after[0]), member.after[1], lab)
-            self.models.keep(name, member.model)
+            placed = seat.changed and not isinstance(seat.error, DivergenceError)
+            if seat.after and placed:
+                annotate(seat.model, feed.with_labels(seat.after[0]), seat.after[1], lab)
+            self.models.keep(name, seat.model)
         if fleet is not None:
             annotate(self.models.shared.handle, feed.reading, Bookmark(), extent, fleet.classes)
 
     def _save(self) -> None:
-        if self.models.fleet is not None or self.runner.members[""].changed:
+        if self.models.fleet is not None or self.runner.seats[""].changed:
             self._gather()
             self.models.save()
 

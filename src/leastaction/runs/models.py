@@ -10,7 +10,7 @@ from leastaction.errors import InputError
 from leastaction.fleet.fleet import Fleet, enrol, load, template_of
 from leastaction.models.handle import Handle
 from leastaction.models.model import Model
-from leastaction.runs.notes import Notes
+from leastaction.runs.memo import Memo
 from leastaction.runs.saved import Saved
 from leastaction.tables.bookmark import Bookmark
 from leastaction.tables.lab import Extent
@@ -95,7 +95,7 @@ def annotate(
 ) -> None:
     """Note in a model how its rows are read, and where it has stopped."""
     reading = _with_classes(reading, [*classes, *(model.classes or ())])
-    model.source = Notes(model.rows, reading, bookmark, lab).plain()
+    model.source = Memo(model.rows, reading, bookmark, lab).plain()
 
 
 def check_scheduler(scheduler: str | None, reading: Reading) -> None:

@@ -76,8 +76,13 @@ def choice(name: str, value: object, choices: type[_Choice]) -> _Choice:
     return choices(str(value))
 
 
-def origin(table: Any, name: str) -> Origin:
-    """A path, or else a data frame that messages call by this name."""
+def origins(rows: Any, labels: Any) -> tuple[Origin, Origin | None]:
+    """Each is a path, or else a data frame."""
+    table = _origin(rows, "the data frame")
+    return table, None if labels is None else _origin(labels, "the lab's data frame")
+
+
+def _origin(table: Any, name: str) -> Origin:
     return Path(table) if isinstance(table, str | os.PathLike) else Frame(table, name)
 
 

@@ -4,11 +4,11 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from leastaction.runs.members import OF_A_DEVICE, Predictor
 from leastaction.runs.models import Models, check_scheduler
 from leastaction.runs.options import parted
 from leastaction.runs.runner import Runner, spreading
 from leastaction.runs.saved import Saved
+from leastaction.runs.seats import OF_A_DEVICE, Predictor
 from leastaction.runs.sinks import FailureLog, Predictions
 from leastaction.runs.sources import Devices
 from leastaction.runs.summary import failure_lines
@@ -55,22 +55,22 @@ class Predicting:
 
     def _start(self, name: str) -> Predictor:
         saved, survives = self._models.saved(name), OF_A_DEVICE if self._many else ()
-        member = Predictor(name, saved.handle, self._feed.rows.name, survives, saved.bookmark.last)
+        seat = Predictor(name, saved.handle, self._feed.rows.name, survives, saved.bookmark.last)
         if not self._can_predict(name):
-            member.error = Place(str(saved.path)).error("it has learned no label of this device")
-        return member
+            seat.error = Place(str(saved.path)).error("it has learned no label of this device")
+        return seat
 
     def _can_predict(self, name: str) -> bool:
         models = self._models
         return not self._many or (name in models.devices and _has_label(models.saved(name)))
 
     def _remarks(self) -> list[str]:
-        members = self.runner.members
-        rows = counted(sum(member.answered for member in members.values()), "row")
-        devices = counted(sum(map(self._can_predict, members)), "device")
+        seats = self.runner.seats
+        rows = counted(sum(seat.answered for seat in seats.values()), "row")
+        devices = counted(sum(map(self._can_predict, seats)), "device")
         remarks = [f"Predicted {rows} of {self._feed.rows.name}{f', for {devices}' * self._many}."]
         remarks += notes(self._feed)
-        if past := sum(each.past for each in members.values() if isinstance(each, Predictor)):
+        if past := sum(each.past for each in seats.values() if isinstance(each, Predictor)):
             last = f"the model's last, at {self._models.shared.bookmark.stamp}"
             last = "their device's last" if self._many else last
             remarks.append(

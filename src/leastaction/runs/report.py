@@ -4,7 +4,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from leastaction.report.evidence import Evidence
-from leastaction.runs.members import Answered
+from leastaction.runs.seats import Answered
 from leastaction.runs.sinks import Sink
 from leastaction.runs.sources import Devices
 from leastaction.runs.summary import Summary, count_lines
@@ -41,10 +41,10 @@ class Report(Sink):
     def write(self, path: Path, summary: Summary) -> None:
         # Matplotlib and Jinja are slow to import, and a run may never be asked for its report.
         from leastaction.report.fleet import Device, fleet_page
-        from leastaction.report.page import Block, Table
+        from leastaction.report.page import Block, Listing
         from leastaction.report.trust import trust_page
 
-        feed, members = self._feed, summary.members
+        feed, seats = self._feed, summary.seats
         for evidence in self._evidence.values():
             evidence.settle()
         rows = counted(sum(evidence.rows for evidence in self._evidence.values()), "row")
@@ -52,12 +52,15 @@ class Report(Sink):
         remarks = [*summary.notes(), " ".join(count_lines(summary.counts, summary.path))]
         if any(each.rows.converter.times.zoned for each in self._devices.feeds.values()):
             remarks.append("Times on this page are in UTC.")
-        reading: list[Block] = [Table("reading", "", ["Part", "Read as"], describe(feed)), *remarks]
+        reading: list[Block] = [
+            Listing("reading", "", ["Part", "Read as"], describe(feed)),
+            *remarks,
+        ]
         file = Path(feed.rows.name).name
         if feed.reading.by:
-            devices = [Device(x, self._evidence[x], m.model, m.error) for x, m in members.items()]
+            devices = [Device(x, self._evidence[x], m.model, m.error) for x, m in seats.items()]
             page = fleet_page(devices, feed.reading.targets, file, about, reading)
         else:
-            page = trust_page(self._evidence[""], members[""].model, file, about, reading)
+            page = trust_page(self._evidence[""], seats[""].model, file, about, reading)
         with output_file(path, "--report") as text:
             text.write(page.html())

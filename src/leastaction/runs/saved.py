@@ -11,8 +11,8 @@ from leastaction.errors import InputError
 from leastaction.models.estimator import Estimator
 from leastaction.models.handle import Handle
 from leastaction.models.model import Model
+from leastaction.runs.memo import Memo
 from leastaction.runs.names import flag
-from leastaction.runs.notes import Notes
 from leastaction.tables.account import listed
 from leastaction.tables.bookmark import Bookmark
 from leastaction.tables.formats.header import key
@@ -40,12 +40,10 @@ class Saved(NamedTuple):
         if not handle.source:
             return cls(path, model, None, last_row(handle))
         try:
-            rows, reading, bookmark, lab = Notes.read(handle.source)
+            rows, reading, bookmark, lab = Memo.read(handle.source)
         except (LookupError, TypeError) as error:
             raise damaged(str(path), error) from error
-        return cls(
-            path, model, reading, bookmark if rows == handle.rows else last_row(handle), lab
-        )
+        return cls(path, model, reading, bookmark if rows == handle.rows else last_row(handle), lab)
 
     @property
     def handle(self) -> Handle:

@@ -8,7 +8,7 @@ import numpy as np
 
 from leastaction.fleet.rows import aligned
 from leastaction.models.scores import ClassificationScore, RegressionScore, Score
-from leastaction.runs.members import Answered
+from leastaction.runs.seats import Answered
 from leastaction.runs.sinks import Sink
 from leastaction.tables.batches import labelled
 from leastaction.tables.feed import Feed
@@ -48,7 +48,7 @@ class Tally:
 
 
 class Scores(Sink):
-    """A tally for each member."""
+    """A tally for each seat."""
 
     def __init__(self, feed: Feed) -> None:
         self._form = feed.reading.targets, feed.classes is not None

@@ -5,23 +5,23 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from itertools import chain
 
-from leastaction.runs.members import Answered
+from leastaction.runs.seats import Answered
 from leastaction.tables.predictions import Cells, Layout
 
 _log = logging.getLogger("leastaction")
 
 
 class Sink:
-    """It is told of each member's rows in their order. By default it does nothing."""
+    """It is told of each seat's rows in their order. By default it does nothing."""
 
     def answered(self, name: str, rows: Answered) -> None:
-        """Rows of the member with this name, and their answers."""
+        """Rows of the seat with this name, and their answers."""
 
     def unanswered(self, name: str, stamps: Sequence[object]) -> None:
         """Rows that get no answer."""
 
     def failed(self, name: str, error: Exception) -> None:
-        """The member answers no more."""
+        """The seat answers no more."""
 
     def end_part(self, owners: Sequence[str | None]) -> None:
         """All of a part has been told. If its rows were interleaved, these are their devices."""

@@ -15,12 +15,12 @@ from leastaction.tables.labels import Labels
 class Part(NamedTuple):
     """What a runner takes in one step. A source is any series of these."""
 
-    items: Iterable[tuple[str, Sequence[Item]]]  # for some of the members, by name
+    items: Iterable[tuple[str, Sequence[Item]]]  # for some of the seats, by name
     owners: Sequence[str | None] = ()  # of interleaved rows, each one's device, if it has one
 
 
 def to_each(feed: Feed, names: Sequence[str], cells: int = 0) -> Iterator[Part]:
-    """All of a feed for each of these members, in parts of at least so many cells."""
+    """All of a feed for each of these seats, in parts of at least so many cells."""
     items: list[Item] = []
     size, cut = 0, False
     for item in feed.batches():

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from leastaction.models.scores import BASELINES, RegressionScore, Score
-from leastaction.runs.members import total
+from leastaction.runs.memo import plain_reading
 from leastaction.runs.models import Models
-from leastaction.runs.notes import plain_reading
 from leastaction.runs.runner import Runner
 from leastaction.runs.scores import Scores, Tally
+from leastaction.runs.seats import total
 from leastaction.runs.settings import law_name
 from leastaction.runs.sources import Devices
 from leastaction.tables.account import counted, describe, listed, notes
@@ -46,9 +46,9 @@ class Summary:
         self.stopped, self.path, self.counts = stopped, models.path, models.counts
         self.law = law_name(models.shared.handle)
         self.task = "regression" if feed.classes is None else "classification"
-        self.members = {x: member for x, member in runner.members.items() if x in devices.feeds}
+        self.seats = {x: seat for x, seat in runner.seats.items() if x in devices.feeds}
         self._tally = scores.pooled()
-        self._changes = total([member.changes for member in runner.members.values()])
+        self._changes = total([seat.changes for seat in runner.seats.values()])
         self._resumptions = [x.resumption for x in devices.feeds.values() if x.resumption]
         self._seen = sum(resumption.seen for resumption in self._resumptions)
 
@@ -111,17 +111,17 @@ class FleetSummary(Summary):
         devices = {
             name: {
                 "targets": _targets(self._scores.tallies[name]),
-                "counts": member.model.model.counts,
-                "failure": member.error and str(member.error),
+                "counts": seat.model.model.counts,
+                "failure": seat.error and str(seat.error),
             }
-            for name, member in self.members.items()
+            for name, seat in self.seats.items()
         }
         return super().facts() | {"devices": devices}
 
     def as_text(self) -> str:
         lines = [super().as_text(), ""]
         for target in self._tally.scores:
-            scores = {name: self._scores.tallies[name].scores[target] for name in self.members}
+            scores = {name: self._scores.tallies[name].scores[target] for name in self.seats}
             worse = [name for name, score in scores.items() if score.worse_than]
             scored = sum(score.scored > 0 for score in scores.values())
             lines.append(
@@ -132,9 +132,9 @@ class FleetSummary(Summary):
 
     def notes(self) -> list[str]:
         found, saved = super().notes(), self._models.devices
-        if saved and (new := [name for name in self.members if name not in saved]):
+        if saved and (new := [name for name in self.seats if name not in saved]):
             found.append(f"New devices, which started afresh: {listed(new, 6)}.")
-        counts = {name: member.model.model.counts for name, member in self.members.items()}
+        counts = {name: seat.model.model.counts for name, seat in self.seats.items()}
         if blank := [name for name, own in counts.items() if own["rows"] and not own["labels"]]:
             text = "Devices that have learned no label, so their predictions say nothing"
             found.append(f"{text}: {listed(blank, 6)}.")

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 from leastaction.atomic import replacing
 from leastaction.errors import DivergenceError, InputError
 from leastaction.models.handle import Handle
-from leastaction.report.ranking import Entry, Ranking
+from leastaction.report.ranking import Ranking, Standing
 from leastaction.runs import options as parse
 from leastaction.runs.grid import Point, grid_of
-from leastaction.runs.members import Member
 from leastaction.runs.runner import Runner, spreading
 from leastaction.runs.scores import Backlog, Scores
+from leastaction.runs.seats import Seat
 from leastaction.runs.settings import SETTINGS
 from leastaction.runs.sources import to_each
 from leastaction.tables import partitions
@@ -52,8 +52,7 @@ def sweep(table: Any, options: Mapping[str, Any], show: Callable[[float], None])
     """`options` are the flags of the command, by their names in Python."""
     reading, given = parse.parted(options, ["labels", "plot", "scheduler", *SETTINGS])
     grid = grid_of({name: given[name] for name in SETTINGS if name in given})
-    rows = parse.origin(table, "the data frame")
-    labels = parse.origin(given["labels"], "the lab's data frame") if "labels" in given else None
+    rows, labels = parse.origins(table, given.get("labels"))
     if reading.by:
         raise InputError("sweep takes one device's file, and so no --by")
     if not reading.targets:
@@ -81,12 +80,12 @@ def _check_plot(plot: Path, inputs: Mapping[str, Path | None]) -> None:
 def _tried(
     feed: Feed, grid: list[Point], scheduler: str | None, show: Callable[[float], None]
 ) -> tuple[Runner, Scores]:
-    """The runner has a member for each point and seed, in their order."""
+    """The runner has a seat for each point and seed, in their order."""
     settings = (each for point in grid for each in point.seeds)
     models = {str(i): each.build(feed.classes is not None) for i, each in enumerate(settings)}
 
-    def start(name: str) -> Member:
-        return Member(name, Handle(models.pop(name)), feed.rows.name, (DivergenceError,))
+    def start(name: str) -> Seat:
+        return Seat(name, Handle(models.pop(name)), feed.rows.name, (DivergenceError,))
 
     scores, labels = Scores(feed), feed.labels
     backlog = labels and Backlog(lambda name: labels, False, [scores])
@@ -100,9 +99,9 @@ def _tried(
 
 
 def _notes(feed: Feed, runner: Runner) -> list[str]:
-    members = [member for member in runner.members.values() if not member.error]
-    found = notes(feed, max(member.changes.added for member in members))
-    if most := max(member.model.model.counts["missed"] for member in members):
+    seats = [seat for seat in runner.seats.values() if not seat.error]
+    found = notes(feed, max(seat.changes.added for seat in seats))
+    if most := max(seat.model.model.counts["missed"] for seat in seats):
         cause = "as too many were waiting (see --buffer)"
         found.append(f"Labels not learned, {cause}: up to {most:,} a setting.")
     return found
@@ -110,7 +109,7 @@ def _notes(feed: Feed, runner: Runner) -> list[str]:
 
 def _ranking(feed: Feed, grid: list[Point], runner: Runner, scores: Scores) -> Ranking:
     target, failures = feed.reading.targets[0], runner.failures
-    score = {name: scores.tallies[name].scores[target] for name in runner.members}
+    score = {name: scores.tallies[name].scores[target] for name in runner.seats}
     if len(failures) == len(score):
         raise DivergenceError(f"every setting diverged; the first: {failures['0']}")
     best = max((score[name] for name in score if name not in failures), key=lambda x: x.scored)
@@ -123,7 +122,7 @@ def _ranking(feed: Feed, grid: list[Point], runner: Runner, scores: Scores) -> R
         if not (failure or score[own[0]].scored):
             failure = "it learned nothing, as the rows have no spacing; give --spacing"
         errors = [] if failure else [score[name].errors["model"] for name in own]
-        entries.append(Entry(point.options, fmean(errors) if errors else None, errors, failure))
+        entries.append(Standing(point.options, fmean(errors) if errors else None, errors, failure))
     entries.sort(key=lambda entry: (entry.error is None, entry.error or 0))
     baselines = {name: error for name, error in best.errors.items() if name != "model"}
     return Ranking(target, best.metric, best.scored, entries, baselines)

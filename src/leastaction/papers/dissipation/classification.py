@@ -14,7 +14,7 @@ from leastaction.papers.dissipation.descent import ORDERS, Setting
 from leastaction.papers.dissipation.digits import Digits, hits, loss
 from leastaction.papers.parallel import Progress, spread
 from leastaction.report import figures
-from leastaction.report.page import Section, Table
+from leastaction.report.page import Listing, Section
 from leastaction.tables.account import counted
 
 HIGH_DAMPING, SGD_STEP = 40.0, 0.02  # a row
@@ -110,6 +110,6 @@ def section(digits: Digits, seeds: range, progress: Progress) -> Section:
                 "Dashed curves lie on the laws that they match.",
                 figure,
             ),
-            Table("digits", "After the last pass.", [*header, "its deviation over seeds"], rows),
+            Listing("digits", "After the last pass.", [*header, "its deviation over seeds"], rows),
         ],
     )

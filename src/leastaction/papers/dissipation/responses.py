@@ -11,7 +11,7 @@ from leastaction.network.network import Network
 from leastaction.papers.dissipation.descent import ORDERS
 from leastaction.papers.parallel import Progress
 from leastaction.report import figures
-from leastaction.report.page import Section, Table
+from leastaction.report.page import Listing, Section
 
 _TIMES = np.linspace(0.0, 40.0, 401)
 _STAGE = "impulse responses"
@@ -62,7 +62,7 @@ def section(progress: Progress) -> Section:
             figures.picture(
                 "responses", "One weight after one label of unit gradient, with μ = 1.", figure
             ),
-            Table(
+            Listing(
                 "responses", "The learner beside the transfer function's response.", header, rows
             ),
         ],

@@ -13,7 +13,7 @@ from leastaction.papers.dissipation.descent import ORDERS, Setting, sgd
 from leastaction.papers.dissipation.digits import Digits, hits
 from leastaction.papers.parallel import Progress, spread
 from leastaction.report import figures
-from leastaction.report.page import Section, Table
+from leastaction.report.page import Listing, Section
 from leastaction.tables.account import counted
 
 _SHARE = 0.01
@@ -72,7 +72,7 @@ def section(digits: Digits, seeds: range, progress: Progress) -> Section:
                 f"At ϑ = {HIGH_DAMPING:g} both laws lie on SGD.",
                 figure,
             ),
-            Table(
+            Listing(
                 "stream",
                 "Accuracy on the rows with no label.",
                 [*header, "its deviation over seeds"],

@@ -12,7 +12,7 @@ from leastaction.network.network import Network
 from leastaction.papers.dissipation.descent import ORDERS, Setting
 from leastaction.papers.parallel import Progress
 from leastaction.report import figures
-from leastaction.report.page import Picture, Section, Table
+from leastaction.report.page import Listing, Picture, Section
 
 _STAGE = "stability"
 _SHADE = "#cfe5f3"
@@ -65,7 +65,7 @@ def section(progress: Progress) -> Section:
                 "rings, while the fourth-order law needs a step that shrinks with ϑ."
             ),
             figures.picture("stability-labelled", caption, figure),
-            Table("stability", "The runs beside the prediction from eigenvalues.", header, rows),
+            Listing("stability", "The runs beside the prediction from eigenvalues.", header, rows),
         ],
     )
 

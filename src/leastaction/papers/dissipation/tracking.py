@@ -13,7 +13,7 @@ from leastaction.papers.dissipation.descent import ORDERS, Setting
 from leastaction.papers.dissipation.digits import Digits
 from leastaction.papers.parallel import Progress, spread
 from leastaction.report import figures
-from leastaction.report.page import Section, Table
+from leastaction.report.page import Listing, Section
 from leastaction.tables.account import counted
 
 ROWS, _PASSES = 100, 100
@@ -84,6 +84,6 @@ def section(digits: Digits, seeds: range, progress: Progress) -> Section:
             figures.picture(
                 "tracking", "The distance from the law's weights to each rival's.", figure
             ),
-            Table("tracking", "The same distances.", header, rows),
+            Listing("tracking", "The same distances.", header, rows),
         ],
     )

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from leastaction.papers.xor import tables
 from leastaction.papers.xor.experiment import POINTS_A_DISC, SPACING, TOLERANCE, Experiment
 from leastaction.papers.xor.results import ENOUGH_RUNS, LIMIT, Row
-from leastaction.report.page import Page, Picture, Section, Table
+from leastaction.report.page import Listing, Page, Picture, Section
 from leastaction.tables.account import counted
 
 SAMPLED, LITERAL, STABILISED = "sampled step", "LSODA, literal", "LSODA, stabilised"
 
-_INFERRED = Table(
+_INFERRED = Listing(
     "inferred-settings",
     "Settings that the paper leaves open.",
     ["Setting", "Value", "Evidence"],

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from leastaction.papers.xor.published import MEASURES, TABLE_1, TABLE_2, Cell
 from leastaction.papers.xor.results import LIMIT, Row
-from leastaction.report.page import Table
+from leastaction.report.page import Listing
 from leastaction.tables.account import counted
 
 _SETTING = ("η", "m_x", "m_W", "ϑ")
@@ -14,15 +14,15 @@ _VIOLATION = len(MEASURES)
 Methods = Mapping[str, Sequence[Row]]  # the same table, by each method
 
 
-def first(rows: Sequence[Row]) -> Table:
+def first(rows: Sequence[Row]) -> Listing:
     header = ["η", *(f"{name}{whose}" for name in MEASURES for whose in ("", ", paper")), "Worst"]
     lines = [[*row.setting, *_interleaved(row), _worst(row)] for row in rows]
     seeds = counted(len(rows[0].runs), "seed")
     caption = f"Table I. The baseline, by its learning rate, over {seeds}."
-    return Table("table-1", caption, header, lines)
+    return Listing("table-1", caption, header, lines)
 
 
-def second(methods: Methods) -> Table:
+def second(methods: Methods) -> Listing:
     header = [*_SETTING, "Source", "|g(T)|", *MEASURES, "Worst"]
     lines: list[list[object]] = []
     for i, paper in enumerate(TABLE_2):
@@ -33,10 +33,10 @@ def second(methods: Methods) -> Table:
             ours = [_shown(row.cell(column)) for column in range(len(MEASURES))]
             lines.append([*[None] * 4, method, _violation(row), *ours, _worst(row)])
     seeds = "; ".join(f"{method}, {len(rows[0].runs)}" for method, rows in methods.items())
-    return Table("table-2", f"Table II. The second-order model. Seeds: {seeds}.", header, lines)
+    return Listing("table-2", f"Table II. The second-order model. Seeds: {seeds}.", header, lines)
 
 
-def against_baseline(baselines: Sequence[Row], rows: Sequence[Row]) -> Table:
+def against_baseline(baselines: Sequence[Row], rows: Sequence[Row]) -> Listing:
     """Table II's last two columns."""
     by_rate = dict(zip(TABLE_1, baselines, strict=True))
     header = [*_SETTING, "Acc", "Loss", "Baseline Acc", "Baseline Loss"]
@@ -45,10 +45,10 @@ def against_baseline(baselines: Sequence[Row], rows: Sequence[Row]) -> Table:
         for row in rows
     ]
     caption = "The sampled second-order model beside the baseline at the same η, on the same seeds."
-    return Table("table-2-baseline", caption, header, lines)
+    return Listing("table-2-baseline", caption, header, lines)
 
 
-def agreement(tables: Methods) -> Table:
+def agreement(tables: Methods) -> Listing:
     header = ["Table", "Seeds", "Means", f"Within {LIMIT}", "Worst", "Diverged runs"]
     lines = [
         [
@@ -61,18 +61,18 @@ def agreement(tables: Methods) -> Table:
         ]
         for name, rows in tables.items()
     ]
-    return Table(
+    return Listing(
         "agreement", "Distances from the paper's means, in standard errors.", header, lines
     )
 
 
-def numbers(name: str, methods: Methods) -> Table:
+def numbers(name: str, methods: Methods) -> Listing:
     """A line for each method and setting, in full precision."""
     lines = [
         _numbers(method, row, i) for method, rows in methods.items() for i, row in enumerate(rows)
     ]
     header = list({column: None for line in lines for column in line})
-    return Table(name, "", header, [[line.get(column) for column in header] for line in lines])
+    return Listing(name, "", header, [[line.get(column) for column in header] for line in lines])
 
 
 def _numbers(method: str, row: Row, position: int) -> dict[str, object]:

@@ -6,7 +6,7 @@ import pytest
 
 import leastaction as la
 from leastaction.models.handle import Handle
-from leastaction.runs.notes import SCHEMA
+from leastaction.runs.memo import SCHEMA
 from leastaction.tables.bookmark import Bookmark, Stretch
 from leastaction.tables.lab import Extent
 from leastaction.tables.reading import Reading
@@ -22,9 +22,9 @@ KEYS = {
 
 def test_the_saved_keys_are_fixed(rows, lab):
     la.learn(rows, target="y", labels=lab, model="m.npz")
-    notes = Handle(la.load("m.npz")).source
-    assert notes.pop("rows") == 400
-    assert {name: list(part) for name, part in notes.items()} == {
+    memo = Handle(la.load("m.npz")).source
+    assert memo.pop("rows") == 400
+    assert {name: list(part) for name, part in memo.items()} == {
         name: keys.split() for name, keys in KEYS.items()
     }
 
@@ -35,7 +35,7 @@ def test_no_field_is_left_out_of_the_schema():
     assert Stretch._fields == ("rows", "digest", "head")
 
 
-def test_notes_that_are_not_understood_are_refused(plant):
+def test_a_memo_that_is_not_understood_is_refused(plant):
     model = la.learn(plant, target="y", model="m.npz").model
     Handle(model).source["reading"]["unheard_of"] = 1
     model.save("m.npz")

@@ -23,15 +23,15 @@ SCHEMA = {
 }
 
 
-class Notes(NamedTuple):
-    rows: int  # that the model had seen when these were written
+class Memo(NamedTuple):
+    rows: int  # that the model had seen when this was written
     reading: Reading
     bookmark: Bookmark
     lab: Extent | None
 
     @classmethod
     def read(cls, plain: dict[str, Any]) -> Self:
-        """Raises LookupError or TypeError if they are damaged."""
+        """Raises LookupError or TypeError if it is damaged."""
         mark, lab = Bookmark(**plain["bookmark"]), plain.get("lab")
         mark = mark._replace(files=tuple(Stretch(*file) for file in mark.files))
         return cls(plain["rows"], Reading(**plain["reading"]), mark, lab and Extent(**lab))

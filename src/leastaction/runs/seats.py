@@ -1,4 +1,4 @@
-"""One model of a run, which takes the items of a feed. It can travel to a worker and back."""
+"""One model's seat in a run, which takes a feed's items. It can travel to a worker and back."""
 
 import copy
 from collections.abc import Sequence
@@ -32,7 +32,7 @@ class Unanswered(NamedTuple):
 Outcome = Answered | Unanswered
 
 
-class Member:
+class Seat:
     """After an error that it `survives`, it keeps that and answers no more. Others are raised."""
 
     def __init__(self, name: str, model: Handle, file: str, survives: Errors = ()) -> None:
@@ -98,7 +98,7 @@ class Member:
         return Answered(batch._replace(after=None), answers, model.classes or ())
 
 
-class Predictor(Member):
+class Predictor(Seat):
     """It answers rows from before the model's last too, at `now`. The feed gives it no labels.
 
     Time cannot go back, so such rows are moved to the present of a copy of the model.
