@@ -9,6 +9,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import leastaction as la
+from leastaction.tables.formats import header
+from leastaction.tables.values.cells import is_value
 
 
 @pytest.fixture
@@ -91,3 +93,11 @@ def test_edits_and_removals_are_followed(piped, lab, monkeypatch, settling):
     found = piped(lambda row: row in tables and write(tables[row]), model="m.npz")
     assert found.summary["changes"] == {"added": 0, "replaced": 1, "retracted": 1, "too_old": 0}
     assert la.load("m.npz").counts["labels"] == 79
+
+
+def test_reading_the_table_again_does_not_try_every_line_as_its_header(piped, lab, monkeypatch):
+    tried = []
+    monkeypatch.setattr(header, "is_value", lambda cell: tried.append(cell) or is_value(cell))
+    write(lab[:-1])
+    piped(lambda row: row == 200 and (tried.clear(), write(lab)))
+    assert 0 < len(tried) < len(lab)

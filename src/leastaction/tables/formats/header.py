@@ -53,15 +53,19 @@ def width(cells: Sequence[str]) -> int:
     return count
 
 
+def names_found(rows: Sequence[Row], wanted: Sequence[str]) -> list[int]:
+    """For each filled row, how many of the wanted names it has."""
+    keys = {key(part) for name in wanted for part in (name, *name.split(","))} - {""}
+    return [len(keys.intersection(map(key, cells))) for _, cells in filled(rows)]
+
+
 def best_row(rows: Sequence[Row], wanted: Sequence[str]) -> tuple[tuple[int, int, bool], int]:
     """The position of the likeliest header, after its merits.
 
     These are: how many of the wanted names it has, whether the rows below are as wide as it is
     (2) or have row names too (1), and whether it has several cells.
     """
-    keys = {key(part) for name in wanted for part in (name, *name.split(","))} - {""}
-    table = filled(rows)
-    matches = [len(keys.intersection(map(key, cells))) for _, cells in table]
+    table, matches = filled(rows), names_found(rows, wanted)
     most = max(matches, default=0)
     ranked = [((0, 0, False), 0, 0)]
     for i, (position, cells) in enumerate(table):

@@ -10,7 +10,15 @@ from typing import Any
 
 from leastaction.errors import InputError
 from leastaction.tables.formats.file import File, Line
-from leastaction.tables.formats.header import HEAD, MOST_COLUMNS, Format, best_row, filled, key
+from leastaction.tables.formats.header import (
+    HEAD,
+    MOST_COLUMNS,
+    Format,
+    best_row,
+    filled,
+    key,
+    names_found,
+)
 from leastaction.tables.place import Place, Row
 from leastaction.tables.reading import Reading
 from leastaction.tables.values.cells import is_value
@@ -45,7 +53,9 @@ def text_rows(file: File, reading: Reading, wanted: Sequence[str], named: bool) 
         return name, partial(_aligned, split.args[0], header if "  " in header else None)
 
     def best() -> tuple[str, _Split]:
-        trials = (fitted(*each) for each in splits)
+        # Ranking the rows is slow where none has a wanted name, and such a splitter cannot win.
+        found = [max(names_found(list(rows(x, head)), wanted), default=0) for _, x in splits]
+        trials = (fitted(*x) for x, count in zip(splits, found, strict=True) if count == max(found))
         return max(trials, key=lambda each: best_row(list(rows(each[1], head)), wanted)[0])
 
     def again() -> Iterator[Line]:
