@@ -202,3 +202,12 @@ def test_the_results_model_remembers_how_its_rows_are_read(plant, lab, apart, by
     assert found.summary["seen"] == 200
     assert not any(found.summary["changes"].values())
     assert found.predictions[200:].equals(whole.predictions[200:])
+
+
+def test_a_number_may_be_given_as_the_flags_text(plant):
+    numbers = {"seed": 1, "buffer": 100, "spacing": 10, "friction": 300}
+    texts = {name: str(value) for name, value in numbers.items()}
+    options = {"target": "y", "law": "gradient"}
+    la.learn(plant[:200], model="m.npz", **options, **texts)
+    found = la.learn(plant, model="m.npz", **options, **texts).predictions
+    assert_frame_equal(found[200:], la.learn(plant, **options, **numbers).predictions[200:])

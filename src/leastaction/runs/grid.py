@@ -28,7 +28,7 @@ def grid_of(given: Mapping[str, Any]) -> list[Point]:
     values = {name: _values(name, each) for name, each in given.items()}
     named = values.pop("law", list(LawName))
     laws = [law if isinstance(law, Law) else choice("law", law, LawName) for law in named]
-    seeds = [_value("seed", seed) for seed in values.pop("seed", ["0"])]
+    seeds = values.pop("seed", ["0"])
     for name in values:
         if not any(name in _taken(law, values) for law in laws):
             raise InputError(f"{flag(name)} does not go with the laws and parameters to be tried")
@@ -50,15 +50,6 @@ def _values(name: str, given: Any) -> list[Any]:
     return list(dict.fromkeys(values))
 
 
-def _value(name: str, text: str) -> Any:
-    whole = name in ("seed", "buffer")
-    try:
-        return text if name in LISTED else int(text) if whole else float(text)
-    except (TypeError, ValueError):
-        kind = "whole numbers" if whole else "numbers"
-        raise InputError(f"{flag(name)} takes {kind}, not {text!r}") from None
-
-
 def _taken(law: LawName | Law, values: _Values) -> list[str]:
     own = PARAMETERS[law] if isinstance(law, LawName) else ()
     if law is LawName.DISSIPATIVE and "roots" in values:
@@ -66,10 +57,10 @@ def _taken(law: LawName | Law, values: _Values) -> list[str]:
     return [name for name in values if name in (*own, *_SHARED)]
 
 
-def _points(law: LawName | Law, values: _Values, seeds: list[int]) -> Iterator[Point]:
+def _points(law: LawName | Law, values: _Values, seeds: list[str]) -> Iterator[Point]:
     names = _taken(law, values)
     for texts in product(*(values[name] for name in names)):
         chosen = dict(zip(names, texts, strict=True))
         options = "".join(f" {flag(name)} {text}" for name, text in chosen.items())
-        typed = {name: _value(name, text) for name, text in chosen.items()} | {"law": law}
-        yield Point(f"--law {law}{options}", [Settings.of(typed | {"seed": x}) for x in seeds])
+        settings = [Settings.of(chosen | {"law": law, "seed": seed}) for seed in seeds]
+        yield Point(f"--law {law}{options}", settings)

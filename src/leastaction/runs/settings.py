@@ -8,16 +8,13 @@ from leastaction.errors import InputError
 from leastaction.laws.law import Law
 from leastaction.models.estimator import Estimator
 from leastaction.models.handle import Handle
-from leastaction.runs.names import PARAMETERS, LawName, flag
+from leastaction.runs.names import LISTED, PARAMETERS, LawName, flag
 from leastaction.runs.options import choice, texts
 
 _T = TypeVar("_T")
 
-_OF_LAWS = (
-    *("friction", "neuron_mass", "weight_mass", "damping", "operator", "mass"),
-    *("roots", "gain", "noise", "prior"),
-)
-SETTINGS = "law", "hidden", "spacing", "seed", *_OF_LAWS, "buffer"  # in the order of `--help`
+_OF_LAWS = tuple(dict.fromkeys(name for names in PARAMETERS.values() for name in names))
+SETTINGS = "law", "hidden", "spacing", "seed", *_OF_LAWS, "buffer"  # as a sweep spells them
 
 
 class Settings(NamedTuple):
@@ -32,6 +29,7 @@ class Settings(NamedTuple):
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Self:
+        options = {name: _typed(name, options[name]) for name in SETTINGS if name in options}
         law, hidden = options.get("law"), options.get("hidden")
         if not (law is None or isinstance(law, Law)):
             law = choice("law", law, LawName)
@@ -88,6 +86,18 @@ def law_name(model: Handle) -> str:
 def spelled(value: Any) -> str:
     """A list as an option has it: with commas, and 0 if it is empty."""
     return value if isinstance(value, str) else ",".join(texts(value)) or "0"
+
+
+def _typed(name: str, value: Any) -> Any:
+    """A setting that is one number may be given as its text."""
+    if name in ("law", *LISTED) or not isinstance(value, str):
+        return value
+    whole = name in ("seed", "buffer")
+    try:
+        return int(value) if whole else float(value)
+    except ValueError:
+        kind = "whole numbers" if whole else "numbers"
+        raise InputError(f"{flag(name)} takes {kind}, not {value!r}") from None
 
 
 def _plain(value: Any) -> Any:
