@@ -211,3 +211,9 @@ def test_a_number_may_be_given_as_the_flags_text(plant):
     la.learn(plant[:200], model="m.npz", **options, **texts)
     found = la.learn(plant, model="m.npz", **options, **texts).predictions
     assert_frame_equal(found[200:], la.learn(plant, **options, **numbers).predictions[200:])
+
+
+def test_a_lazy_frame_is_refused_by_name():
+    lazy = type("LazyFrame", (), {"columns": ["a", "y"]})()
+    with pytest.raises(ValueError, match="not a LazyFrame"):
+        la.learn(lazy, target="y")

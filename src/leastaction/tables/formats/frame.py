@@ -44,7 +44,7 @@ def _columns(table: Any, name: str) -> list[tuple[str, Any]]:
         return [(str(title), column) for title, column in table.items()]
     if hasattr(table, "column_names"):  # Arrow
         return list(zip(table.column_names, table.columns, strict=True))
-    if not hasattr(table, "columns"):
+    if not (hasattr(table, "__len__") and hasattr(table, "columns")):  # a lazy one has no length
         kind = type(table).__name__
         raise InputError(f"{name} must be a path, a data frame or a dict of columns, not a {kind}")
     if not hasattr(table, "iloc"):
