@@ -97,6 +97,16 @@ def test_the_ends_of_a_lab_table(rows, lab, windows, expected):
     assert retracted(rows, *(lab[start:end] for start, end in windows)) == expected
 
 
+def test_a_first_result_that_may_have_rolled_away_is_pointed_out(rows, lab):
+    la.learn(rows[:200], target="y", labels=lab[:40], model="m.npz")
+    found = la.learn(rows, labels=lab[1:], model="m.npz")
+    assert changes(found) == {}
+    assert any("put its line back with no value" in note for note in found.summary["notes"])
+    blank = la.learn(rows, labels=lab.assign(y=lab.y[1:]), model="m.npz")
+    assert changes(blank) == {"retracted": 1}
+    assert "has moved" not in repr(blank)
+
+
 def test_an_old_pair_of_exports_retracts_nothing(rows, lab):
     la.learn(rows, target="y", labels=lab, model="m.npz")
     assert changes(la.learn(rows[:200], labels=lab[:40], model="m.npz")) == {}

@@ -73,6 +73,11 @@ def notes(feed: Feed, added: int = 0) -> list[str]:
         unused = [f"{counts[name]:,} {text}" for name, text in _UNUSED.items() if counts[name]]
         rest = f"; not used: {', '.join(unused)}" if unused else ""
         found.append(f"Used {counted(counts['used'], 'result')} of {feed.labelled.name}{rest}.")
+        if feed.lab.rolled:
+            found.append(
+                f"The start of {feed.labelled.name} has moved, as a rolling export's does, so the "
+                "results before it were kept. To withdraw one, put its line back with no value."
+            )
         found += [f"The column {name!r} of {table.name} was not read." for name in table.unread]
     return found
 

@@ -58,6 +58,7 @@ class Lab:
         self._origin, self._rows, self.extent = origin, rows, extent
         self.followed = rows.reader.live and isinstance(origin, Path) and origin.is_file()
         self.current = False  # the rows reach as far as the model has, so this is no old export
+        self.rolled = False  # this run is the first to take it for an export that rolls
         self.fates = Counter[str]()  # of the results, as `Labels` has found them
         self.places: dict[str, int] = {}  # for each device, the lines that its rows have passed
         self._signature, self._changed_at = self._look(), 0.0
@@ -170,6 +171,7 @@ class Lab:
         self._cut_short = bool(old and unfinished and times[-1] < from_plain(old.last))
         if not self._cut_short:
             self.extent = new.after(old) if old else new
+            self.rolled |= bool(old and old.since is not None and self.extent.since is None)
 
 
 def _count(batches: dict[str, list[Batch]]) -> int:
