@@ -90,7 +90,8 @@ class Resumption:
 
     def __init__(self, table: Table, bookmark: Bookmark, *, strict: bool = True) -> None:
         """If `strict`, a file is refused where it is unclear which of its rows were seen."""
-        self._table, self.start, self._mark = table, bookmark, bookmark
+        self._table, self.start = table, bookmark
+        self.mark = bookmark  # after the rows so far
         self._timed = bool(table.reading.time)
         self._read = Stretch()  # of this file
         self._files = bookmark.files if not self._timed else ()
@@ -118,17 +119,12 @@ class Resumption:
                 yield from self._parted(item)
                 continue
             if isinstance(item, Skipped) and isinstance(item.stamp, int):
-                self._mark = self._mark._replace(position=max(self._mark.position, item.stamp + 1))
+                self.mark = self.mark._replace(position=max(self.mark.position, item.stamp + 1))
             yield item
         if ending or table.reader.unfinished is not None:
             yield from self._revision()
         if table.reader.unfinished is not None:
             yield self._unfinished(table.reader.unfinished)
-
-    @property
-    def mark(self) -> Bookmark:
-        """The bookmark after the rows so far."""
-        return self._mark
 
     def _converted(self, cells: dict[str, str]) -> Batch | None:
         """One row, or None if it is bad."""
@@ -146,8 +142,8 @@ class Resumption:
             if older or self._count_seen(batch.t, keys_of(batch)):
                 self.seen += 1
                 return Seen(batch)
-            self._mark = self._mark._replace(unfinished=cells)
-            return batch._replace(after=(reading, self._mark), unfinished=True)
+            self.mark = self.mark._replace(unfinished=cells)
+            return batch._replace(after=(reading, self.mark), unfinished=True)
         return Skipped(stamp, self._table.reader.file.error("the last line is unfinished"))
 
     def _parted(self, batch: Batch) -> Iterator[Item]:
@@ -202,7 +198,7 @@ class Resumption:
         return through
 
     def _marked(self, batch: Batch, keys: Keys) -> Batch:
-        mark, last = self._mark, batch.t[-1]
+        mark, last = self.mark, batch.t[-1]
         if self._timed:
             ties = int((batch.t == last).sum())
             before = mark if mark.time is not None and mark.last == last else Bookmark()
@@ -211,14 +207,14 @@ class Resumption:
         else:
             kept = (*mark.keys, *keys[-_RUN:].tolist())[-_RUN:]
             mark = mark._replace(position=int(last) + 1, keys=kept)
-        self._mark = mark._replace(
+        self.mark = mark._replace(
             time=to_plain(last),
             stamp=str(batch.stamps[-1]),
             files=(*self._files[1 - _KEPT :], self._read) if self._read.rows else mark.files,
             clock=self._table.converter.times.state,
             unfinished=None,
         )
-        return batch._replace(after=(self._table.reading, self._mark))
+        return batch._replace(after=(self._table.reading, self.mark))
 
     def _place_by_time(self) -> None:
         table, start, times = self._table, self.start, self._table.converter.times

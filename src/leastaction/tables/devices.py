@@ -21,12 +21,8 @@ class _Reader:
     growing = False
 
     def __init__(self, whole: Table) -> None:
-        self.file, self.names, self.about = (
-            whole.reader.file,
-            whole.reader.names,
-            whole.reader.about,
-        )
-        self.usual_decimal = whole.reader.usual_decimal
+        self.file, self.names = whole.reader.file, whole.reader.names
+        self.about, self.usual_decimal = whole.reader.about, whole.reader.usual_decimal
         self.live = not whole.reading.time  # so that rows with no time are all new, as a pipe's are
         self.piece: Piece | None = None
 

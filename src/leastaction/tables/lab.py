@@ -115,10 +115,6 @@ class Lab:
             self._tried = signature
             self._take(table, batches)
 
-    def check_times(self, rows: Table) -> None:
-        """Refuse times that cannot be compared with those of these rows."""
-        _check_times(self.table, rows)
-
     def counts(self, added: int = 0) -> dict[str, int]:
         """What became of the results. `added` of those for rows already seen were new."""
         counts = {name: self.fates[name] for name in _FATES} | {"unknown_device": 0}
@@ -156,7 +152,7 @@ class Lab:
                 batches[device].append(item)
         if not _count(batches):
             raise no_labels(table.name, table.reading.targets[0])
-        _check_times(table, self._rows)
+        check_times(table, self._rows)
         return table, batches
 
     def _take(self, table: Table, batches: dict[str, list[Batch]]) -> None:
@@ -178,7 +174,8 @@ def _count(batches: dict[str, list[Batch]]) -> int:
     return sum(int(labelled(batch.Y).sum()) for own in batches.values() for batch in own)
 
 
-def _check_times(lab: Table, rows: Table) -> None:
+def check_times(lab: Table, rows: Table) -> None:
+    """Refuse a lab table's times if they cannot be compared with those of the rows."""
     ours, theirs = lab.converter.times, rows.converter.times
     start = f"its times and those of {rows.name} cannot be compared"
     if ours.dated != theirs.dated:

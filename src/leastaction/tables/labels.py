@@ -8,7 +8,7 @@ import numpy as np
 
 from leastaction.tables.batches import Batch, Item, Results, Seen, labelled
 from leastaction.tables.bookmark import Bookmark
-from leastaction.tables.lab import Lab
+from leastaction.tables.lab import Lab, check_times
 from leastaction.tables.samples import attached
 from leastaction.tables.table import Table
 
@@ -45,7 +45,7 @@ class Labels:
                 else:
                     yield item
                 continue
-            self._lab.check_times(self._rows)
+            check_times(self._lab.table, self._rows)
             self._lab.current = True
             if held:
                 yield from self._labelled(held, item.t[0])
@@ -58,7 +58,7 @@ class Labels:
             yield from self._labelled(held, self._expected(held.t) if ending else None)
         yield from waiting
         if ending and self._last is not None and not self._closed:
-            self._lab.check_times(self._rows)
+            check_times(self._lab.table, self._rows)
             self._lab.follow(patient=False)
             yield from self._caught_up(self._last, self._expected(np.array([self._last])))
 

@@ -7,6 +7,7 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from leastaction.fleet.rows import aligned
 from leastaction.models.answers import Answers
 from leastaction.tables.values.cells import is_finite_number
 
@@ -37,12 +38,8 @@ class Layout:
             assert answers.upper is not None
             by_target = np.stack([answers.prediction, answers.lower, answers.upper], axis=2)
             return [stamps, *_columns(by_target.reshape(len(stamps), -1))]
-        every = np.zeros((len(stamps), len(self._classes)))
-        for name, probabilities in zip(known, answers.probabilities.T, strict=True):
-            if name in self._classes:
-                every[:, self._classes.index(name)] = probabilities
-        every[np.isnan(answers.probabilities).all(axis=1)] = np.nan
-        return [stamps, answers.prediction.tolist(), *_columns(every)]
+        every = aligned(answers.probabilities, known, [*self._classes, *known])
+        return [stamps, answers.prediction.tolist(), *_columns(every[:, : len(self._classes)])]
 
 
 class PredictionsWriter:
