@@ -217,3 +217,10 @@ def test_a_lazy_frame_is_refused_by_name():
     lazy = type("LazyFrame", (), {"columns": ["a", "y"]})()
     with pytest.raises(ValueError, match="not a LazyFrame"):
         la.learn(lazy, target="y")
+
+
+def test_a_later_run_may_repeat_a_spacing_that_is_a_timedelta(plant):
+    plant["time"] = pd.date_range("2024-03-01", periods=len(plant), freq="10min")
+    options = {"target": "y", "spacing": timedelta(minutes=10), "model": "m.npz"}
+    la.learn(plant[:200], **options)
+    assert la.learn(plant, **options).summary["seen"] == 200

@@ -1,7 +1,10 @@
 """From a run's options to a model."""
 
 from collections.abc import Callable, Mapping
+from datetime import timedelta
 from typing import Any, NamedTuple, Self, TypeVar
+
+import numpy as np
 
 import leastaction as la
 from leastaction.errors import InputError
@@ -101,7 +104,9 @@ def _typed(name: str, value: Any) -> Any:
 
 
 def _plain(value: Any) -> Any:
-    """A list or an array as a list, and a hidden layer of none as the option has it."""
+    """As the option has it: an array as a list, no hidden layer as 0, and a period in seconds."""
+    if isinstance(value, timedelta | np.timedelta64):
+        return float(value / np.timedelta64(1, "s"))
     value = value.tolist() if hasattr(value, "tolist") else value
     return list(value) or [0] if isinstance(value, list | tuple) else value
 
