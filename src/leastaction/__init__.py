@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from leastaction.laws.constrained import Constrained
     from leastaction.laws.dissipative import Dissipative
     from leastaction.laws.gradient import Gradient
+    from leastaction.laws.green.law import Green
     from leastaction.laws.riccati import Riccati
     from leastaction.models.classifier import Classifier
     from leastaction.models.learner import Learner
@@ -32,6 +33,7 @@ __all__ = [
     "DivergenceError",
     "Fleet",
     "Gradient",
+    "Green",
     "Learner",
     "Network",
     "Regressor",
@@ -53,6 +55,7 @@ _HOMES = {
     "DivergenceError": "errors",
     "Fleet": "fleet.fleet",
     "Gradient": "laws.gradient",
+    "Green": "laws.green.law",
     "Learner": "models.learner",
     "Network": "network.network",
     "Regressor": "models.regressor",

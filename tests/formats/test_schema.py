@@ -38,7 +38,7 @@ def saved(state):
 def test_every_field_that_a_stream_changes_is_saved(path):
     stream = la.load(path)._stream
     for state in stream.clock, stream.features, stream.agent:
-        unused = {(head.forces, "trace") for head in getattr(state, "heads", ())}
+        unused = {(head.networks.forces, "trace") for head in getattr(state, "heads", ())}
         assert set(saved(state)) == set(kept_fields(state)) - unused
 
 
@@ -46,7 +46,7 @@ def test_saving_anything_that_the_schema_lacks_fails(monkeypatch, tmp_path):
     model = la.Regressor()
     model.step(0, [1.0], 2.0)
     monkeypatch.setitem(states.FIELDS[states.Skew], "skew", "s")
-    with pytest.raises(SchemaError, match=r"heads\[0\].skew is not as .* at \['skew'\]"):
+    with pytest.raises(SchemaError, match=r"networks.skew is not as .* at \['skew'\]"):
         model.save(tmp_path / "model.npz")
 
 
@@ -66,9 +66,12 @@ def next_answers(path, inputs):
 
 def test_a_file_is_read_alike_when_layers_are_stored_another_way(monkeypatch):
     path = HERE / "version1/full_size/default_4.npz"
-    expected, order = next_answers(path, 4), la.load(path)._agent.heads[0].members[0].net.order
+    expected, order = (
+        next_answers(path, 4),
+        la.load(path)._agent.heads[0].networks.members[0].net.order,
+    )
     monkeypatch.setattr(passes, "_is_stored_by_source", lambda width, fan_in: False)
-    assert not np.array_equal(la.load(path)._agent.heads[0].members[0].net.order, order)
+    assert not np.array_equal(la.load(path)._agent.heads[0].networks.members[0].net.order, order)
     assert_allclose(next_answers(path, 4), expected, rtol=1e-9)
 
 

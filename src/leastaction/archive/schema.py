@@ -42,12 +42,22 @@ MEMBER = {  # of the default model; `mixture.recipe.Member` explains each
     "reach": float,
     "margin": bool,
 }
+BELIEFS = {  # `laws.green.priors.Beliefs` explains each
+    "medians": (float,) * 10,
+    "favours": (float,) * 3,
+    "falls": (float,) * 2,
+    "deviations": (float,) * 4,
+}
 RECIPE = {
     "hidden": Either(None, [int]),
     "seed": int,
     "memories": [float],  # the time constants of each input's integrators, in rows
     "members": [MEMBER],
+    "beliefs": Either(None, BELIEFS),  # None where the Green law takes no part
+    "trust": [float],  # in the Green law and in the level, over a network
     "constants": {
+        "windows": int,  # an input's lags: its value, so many windows, and then exponential means
+        "lag_memories": [float],
         "offsets": int,  # a member's first inputs, which are always 1
         "last_labels": int,  # its next inputs: so many labels, and then their leaky means
         "label_memories": [float],
@@ -74,8 +84,28 @@ MOTION = Either(
 # What a model has learned. `statistics` have a row for each column: its count, mean, deviation,
 # peak and streak of wild values, and the count, mean and deviation of its latest close run.
 
+GREEN = {
+    # Logarithms less their medians: the ten scales', each lag's, and then for each input its own
+    # and each of its lags'. The next two are Adam's moments of them.
+    "priors": {"offsets": FLOATS, "momentum": FLOATS, "power": FLOATS, "steps": int},
+    "labels": MATRIX,  # a column a label: its time, value, extra noise and next extra noise
+    "lags": MATRIX,  # a column a label, input by input; NaN before an input's first value
+    **dict.fromkeys(["count", "fitted", "taken"], int),
+    **dict.fromkeys(["spacing", "warp", "doubt"], float),
+}
+FITS = {
+    "green": GREEN,
+    "level": {"count": int, "latest": FLOATS, "ascending": FLOATS},
+    "line": {"count": int, "means": FLOATS, "products": MATRIX, "slopes": FLOATS}
+    | dict.fromkeys(["mass", "unexplained", "lead"], float),
+    "last_time": float,
+    "passed": int,
+}
 HEAD = {
-    "networks": [MOTION],
+    "networks": Either(
+        {}, {"members": [MOTION], "skew": {"lowest": float, "highest": float, "bend": float}}
+    ),
+    "fits": Either({}, FITS),
     "blends": [  # for ordinary rows, and for those straight after a label
         {
             "count": int,
@@ -94,7 +124,6 @@ HEAD = {
         "seen": int,
     },
     "statistics": MATRIX,
-    "skew": {"lowest": float, "highest": float, "bend": float},
     "interval": {
         "errors": int,
         "size": float,
@@ -122,6 +151,8 @@ FEATURES = {
     "traces": MATRIX,  # for each input, its last trusted value and then its integrators
     "periods": MATRIX,  # for each input, the usual rows between values, and those since the last
     "wild_inputs": int,
+    # A column an input, if the recipe has beliefs; `laws.green.lags.Lags` explains each.
+    "lags": {"values": FLOATS, "ages": FLOATS, "means": MATRIX, "bins": MATRIX, "phases": FLOATS},
 }
 
 # What it has seen.
@@ -136,7 +167,7 @@ CLOCK = {
 }
 ROWS = {  # those still held, by ascending number
     **dict.fromkeys(["number", "time", "gap", "spacing", "spiked", "labelled", "needed"], FLOATS),
-    "features": MATRIX,  # input by input
+    "features": MATRIX,  # input by input: the scaled ones, and then the lags
     # Head by head: its prediction, spread, age, news and spiked flags, its history's latest
     # labels, and each member's prediction.
     "notes": MATRIX,

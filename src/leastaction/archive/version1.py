@@ -15,6 +15,8 @@ from leastaction.archive.schema import Record
 
 _MEMORIES = [2.0, 8.0, 32.0]
 _CONSTANTS = {
+    "windows": 15,  # these two are version 2's, and a model of version 1 has no use for them
+    "lag_memories": [2.0, 8.0, 32.0, 128.0, 512.0, 2048.0, 8192.0],
     "offsets": 2,
     "last_labels": 3,
     "label_memories": [4.0, 20.0],
@@ -59,7 +61,7 @@ def _learner(old: Record) -> Record:
 def _estimator(old: Record) -> Record:
     memories = _MEMORIES if old["memory"] and old["law"] is None else []
     recipe = _picked(old, "", "hidden", "seed", "members")
-    recipe |= {"memories": memories, "constants": _CONSTANTS}
+    recipe |= {"memories": memories, "beliefs": None, "trust": [1.0, 1.0], "constants": _CONSTANTS}
     if "state" not in old:
         return {"recipe": recipe, "shape": None, "state": None}
     state, inputs, each = old["state"], len(old["columns"]), 1 + len(memories)
@@ -76,6 +78,8 @@ def _estimator(old: Record) -> Record:
     features = _picked(
         state, "agent.senses.", "traces", "periods", statistics="scales.kept", wild_inputs="wild"
     )
+    features["lags"] = {"values": np.zeros(0), "ages": np.zeros(0), "phases": np.zeros(15)}
+    features["lags"] |= {"means": np.zeros((7, 0)), "bins": np.zeros((75, 0))}
     return {
         "recipe": recipe,
         "shape": _picked(old, "", "width", "units") | {"columns": np.array(old["columns"], int)},
@@ -93,10 +97,13 @@ def _head(old: Record, at: str, graphs: list[_Layers]) -> Record:
     interval = "errors", "size", "growth", "evidence", "peak", "histogram", "mass"
     history = "count", "mean", "time", "latest", "updates", "seen"
     return _picked(state, at, statistics="target.kept", wild_labels="wild") | {
-        "networks": [_motion(old, f"{at}members.{k}.", each) for k, each in enumerate(graphs)],
+        "networks": {
+            "members": [_motion(old, f"{at}members.{k}.", each) for k, each in enumerate(graphs)],
+            "skew": _picked(state, at + "skew.", "lowest", "highest", bend="s"),
+        },
+        "fits": {},
         "blends": [_picked(state, f"{at}mixtures.{k}.", *blend) for k in (0, 1)],
         "history": _picked(state, at + "history.", *history),
-        "skew": _picked(state, at + "skew.", "lowest", "highest", bend="s"),
         "interval": _picked(state, at + "interval.", *interval, usual_age="usual"),
     }
 

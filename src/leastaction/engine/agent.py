@@ -51,6 +51,14 @@ class Agent(State):
         """Whether these labels, and its own indices, are in the range that its kernels assume."""
         return True
 
+    def make_room(self, labels: int) -> None:
+        """Have room to learn so many more labels."""
+
+    @kernel
+    def is_cramped(self, labels: int) -> bool:
+        """Whether it lacks the room to learn so many more labels."""
+        return False
+
     def predict(self, record: Floats, spacing: float, fresh: bool) -> float:
         """Fill in a record's notes, and keep nothing. A `fresh` row takes time of its own.
 

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from leastaction.native.algebra import exchange
 from leastaction.native.compiler import kernel
 from leastaction.native.state import Floats, Kept, State
 
@@ -38,16 +39,10 @@ class Clock(State):
     def tick(self, t: float) -> None:
         """Count a row."""
         if self.measures and t > self.now:
-            gap, slot, ascending = t - self.now, self.gaps % _WINDOW, self.ascending
-            i = 0
-            while ascending[i] < self.latest[slot]:
-                i += 1
-            while i > 0 and ascending[i - 1] > gap:
-                ascending[i], i = ascending[i - 1], i - 1
-            while i + 1 < _WINDOW and ascending[i + 1] < gap:
-                ascending[i], i = ascending[i + 1], i + 1
-            ascending[i] = self.latest[slot] = gap
+            slot = self.gaps % _WINDOW
+            exchange(self.ascending, self.latest[slot], t - self.now)
+            self.latest[slot] = t - self.now
             self.gaps += 1
-            self.spacing = ascending[(min(self.gaps, _WINDOW) - 1) // 2]
+            self.spacing = self.ascending[(min(self.gaps, _WINDOW) - 1) // 2]
         self.now = t
         self.rows += 1

@@ -66,6 +66,7 @@ class Engine:
         if snapshot.values is not None:
             for field, value in zip(kept_fields(agent), snapshot.values, strict=True):
                 setattr(*field, value)
+            agent.make_room(0)
         return agent
 
     def needed_older(self) -> Floats:
@@ -84,6 +85,7 @@ class Engine:
             records.keep_older(self.needed_older())
         if ledger.is_cramped():
             ledger.keep(ledger.held[ledger.worth_keeping()])
+        stream.agent.make_room(ledger.waiting + 1)
         if stream.upkeep() == loop.SNAPSHOT_DUE:
             latest = Snapshot.of(stream.agent, stream.clock.rows, ledger.turns)
             self.keep_snapshots([*self.snapshots[-1:], latest])
@@ -103,8 +105,8 @@ class Engine:
                 self.snapshots[i] = Snapshot.of(earlier, snapshot.rows, snapshot.turns)
         features, notes, labels = agent.feature_count, agent.note_count, agent.label_count
         change(agent)
-        ledger.records.widen(FEATURES + features + notes, agent.note_count - notes, math.nan)
-        ledger.records.widen(FEATURES + features, agent.feature_count - features, 0.0)
+        ledger.records.widen(FEATURES + features + notes, agent.note_count - notes)
+        ledger.records.widen(FEATURES + features, agent.feature_count - features)
         targets = [LABELS + labels] * (agent.label_count - labels)
         ledger.entries = np.insert(ledger.entries, targets, math.nan, axis=1)
         stream.record = np.zeros(ledger.records.ring.shape[1])
@@ -141,6 +143,7 @@ class Engine:
             if i > first:
                 self.snapshots[i] = Snapshot.of(stream.agent, start.rows, start.turns)
             script = self._script(start, stop)
+            stream.agent.make_room(stop.turns - start.turns)
             if loop.run(stream, Batch(task=loop.REPLAY, script=script)) != loop.DONE:
                 return False
         return True

@@ -12,7 +12,6 @@ from leastaction.engine.records import (
     TIME,
     Records,
     rounded_up,
-    with_room,
 )
 from leastaction.native.compiler import kernel
 from leastaction.native.lanes import span
@@ -104,7 +103,8 @@ class Ledger(State):
         """Hold only these entries, with room for as many again."""
         room, waiting = 2 * len(entries) + 16, np.flatnonzero(np.isinf(entries[:, TURN]))
         in_order = waiting[np.argsort(entries[waiting, KNOWN_AT], kind="stable")]  # so, a heap
-        self.entries, self.count = with_room(entries, room), len(entries)
+        self.enlarge("entries", (room, entries.shape[1]), entries)
+        self.count = len(entries)
         self.queue, self.waiting = np.pad(in_order, (0, room - waiting.size)), waiting.size
 
     @kernel

@@ -189,6 +189,8 @@ class Stream(State):
         ledger, records = self.ledger, self.ledger.records
         if ledger.is_cramped() or records.is_ring_cramped() or records.is_older_cramped():
             return CRAMPED
+        if self.agent.is_cramped(ledger.waiting + 1):
+            return CRAMPED
         enough = self.clock.rows >= self.snapshot_row and ledger.turns >= self.snapshot_turn
         return SNAPSHOT_DUE if enough or ledger.turns >= self.last_snapshot_turn else DONE
 

@@ -22,11 +22,6 @@ def rounded_up(t: float, other: float) -> float:
     return t + _ROUNDING * max(abs(t), abs(other)) if math.isfinite(t) else t
 
 
-def with_room(array: Floats, rows: int) -> Floats:
-    """An array lengthened with zeros to this many rows."""
-    return np.concatenate([array, np.zeros((rows - len(array), *array.shape[1:]), array.dtype)])
-
-
 class Records(State):
     """The latest rows in a ring, and the older ones that the ledger still needs.
 
@@ -60,16 +55,18 @@ class Records(State):
 
     def keep_older(self, older: Floats) -> None:
         """Hold only these of the older rows, with room for as many again."""
-        self.older, self.older_count = with_room(older, 2 * len(older) + 1), len(older)
+        self.enlarge("older", (2 * len(older) + 1, older.shape[1]), older)
+        self.older_count = len(older)
 
     def enlarge_ring(self) -> None:
         """Double the ring, within its limit."""
-        self.ring = with_room(self.ring, min(2 * len(self.ring), self.limit))
+        rows, width = self.ring.shape
+        self.enlarge("ring", (min(2 * rows, self.limit), width), self.ring)
 
-    def widen(self, at: int, columns: int, blank: float) -> None:
-        """Insert columns into every record."""
-        self.ring = np.insert(self.ring, [at] * columns, blank, axis=1)
-        self.older = np.insert(self.older, [at] * columns, blank, axis=1)
+    def widen(self, at: int, columns: int) -> None:
+        """Insert columns of NaN into every record."""
+        self.ring = np.insert(self.ring, [at] * columns, math.nan, axis=1)
+        self.older = np.insert(self.older, [at] * columns, math.nan, axis=1)
 
     @kernel
     def is_ring_cramped(self) -> bool:

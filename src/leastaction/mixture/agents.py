@@ -9,7 +9,8 @@ import numpy as np
 from leastaction.engine import records
 from leastaction.engine.agent import Agent
 from leastaction.mixture.calibration import Calibration
-from leastaction.mixture.head import MEMBERS, NEWS, PREDICTION, SPIKED, SPREAD, Head, HeadRecord
+from leastaction.mixture.head import Head
+from leastaction.mixture.notes import MEMBERS, NEWS, PREDICTION, SPIKED, SPREAD, HeadRecord
 from leastaction.mixture.recipe import Recipe
 from leastaction.native.algebra import fill
 from leastaction.native.compiler import kernel
@@ -26,11 +27,11 @@ class Headed(Agent):
     def of(cls, recipe: Recipe, heads: Sequence[Head], labels: int, **own: Any) -> Self:
         """An agent with these heads, for this many values a label."""
         return cls(
-            needs_spacing=heads[0].members[0].needs_spacing,
-            rests=heads[0].members[0].rests,
+            needs_spacing=heads[0].networks.needs_spacing,
+            rests=heads[0].networks.rests,
             label_count=labels,
             feature_count=recipe.features_for(heads[0].inputs),
-            note_count=len(heads) * (MEMBERS + len(heads[0].members)),
+            note_count=len(heads) * (MEMBERS + heads[0].errors.size),
             heads=tuple(heads),
             **own,
         )
@@ -53,7 +54,18 @@ class Headed(Agent):
         first = self.heads[0]
         new = [Head.of(recipe, first.inputs, first.binary) for _ in range(len(self.heads), heads)]
         self.heads = (*self.heads, *new)
-        self.note_count = len(self.heads) * (MEMBERS + len(first.members))
+        self.note_count = len(self.heads) * (MEMBERS + first.errors.size)
+
+    def make_room(self, labels: int) -> None:
+        for head in self.heads:
+            head.fits.make_room(labels)
+
+    @kernel
+    def is_cramped(self, labels: int) -> bool:
+        cramped = False
+        for head in self.heads:
+            cramped |= head.fits.is_cramped(labels)
+        return cramped
 
     @kernel
     def predict(self, record: Floats, spacing: float, fresh: bool) -> float:
@@ -175,7 +187,7 @@ class Classification(Headed):
                 self.last_time, self.last_class = t, label
         finite = True
         for k in range(heads_for(self.known)):
-            y = math.nan if math.isnan(label) else 1.0 if k == _head_of(rank) else -1.0
+            y = math.nan if math.isnan(label) else 1.0 if k == head_of(rank) else -1.0
             finite &= self.heads[k].learn(y, self.row_of(record, k), spacing, fresh, predicted)
         return finite
 
@@ -185,8 +197,8 @@ class Classification(Headed):
         first = self.row_of(record, 0)[0]
         for rank in range(self.known):
             score = math.nan
-            if _head_of(rank) < heads_for(self.known):
-                notes = self.row_of(record, _head_of(rank))[0]
+            if head_of(rank) < heads_for(self.known):
+                notes = self.row_of(record, head_of(rank))[0]
                 score = math.nan if math.isnan(notes[NEWS]) else notes[PREDICTION]
             if math.isnan(score):
                 score = -1.0 if rank else -first[PREDICTION]
@@ -201,5 +213,6 @@ def heads_for(classes: int) -> int:
 
 
 @kernel
-def _head_of(rank: int) -> int:
+def head_of(rank: int) -> int:
+    """The head of the class of this rank."""
     return rank if rank > 1 else 1 - rank

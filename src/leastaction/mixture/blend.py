@@ -7,7 +7,7 @@ import numpy as np
 from leastaction.native.algebra import add_outer, combine, dot, matrix_vector, scale
 from leastaction.native.compiler import kernel
 from leastaction.native.lanes import span
-from leastaction.native.state import Floats, Ints, Kept, State
+from leastaction.native.state import Floats, Kept, State
 
 _DISCOUNT, _SLOW_DISCOUNT = 0.985, 0.998  # a label, of the losses and of the products
 _POWER, _BORROWED_POWER, _POWER_A_LABEL = 8.0, 3.0, 0.3
@@ -24,7 +24,7 @@ class Blend(State):
     stacking (Wolpert 1992), and lets errors cancel.
     """
 
-    serves: Ints  # 1 for each member that takes part
+    trust: Floats  # a factor on each member's ranking, which is 0 for one that takes no part
     count: Kept[int] = 0
     losses: Kept[Floats]
     products: Kept[Floats]  # C
@@ -33,15 +33,15 @@ class Blend(State):
     slope: Floats
 
     @classmethod
-    def of(cls, serves: list[bool], trusted: list[bool]) -> "Blend":
-        """A blend of some members, with equal weights on those that are trusted at first."""
-        zeros = np.zeros(len(serves))
+    def of(cls, trust: Floats, first: Floats) -> "Blend":
+        """A blend whose first weights are in proportion to `first`."""
+        zeros = np.zeros(len(trust))
         return cls(
-            serves=np.array(serves, int),
+            trust=trust,
             losses=zeros,
             products=np.outer(zeros, zeros),
             correction=zeros,
-            weights=np.divide(trusted, sum(trusted)),
+            weights=first / first.sum(),
             slope=zeros,
         )
 
@@ -72,9 +72,9 @@ class Blend(State):
         """Set the weights to v."""
         weights, least, total = self.weights, math.inf, 0.0
         for k in range(weights.size):
-            least = min(least, losses[k] if self.serves[k] else math.inf)
+            least = min(least, losses[k] if self.trust[k] else math.inf)
         for k in range(weights.size):
-            weights[k] = (least / losses[k]) ** power if self.serves[k] else 0.0
+            weights[k] = self.trust[k] * (least / losses[k]) ** power if self.trust[k] else 0.0
             total += weights[k]
         scale(weights, 1.0 / total, weights)
 
@@ -84,13 +84,13 @@ class Blend(State):
         C, w, u, slope = self.products, self.weights, self.correction, self.slope
         least = math.inf
         for k in range(w.size):
-            least = min(least, C[k, k] if self.serves[k] else math.inf)
+            least = min(least, C[k, k] if self.trust[k] else math.inf)
         ridge = _RIDGE * least * max(1.0 / self.count, 1.0 - _SLOW_DISCOUNT) + _TINY
         combine(w, w, 1.0, u)
         matrix_vector(slope, C, w)
         for i in range(w.size):
             for j in range(i):
-                if self.serves[i] and self.serves[j]:
+                if self.trust[i] and self.trust[j]:
                     curvature = max(C[i, i] + C[j, j] - 2.0 * C[i, j], 0.0) + 2.0 * ridge
                     trade = (slope[j] - slope[i] + ridge * (u[j] - u[i])) / curvature
                     trade = min(max(trade, _LOWEST - w[i]), w[j] - _LOWEST)

@@ -6,6 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from leastaction.laws.green.lags import LAGS
+from leastaction.laws.green.law import Green
+from leastaction.laws.green.priors import Beliefs
 from leastaction.laws.law import Law, Motion
 from leastaction.laws.riccati import Riccati
 from leastaction.mixture.history import HISTORY
@@ -43,15 +46,12 @@ class Member(NamedTuple):
 
 # fmt: off
 _MEMBERS = (
-    # A lasting relation that drifts slowly, in two versions.
+    # A lasting relation that drifts slowly.
     Member(1e-5, 0.02, (0.08, 4), (0.15, 100), units=1, memory=1,
            prior=3, hidden_prior=3, hidden_drift=3, bend=1),
-    Member(7e-7, 0.01, (0.2, 2), (0.2, 400), units=0.5, memory=2,
-           prior=10, hidden_prior=2, hidden_drift=0.03, bias_drift=50, bend=0.7, margin=True),
-    # A relation that changes fast, and one that is steady under much noise.
+    # A relation that changes fast.
     Member(7e-4, 0.06, (0.03, 4), (0.1, 100), units=1,
            prior=0.3, hidden_prior=0.3, hidden_drift=0.1),
-    Member(1e-6, 0.5, (0.001, 10), (0.003, 70), units=0.5, memory=1, bias_drift=1),
     # A plain line, and one that large errors do not move.
     Member(2e-5, 0.2, (0.01, 2), (0.01, 100)),
     Member(2e-6, 0.2, (0.01, 2), (0.01, 100), prior=2, reach=0.5),
@@ -60,6 +60,7 @@ _MEMBERS = (
            follows=True, hidden_prior=3),
 )
 # fmt: on
+_TRUST = (6.0, 3.0)
 
 
 class Recipe(NamedTuple):
@@ -70,20 +71,43 @@ class Recipe(NamedTuple):
     seed: int
     memories: tuple[float, ...] = _MEMORIES  # the time constants of the inputs' integrators
     members: Sequence[Member] = _MEMBERS
+    beliefs: Beliefs | None = Beliefs()  # the Green law's, where it takes part
+    trust: tuple[float, float] = _TRUST  # in the Green law and in the level, over a network
 
     @classmethod
     def of(cls, law: Law | None, hidden: list[int] | None, seed: int) -> "Recipe":
         """The recipe of a new model."""
-        return cls(law, hidden, seed) if law is None else cls(law, hidden, seed, (), ())
+        if law is None:
+            return cls(law, hidden, seed)
+        beliefs = Beliefs() if isinstance(law, Green) else None
+        return cls(law, hidden, seed, (), (), beliefs)
+
+    @property
+    def lags(self) -> int:
+        """How many of an input's features are lags."""
+        return LAGS if self.beliefs else 0
+
+    @property
+    def fits(self) -> int:
+        """How many of a head's members are no networks: the Green law, a level and a line."""
+        return 0 if not self.beliefs else 1 if self.law else 3
 
     def features_for(self, inputs: int) -> int:
         """How many features this many inputs give."""
-        return inputs * (1 + len(self.memories))
+        return inputs * (1 + len(self.memories) + self.lags)
 
     @property
     def followers(self) -> list[bool]:
         """For each of a head's networks, whether it sees the last labels."""
-        return [False] if self.law else [member.follows for member in self.members]
+        if self.law and not self.beliefs:
+            return [False]
+        return [member.follows for member in self.members]
+
+    def trusts(self, binary: bool, after_label: bool) -> Floats:
+        """How far a blend trusts each member. The line is no part of the blend."""
+        networks = [after_label or not follows for follows in self.followers]
+        fits = (1.0, 1.0) if binary else self.trust
+        return np.array([*networks, *[*fits, 0.0][: self.fits]], float)
 
     def links(self, binary: bool) -> tuple[Link, ...]:
         """The link of each of a head's networks."""

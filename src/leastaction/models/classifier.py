@@ -1,7 +1,7 @@
 """Classification on a stream, with probabilities."""
 
 from collections.abc import Hashable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from leastaction.archive.schema import Record
 from leastaction.engine import loop
 from leastaction.errors import InputError
-from leastaction.mixture.agents import Classification
+from leastaction.mixture.agents import Classification, head_of
 from leastaction.models.answers import Answers
 from leastaction.models.columns import is_missing
 from leastaction.models.estimator import Estimator
@@ -80,6 +80,14 @@ class Classifier(Estimator):
             self._classes = np.fromiter([*labels.numbers, None], object)
             self._grow(lambda agent: agent.add_classes(self._recipe, len(self._numbers)))
         return labels.values
+
+    def _heads_by_target(self) -> dict[Hashable, tuple[int, float]]:
+        """A head's score runs from −1 to 1, so a probability moves by half as much."""
+        agent = cast(Classification, self._agent)
+        heads = {int(agent.ranked[rank]): (head_of(rank), 0.5) for rank in range(agent.known)}
+        if agent.known == 2:  # they share one head
+            heads[int(agent.ranked[0])] = (0, -0.5)
+        return {self._classes[number]: heads[number] for number in sorted(heads)}
 
     def _answer_size(self) -> int:
         return 3 + len(self._numbers)

@@ -1,7 +1,7 @@
 """What `Regressor` and `Classifier` share: they build their networks to fit the stream."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from typing import Any, Self, cast
 
@@ -9,13 +9,17 @@ import numpy as np
 
 from leastaction import checks
 from leastaction.archive.schema import Record
+from leastaction.engine.agent import Agent
 from leastaction.engine.engine import Engine
 from leastaction.engine.loop import Stream
 from leastaction.errors import InputError, suggestion
+from leastaction.laws.green.effects import NO_EFFECT, Effect, effects
+from leastaction.laws.green.law import Green
 from leastaction.laws.law import Law
 from leastaction.mixture.agents import Headed
 from leastaction.mixture.features import ScaledFeatures
 from leastaction.mixture.head import Head
+from leastaction.mixture.members.fits import Fits
 from leastaction.mixture.recipe import Recipe
 from leastaction.models.answers import Answers
 from leastaction.models.columns import Columns
@@ -31,8 +35,8 @@ class Estimator(Model):
     Named inputs may appear or vanish at any row.
 
     Args:
-        law: how the weights of a single network move. Left out, the model is a mixture of
-            networks under the Riccati law, with a memory of the inputs.
+        law: `Green()`, or how the weights of a single network move. Left out, the model is a
+            mixture of the Green law, networks under the Riccati law, a line and a level.
         hidden: the sizes of the hidden layers, which are of tanh units.
         spacing: τ, the nominal time between rows. Left out, it is measured from the stream.
         seed: for the first weights.
@@ -54,6 +58,8 @@ class Estimator(Model):
         super().__init__(law, spacing, buffer)
         if hidden is not None and np.ndim(hidden) != 1:
             raise InputError(f"hidden must list the layers' sizes, such as [32], not {hidden!r}")
+        if hidden is not None and isinstance(law, Green):
+            raise InputError("Green() has no network, so hidden does not go with it")
         widths = None if hidden is None else [checks.whole("hidden", n, 1) for n in hidden]
         self._recipe = Recipe.of(law, widths, checks.whole("seed", seed, 0))
 
@@ -69,6 +75,45 @@ class Estimator(Model):
             counts["wild_labels"] = sum(head.wild for head in self._agent.heads)
             counts["wild_inputs"] = self._features.wild
         return counts
+
+    def explain(self) -> dict[Any, Any]:
+        """What the Green law has found each input to do, by the input's name or column number.
+
+        An input has a `gain`, the lasting change of the target for a lasting change of 1 in it,
+        with the 90% interval `low` to `high`. Its `delay` is the mean time by which the target
+        follows it, and its `share` is its part in the prediction's movement. With several targets,
+        or with classes, the result has one such dictionary for each of them.
+        """
+        said = {
+            target: {name: effect.figures() for name, effect in each.items()}
+            for target, each in self._effects().items()
+        }
+        return said[None] if list(said) == [None] else said
+
+    def _effects(self) -> dict[Hashable, dict[Hashable, Effect]]:
+        """Each input's effect on each target or class. A lone target with no name is None."""
+        if not self._recipe.fits:
+            raise InputError(
+                "only a model with the Green law can explain itself: that is Green() or the "
+                "default, but not a default model that was first saved in format 1"
+            )
+        heads = self._agent.heads if self._inputs is not None else ()
+        found = [effects(cast(Fits, head.fits).process) for head in heads]
+        if all(each is None for each in found):
+            raise InputError("there is nothing to explain until labels that differ are learned")
+        names = self._names or range(self._inputs or 0)
+        return {
+            target: dict.fromkeys(names, NO_EFFECT)
+            | {
+                names[column]: effect.scaled(factor)
+                for column, effect in zip(self._features.columns, found[k] or (), strict=False)
+            }
+            for target, (k, factor) in self._heads_by_target().items()
+        }
+
+    @abstractmethod
+    def _heads_by_target(self) -> dict[Hashable, tuple[int, float]]:
+        """For each target or class, its head, and its change when that head's changes by 1."""
 
     @property
     def _agent(self) -> Headed:
@@ -89,6 +134,10 @@ class Estimator(Model):
     @property
     def _has_fixed_inputs(self) -> bool:
         return self._law is not None and not self._law._fits_any_network()
+
+    def _width_of(self, agent: Agent) -> int:
+        """The lags are left out, so that a late label reaches as far with them as without."""
+        return super()._width_of(agent) - cast(Headed, agent).heads[0].inputs * self._recipe.lags
 
     def _check_inputs(self, inputs: Columns) -> None:
         if self._inputs is None:
@@ -130,18 +179,18 @@ class Estimator(Model):
     def _begin(self, columns: list[int], width: int) -> None:
         """Start the stream, with these of a row's columns for inputs."""
         recipe = self._recipe
-        features = ScaledFeatures.of(columns, width, recipe.memories)
+        features = ScaledFeatures.of(columns, width, recipe.memories, recipe.lags)
         agent = self._agent_kind.of(recipe, [Head.of(recipe, len(columns), self._binary)], 1)
         stream = Stream.of(features, agent, self._spacing, self._buffer_for(agent))
         self._engine = Engine(stream, partial(self._agent_kind.blank, recipe=recipe))
         self._inputs = width
 
     def _admit(self, x: Floats) -> None:
-        old = self._features
+        old, recipe = self._features, self._recipe
         columns = [*old.columns, *old.idle[~np.isnan(x[old.idle])]]
         asleep = [not head.history.count for head in self._agent.heads]
-        self._grow(lambda agent: agent.add_inputs(self._recipe, len(columns), asleep), lasting=True)
-        self._stream.features = ScaledFeatures.of(columns, x.size, self._recipe.memories)
+        self._grow(lambda agent: agent.add_inputs(recipe, len(columns), asleep), lasting=True)
+        self._stream.features = ScaledFeatures.of(columns, x.size, recipe.memories, recipe.lags)
         self._features.inherit(old)
 
     def _grow(self, change: Callable[[Any], None], *, lasting: bool = False) -> None:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from leastaction.engine import amend
 from leastaction.engine.amend import Changes
 from leastaction.engine.records import LABELLED, TIME
+from leastaction.laws.green.effects import Effect
 from leastaction.laws.law import Law
 from leastaction.models.answers import Answers
 from leastaction.models.classifier import Classifier
@@ -24,7 +25,7 @@ from leastaction.models.regressor import Regressor
 from leastaction.models.timeline import Timeline
 from leastaction.native.state import Floats
 
-__all__ = ["Changes", "Handle", "Settings"]
+__all__ = ["Changes", "Effect", "Handle", "Settings"]
 
 
 class Settings(NamedTuple):
@@ -105,6 +106,15 @@ class Handle:
     @source.setter
     def source(self, notes: dict[str, Any] | None) -> None:
         self.model._source = notes
+
+    @property
+    def can_explain(self) -> bool:
+        """Whether the model has the Green law in it."""
+        return isinstance(self.model, Estimator) and bool(self.model._recipe.fits)
+
+    def effects(self) -> dict[Hashable, dict[Hashable, Effect]]:
+        """Like `explain`, with each input's response, and always by target. None is a lone one."""
+        return self._estimator._effects()
 
     def copy_on_floats(self) -> "Handle":
         """A copy of the model that takes times as its clock counts them, so from `now` on."""

@@ -349,7 +349,9 @@ class Model(ABC):
         )
 
     def _buffer_for(self, agent: Agent) -> int:
-        """The rows that may wait for labels: by default 16,384, or what fits in about 32 MiB."""
-        return self._buffer or max(
-            min(2**14, 2**22 // (FEATURES + agent.feature_count + agent.note_count)), 256
-        )
+        """The rows that may wait for labels: by default 16,384, or fewer if they are wide."""
+        return self._buffer or max(min(2**14, 2**22 // self._width_of(agent)), 256)
+
+    def _width_of(self, agent: Agent) -> int:
+        """How many of a record's numbers count against the default buffer."""
+        return FEATURES + agent.feature_count + agent.note_count

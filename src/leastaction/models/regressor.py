@@ -1,5 +1,6 @@
 """Regression on a stream, with intervals."""
 
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -84,6 +85,10 @@ class Regressor(Estimator):
             self._targets, self._target_names, self._flat = targets, labels.names, labels.flat
             self._grow(lambda agent: agent.add_targets(self._recipe, targets))
         return labels.values
+
+    def _heads_by_target(self) -> dict[Hashable, tuple[int, float]]:
+        names = self._target_names or ([None] if self._flat else range(self._targets or 0))
+        return {name: (k, 1.0) for k, name in enumerate(names)}
 
     def _answer_size(self) -> int:
         return 5 * (self._targets or 1)

@@ -89,6 +89,8 @@ splat = _lanewise(1, lambda builder, value: value)
 total = _lanewise(1, _emit_total, types.float64)
 power_of_two = _lanewise(1, _emit_power_of_two)  # of whole numbers from -1022 to 1023
 at_most = _lanewise(2, lambda b, x, top: b.select(b.fcmp_ordered(">", x, top), top, x))  # keeps NaN
+at_least = _lanewise(2, lambda b, x, low: b.select(b.fcmp_ordered("<", x, low), low, x))
+or_else = _lanewise(2, lambda b, x, other: b.select(b.fcmp_ordered("==", x, x), x, other))  # if NaN
 fma = _builtin(3, "fmuladd")
 absolute = _builtin(1, "fabs")
 nearest = _builtin(1, "rint")

@@ -6,6 +6,7 @@ Named tuples of arrays would do the same job, but Numba unpacks them afresh at e
 """
 
 import inspect
+import math
 from collections.abc import Iterator
 from typing import Annotated, Any, ClassVar, TypeVar, dataclass_transform, get_args
 
@@ -24,13 +25,11 @@ Kept = Annotated[_T, "kept"]
 _ALIGNMENT = 64
 
 
-def _aligned_copy(array: NDArray[Any]) -> NDArray[Any]:
-    dtype = np.float64 if array.dtype.kind == "f" else np.int64
-    room = np.empty(array.size + _ALIGNMENT // 8, dtype)
+def _aligned_zeros(shape: tuple[int, ...], like: NDArray[Any]) -> NDArray[Any]:
+    dtype, size = np.float64 if like.dtype.kind == "f" else np.int64, math.prod(shape)
+    room = np.zeros(size + _ALIGNMENT // 8, dtype)
     start = -_address(room) % _ALIGNMENT // 8
-    copy = room[start : start + array.size].reshape(array.shape)
-    copy[...] = array
-    return copy
+    return room[start : start + size].reshape(shape)
 
 
 def _address(array: NDArray[Any]) -> int:
@@ -108,8 +107,21 @@ class State:
                 self._pointers[name] = np.array([state._address for state in value], np.int64)
                 words = (_address(self._pointers[name]), len(value))
             else:
-                value = _aligned_copy(value)
-                words = (_address(value), *value.shape)
+                self.enlarge(name, value.shape, value)
+                return
+        self._point(name, value, words)
+
+    def enlarge(self, name: str, shape: tuple[int, ...], corner: Any = None) -> None:
+        """Make an array field zeros of this shape, with `corner` at their start.
+
+        The zeros cost neither time nor memory until they are used.
+        """
+        array = _aligned_zeros(shape, getattr(self, name) if corner is None else corner)
+        if corner is not None:
+            array[tuple(map(slice, corner.shape))] = corner
+        self._point(name, array, (_address(array), *shape))
+
+    def _point(self, name: str, value: Any, words: tuple[int, ...]) -> None:
         for i, word in enumerate(words):
             self._words[self._offsets[name] + i] = word
         object.__setattr__(self, name, value)

@@ -6,26 +6,12 @@ import numpy as np
 
 from leastaction.errors import InputError, suggestion
 from leastaction.native.compiler import inline, kernel
-from leastaction.native.lanes import (
-    WIDTH,
-    Lanes,
-    absolute,
-    at_most,
-    fma,
-    load,
-    nearest,
-    power_of_two,
-    splat,
-    store,
-    with_sign,
-)
+from leastaction.native.elementary import tanh
+from leastaction.native.lanes import WIDTH, load, store
 from leastaction.native.state import Floats
 
 NAMES = ("linear", "tanh", "sigmoid", "relu", "softplus")
 LINEAR, TANH, SIGMOID, RELU, SOFTPLUS = range(len(NAMES))
-
-_LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10  # the first has 21 spare bits
-_SERIES = tuple(1 / math.factorial(k) for k in range(13, 1, -1))
 
 
 def code_of(name: str) -> int:
@@ -47,20 +33,6 @@ def evaluate(code: int, a: Floats) -> Floats:
 
 
 @inline
-def _tanh(a: Lanes) -> Lanes:
-    """E / (E + 2) with E = expm1(2|a|), good to a few units in the last place."""
-    doubled = at_most(2.0 * absolute(a), 40.0)
-    k = nearest(doubled * (1.0 / math.log(2.0)))
-    r = fma(k, -_LN2_LOW, fma(k, -_LN2_HIGH, doubled))
-    series = splat(0.0)
-    for coefficient in _SERIES:
-        series = fma(series, r, coefficient)
-    power = power_of_two(k)
-    grown = fma(power, fma(series * r, r, r), power - 1.0)
-    return with_sign(grown / (grown + 2.0), a)
-
-
-@inline
 def sigmoid(a: float) -> float:
     """1 / (1 + e^-a), without overflow."""
     small = math.exp(-abs(a))
@@ -78,7 +50,7 @@ def activate(code: int, x: Floats, slope: Floats) -> None:
     """Replace each a in `x` by σ(a), and write σ′(a) to `slope`."""
     if code == TANH:
         for i in range(0, x.size, WIDTH):
-            value = _tanh(load(x, i, x.size - i))
+            value = tanh(load(x, i, x.size - i))
             store(x, i, x.size - i, value)
             store(slope, i, x.size - i, 1.0 - value * value)
         return

@@ -10,6 +10,7 @@ class Task(StrEnum):
 
 class LawName(StrEnum):
     AUTO = "auto"
+    GREEN = "green"
     RICCATI = "riccati"
     CONSTRAINED = "constrained"
     DISSIPATIVE = "dissipative"
@@ -21,6 +22,7 @@ PARAMETERS = {
     LawName.CONSTRAINED: ("neuron_mass", "weight_mass", "damping"),
     LawName.DISSIPATIVE: ("operator", "damping", "mass", "roots", "gain"),
     LawName.GRADIENT: ("friction",),
+    LawName.GREEN: (),
     LawName.RICCATI: ("operator", "damping", "mass", "noise", "prior"),
 }
 LISTED = ("hidden", "operator", "roots")  # the settings whose one value is a list

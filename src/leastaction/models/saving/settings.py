@@ -10,6 +10,9 @@ from leastaction.errors import InputError
 from leastaction.laws.constrained import Constrained
 from leastaction.laws.dissipative import Dissipative
 from leastaction.laws.gradient import Gradient
+from leastaction.laws.green import lags
+from leastaction.laws.green.law import Green
+from leastaction.laws.green.priors import Beliefs
 from leastaction.laws.law import Law
 from leastaction.laws.riccati import Riccati
 from leastaction.mixture import history, interval, recipe
@@ -22,6 +25,7 @@ _LAWS: dict[str, type[Law]] = {
     "Constrained": Constrained,
     "Dissipative": Dissipative,
     "Gradient": Gradient,
+    "Green": Green,
     "Riccati": Riccati,
 }
 _TERMS = (*potential.LOSSES, potential.Bounds, potential.Balance, potential.Coherence)
@@ -81,6 +85,8 @@ def potential_of(records: list[Record]) -> potential.Potential | None:
 def _constants() -> Record:
     """What gives the saved numbers their meaning, and is fixed in the kernels."""
     return {
+        "windows": lags.WINDOWS,
+        "lag_memories": list(lags.MEMORIES),
         "offsets": recipe.OFFSETS,
         "last_labels": history.LAST_LABELS,
         "label_memories": list(history.MEMORIES),
@@ -94,6 +100,8 @@ def recipe_record(given: Recipe) -> Record:
         "seed": given.seed,
         "memories": list(given.memories),
         "members": [member._asdict() for member in given.members],
+        "beliefs": given.beliefs and {k: list(v) for k, v in given.beliefs._asdict().items()},
+        "trust": list(given.trust),
         "constants": _constants(),
     }
 
@@ -102,4 +110,6 @@ def recipe_of(record: Record, law: Law | None) -> Recipe:
     if record["constants"] != _constants():
         raise ValueError(f"its constants are {record['constants']}, and not {_constants()}")
     members = tuple(Member(**member) for member in record["members"])
-    return Recipe(law, record["hidden"], record["seed"], tuple(record["memories"]), members)
+    beliefs = record["beliefs"] and Beliefs(**{k: tuple(v) for k, v in record["beliefs"].items()})
+    memories, trust = tuple(record["memories"]), tuple(record["trust"])
+    return Recipe(law, record["hidden"], record["seed"], memories, members, beliefs, trust)

@@ -13,6 +13,9 @@ from leastaction.laws.constrained import ConstrainedMotion
 from leastaction.laws.covariance import Covariance
 from leastaction.laws.dissipative import DissipativeMotion
 from leastaction.laws.gradient import GradientMotion
+from leastaction.laws.green.lags import Lags
+from leastaction.laws.green.priors import Priors
+from leastaction.laws.green.process import Process
 from leastaction.laws.law import Motion
 from leastaction.laws.riccati import RiccatiMotion
 from leastaction.mixture.agents import Classification, Regression
@@ -23,6 +26,10 @@ from leastaction.mixture.head import Head
 from leastaction.mixture.history import History
 from leastaction.mixture.interval import Interval
 from leastaction.mixture.link import Skew
+from leastaction.mixture.members.fits import Fits, NoFits
+from leastaction.mixture.members.level import Level
+from leastaction.mixture.members.line import Line
+from leastaction.mixture.members.networks import Networks, NoNetworks
 from leastaction.native.state import Floats, Ints, State
 
 
@@ -36,7 +43,10 @@ FIELDS: dict[type[State], dict[str, str]] = {
         "spacing", "rows", last_time="now", gap_count="gaps", gaps="latest", sorted_gaps="ascending"
     ),
     Features: _named(),
-    ScaledFeatures: _named("traces", "periods", statistics="scales.kept", wild_inputs="wild"),
+    ScaledFeatures: _named(
+        "traces", "periods", lags="past", statistics="scales.kept", wild_inputs="wild"
+    ),
+    Lags: _named("values", "ages", "means", "bins", "phases"),
     Bare: _named(
         "largest", network="motion", coherence_trace="forces.trace", coherence_time="followed"
     ),
@@ -48,12 +58,22 @@ FIELDS: dict[type[State], dict[str, str]] = {
     Head: _named(
         "blends",
         "history",
-        "skew",
         "interval",
-        networks="members",
+        "networks",
+        "fits",
         statistics="target.kept",
         wild_labels="wild",
     ),
+    NoNetworks: _named(),
+    Networks: _named("members", "skew"),
+    NoFits: _named(),
+    Fits: _named("line", "level", "last_time", "passed", green="process"),
+    Process: _named(
+        "priors", "labels", "lags", "count", "fitted", "taken", "spacing", "warp", "doubt"
+    ),
+    Priors: _named("offsets", "momentum", "power", "steps"),
+    Line: _named("count", "mass", "means", "products", "slopes", "unexplained", "lead"),
+    Level: _named("count", "latest", "ascending"),
     Blend: _named("count", "losses", "products", "correction", "weights"),
     History: _named("count", "mean", "time", "latest", "updates", "seen"),
     Skew: _named("lowest", "highest", bend="s"),
@@ -97,6 +117,8 @@ def state_record(state: State) -> Record:
             value = [state_record(each) for each in value]
         elif _is_by_weight(owner, field):
             value = owner.net.public(value)
+        elif _is_by_label(owner, field):
+            value = value[:, : owner.count]
         record[name] = value
     return record
 
@@ -105,6 +127,8 @@ def restore_state(state: State, record: Record) -> None:
     """Overwrite a state, which has the shape that it had, with what its record holds."""
     if isinstance(state, Motion) and not _is_same(_layers(state), record["layers"]):
         raise ValueError("a network's layers do not fit the model")
+    if isinstance(state, Process):
+        state.make_room(record["count"])
     for name, owner, field in saved_fields(state):
         own, value = getattr(owner, field), record[name]
         if isinstance(own, Covariance):
@@ -114,12 +138,21 @@ def restore_state(state: State, record: Record) -> None:
         elif isinstance(own, tuple):
             for each, part in zip(own, value, strict=True):
                 restore_state(each, part)
+        elif _is_by_label(owner, field) and own[:, : record["count"]].shape == value.shape:
+            own[:, : record["count"]] = value
         elif np.shape(own) != np.shape(value):
             raise ValueError(f"its {name} does not fit the model")
         elif _is_by_weight(owner, field):
             setattr(owner, field, value[..., owner.net.order])
         else:
             setattr(owner, field, value)
+    if isinstance(state, Process | Level) and not state.is_sound():
+        raise ValueError("its counts of labels disagree")
+
+
+def _is_by_label(owner: State, field: str) -> bool:
+    """Whether a field has a column for each label, and then room for more."""
+    return isinstance(owner, Process) and field in ("labels", "lags")
 
 
 def _is_by_weight(owner: State, field: str) -> bool:

@@ -95,9 +95,9 @@ def _restore_rows(stream: Stream, record: Record) -> None:
     fits = 0 < size <= min(record["limit"], 2 * recent.size + 16) and stream.clock.rows >= 0
     if not (in_order and fits):
         raise ValueError("its rows are not those of its clock")
-    ring = np.zeros((size, rows.shape[1]))
-    ring[recent % size] = rows[older:]
-    records.ring, records.count, records.limit = ring, stream.clock.rows, record["limit"]
+    records.enlarge("ring", (size, rows.shape[1]))
+    records.ring[recent % size] = rows[older:]
+    records.count, records.limit = stream.clock.rows, record["limit"]
     records.keep_older(rows[:older])
 
 

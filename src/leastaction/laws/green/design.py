@@ -1,0 +1,216 @@
+"""The labelled rows' features: centred, scaled, clipped and weighted by their relevance."""
+
+import math
+
+import numpy as np
+
+from leastaction.laws.green.lags import LAGS
+from leastaction.laws.green.priors import BENDS, CURVED, LINEAR, NOISE, Priors
+from leastaction.native.algebra import fill, scale
+from leastaction.native.compiler import inline, kernel
+from leastaction.native.lanes import (
+    WIDTH,
+    Lanes,
+    at_least,
+    at_most,
+    fma,
+    load,
+    or_else,
+    span,
+    splat,
+    store,
+    total,
+)
+from leastaction.native.state import Floats, Ints, State
+from leastaction.native.strips import FULL, cut, rounded, transposed_times_strip
+
+CLIP = 5.0  # spreads
+FLOOR = 0.1  # the least spread of a lag, over that of its input's value
+SHARED = 8.0  # relevances are divided by this many times the inputs
+_ROUNDING = 1e-13  # of a mean; a smaller spread is none
+_FAINT = 0.03  # of the mean relevance, and of that at which a feature is worth the noise
+_MOST_ACTIVE = 1024
+
+
+class Design(State):
+    """All of it follows from the labelled rows' lags and the priors.
+
+    Each feature in use has a *slot*. The *active* ones come first. The others are so faint that
+    they are left out of the Green's function, but the evidence may still call them back.
+    """
+
+    relevances: Floats  # of each feature, which is one lag of one input
+    floors: Floats  # of each input's spreads
+    features: Ints  # the one in each slot
+    used: int = 0
+    active: int = 0
+    centres: Floats  # these three are by slot
+    units: Floats  # one over the spread
+    weights: Floats  # √ρ
+    z: Floats  # a row a slot, and a column a label
+    norms: Floats  # of each label's active features, squared
+    row: Floats  # one row's features, as `z` has them
+    strip: Floats
+
+    @classmethod
+    def of(cls, inputs: int, room: int) -> "Design":
+        """A design with room for so many labels."""
+        by_slot = np.zeros(rounded(inputs * LAGS) + WIDTH)
+        return cls(
+            relevances=np.zeros(inputs * LAGS),
+            floors=np.zeros(inputs),
+            features=np.zeros(by_slot.size, int),
+            centres=by_slot,
+            units=by_slot,
+            weights=by_slot,
+            z=np.zeros((by_slot.size, room)),
+            norms=np.zeros(room),
+            row=by_slot,
+            strip=np.zeros((by_slot.size, WIDTH)),
+        )
+
+    def make_room(self, room: int) -> None:
+        """Forget the labels, and have room for so many."""
+        self.enlarge("z", (len(self.z), room))
+        self.enlarge("norms", (room,))
+
+    @kernel
+    def arrange(self, lags: Floats, count: int, priors: Priors, gap: float) -> None:
+        """Start afresh from so many labels. `lags` has a column for each."""
+        self.weigh(lags, count, priors, gap)
+        self.choose_slots(priors)
+        norms = span(self.norms, 0, rounded(count))
+        fill(norms, 0.0)
+        for slot in range(self.used):
+            values, z = span(lags[self.features[slot]], 0, count), self.z[slot]
+            self.centres[slot], spread = moments(values)
+            spread = max(spread, self.floors[self.features[slot] // LAGS])
+            self.units[slot] = 1.0 / spread if spread else 0.0
+            for k in range(0, count, WIDTH):
+                part = _standard(load(values, k, count - k), self.centres[slot], self.units[slot])
+                part = part * self.weights[slot]
+                store(z, k, count - k, part)
+                if slot < self.active:
+                    store(norms, k, WIDTH, fma(part, part, load(norms, k, WIDTH)))
+
+    @kernel
+    def weigh(self, lags: Floats, count: int, priors: Priors, gap: float) -> None:
+        """Share a fixed relevance among the inputs that have varied."""
+        live = 0
+        for i in range(self.floors.size):
+            spread = moments(span(lags[i * LAGS], 0, count))[1]
+            self.floors[i], lag = FLOOR * spread, 1
+            while not spread and lag < LAGS:
+                spread, lag = moments(span(lags[i * LAGS + lag], 0, count))[1], lag + 1
+            live += spread > 0.0
+            for lag in range(LAGS):
+                self.relevances[i * LAGS + lag] = priors.relevance(i, lag, gap) if spread else 0.0
+        scale(self.relevances, 1.0 / (SHARED * max(live, 1)), self.relevances)
+
+    @kernel
+    def choose_slots(self, priors: Priors) -> None:
+        """Give a slot to each feature that has any relevance."""
+        relevances, whole = self.relevances, 0.0
+        for feature in range(relevances.size):
+            whole += relevances[feature]
+        self.used = _count_above(relevances, 0.0)
+        scales = priors.scales
+        variance = scales[LINEAR] + 3.0 * scales[CURVED] * scales[BENDS]  # of f, for each ρ
+        least = _FAINT * min(whole / max(self.used, 1), scales[NOISE] / variance)
+        while _count_above(relevances, least) > _MOST_ACTIVE:
+            least *= 1.1
+        self.active = _count_above(relevances, least)
+        active, others = 0, self.active
+        for feature in range(relevances.size):
+            if relevances[feature] > least:
+                slot, active = active, active + 1
+            elif relevances[feature] > 0.0:
+                slot, others = others, others + 1
+            else:
+                continue
+            self.features[slot], self.weights[slot] = feature, math.sqrt(relevances[feature])
+
+    @kernel
+    def read(self, lags: Floats) -> float:
+        """Put one row's active features in `row`, and return their squared norm."""
+        row, norm = self.row, splat(0.0)
+        for slot in range(self.active):
+            row[slot] = lags[self.features[slot]]
+        for slot in range(0, self.active, WIDTH):
+            centres, units = load(self.centres, slot, WIDTH), load(self.units, slot, WIDTH)
+            part = _standard(load(row, slot, WIDTH), centres, units)
+            part = part * load(self.weights, slot, self.active - slot)
+            store(row, slot, WIDTH, part)
+            norm = fma(part, part, norm)
+        result: float = total(norm)
+        return result
+
+    @kernel
+    def append(self, lags: Floats, k: int) -> None:
+        """Read a row, and add it as the k-th label's, with the centres and spreads as they are."""
+        self.norms[k] = self.read(lags)
+        for slot in range(self.active):
+            self.z[slot, k] = self.row[slot]
+
+    @kernel
+    def inner_strip(self, out: Floats, start: int, stop: int) -> None:
+        """The inner products of the labels before `stop` with up to eight, from `start` on."""
+        cut(self.strip, self.z, 0, self.active, start, stop)
+        transposed_times_strip(out, self.z, 0, (stop, self.active), self.strip, FULL)
+
+    @kernel
+    def inner_products(self, out: Floats, count: int) -> None:
+        """Those of `row` with each label's features. The room is a multiple of eight."""
+        z, room, k = self.z, self.z.shape[1], 0
+        while k + 3 * WIDTH < count:
+            a = b = c = d = splat(0.0)
+            for slot in range(self.active):
+                at, value = slot * room + k, self.row[slot]
+                a = fma(value, load(z, at, WIDTH), a)
+                b = fma(value, load(z, at + WIDTH, WIDTH), b)
+                c = fma(value, load(z, at + 2 * WIDTH, WIDTH), c)
+                d = fma(value, load(z, at + 3 * WIDTH, WIDTH), d)
+            store(out, k, WIDTH, a)
+            store(out, k + WIDTH, WIDTH, b)
+            store(out, k + 2 * WIDTH, WIDTH, c)
+            store(out, k + 3 * WIDTH, WIDTH, d)
+            k += 4 * WIDTH
+        while k < count:
+            a = splat(0.0)
+            for slot in range(self.active):
+                a = fma(self.row[slot], load(z, slot * room + k, WIDTH), a)
+            store(out, k, WIDTH, a)
+            k += WIDTH
+
+
+@inline
+def _standard(values: Lanes, centre: Lanes, unit: Lanes) -> Lanes:
+    """NaN, which an input has before its first value, counts as the centre."""
+    return or_else(at_most(at_least((values - centre) * unit, -CLIP), CLIP), 0.0)
+
+
+@kernel
+def moments(values: Floats) -> tuple[float, float]:
+    """The mean and the standard deviation of those values that are not NaN."""
+    sums = known = squares = splat(0.0)
+    for k in range(0, values.size, WIDTH):
+        part = load(values, k, values.size - k)
+        sums, known = sums + or_else(part, 0.0), known + or_else(fma(part, 0.0, 1.0), 0.0)
+    count = max(total(known) - (rounded(values.size) - values.size), 1.0)
+    mean, whole = total(sums) / count, values.size // WIDTH * WIDTH
+    for k in range(0, whole, WIDTH):
+        part = or_else(load(values, k, WIDTH) - mean, 0.0)
+        squares = fma(part, part, squares)
+    square = total(squares)
+    for k in range(whole, values.size):
+        square += 0.0 if math.isnan(values[k]) else (values[k] - mean) ** 2
+    spread = math.sqrt(square / count)
+    return mean, spread if spread > max(_ROUNDING * abs(mean), 1e-300) else 0.0
+
+
+@kernel
+def _count_above(values: Floats, least: float) -> int:
+    count = 0
+    for k in range(values.size):
+        count += values[k] > least
+    return count

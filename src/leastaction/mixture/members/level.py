@@ -1,0 +1,41 @@
+"""The member that ignores the inputs, for a target that they say little about."""
+
+import math
+
+import numpy as np
+
+from leastaction.native.algebra import exchange
+from leastaction.native.compiler import kernel
+from leastaction.native.state import Floats, Kept, State
+
+_WINDOW = 64  # labels
+
+
+class Level(State):
+    """The median of the latest labels."""
+
+    count: Kept[int] = 0
+    latest: Kept[Floats]  # a ring
+    ascending: Kept[Floats]  # the same labels, sorted
+
+    @classmethod
+    def new(cls) -> "Level":
+        """The level of no labels."""
+        return cls(latest=np.full(_WINDOW, math.inf), ascending=np.full(_WINDOW, math.inf))
+
+    def is_sound(self) -> bool:
+        """Whether its labels and their count are as its kernels take them to be."""
+        return self.count >= 0 and np.array_equal(np.sort(self.latest), self.ascending)
+
+    @kernel
+    def predict(self) -> float:
+        """It must have had a label."""
+        count = min(self.count, _WINDOW)
+        return float(0.5 * (self.ascending[(count - 1) // 2] + self.ascending[count // 2]))
+
+    @kernel
+    def learn(self, y: float) -> None:
+        """Take in a label."""
+        exchange(self.ascending, self.latest[self.count % _WINDOW], y)
+        self.latest[self.count % _WINDOW] = y
+        self.count += 1

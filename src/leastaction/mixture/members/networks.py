@@ -1,0 +1,159 @@
+"""A head's networks, which learn a standardised target from scaled features."""
+
+import math
+
+import numpy as np
+
+from leastaction.laws.law import Motion
+from leastaction.mixture.history import HISTORY
+from leastaction.mixture.link import CLIP, Link, Skew
+from leastaction.mixture.notes import LATEST, NEWS, HeadRecord
+from leastaction.mixture.recipe import LEADING, OFFSETS, Recipe
+from leastaction.mixture.scaling import DEVIATION, MEAN, standard
+from leastaction.native.compiler import kernel
+from leastaction.native.state import Floats, Ints, State
+from leastaction.network.forces import Forces
+from leastaction.network.network import Network
+
+_RUNAWAY = 1e4  # standard deviations
+
+
+class NoNetworks(State):
+    """What a head has in their place under the Green law, so that none of them is compiled."""
+
+    size: int = 0
+    rests: bool = True
+    needs_spacing: bool = False
+
+    def widen(self, recipe: Recipe, old_inputs: int, inputs: int, units: int) -> None:
+        """Have more inputs, whose arcs start at 0."""
+
+    @kernel
+    def predict(
+        self, out: Floats, row: HeadRecord, statistics: Floats, spacing: float, fresh: bool
+    ) -> float:
+        """Write each network's prediction. A result above 1 is divergence."""
+        return 0.0
+
+    @kernel
+    def show(self, row: HeadRecord, statistics: Floats) -> None:
+        """Put a row before the networks."""
+
+    @kernel
+    def learn(
+        self, target: float, row: HeadRecord, spacing: float, fresh: bool, predicted: bool
+    ) -> bool:
+        """Learn a standardised target, or NaN, for the row last shown. False is divergence."""
+        return True
+
+    @kernel
+    def count_label(self, y: float, statistics: Floats) -> None:
+        """Take in a label that the statistics already count."""
+
+
+class Networks(NoNetworks):
+    """Each has a link of its own to the target."""
+
+    members: tuple[Motion, ...]
+    links: tuple[Link, ...]
+    follows: Ints  # 1 for each that sees the last labels, and so serves only just after one
+    skew: Skew
+    binary: bool
+    seen: int  # how many of an input's features they see; the others are its lags
+    each: int  # how many it has
+    forces: Forces
+    shown: Floats  # their inputs
+    label: Floats
+
+    @classmethod
+    def of(cls, recipe: Recipe, inputs: int, binary: bool, units: int) -> "Networks":
+        """Networks that have seen no label."""
+        networks, members = zip(*recipe.start(inputs, units), strict=True)
+        return cls(
+            size=len(members),
+            rests=members[0].rests,
+            needs_spacing=members[0].needs_spacing,
+            members=members,
+            links=recipe.links(binary),
+            follows=np.array(recipe.followers, int),
+            skew=Skew(),
+            binary=binary,
+            seen=1 + len(recipe.memories),
+            each=recipe.features_for(1),
+            forces=Forces.of(None, networks[0]),
+            shown=np.ones(networks[0].inputs),
+            label=np.zeros(1),
+        )
+
+    def widen(self, recipe: Recipe, old_inputs: int, inputs: int, units: int) -> None:
+        networks, members = zip(*recipe.start(inputs, units), strict=True)
+        earlier = (network for network, _ in recipe.start(old_inputs, units))
+        for new, old, wide, narrow in zip(members, self.members, networks, earlier, strict=True):
+            weights, neurons = _places(narrow, wide)
+            new.inherit(old, np.argsort(new.net.order)[weights[old.net.order]], neurons)
+        self.members, self.shown = members, np.ones(networks[0].inputs)
+
+    @kernel
+    def predict(
+        self, out: Floats, row: HeadRecord, statistics: Floats, spacing: float, fresh: bool
+    ) -> float:
+        self.show(row, statistics)
+        size = 0.0
+        for k in range(self.size):
+            output = 0.0
+            if self.serves(k, row[0]):
+                self.members[k].predict_row(self.shown, row[2], spacing, fresh)
+                output = self.members[k].net.out[0]
+            size += abs(output)
+            output = self.links[k].target_of(output, self.skew)
+            out[k] = output if self.binary else statistics[MEAN] + statistics[DEVIATION] * output
+        return float(size / self.size / _RUNAWAY)
+
+    @kernel
+    def show(self, row: HeadRecord, statistics: Floats) -> None:
+        notes, features, _ = row
+        inputs, shown = features.size // self.each, self.shown
+        leading = shown.size - inputs * self.seen
+        for i in range(inputs):
+            for k in range(self.seen):
+                value = features[i * self.each + k]  # NaN from before the input's first value
+                shown[leading + i * self.seen + k] = 0.0 if math.isnan(value) else value
+        if leading == LEADING and notes[NEWS] == 1.0:
+            for i in range(HISTORY):
+                shown[OFFSETS + i] = standard(statistics, notes[LATEST + i], CLIP)
+
+    @kernel
+    def learn(
+        self, target: float, row: HeadRecord, spacing: float, fresh: bool, predicted: bool
+    ) -> bool:
+        for k in range(self.size):
+            member = self.members[k]
+            if self.serves(k, row[0]):
+                if not predicted:
+                    member.predict_past_row(self.shown, row[2], spacing, fresh)
+                self.label[0] = self.links[k].label_for(member.net.out[0], target, self.skew)
+                self.forces.evaluate(member.net.out, self.label)
+                if not member.learn_row(self.forces, row[2]):
+                    return False
+        return True
+
+    @kernel
+    def count_label(self, y: float, statistics: Floats) -> None:
+        self.skew.add(y, statistics)
+
+    @kernel
+    def serves(self, k: int, notes: Floats) -> bool:
+        """Whether the k-th network takes part in a row."""
+        return bool(notes[NEWS] == 1.0 or not self.follows[k])
+
+
+def _places(narrow: Network, wide: Network) -> tuple[Ints, Ints]:
+    """Where a network's weights, and its neurons, are in the same network with more inputs."""
+    neurons = np.arange(narrow.neurons + 1)  # the last is the biases' constant
+    neurons[narrow.inputs :] += wide.inputs - narrow.inputs
+    weights, offset = [], 0
+    for old, new in zip(narrow._groups, wide._groups, strict=True):
+        arcs = np.searchsorted(new.sources, np.append(neurons[old.sources], wide.neurons))
+        weights.append(offset + np.add.outer(np.arange(new.width) * (new.sources.size + 1), arcs))
+        offset += new.size
+    return np.concatenate(weights, axis=None), neurons
