@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from matplotlib.image import imread
 
+import leastaction as la
 from leastaction.runs.grid import grid_of
 
 
@@ -24,11 +25,19 @@ def test_each_law_takes_every_combination_of_its_own_parameters():
         *(f"dissipative --damping 3 --hidden {h}" for h in ("4,4", "0")),
     ]
     assert [(each.hidden, each.seed) for each in grid[0].seeds] == [([4, 4], 0), ([4, 4], 1)]
-    assert len(grid_of({})) == 5
+    assert len(grid_of({})) == 6
+
+
+def test_green_is_tried_once_in_a_sweep_over_hidden_layers():
+    options = [point.options for point in grid_of({"hidden": ["4", "0"]})]
+    assert [each for each in options if "green" in each] == ["--law green"]
+    assert len(options) == 11
+    (point,) = grid_of({"law": [la.Green(), "auto"], "hidden": ["4"]})[:1]
+    assert point.seeds[0].hidden is None
 
 
 def test_the_ranking_has_the_errors_that_learn_gives(sweep, command):
-    options = "--law gradient,auto --friction 1e-3,1e4,30 --seed 0,1"
+    options = "--law gradient,green,auto --friction 1e-3,1e4,30 --seed 0,1"
     result = json.loads(sweep(f"{options} --delay 3 --json").stdout)
     *ranked, failed = result["ranking"]
     assert (failed["options"], failed["error"]) == ("--law gradient --friction 1e-3", None)
@@ -61,6 +70,7 @@ def test_a_sweep_on_a_cluster_that_loses_a_worker_is_the_local_one(sweep, doomed
     [
         ("--law gradent", 2, "did you mean 'gradient'?"),
         ("--law auto --friction 1", 2, "--friction does not go with the laws"),
+        ("--law green --hidden 4", 2, "--hidden does not go with the laws"),
         ("--friction 1,x", 2, "--friction takes numbers, not 'x'"),
         ("--friction -1", 2, "friction must be"),
         ("--target u", 2, "one --target"),

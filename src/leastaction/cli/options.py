@@ -120,10 +120,15 @@ def _reading(
 
 def _settings(
     law: Annotated[
-        LawName | None, Option(help="How the weights move. The default, auto, is a mixture.")
+        LawName | None,
+        Option(
+            help="How the model learns. green finds the inputs that matter and their delays, and "
+            "the last four move a network's weights. The default, auto, mixes green with networks."
+        ),
     ] = None,
     hidden: Annotated[
-        str | None, Option(metavar="N,...", help="The widths of the hidden layers; 0 for none.")
+        str | None,
+        Option(metavar="N,...", help="The widths of the hidden layers; 0 for none. Not for green."),
     ] = None,
     spacing: Annotated[
         float | None,

@@ -5,12 +5,13 @@ from itertools import product
 from typing import Any, NamedTuple
 
 from leastaction.errors import InputError
+from leastaction.laws.green.law import Green
 from leastaction.laws.law import Law
 from leastaction.runs.names import LISTED, PARAMETERS, LawName, flag
 from leastaction.runs.options import choice, is_many
 from leastaction.runs.settings import Settings, spelled
 
-_SHARED = ("hidden", "spacing", "buffer")
+_SHARED = ("spacing", "buffer")
 _BY_ROOTS = ("roots", "gain")
 
 _Values = dict[str, list[Any]]
@@ -54,6 +55,8 @@ def _taken(law: LawName | Law, values: _Values) -> list[str]:
     own = PARAMETERS[law] if isinstance(law, LawName) else ()
     if law is LawName.DISSIPATIVE and "roots" in values:
         own = _BY_ROOTS
+    if not (law is LawName.GREEN or isinstance(law, Green)):
+        own = (*own, "hidden")
     return [name for name in values if name in (*own, *_SHARED)]
 
 
