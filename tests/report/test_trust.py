@@ -15,8 +15,9 @@ from typer.testing import CliRunner
 import leastaction as la
 from leastaction.cli.app import app
 from leastaction.models.answers import Answers
+from leastaction.models.handle import Handle
 from leastaction.models.packing import pack
-from leastaction.report import trust
+from leastaction.report import charts, trust
 from leastaction.report.evidence import Evidence
 from leastaction.report.page import Picture
 from leastaction.report.verdict import verdict
@@ -36,6 +37,10 @@ class Report:
 
     def inputs(self, target=1):
         return {k: float(v.rstrip("%")) for k, (v,) in self.table(f"inputs-{target}").items()}
+
+    def gains(self, target=1):
+        """By descending share."""
+        return {k: float(row[0] or 0) for k, row in self.table(f"effects-{target}").items()}
 
 
 @pytest.fixture
@@ -74,13 +79,41 @@ def test_the_figures_are_the_summarys_and_nothing_is_loaded(report, table):
         errors = [f"{facts[name]:.4g}" for name in ("model", "last_label", "running_mean")]
         assert page.table(f"errors-{k}")["All"] == [f"{facts['scored']:,}", *errors]
         assert f"held {facts['coverage']:.1%} of the labels" in page.html
-    assert [max(page.inputs(k), key=page.inputs(k).get) for k in (1, 2)] == ["a", "b"]
+    assert [next(iter(page.gains(k))) for k in (1, 2)] == ["a", "b"]
     links = re.findall(r'(?:src|href)="(.{,5})', page.html)
-    assert sorted(links) == ["#sect"] * 4 + ["data:"] * 4
+    assert sorted(links) == ["#sect"] * 4 + ["data:"] * 6
 
 
-def test_inputs_matter_by_their_known_parts(report, table):
-    """Two independent unit normals differ by 2/√π on average."""
+@pytest.mark.parametrize("law", ["auto", "green"])
+def test_gains_delays_and_responses_are_shown(report, table, law, monkeypatch):
+    figures, draw = [], charts.responses
+    monkeypatch.setattr(charts, "responses", lambda *x: figures.append(draw(*x)) or figures[-1])
+    noise = table.y - 3 * table.a + table.b
+    for name in "a", "b", "idle":
+        table[name] = lfilter([0.3], [1, -0.95], table[name])
+    past = lfilter([1 / 8], [1, -7 / 8], table.b)  # 7 rows late on average
+    table["y"] = (5 * table.a - 3 * past + noise).where(table.index % 10 == 0)
+    page = report(table.assign(stuck=1.0), f"--target y --law {law}")
+    rows = page.table("effects-1")
+    assert page.gains() == pytest.approx({"a": 5, "b": -3, "idle": 0, "stuck": 0}, 0.25, 0.1)
+    assert list(rows)[:2] == ["a", "b"]
+    assert float(rows["b"][2].removesuffix(" min")) == pytest.approx(70, rel=0.3)
+    assert [name for name, row in rows.items() if row[1].endswith("*")] == ["idle"]
+    assert "not proof of cause" in page.html
+    first, second = figures[0].axes
+    assert (first.get_title(), second.get_title()) == ("1. a", "2. b")
+    assert second.get_xlabel().endswith("(h)")
+    assert second.get_xlim() == pytest.approx((0, 4 * 70 / 60), rel=0.3)
+    assert page.inputs()["(all inputs)"] > 10 * page.inputs()["(new labels)"]
+
+
+def test_labels_that_never_differ_explain_nothing(report, table):
+    assert "need labels that differ" in report(table[:100].assign(y=1.0)).html
+
+
+def test_inputs_matter_by_their_known_parts(report, table, monkeypatch):
+    """As for a default model of format 1. Two unit normals differ by 2/√π on average."""
+    monkeypatch.setattr(Handle, "can_explain", False)
     table["slow"] = np.random.default_rng(1).normal(size=len(table))
     table["kind"] = np.random.default_rng(2).choice(["p", "q"], len(table))
     past = lfilter([0, 1 / 8], [1, -7 / 8], table.slow)  # only a memory of `slow` can show this
@@ -98,7 +131,7 @@ def test_a_wandering_target_depends_on_its_labels_and_a_steady_one_does_not(repo
     table["z"] = table.idle.sample(frac=1, random_state=0).cumsum().to_numpy()
     page = report(table, "--target y,z")
     steady, wandering = page.inputs(1), page.inputs(2)
-    assert steady["(new labels)"] < steady["a"] / 20
+    assert steady["(new labels)"] < steady["(all inputs)"] / 20
     assert wandering.pop("(new labels)") > 5 * max(wandering.values())
     assert page.levels[1] != "good"
 
@@ -118,7 +151,7 @@ def test_classes_get_a_confusion_matrix_and_names_stay_text(report, table):
     matrix = pd.crosstab(table["<b>$_$"], said)
     assert page.table("confusion") == {x: [f"{n:,}" for n in matrix.loc[x]] for x in names}
     assert page.table("errors-1")["All"][1] == f"{(said != table['<b>$_$'])[1:].mean():.2%}"
-    assert next(iter(page.inputs())) == "<img/src=x>"
+    assert next(iter(page.gains())) == "<img/src=x>"
     assert 'id="calibration"' in page.html
     assert not re.search("<script|<b>|<img/", page.html)
 
@@ -133,7 +166,8 @@ def test_gaps_outliers_and_missing_values_are_found(report, table):
     assert (columns["b"][0], columns["b"][-2]) == ("300 (10.0%)", "0")
     assert page.levels == ["doubtful"]
     assert "just before 2024-03-05 21:" in page.html
-    assert "(time of day)" in page.inputs()
+    assert "sin(day)" in page.gains()
+    assert "(time of day)" in report(table, "--target y --calendar --law riccati").inputs()
 
 
 @pytest.mark.parametrize("task", ["regression", "classification"])
@@ -155,7 +189,7 @@ def test_a_placeholder_for_a_first_date_can_be_drawn(report, table):
 def test_a_pipe_gives_the_files_report(report, table):
     table = table[:300].assign(kind=["p"] * 200 + ["q"] * 100)
     whole, piped = (report(table, "--target y --time time", file) for file in ("in.csv", "-"))
-    for name in "errors-1", "inputs-1", "columns":
+    for name in "errors-1", "effects-1", "inputs-1", "columns":
         assert piped.table(name) == whole.table(name)
 
 
@@ -169,7 +203,7 @@ def test_a_resumed_model_reports_its_new_rows_and_is_not_changed_by_it(report, t
     table.loc[2000:, "y"] = np.nan
     page = report(table, "--model m.npz", rendered=True)
     assert page.levels == ["unknown"]
-    assert next(iter(page.inputs())) == "a"
+    assert next(iter(page.gains())) == "a"
     CliRunner().invoke(app, ["learn", "in.csv", "--target", "y", "--model", "plain.npz"])
     ours, plain = (pack(la.load(path))["state"] for path in ("m.npz", "plain.npz"))
     for part in "features", "agent":

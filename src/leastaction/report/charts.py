@@ -1,5 +1,6 @@
 """The report's pictures. Users' names go in the captions, where a browser has every script."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,13 +10,16 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 from numpy.typing import NDArray
 
+from leastaction.models.handle import Effect
 from leastaction.native.state import Floats
 from leastaction.report.evidence import Evidence
+from leastaction.report.explanation import fitting_unit
 from leastaction.report.figures import BLUE, GREEN, GREY, INK, RED, canvas
 from leastaction.report.keeping import Arrays, Bins
 from leastaction.report.verdict import predictors
 
 GAP = 5.0  # usual steps
+_DELAYS, _FEWEST_TIMES = 4, 6  # how far a response is drawn
 
 
 def course(evidence: Evidence, column: int, close_up: bool) -> Figure:
@@ -125,6 +129,34 @@ def calibration(evidence: Evidence) -> Figure:
     for axis in axes.xaxis, axes.yaxis:
         axis.set_major_formatter(PercentFormatter(1.0, decimals=0))
     return figure
+
+
+def responses(effects: Mapping[str, Effect], dated: bool) -> Figure:
+    """A numbered panel for each input, with its name too if any font can show that."""
+    columns = 2 if len(effects) == 4 else min(len(effects), 3)
+    rows = -(-len(effects) // columns)
+    figure, panels = canvas(rows, columns, width=1 + 3 * max(columns, 2), height=0.4 + 2.2 * rows)
+    for number, (axes, (name, effect)) in enumerate(zip(panels, effects.items(), strict=False), 1):
+        _draw_response(axes, effect, dated)
+        plain = name.isascii() and name.isprintable() and len(name) <= 30
+        axes.set_title(f"{number}. {name}" if plain else f"{number}.")
+    for axes in panels[len(effects) :]:
+        axes.remove()
+    _legend(figure, panels[0])
+    return figure
+
+
+def _draw_response(axes: Axes, effect: Effect, dated: bool) -> None:
+    end = max(_DELAYS * effect.delay, effect.times[:_FEWEST_TIMES][-1])
+    unit, size = fitting_unit(end) if dated else ("", 1.0)
+    shown = slice(np.searchsorted(effect.times, end) + 1)
+    axes.plot(effect.times[shown] / size, effect.response[shown], color=BLUE, label="response")
+    axes.axhline(effect.gain, color=INK, linewidth=0.8, linestyle="--", label="gain")
+    axes.axhspan(effect.low, effect.high, color=BLUE, alpha=0.12, lw=0, label="its 90% interval")
+    axes.axvline(effect.delay / size, color=RED, linewidth=1.0, linestyle=":", label="delay")
+    axes.axhline(0, color=GREY, linewidth=0.8)
+    axes.set_xlim(0, end / size)
+    axes.set_xlabel("time since the rise" + (f" ({unit})" if unit else ""), fontsize=9)
 
 
 def _breaks(t: Floats) -> NDArray[np.intp]:

@@ -4,10 +4,10 @@ import numpy as np
 
 from leastaction.report.charts import GAP
 from leastaction.report.evidence import Evidence
+from leastaction.report.explanation import length
 from leastaction.report.keeping import Spread
 from leastaction.report.page import Block, Listing, Strip
 
-_UNITS = {"days": 86400.0, "h": 3600.0, "min": 60.0}
 _MOST_COLUMNS = 100
 
 
@@ -65,7 +65,4 @@ def _share(count: int, rows: int) -> str:
 
 
 def _length(evidence: Evidence, span: float) -> str:
-    if not evidence.dated:
-        return f"{span:.4g}"
-    unit = next((name for name, seconds in _UNITS.items() if span >= 2 * seconds), "s")
-    return f"{span / _UNITS.get(unit, 1.0):.3g} {unit}"
+    return length(span, "s" if evidence.dated else "")

@@ -1,5 +1,6 @@
-"""Which inputs matter: how far a copy of the model's predictions move when one is scrambled."""
+"""What a model leans on: how far a copy's predictions move when inputs are scrambled."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,16 +20,16 @@ class Reliance(NamedTuple):
     rows: int
 
 
-def reliance(model: Handle, evidence: Evidence) -> Reliance:
+def reliance(model: Handle, evidence: Evidence, groups: Mapping[str, list[int]]) -> Reliance:
     """Replay the kept stretches of rows on copies of the model, which is left as it is.
 
-    An input is scrambled by whole stretches, so that the model's memories of it change too. Those
-    replays have no labels, or the model would make up for the input by leaning on the last one.
+    Each group of features is scrambled by whole stretches, so that the model's memories change too.
+    Those replays have no labels, or the model would make up for it by leaning on the last one.
     """
     kept = evidence.stretches.kept
     X, count = kept["X"], len(kept["X"])
-    # Under a given law time would move the weights, and there are no memories that need it.
-    steps = kept["step"] if model.settings.law is None else np.zeros(count)
+    # In a lone network time would move the weights, and there are no memories that need it.
+    steps = kept["step"] if model.settings.law is None or model.can_explain else np.zeros(count)
     plain = _replay(model, evidence, steps, X)
 
     def change(other: Floats) -> Floats:
@@ -41,7 +42,7 @@ def reliance(model: Handle, evidence: Evidence) -> Reliance:
     donors = np.empty(count, int)
     donors[elsewhere] = np.roll(elsewhere, count // 2)
     inputs = {}
-    for name, features in list(evidence.inputs.items())[:MOST_INPUTS]:
+    for name, features in list(groups.items())[:MOST_INPUTS]:
         scrambled = X.copy()
         scrambled[:, features] = X[:, features][donors]
         inputs[name] = change(_replay(model, evidence, steps, scrambled))

@@ -6,16 +6,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from leastaction.errors import DivergenceError
+from leastaction.errors import DivergenceError, InputError
 from leastaction.models.handle import Handle
-from leastaction.report import charts, quality
+from leastaction.report import charts, explanation, quality
 from leastaction.report.evidence import Evidence
+from leastaction.report.explanation import Explanation
 from leastaction.report.figures import picture
 from leastaction.report.page import Bar, Block, Listing, Page, Section
 from leastaction.report.reliance import MOST_INPUTS, Reliance, reliance
 from leastaction.report.verdict import error_text, lately, predictors, verdict
 
 _MOST_TARGETS, _MOST_CURVES, _MOST_CLASSES, _MOST_BARS = 8, 4, 12, 25
+_MOST_RESPONSES, _LEAST_SHARE = 6, 0.01
 
 
 def trust_page(
@@ -55,17 +57,22 @@ def _predictions(evidence: Evidence, target: int) -> list[Block]:
     if not evidence.classifying:
         captions = {target: f"{name}: predictions, their interval and the labels."}
     else:
-        shares = np.nansum(evidence.course["label"], axis=0)
-        commonest = np.argsort(-shares, kind="stable").tolist()
         captions = {
             k: f"{name} = {evidence.classes[k]}: its probability, and its share of the labels."
-            for k in (commonest[1:] if len(commonest) == 2 else commonest[:_MOST_CURVES])
+            for k in _drawn_classes(evidence)
         }
     close_up = len(captions) == 1
     return [
         picture(f"predictions-{k + 1}", caption, charts.course(evidence, k, close_up))
         for k, caption in captions.items()
     ] or [f"{name}: the model has met no class yet."]
+
+
+def _drawn_classes(evidence: Evidence) -> list[int]:
+    """The commonest. Of two, the rarer tells all."""
+    shares = np.nansum(evidence.course["label"], axis=0)
+    commonest: list[int] = np.argsort(-shares, kind="stable").tolist()
+    return commonest[1:] if len(commonest) == 2 else commonest[:_MOST_CURVES]
 
 
 def _errors(evidence: Evidence, target: int) -> list[Block]:
@@ -118,24 +125,77 @@ def _confusion(evidence: Evidence) -> Listing:
 def _inputs(evidence: Evidence, model: Handle, targets: range) -> list[Block]:
     if not evidence.inputs or not model.model.counts["labels"] or evidence.rows < 30:
         return ["This needs inputs, 30 rows, and a model that has learned from a label."]
+    if not model.can_explain:
+        return _scrambled(evidence, model, targets)
+    return [*_explained(evidence, model, targets), *_scrambled(evidence, model, targets)]
+
+
+def _explained(evidence: Evidence, model: Handle, targets: range) -> list[Block]:
     try:
-        found = reliance(model, evidence)
+        found = explanation.explanations(model, evidence.targets)
+    except InputError:
+        return ["Gains and delays need labels that differ, and the model has learned none."]
+    if evidence.classifying:
+        named = {each.name: each for each in found}
+        drawn = [str(evidence.classes[k]) for k in _drawn_classes(evidence)]
+        found = [named[name] for name in drawn if name in named]
+    else:
+        found = found[: len(targets)]
+    blocks = (x for k, each in enumerate(found, 1) for x in _effects(evidence, each, k))
+    return [explanation.MEANING, *blocks]
+
+
+def _effects(evidence: Evidence, found: Explanation, number: int) -> list[Block]:
+    listed, dated = dict(list(found.effects.items())[:_MOST_BARS]), evidence.dated
+    rows: list[list[object]] = []
+    for name, effect in listed.items():
+        *figures, share = explanation.cells(effect, "s" if dated else "")
+        rows.append([name, *figures, Bar(share, effect.share)])
+    caption = f"{found.title}: what the model has found each input to do, as it stands at the end."
+    if len(found.effects) > _MOST_BARS:
+        caption += f" These are the first {_MOST_BARS} of {len(found.effects):,} inputs."
+    categories = any("=" in name and name not in evidence.inputs for name in listed)
+    caption = " ".join([caption, *explanation.footnotes(list(listed.values()), categories)])
+    table = Listing(f"effects-{number}", caption, explanation.HEADER, rows)
+    clear = [
+        (name, effect)
+        for name, effect in found.effects.items()
+        if effect.share >= _LEAST_SHARE and not explanation.holds_zero(effect)
+    ]
+    if not (drawn := dict(clear[:_MOST_RESPONSES])):
+        return [table, f"{found.title}: no input has a gain of a clear sign, so none is drawn."]
+    names = "; ".join(f"{k}. {name}" for k, name in enumerate(drawn, 1))
+    caption = f"{found.title}: how it follows a lasting rise of 1 in an input ({names})."
+    return [table, picture(f"responses-{number}", caption, charts.responses(drawn, dated))]
+
+
+def _scrambled(evidence: Evidence, model: Handle, targets: range) -> list[Block]:
+    """Shares sum to 1 even if no input matters, so a model with them has all scrambled at once."""
+    groups, which = evidence.inputs, "one input at a time was swapped for its"
+    if model.can_explain:
+        groups = {"(all inputs)": list(evidence.features.values())}
+        which = "all the inputs together were swapped for their"
+    try:
+        found = reliance(model, evidence, groups)
     except DivergenceError:
         return ["This could not be measured, as the weights diverged when rows were replayed."]
     method = (
         f"A copy of the model, as it stands at the end, predicted {found.rows:,} rows from across "
-        "the run with no labels. Then one input at a time was swapped for its own values from "
-        "another part of the run, long enough for any memory of it to change too. The last line "
-        "keeps the inputs and gives the copy those rows' labels, as late as they came: it is "
-        "large if the relation drifts, or if the model leans on a label that has only just come."
+        f"the run with no labels. Then {which} own values from another part of the run, long "
+        "enough for a short memory to change too. The last line keeps the inputs and gives the "
+        "copy those rows' labels, as late as they came: it is large if the relation drifts, or if "
+        "the model leans on a label that has only just come."
     )
+    blocks: list[Block] = [*(_bars(evidence, found, k) for k in targets), method]
+    if model.can_explain:
+        return blocks
     caution = (
         "This shows what the model uses, not what causes the target or what it could do without. "
         "Inputs that move together may all look large, as a swap makes rows that never occur."
     )
     if len(evidence.inputs) > MOST_INPUTS:
         caution += f" Only the first {MOST_INPUTS} of {len(evidence.inputs):,} inputs were tried."
-    return [*(_bars(evidence, found, k) for k in targets), method, caution]
+    return [*blocks, caution]
 
 
 def _bars(evidence: Evidence, found: Reliance, target: int) -> Listing:
