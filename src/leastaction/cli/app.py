@@ -8,6 +8,7 @@ import typer
 from typer import Option
 
 from leastaction import __version__
+from leastaction.cli.explain import explain
 from leastaction.cli.inspect import inspect
 from leastaction.cli.learn import learn
 from leastaction.cli.predict import predict
@@ -15,7 +16,7 @@ from leastaction.cli.reproduce import reproduce
 from leastaction.cli.sweep import sweep
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None)
-for _command in learn, predict, inspect, sweep, reproduce:
+for _command in learn, predict, inspect, explain, sweep, reproduce:
     app.command()(_command)
 
 
