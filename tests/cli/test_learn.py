@@ -99,7 +99,8 @@ def test_classes_get_a_column_each_from_the_first_row(learn, table):
     assert out.iloc[:31, 1:].isna().all(axis=None)
     probabilities = out.iloc[31:, 2:]
     np.testing.assert_allclose(probabilities.sum(axis=1), 1)
-    assert (probabilities.idxmax(axis=1) == "p_" + out.prediction[31:]).all()
+    chosen = [out[f"p_{name}"][row] for row, name in out.prediction[31:].items()]
+    assert (probabilities.max(axis=1) == chosen).all()  # two classes may tie
     assert (out.p_broken[31:501] == 0).all()
     assert out.prediction.iloc[-1] == "broken"
     assert score["model"] == (out.prediction != table.y)[31:].mean()

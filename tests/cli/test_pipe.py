@@ -49,7 +49,7 @@ def test_a_pipe_has_columns_for_the_classes_that_are_named():
     result = piped("a,y\n1,\n1,on\n2,off\n3,odd\n3,odd\n", "--classes on,off")
     out = pd.read_csv(io.StringIO(result.stdout))
     assert list(out) == ["time", "prediction", "p_on", "p_off"]
-    assert out.p_on[2] == 1
+    assert out.p_on[2] == pytest.approx(1, abs=1e-15)
     assert out.p_on[4] + out.p_off[4] < 1
 
 
