@@ -17,7 +17,7 @@ from leastaction.report.reliance import MOST_INPUTS, Reliance, reliance
 from leastaction.report.verdict import error_text, lately, predictors, verdict
 
 _MOST_TARGETS, _MOST_CURVES, _MOST_CLASSES, _MOST_BARS = 8, 4, 12, 25
-_MOST_RESPONSES, _LEAST_SHARE = 6, 0.01
+_MOST_RESPONSES, _LEAST_SHARE = 6, 0.02
 
 
 def trust_page(
@@ -154,16 +154,14 @@ def _effects(evidence: Evidence, found: Explanation, number: int) -> list[Block]
     caption = f"{found.title}: what the model has found each input to do, as it stands at the end."
     if len(found.effects) > _MOST_BARS:
         caption += f" These are the first {_MOST_BARS} of {len(found.effects):,} inputs."
+    if not dated:
+        caption += " Delays are in the time column's unit, or in rows if there is none."
     categories = any("=" in name and name not in evidence.inputs for name in listed)
     caption = " ".join([caption, *explanation.footnotes(list(listed.values()), categories)])
     table = Listing(f"effects-{number}", caption, explanation.HEADER, rows)
-    clear = [
-        (name, effect)
-        for name, effect in found.effects.items()
-        if effect.share >= _LEAST_SHARE and not explanation.holds_zero(effect)
-    ]
-    if not (drawn := dict(clear[:_MOST_RESPONSES])):
-        return [table, f"{found.title}: no input has a gain of a clear sign, so none is drawn."]
+    important = [(name, x) for name, x in listed.items() if x.share >= _LEAST_SHARE]
+    if not (drawn := dict(important[:_MOST_RESPONSES])):
+        return [table]
     names = "; ".join(f"{k}. {name}" for k, name in enumerate(drawn, 1))
     caption = f"{found.title}: how it follows a lasting rise of 1 in an input ({names})."
     return [table, picture(f"responses-{number}", caption, charts.responses(drawn, dated))]
