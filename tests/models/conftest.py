@@ -13,6 +13,7 @@ LAWS = {
     "constrained": (la.Constrained, {"neuron_mass": 0.01, "weight_mass": 10.0, "damping": 2.0}),
     "dissipative": (la.Dissipative, {"operator": [0.0, 1.0, 1.0], "damping": 2.0, "mass": 20.0}),
     "riccati": (la.Riccati, {"operator": [0.01, 1.0], "damping": 0.01, "mass": 1e3, "noise": 0.2}),
+    "green": (la.Green, {}),
     "auto": (lambda: None, {}),
 }
 FRONT_ENDS = ["Learner", "Regressor", "Classifier"]
@@ -68,12 +69,12 @@ class Subject:
 
 
 def pytest_collection_modifyitems(items):
-    """The default model has no parameters to set, and is not a law for a `Learner`."""
+    """`Green` and the default model have no parameters to set, and are not for a `Learner`."""
 
     def is_possible(item):
         given = item.callspec.params if hasattr(item, "callspec") else {}
         bare = given.get("front_end") == "Learner" or given.get("subject") == "set"
-        return given.get("law_entry") != "auto" or not bare
+        return given.get("law_entry") not in ("green", "auto") or not bare
 
     items[:] = filter(is_possible, items)
 

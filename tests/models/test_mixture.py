@@ -18,7 +18,7 @@ def score_all(mixture, errors):
 
 
 def weights_after(errors, serves=(True, True, True)):
-    mixture = Blend.of(list(serves), list(serves))
+    mixture = Blend.of(np.array(serves, float), np.array(serves, float))
     score_all(mixture, np.ascontiguousarray(errors))
     return mixture.weights
 
@@ -58,7 +58,7 @@ def test_the_link_helps_a_target_that_its_inputs_multiply(sign):
     def error(bend):
         model = la.Regressor()
         line = Member(1e-6, 0.1, (1e-3, 2), (1e-3, 100), bend=bend)
-        model._recipe = model._recipe._replace(members=[line])
+        model._recipe = model._recipe._replace(members=[line], beliefs=None)
         return np.std((model.run(t, X, y) - y)[2000:])
 
     assert error(1.0) < 0.5 * error(0.0)
@@ -69,3 +69,27 @@ def test_a_curve_learned_from_dense_labels_is_kept_when_they_stop():
     y = np.sin(2 * X[:, 0]) + X[:, 1] * X[:, 2]
     errors = la.Regressor().run(t, X, np.where(t < 3000, y, np.nan)) - y
     assert errors[3000:].std() < 1.5 * errors[2700:3000].std() < 0.5 * y.std()
+
+
+@pytest.mark.parametrize(("inputs", "period", "noise"), [(3, 1, 1e-2), (20, 1, 1e-5), (8, 9, 1e-3)])
+def test_an_exactly_linear_stream_is_learned_down_to_its_noise(inputs, period, noise):
+    rng, t = np.random.default_rng(0), np.arange(400 * period)
+    X = 1e3 + rng.normal(size=(t.size, inputs))
+    y = X @ rng.normal(size=inputs) + noise * rng.normal(size=t.size)
+    errors = la.Regressor().run(t, X, np.where(t % period == 0, y, np.nan)) - y
+    assert np.sqrt(np.mean(errors[t.size // 3 :] ** 2)) < 1.2 * noise
+
+
+def test_the_line_gives_way_when_an_exact_relation_changes():
+    t, X = np.arange(1500), np.random.default_rng(0).normal(size=(1500, 3))
+    y = X.sum(axis=1) + np.where(t < 1000, 0, 0.1 * X[:, 0] + 0.1)
+    errors = la.Regressor().run(t, X, y) - y
+    assert np.abs(errors[500:1000]).max() < 1e-4
+    assert errors[1200:].std() < 0.04
+
+
+def test_the_level_is_the_median_of_the_latest_labels():
+    y, model = np.random.default_rng(0).lognormal(size=150).round(1), la.Regressor()
+    for t, label in enumerate(y):
+        model.step(t, [0.0], label)
+        assert model._agent.heads[0].fits.level.predict() == np.median(y[: t + 1][-64:])
