@@ -36,8 +36,8 @@ def errors(contest: Contest) -> list[Target]:
         return []
     name = f"default / best peer, {len(ratios)} cases"
     return [
-        Target(f"{name}: geometric mean", float(gmean(ratios)), 0.80),
-        Target(f"{name}: worst", float(np.max(ratios)), 1.15),
+        Target(f"{name}: geometric mean", float(gmean(ratios)), 0.74),
+        Target(f"{name}: worst", float(np.max(ratios)), 1.08),
         *targets,
     ]
 
@@ -76,7 +76,7 @@ def tuned(contest: Contest) -> list[Target]:
 
 
 def ablation(contest: Contest) -> list[Target]:
-    """What the law, the memory and the mixture each add."""
+    """What each part of the default model adds."""
     ratios = {
         regime: contest.table(ours.ABLATIONS, regime).div(
             contest.table(PEERS, regime).min(axis=1), axis=0

@@ -23,10 +23,10 @@ def _alone(law: type[Law], kind: Any) -> Any:
     return kind(law())
 
 
-def _ablated(kind: Any, *, memory: bool, mixture: bool) -> Any:
+def _ablated(kind: Any, **parts: Any) -> Any:
     from leastaction.mixture.recipe import ablated
 
-    return ablated(kind, memory=memory, mixture=mixture)
+    return ablated(kind, **parts)
 
 
 LAWS: dict[str, Builder] = {
@@ -36,11 +36,11 @@ LAWS: dict[str, Builder] = {
 }
 
 ABLATIONS: dict[str, Builder] = {
-    "Constrained alone": LAWS["Constrained"],
-    "the default's law alone": partial(_ablated, memory=False, mixture=False),
-    "with memory": partial(_ablated, memory=True, mixture=False),
-    "with the mixture": partial(_ablated, memory=False, mixture=True),
-    "with both": partial(_ablated, memory=True, mixture=True),
+    "the first network alone": partial(_ablated, networks=1, green=False),
+    "all the networks": partial(_ablated, green=False),
+    "Green alone": LAWS["Green"],
+    "the default, with no past of the inputs": partial(_ablated, green=True, past=False),
+    "the default": default,
 }
 
 

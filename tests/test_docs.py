@@ -95,7 +95,7 @@ def signature(function):
 def test_the_reference_has_every_public_name_and_signature():
     reference = (ROOT / "docs/api.md").read_text("utf-8")
     models = la.Regressor, la.Classifier, la.Learner, la.Fleet
-    laws = la.Constrained, la.Gradient, la.Dissipative, la.Riccati
+    laws = la.Constrained, la.Gradient, la.Dissipative, la.Riccati, la.Green
     expected = [*la.__all__, *la.potentials.__all__, *la.signals.__all__]
     expected += [each.__name__ + signature(each) for each in (*models, *laws, la.load)]
     for kind in (*models, *laws, la.Network):

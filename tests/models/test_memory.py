@@ -31,6 +31,6 @@ def test_memory_learns_a_lagging_plant_from_rare_labels():
     y = lfilter([0, 0.2], [1, -0.8], x)
     errors = [
         np.std((model.run(t, x, np.where(t % 20, np.nan, y)) - y)[3000:]) / y.std()
-        for model in (la.Regressor(), ablated(la.Regressor, memory=False, mixture=True))
+        for model in (la.Regressor(), ablated(la.Regressor, green=True, past=False))
     ]
     assert errors[0] < 0.3 < 0.9 < errors[1]

@@ -68,6 +68,17 @@ def test_each_signature_is_compiled_once_until_the_entrys_own_file_changes(load,
     assert load(20)(1) == 21
 
 
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+@pytest.mark.parametrize("damage", [b"", b"junk", b"cgone_module\nGone\n."])
+def test_a_cache_that_cannot_be_read_is_made_again(load, tmp_path, caplog, suffix, damage):
+    add = load(1)
+    add(1)
+    (path,) = tmp_path.glob(f"__pycache__/*.{suffix}")
+    path.write_bytes(damage)
+    assert [Entry(add._function)(1), Entry(add._function)(1)] == [2, 2]
+    assert caplog.text.count("compiling") == 2
+
+
 def test_with_no_writable_folder_it_compiles_and_says_what_to_set(
     load, tmp_path, monkeypatch, caplog
 ):

@@ -55,6 +55,7 @@ RECIPE = {
     "members": [MEMBER],
     "beliefs": Either(None, BELIEFS),  # None where the Green law takes no part
     "trust": [float],  # in the Green law and in the level, over a network
+    "ridge": float,
     "constants": {
         "windows": int,  # an input's lags: its value, so many windows, and then exponential means
         "lag_memories": [float],

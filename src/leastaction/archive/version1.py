@@ -61,7 +61,8 @@ def _learner(old: Record) -> Record:
 def _estimator(old: Record) -> Record:
     memories = _MEMORIES if old["memory"] and old["law"] is None else []
     recipe = _picked(old, "", "hidden", "seed", "members")
-    recipe |= {"memories": memories, "beliefs": None, "trust": [1.0, 1.0], "constants": _CONSTANTS}
+    recipe |= {"memories": memories, "beliefs": None, "trust": [1.0, 1.0], "ridge": 50.0}
+    recipe["constants"] = _CONSTANTS
     if "state" not in old:
         return {"recipe": recipe, "shape": None, "state": None}
     state, inputs, each = old["state"], len(old["columns"]), 1 + len(memories)

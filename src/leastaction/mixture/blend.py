@@ -11,7 +11,7 @@ from leastaction.native.state import Floats, Kept, State
 
 _DISCOUNT, _SLOW_DISCOUNT = 0.985, 0.998  # a label, of the losses and of the products
 _POWER, _BORROWED_POWER, _POWER_A_LABEL = 8.0, 3.0, 0.3
-_RIDGE = 50.0  # labels of the best member's squared error
+_RIDGE = 50.0
 _LOWEST = -0.5  # of a weight
 _TINY = 1e-100
 
@@ -25,6 +25,7 @@ class Blend(State):
     """
 
     trust: Floats  # a factor on each member's ranking, which is 0 for one that takes no part
+    ridge: float  # λ, in labels of the best member's squared error
     count: Kept[int] = 0
     losses: Kept[Floats]
     products: Kept[Floats]  # C
@@ -33,11 +34,12 @@ class Blend(State):
     slope: Floats
 
     @classmethod
-    def of(cls, trust: Floats, first: Floats) -> "Blend":
+    def of(cls, trust: Floats, first: Floats, ridge: float = _RIDGE) -> "Blend":
         """A blend whose first weights are in proportion to `first`."""
         zeros = np.zeros(len(trust))
         return cls(
             trust=trust,
+            ridge=ridge,
             losses=zeros,
             products=np.outer(zeros, zeros),
             correction=zeros,
@@ -85,7 +87,7 @@ class Blend(State):
         least = math.inf
         for k in range(w.size):
             least = min(least, C[k, k] if self.trust[k] else math.inf)
-        ridge = _RIDGE * least * max(1.0 / self.count, 1.0 - _SLOW_DISCOUNT) + _TINY
+        ridge = self.ridge * least * max(1.0 / self.count, 1.0 - _SLOW_DISCOUNT) + _TINY
         combine(w, w, 1.0, u)
         matrix_vector(slope, C, w)
         for i in range(w.size):

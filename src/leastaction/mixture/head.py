@@ -47,7 +47,7 @@ class Head(State):
     def of(cls, recipe: Recipe, inputs: int, binary: bool, units: int | None = None) -> "Head":
         """A head that has seen no label."""
         units, target = units or recipe.units_for(inputs), Scales.of(1)
-        steady = recipe.trusts(binary, after_label=False)
+        blends = recipe.blends(binary)
         target.kept[0, DEVIATION] = binary
         return cls(
             binary=binary,
@@ -57,11 +57,11 @@ class Head(State):
             if recipe.followers
             else NoNetworks(),
             fits=Fits.of(recipe, inputs, binary) if recipe.fits else NoFits(),
-            blends=(Blend.of(steady, steady), Blend.of(recipe.trusts(binary, True), steady)),
+            blends=blends,
             history=History.new(),
             target=target,
             interval=Interval.new(),
-            errors=np.zeros(len(steady)),
+            errors=np.zeros(blends[0].weights.size),
         )
 
     def widened(self, recipe: Recipe, inputs: int) -> "Head":

@@ -11,6 +11,7 @@ from leastaction.laws.green.law import Green
 from leastaction.laws.green.priors import Beliefs
 from leastaction.laws.law import Law, Motion
 from leastaction.laws.riccati import Riccati
+from leastaction.mixture.blend import Blend
 from leastaction.mixture.history import HISTORY
 from leastaction.mixture.link import Link
 from leastaction.native.state import Floats, Ints
@@ -49,18 +50,18 @@ _MEMBERS = (
     # A lasting relation that drifts slowly.
     Member(1e-5, 0.02, (0.08, 4), (0.15, 100), units=1, memory=1,
            prior=3, hidden_prior=3, hidden_drift=3, bend=1),
-    # A relation that changes fast.
+    # A relation that changes fast, and one that is steady under much noise.
     Member(7e-4, 0.06, (0.03, 4), (0.1, 100), units=1,
            prior=0.3, hidden_prior=0.3, hidden_drift=0.1),
-    # A plain line, and one that large errors do not move.
-    Member(2e-5, 0.2, (0.01, 2), (0.01, 100)),
+    Member(1e-6, 0.5, (0.001, 10), (0.003, 70), units=0.5, memory=1, bias_drift=1),
+    # A linear relation that large errors do not move.
     Member(2e-6, 0.2, (0.01, 2), (0.01, 100), prior=2, reach=0.5),
     # The next value of a series.
     Member(1e-5, 0.03, (0.007, 200), (0.004, 1000), units=0.5, memory=2,
            follows=True, hidden_prior=3),
 )
 # fmt: on
-_TRUST = (6.0, 3.0)
+_TRUST, _RIDGE = (6.0, 3.0), 250.0
 
 
 class Recipe(NamedTuple):
@@ -73,6 +74,7 @@ class Recipe(NamedTuple):
     members: Sequence[Member] = _MEMBERS
     beliefs: Beliefs | None = Beliefs()  # the Green law's, where it takes part
     trust: tuple[float, float] = _TRUST  # in the Green law and in the level, over a network
+    ridge: float = _RIDGE  # of the blend for a number, on rows that do not follow a label
 
     @classmethod
     def of(cls, law: Law | None, hidden: list[int] | None, seed: int) -> "Recipe":
@@ -103,11 +105,16 @@ class Recipe(NamedTuple):
             return [False]
         return [member.follows for member in self.members]
 
-    def trusts(self, binary: bool, after_label: bool) -> Floats:
-        """How far a blend trusts each member. The line is no part of the blend."""
-        networks = [after_label or not follows for follows in self.followers]
-        fits = (1.0, 1.0) if binary else self.trust
-        return np.array([*networks, *[*fits, 0.0][: self.fits]], float)
+    def blends(self, binary: bool) -> tuple[Blend, Blend]:
+        """A head's blends, for ordinary rows and for those just after a label.
+
+        The line takes no part in either.
+        """
+        fits = [*((1.0, 1.0) if binary else self.trust), 0.0][: self.fits]
+        steady = np.array([not follows for follows in self.followers] + fits, float)
+        everyone = np.append(np.ones(len(self.followers)), fits)
+        ordinary = Blend.of(steady, steady) if binary else Blend.of(steady, steady, self.ridge)
+        return ordinary, Blend.of(everyone, steady)
 
     def links(self, binary: bool) -> tuple[Link, ...]:
         """The link of each of a head's networks."""
@@ -181,10 +188,14 @@ def _shares(sources: Ints) -> Floats:
     return np.full(sources.size + 1, 1 / (sources.size + 1))
 
 
-def ablated(kind: Any, *, memory: bool, mixture: bool) -> Any:
+def ablated(kind: Any, *, networks: int | None = None, green: bool, past: bool = True) -> Any:
     """A default `Regressor` or `Classifier` that lacks some parts, to measure their worth."""
-    model = kind()
+    model, beliefs = kind(), Beliefs()
+    if not past:
+        beliefs = beliefs._replace(favours=(beliefs.favours[0], -math.inf, -math.inf))
     model._recipe = model._recipe._replace(
-        memories=_MEMORIES if memory else (), members=_MEMBERS if mixture else _MEMBERS[:1]
+        memories=_MEMORIES if past else (),
+        members=_MEMBERS[:networks],
+        beliefs=beliefs if green else None,
     )
     return model

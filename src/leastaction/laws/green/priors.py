@@ -27,7 +27,8 @@ from leastaction.native.state import Floats, Kept, State
 # In octaves from the usual gap between labels: a lag is late from the first below it, and is left
 # out from the second above it.
 _PROMPT, _PLAUSIBLE = 1.0, 6.5
-_RATE, _INERTIA, _MEMORY, _LEAST_SLOPE = 0.5, 0.5, 0.95, 0.1  # Adam's α, β₁, β₂ and ε
+_RATE, _INERTIA, _MEMORY, _LEAST_SLOPE = 0.5, 0.5, 0.95, 0.3  # Adam's α, β₁, β₂ and ε
+_BOLD, _CALMEST = 50, 0.35  # after so many steps α falls as their root, down to this share
 _FURTHEST = 12.0  # of a logarithm from its prior
 
 
@@ -129,6 +130,7 @@ class Priors(State):
         if not self.steps:
             return
         rate = _RATE / (1.0 - math.pow(_INERTIA, self.steps))
+        rate *= max(math.sqrt(min(_BOLD / self.steps, 1.0)), _CALMEST)
         unbias = 1.0 / (1.0 - math.pow(_MEMORY, self.steps))
         for k in range(self.offsets.size):
             step = rate * self.momentum[k] / (math.sqrt(unbias * self.power[k]) + _LEAST_SLOPE)

@@ -24,7 +24,7 @@ TIME, VALUE, EXTRA, NEXT_EXTRA = range(4)
 KEPT, BETWEEN = 464, 32  # labels that a refit keeps, and the most that come between two refits
 _ROOMS = (24, 56, 120, 248, KEPT + BETWEEN)
 _SHARE = 20  # until then, it refits when its labels have grown by one in so many
-_WARP_STEP, _USUAL_WARP, _MOST_WARP = 0.05, 0.3, 0.8
+_WARP_STEP, _USUAL_WARP, _MOST_WARP = 0.05, 0.15, 0.8
 _FAR, _FAR_IN_HINDSIGHT = 3.0, 2.5  # deviations; extra noise brings a label within this reach
 
 
@@ -153,10 +153,13 @@ class Process(State):
         for lag in range(lags.size):
             self.lags[lag, k] = lags[lag]
         self.count, self.taken = k + 1, self.taken + 1
+        if not due:
+            self.append(k, not self.binary)
+            extras = self.labels[NEXT_EXTRA]
+            if extras[k] and extras[k - 1]:  # two far labels running are a change, and no outliers
+                extras[k], extras[k - 1], due = 0.0, 0.0, True
         if due:
             self.refit(spacing)
-        else:
-            self.append(k, not self.binary)
         self.sum_time_terms()
 
     @kernel

@@ -102,6 +102,7 @@ def recipe_record(given: Recipe) -> Record:
         "members": [member._asdict() for member in given.members],
         "beliefs": given.beliefs and {k: list(v) for k, v in given.beliefs._asdict().items()},
         "trust": list(given.trust),
+        "ridge": given.ridge,
         "constants": _constants(),
     }
 
@@ -112,4 +113,5 @@ def recipe_of(record: Record, law: Law | None) -> Recipe:
     members = tuple(Member(**member) for member in record["members"])
     beliefs = record["beliefs"] and Beliefs(**{k: tuple(v) for k, v in record["beliefs"].items()})
     memories, trust = tuple(record["memories"]), tuple(record["trust"])
-    return Recipe(law, record["hidden"], record["seed"], memories, members, beliefs, trust)
+    hidden, seed, ridge = record["hidden"], record["seed"], record["ridge"]
+    return Recipe(law, hidden, seed, memories, members, beliefs, trust, ridge)
