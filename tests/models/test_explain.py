@@ -51,6 +51,17 @@ def test_a_gain_is_what_a_lasting_change_does_to_the_predictions(plant):
     assert said["h"]["gain"] == pytest.approx(slope, rel=0.15)
 
 
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("period", [1, 9])
+def test_the_long_lags_of_quick_inputs_do_not_spoil_their_gains(period, seed):
+    rng, t = np.random.default_rng(seed), np.arange(2000)
+    X = rng.normal(size=(2000, 4))
+    y = np.where(t % period == 0, X @ [3, -2, 0, 0] + rng.normal(size=2000), np.nan)
+    said = trained(la.Regressor(), t, X, y).explain()
+    assert [said[i]["gain"] for i in range(4)] == pytest.approx([3, -2, 0, 0], abs=0.3)
+    assert said[0]["delay"] < 1
+
+
 def test_explaining_changes_nothing_and_is_the_same_after_a_save(plant, tmp_path):
     model = trained(la.Regressor(), *plant)
     model.save(tmp_path / "model.npz")

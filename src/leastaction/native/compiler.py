@@ -51,9 +51,7 @@ class _Cache(FunctionCache):  # type: ignore[misc]
         """Numba would first import all that it can compile, which is a third of a warm start."""
         try:
             return self._load_overload(sig, target_context)
-        except (
-            Exception
-        ):  # a pickle that is damaged, or names a class that has gone, raises anything
+        except Exception:  # noqa: BLE001  # a damaged or outdated pickle may raise anything
             with suppress(OSError):
                 self._cache_file.flush()
             return None

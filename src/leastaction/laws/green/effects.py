@@ -16,6 +16,7 @@ from leastaction.native.state import Floats
 
 _RECENT = 100  # labels, over whose rows the slopes are averaged
 _NINETY = 1.6448536269514722  # standard deviations that hold 90%
+_ALLOWED = 1.5  # the log evidence that a shorter response may give up
 _SETTLED = 0.9  # the share of its gain at which a response has arrived
 _ROWS = np.unique(np.append(0, np.round(2.0 ** np.arange(0, 17, 1 / 8))))
 
@@ -63,6 +64,7 @@ class _Fit:
         count, priors = process.count, process.priors
         times, values, extra = process.labels[[TIME, VALUE, EXTRA], :count]
         self.spacing, self.deviation = process.spacing, float(values.std())
+        self.octaves = priors.octaves
         gap = max(usual_gap(times), self.spacing)
         self.scales = priors.medians * np.exp(priors.offsets[: named.SCALES])
         self.z, self.steps = _features(process, gap / self.spacing)
@@ -105,26 +107,61 @@ class _Fit:
         change = self.in_space(inner, squares) - self.in_space(inner + moved, squares + further)
         return float(np.var(self.stretch * (change @ (self.lasting * self.weights))))
 
+    def slopes(self, i: int) -> tuple[Floats, Floats, Floats]:
+        """f's mean slope along each of an input's features: its mean, and its covariance after
+        and before the labels."""
+        z, stretch, linear = self.z[i], self.stretch, self.scales[named.LINEAR]
+        own, near = z[:, self.recent], self.bends[:, self.recent] * np.outer(stretch, stretch)
+        with_labels = z * (linear * stretch.sum() + stretch @ self.bends)
+        with_labels = (with_labels - (own * stretch) @ self.bends) * self.lasting
+        distances = self.distances[:, self.recent]
+        turns = np.divide(near, distances, out=np.zeros(near.shape), where=distances > 1e-6)
+        turned = 6 * self.scales[named.BENDS] * own @ (np.diag(turns.sum(axis=1)) - turns) @ own.T
+        prior = (linear * stretch.sum() ** 2 + near.sum()) * np.eye(LAGS) - turned
+        prior *= self.lasting.max()
+        posterior = prior - with_labels @ self.inverse @ with_labels.T
+        return with_labels @ self.weights, posterior + 1e-9 * prior, prior
+
     def effect(self, i: int, share: float) -> Effect:
-        z, step, stretch, linear = self.z[i], self.steps[i], self.stretch, self.scales[named.LINEAR]
+        step = self.steps[i]
         if not step.any():
             return NO_EFFECT
-        # The mean slope of g along each lag, against each label.
-        slopes = z * (linear * stretch.sum() + stretch @ self.bends)
-        slopes = (slopes - (z[:, self.recent] * stretch) @ self.bends) * self.lasting
-        gains = self.deviation * step * (slopes @ self.weights)
-
-        unit = step / step.max()
-        along, distances = unit @ z[:, self.recent], self.distances[:, self.recent]
-        turned = np.subtract.outer(along, along) ** 2 / np.maximum(distances, 1e-9)
-        curved = self.bends[:, self.recent] * (unit @ unit - 3 * self.scales[named.BENDS] * turned)
-        prior = stretch @ (linear * (unit @ unit) + curved) @ stretch * self.lasting.max()
-        variance = max(prior - (unit @ slopes) @ self.inverse @ (unit @ slopes), 0.0)
-        gain, half = float(gains.sum()), _NINETY * self.deviation * step.max() * np.sqrt(variance)
-
+        slopes, covariance = _without_idle_lags(*self.slopes(i), self.octaves)
+        gains, unit = self.deviation * step * slopes, step / step.max()
+        spread = self.deviation * step.max() * np.sqrt(max(unit @ covariance @ unit, 0.0))
+        gain, half = float(gains.sum()), float(_NINETY * spread)
         response = gains @ step_responses(_ROWS)
         delay, times = self.spacing * _delay(response, gain), self.spacing * _ROWS
-        return Effect(gain, float(gain - half), float(gain + half), delay, share, times, response)
+        return Effect(gain, gain - half, gain + half, delay, share, times, response)
+
+
+def _without_idle_lags(
+    mean: Floats, covariance: Floats, prior: Floats, octaves: Floats
+) -> tuple[Floats, Floats]:
+    """The slopes, given that the response ends as early as the evidence allows.
+
+    A long lag of a quick input hardly varies, so the labels say little of its slope, and that
+    guess would swamp the gain. The evidence for slopes of 0 is their density there after the
+    labels, over that before (Dickey 1971).
+    """
+    tails = [np.flatnonzero(octaves > end) for end in np.unique(octaves)]
+    evidence = np.array(
+        [
+            _log_density(mean[tail], covariance[np.ix_(tail, tail)])
+            - _log_density(np.zeros(tail.size), prior[np.ix_(tail, tail)])
+            for tail in tails
+        ]
+    )
+    tail = tails[np.argmax(evidence >= evidence.max() - _ALLOWED)]
+    pull = np.linalg.solve(covariance[np.ix_(tail, tail)], covariance[tail]).T
+    return mean - pull @ mean[tail], covariance - pull @ covariance[tail]
+
+
+def _log_density(mean: Floats, covariance: Floats) -> float:
+    """That of a Gaussian at 0, but for a constant."""
+    return float(
+        -0.5 * (mean @ np.linalg.solve(covariance, mean) + np.linalg.slogdet(covariance)[1])
+    )
 
 
 def _features(process: Process, gap: float) -> tuple[Floats, Floats]:
