@@ -143,6 +143,36 @@ def test_a_target_that_was_constant_for_long_is_followed_once_it_moves():
     assert predictions[660] > 4
 
 
+def test_the_usual_gap_does_not_depend_on_the_order_of_arrival():
+    t, X, y, _ = plant(3000, 20)
+    model = la.Regressor(la.Green())
+    model.run(t, X, y, t + np.random.default_rng(0).uniform(0, 600, t.size))
+    assert process_of(model).gap == pytest.approx(20, rel=0.15)
+
+
+@pytest.mark.parametrize(("x_unit", "y_unit"), [(1e-200, 1e-200), (1e140, 1e100)])
+def test_the_units_of_the_data_change_nothing(x_unit, y_unit):
+    t, X, y, _ = plant(400, 10)
+    plain, scaled = la.Regressor(la.Green()), la.Regressor(la.Green())
+    assert_allclose(scaled.run(t, x_unit * X, y_unit * y) / y_unit, plain.run(t, X, y), atol=1e-6)
+    for name in "gain", "high":
+        found = scaled.explain()[0][name] / y_unit * x_unit
+        assert found == pytest.approx(plain.explain()[0][name], rel=1e-5)
+
+
+def test_a_call_that_corrects_one_target_and_adds_another_finds_room():
+    t, X, y, _ = plant(1140, 20)
+    Y, row = np.column_stack([y, -y]), 899
+    Y[row, 1] = np.nan
+    together, apart = (la.Regressor(la.Green(), buffer=1024) for _ in range(2))
+    together.run(t, X, Y)
+    apart.run(t, X, Y)
+    together.label(row, [1.0, 2.0])
+    apart.label(row, [1.0, None])
+    apart.label(row, [None, 2.0])
+    assert_array_equal(together.predict(X[-1]), apart.predict(X[-1]))
+
+
 def test_it_takes_no_network():
     with pytest.raises(ValueError, match=r"use Regressor\(Green\(\)\)"):
         la.Learner(la.Network.layered([2, 1]), la.Green())

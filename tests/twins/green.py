@@ -124,7 +124,7 @@ class Green:
     def settle(self):
         """Fix the units, and which features are faint."""
         self.mean, self.deviation = np.mean(self.y), np.std(self.y)
-        gaps, gap = np.abs(np.diff(self.t)), np.inf
+        gaps, gap = np.diff(np.sort(self.t)), np.inf
         for _ in range(4):
             gap = np.minimum(gaps, 4 * gap).sum() / max(gaps.size, 1)
         self.gap, self.centres = max(gap, 1), np.mean(self.lags, axis=0)

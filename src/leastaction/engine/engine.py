@@ -143,7 +143,7 @@ class Engine:
             if i > first:
                 self.snapshots[i] = Snapshot.of(stream.agent, start.rows, start.turns)
             script = self._script(start, stop)
-            stream.agent.make_room(stop.turns - start.turns)
+            stream.agent.make_room(stop.turns - start.turns + stream.ledger.waiting + 1)
             if loop.run(stream, Batch(task=loop.REPLAY, script=script)) != loop.DONE:
                 return False
         return True

@@ -66,9 +66,9 @@ def dot(x: Floats, y: Floats) -> float:
 @kernel
 def exchange(ascending: Floats, old: float, new: float) -> None:
     """Replace one of some sorted values, and keep them sorted."""
-    i = 0
-    while i + 1 < ascending.size and ascending[i] < old:
-        i += 1
+    i = ascending.size - 1
+    while i > 0 and ascending[i] > old:
+        i -= 1
     while i > 0 and ascending[i - 1] > new:
         ascending[i], i = ascending[i - 1], i - 1
     while i + 1 < ascending.size and ascending[i + 1] < new:

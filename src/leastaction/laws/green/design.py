@@ -11,6 +11,7 @@ from leastaction.native.compiler import inline, kernel
 from leastaction.native.lanes import (
     WIDTH,
     Lanes,
+    absolute,
     at_least,
     at_most,
     fma,
@@ -27,7 +28,8 @@ from leastaction.native.strips import FULL, cut, rounded, transposed_times_strip
 CLIP = 5.0  # spreads
 FLOOR = 0.1  # the least spread of a lag, over that of its input's value
 SHARED = 8.0  # relevances are divided by this many times the inputs
-_ROUNDING = 1e-13  # of a mean; a smaller spread is none
+ROUNDING = 1e-13  # of the values' size; a smaller spread is none
+SMALLEST = 1e-290  # such size, so that one over a spread is still a float
 _FAINT = 0.03  # of the mean relevance, and of that at which a feature is worth the noise
 _MOST_ACTIVE = 1024
 
@@ -192,20 +194,24 @@ def _standard(values: Lanes, centre: Lanes, unit: Lanes) -> Lanes:
 @kernel
 def moments(values: Floats) -> tuple[float, float]:
     """The mean and the standard deviation of those values that are not NaN."""
-    sums = known = squares = splat(0.0)
+    sums = sizes = known = squares = splat(0.0)
     for k in range(0, values.size, WIDTH):
         part = load(values, k, values.size - k)
-        sums, known = sums + or_else(part, 0.0), known + or_else(fma(part, 0.0, 1.0), 0.0)
+        sums, sizes = sums + or_else(part, 0.0), sizes + or_else(absolute(part), 0.0)
+        known = known + or_else(fma(part, 0.0, 1.0), 0.0)
     count = max(total(known) - (rounded(values.size) - values.size), 1.0)
-    mean, whole = total(sums) / count, values.size // WIDTH * WIDTH
+    mean, size = total(sums) / count, total(sizes) / count
+    if size < SMALLEST:
+        return mean, 0.0
+    whole, unit = values.size // WIDTH * WIDTH, 1.0 / size  # in which no square underflows
     for k in range(0, whole, WIDTH):
-        part = or_else(load(values, k, WIDTH) - mean, 0.0)
+        part = or_else((load(values, k, WIDTH) - mean) * unit, 0.0)
         squares = fma(part, part, squares)
     square = total(squares)
     for k in range(whole, values.size):
-        square += 0.0 if math.isnan(values[k]) else (values[k] - mean) ** 2
+        square += 0.0 if math.isnan(values[k]) else ((values[k] - mean) * unit) ** 2
     spread = math.sqrt(square / count)
-    return mean, spread if spread > max(_ROUNDING * abs(mean), 1e-300) else 0.0
+    return mean, size * spread if spread > ROUNDING else 0.0
 
 
 @kernel

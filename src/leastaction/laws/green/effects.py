@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leastaction.laws.green import priors as named
-from leastaction.laws.green.design import CLIP, FLOOR, SHARED
+from leastaction.laws.green.design import CLIP, FLOOR, ROUNDING, SHARED, SMALLEST
 from leastaction.laws.green.lags import LAGS, step_responses
 from leastaction.laws.green.process import EXTRA, TIME, VALUE, Process, usual_gap
 from leastaction.laws.green.warp import warped
@@ -49,7 +49,7 @@ NO_EFFECT = Effect(0.0, -np.inf, np.inf, 0.0, 0.0, np.zeros(1), np.zeros(1))
 def effects(process: Process) -> list[Effect] | None:
     """One for each input, or None until the labels have differed."""
     values = process.labels[VALUE, : process.count]
-    if not (values.size and values.max() > values.min()):
+    if not (values.size and _spreads(values)):
         return None
     fit = _Fit(process)
     movements = np.array([fit.movement(i) for i in range(len(fit.steps))])
@@ -63,9 +63,9 @@ class _Fit:
     def __init__(self, process: Process) -> None:
         count, priors = process.count, process.priors
         times, values, extra = process.labels[[TIME, VALUE, EXTRA], :count]
-        self.spacing, self.deviation = process.spacing, float(values.std())
+        self.spacing, self.deviation = process.spacing, float(_spreads(values))
         self.octaves = priors.octaves
-        gap = max(usual_gap(times), self.spacing)
+        gap = max(usual_gap(np.sort(times)), self.spacing)
         self.scales = priors.medians * np.exp(priors.offsets[: named.SCALES])
         self.z, self.steps = _features(process, gap / self.spacing)
 
@@ -167,8 +167,7 @@ def _log_density(mean: Floats, covariance: Floats) -> float:
 def _features(process: Process, gap: float) -> tuple[Floats, Floats]:
     """z by input, lag and label, and how far each feature moves when its lag moves by 1."""
     lags = np.ma.masked_invalid(process.lags[:, : process.count].reshape(-1, LAGS, process.count))
-    centres, spreads = lags.mean(axis=2), lags.std(axis=2).filled(0.0)
-    spreads[spreads <= 1e-13 * np.abs(centres.filled(0.0))] = 0.0
+    centres, spreads = lags.mean(axis=2), _spreads(lags)
     live, spreads = spreads.any(axis=1), np.maximum(spreads, FLOOR * spreads[:, :1])
     units = np.divide(1.0, spreads, out=np.zeros(spreads.shape), where=spreads > 0)
     relevances = [
@@ -177,6 +176,13 @@ def _features(process: Process, gap: float) -> tuple[Floats, Floats]:
     weights = np.sqrt(np.reshape(relevances, units.shape) / (SHARED * max(live.sum(), 1)))
     z = np.clip((lags - centres[..., None]).filled(0.0) * units[..., None], -CLIP, CLIP)
     return z * weights[..., None], units * weights
+
+
+def _spreads(values: Floats) -> Floats:
+    """Standard deviations along the last axis, as `design.moments` has them."""
+    sizes = np.maximum(np.ma.filled(np.abs(values).mean(axis=-1), 0.0), SMALLEST)
+    spreads = np.ma.filled((values / sizes[..., None]).std(axis=-1), 0.0)
+    return np.where((spreads > ROUNDING) & (sizes > SMALLEST), sizes * spreads, 0.0)
 
 
 def _delay(response: Floats, gain: float) -> float:

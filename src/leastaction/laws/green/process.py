@@ -11,7 +11,7 @@ from leastaction.laws.green.function import green, in_space, in_time
 from leastaction.laws.green.lags import LAGS
 from leastaction.laws.green.priors import DRIFT_TIME, NOISE, QUICK_TIME, SLOW_TIME, Beliefs, Priors
 from leastaction.laws.green.warp import unwarped, warped
-from leastaction.native.algebra import assign, dot, fill
+from leastaction.native.algebra import assign, dot, exchange, fill
 from leastaction.native.compiler import kernel
 from leastaction.native.lanes import WIDTH, absolute, fma, load, span, splat, store, total
 from leastaction.native.state import Floats, Kept, State
@@ -198,7 +198,11 @@ class Process(State):
         """Set the units of time, target and features from the fitted labels, and factor K."""
         count, times = self.fitted, self.labels[TIME]
         self.mean, self.deviation = moments(span(self.labels[VALUE], 0, count))
-        self.gap = max(usual_gap(span(times, 0, count)), self.spacing)
+        ascending = span(self.times, 0, count)
+        fill(ascending, math.inf)
+        for k in range(count):
+            exchange(span(ascending, 0, k + 1), math.inf, times[k])
+        self.gap = max(usual_gap(ascending), self.spacing)
         for k in range(count):
             self.times[k] = (times[k] - times[0]) / self.gap
         self.priors.set_scales()
@@ -315,14 +319,14 @@ def _tried(warp: float, way: int) -> float:
 
 
 @kernel
-def usual_gap(times: Floats) -> float:
+def usual_gap(ascending: Floats) -> float:
     """The mean time between labels, in which an outage counts for at most a few usual gaps."""
     gap = math.inf
     for _ in range(4):
         whole = 0.0
-        for k in range(1, times.size):
-            whole += min(abs(times[k] - times[k - 1]), 4.0 * gap)
-        gap = whole / max(times.size - 1, 1)
+        for k in range(1, ascending.size):
+            whole += min(ascending[k] - ascending[k - 1], 4.0 * gap)
+        gap = whole / max(ascending.size - 1, 1)
     return gap
 
 
