@@ -51,6 +51,7 @@ def models():
         "default_4": la.Regressor(),
         "default_30": la.Regressor(buffer=250),
         "classifier_6": la.Classifier(buffer=250),
+        "green_10": la.Regressor(la.Green(), buffer=100),
         "fleet_3": la.Fleet(la.Regressor(buffer=100)),
     }
     for law in la.Gradient, la.Constrained, la.Dissipative, la.Riccati:

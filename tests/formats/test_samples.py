@@ -35,6 +35,7 @@ def write_samples(folder):
     models = {
         "regressor": la.Regressor(**small),
         "classifier": la.Classifier(**small),
+        "green": la.Regressor(la.Green(), buffer=8),
         "constrained": la.Regressor(la.Constrained(), **small),
         "gradient": la.Regressor(la.Gradient(), **small),
         "riccati": la.Learner(net, la.Riccati(damping=0.01), buffer=8),

@@ -38,7 +38,8 @@ def saved(state):
 def test_every_field_that_a_stream_changes_is_saved(path):
     stream = la.load(path)._stream
     for state in stream.clock, stream.features, stream.agent:
-        unused = {(head.networks.forces, "trace") for head in getattr(state, "heads", ())}
+        heads = [head for head in getattr(state, "heads", ()) if head.networks.size]
+        unused = {(head.networks.forces, "trace") for head in heads}
         assert set(saved(state)) == set(kept_fields(state)) - unused
 
 

@@ -43,13 +43,14 @@ def test_the_law_matches_its_twin_through_refits_appends_a_warp_and_an_outlier()
     y[4 * 43 - 1] += 2
     y[4 * 50 - 1 :] -= 3
     model, plain, expected = la.Regressor(la.Green(), spacing=1), twin.Green(2), []
-    found, most_extra = model.run(t, X, y), []
+    found, most_extra, most_faint = model.run(t, X, y), [], []
     for lags, time, label in zip(lags_of(model, 2), t, y, strict=True):
         expected.append(plain.predict(lags, time) if plain.taken else 0.0)
         if not np.isnan(label):
             plain.learn(lags, time, label)
             most_extra.append(max(plain.extra))
-    assert all([max(most_extra) > 0, plain.s != 0, plain.faint[:, :8].any()])
+            most_faint.append(plain.faint[:, :8].sum())
+    assert all([max(most_extra) > 0, plain.s != 0, max(most_faint) > 0])
     assert_allclose(found, expected, atol=1e-4)
 
 

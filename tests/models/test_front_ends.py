@@ -130,6 +130,8 @@ def test_a_class_comes_back_as_it_was_given(classes):
 
 @scaled
 def test_the_seed_and_the_hidden_layers_are_used(untuned):
+    if isinstance(untuned.law, la.Green):
+        pytest.skip("it has no network")
     settings = [{"hidden": []}, {"hidden": [4, 4]}, {"hidden": [4, 4], "seed": 1}]
     results = [untuned.run(untuned.new(**s), *untuned.rows()).ravel() for s in settings]
     assert len(np.unique(results, axis=0)) == 3

@@ -1,10 +1,13 @@
 """The default model on simulated plants that misbehave."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
 import leastaction as la
+from leastaction.mixture.recipe import ablated
 
 
 def plant(rows, seed=0, noise=0.05):
@@ -83,9 +86,11 @@ def test_a_flip_is_relearned_as_fast_late_as_early():
     assert late < 1.2 * early < 0.5
 
 
-def test_ten_million_rows_stay_finite_and_accurate():
-    model = la.Regressor(hidden=[2])
-    for part in range(20):
+@pytest.mark.parametrize(("green", "parts"), [(False, 20), (True, 1)])
+def test_millions_of_rows_stay_finite_and_accurate(green, parts):
+    """Only the networks add up their rounding errors, as the Green law solves afresh."""
+    model = ablated(partial(la.Regressor, hidden=[2]), green=green)
+    for part in range(parts):
         t, X, Y, truth = plant(500_000, seed=part)
         X[:, 1] = X[:, 0]  # so that some directions are never excited
         Y += 2 * X[:, 0] - truth

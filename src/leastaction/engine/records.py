@@ -59,9 +59,9 @@ class Records(State):
         self.older_count = len(older)
 
     def enlarge_ring(self) -> None:
-        """Double the ring, within its limit."""
+        """Make the ring four times as long, within its limit."""
         rows, width = self.ring.shape
-        self.enlarge("ring", (min(2 * rows, self.limit), width), self.ring)
+        self.enlarge("ring", (min(4 * rows, self.limit), width), self.ring)
 
     def widen(self, at: int, columns: int) -> None:
         """Insert columns of NaN into every record."""

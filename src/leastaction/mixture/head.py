@@ -86,7 +86,7 @@ class Head(State):
         predictions, first = span(notes, MEMBERS, self.errors.size), self.networks.size
         size = self.networks.predict(predictions, row, statistics, spacing, fresh)
         mean, reach = statistics[MEAN], CLIP * statistics[DEVIATION]
-        self.fits.predict(span(predictions, first, self.fits.size), row, mean)
+        self.fits.predict(span(predictions, first, self.fits.size), row, mean, spacing)
         for k in range(predictions.size):
             if self.binary:
                 predictions[k] = min(max(predictions[k], -1.0), 1.0)

@@ -51,10 +51,11 @@ _MEMBERS = (
     Member(1e-5, 0.02, (0.08, 4), (0.15, 100), units=1, memory=1,
            prior=3, hidden_prior=3, hidden_drift=3, bend=1),
     # A relation that changes fast, and one that is steady under much noise.
-    Member(7e-4, 0.06, (0.03, 4), (0.1, 100), units=1,
+    Member(7e-4, 0.06, (0.03, 4), (0.1, 100), units=0.5,
            prior=0.3, hidden_prior=0.3, hidden_drift=0.1),
     Member(1e-6, 0.5, (0.001, 10), (0.003, 70), units=0.5, memory=1, bias_drift=1),
-    # A linear relation that large errors do not move.
+    # A plain linear relation, and one that large errors do not move.
+    Member(2e-5, 0.2, (0.01, 2), (0.01, 100)),
     Member(2e-6, 0.2, (0.01, 2), (0.01, 100), prior=2, reach=0.5),
     # The next value of a series.
     Member(1e-5, 0.03, (0.007, 200), (0.004, 1000), units=0.5, memory=2,

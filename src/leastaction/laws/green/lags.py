@@ -105,7 +105,7 @@ class Lags(State):
         bins = self.next_bins
         value = lags[0] = self.next_values[i]
         for window in range(WINDOWS):
-            if self.next_ages[i] >= 2.5 * (1 << window) + 1.0:
+            if self.next_ages[i] > 2.5 * (1 << window) + 0.9:  # so, no tie that rounding decides
                 phase, at = self.next_phases[window], _BINS * window
                 ends = bins[at + 4, i] + phase * (bins[at + 2, i] - bins[at + 4, i])
                 value = 0.5 * (ends + bins[at + 3, i])

@@ -54,6 +54,7 @@ class Process(State):
     mean: float = 0.0
     deviation: float = 0.0
     gap: float = 1.0  # the usual time between labels
+    spread_out: bool = False  # the labels' times differ; until then τ may not have been known
     times: Floats  # in gaps after the first label
     targets: Floats  # standardised and warped
     weights: Floats  # λ
@@ -120,12 +121,13 @@ class Process(State):
         return bool(self.weights.size < min(self.count + labels, KEPT + BETWEEN))
 
     @kernel
-    def predict(self, lags: Floats, t: float) -> float:
+    def predict(self, lags: Floats, t: float, spacing: float) -> float:
         """The expected label of a row. It must have had a label."""
         if not self.solved:
             self.solve()
         count, design, scales, sums = self.count, self.design, self.priors.scales, splat(0.0)
-        since = max((t - self.labels[TIME, 0]) / self.gap - self.latest, 0.0)
+        gap = self.gap if self.spread_out else spacing
+        since = max((t - self.labels[TIME, 0]) / gap - self.latest, 0.0)
         norm, fading = design.read(lags), math.exp(-min(since / scales[DRIFT_TIME], 80.0))
         design.inner_products(self.inner, count)
         for k in range(0, count, WIDTH):
@@ -141,13 +143,14 @@ class Process(State):
         return self.mean + self.deviation * y
 
     @kernel
-    def learn(self, lags: Floats, t: float, y: float, spacing: float) -> None:
-        """Take in a label. There must be room for it."""
+    def learn(self, lags: Floats, t: float, y: float, spacing: float, keep: int) -> None:
+        """Take in a label, for which there must be room. A refit keeps up to `keep` labels."""
         k = self.count
         if k and not self.solved:
             self.solve()
         due = k - self.fitted + 1 >= min(self.taken // _SHARE, BETWEEN)
         due |= not self.deviation and y != self.labels[VALUE, max(k - 1, 0)]
+        due |= not self.spread_out and t != self.labels[TIME, 0]
         self.labels[TIME, k], self.labels[VALUE, k] = t, y
         self.labels[EXTRA, k] = self.labels[NEXT_EXTRA, k] = 0.0
         for lag in range(lags.size):
@@ -159,13 +162,13 @@ class Process(State):
             if extras[k] and extras[k - 1]:  # two far labels running are a change, and no outliers
                 extras[k], extras[k - 1], due = 0.0, 0.0, True
         if due:
-            self.refit(spacing)
+            self.refit(spacing, keep)
         self.sum_time_terms()
 
     @kernel
-    def refit(self, spacing: float) -> None:
+    def refit(self, spacing: float, keep: int) -> None:
         """Take the step that the last refit planned, solve, and plan the next."""
-        dropped = max(self.count - KEPT, 0)
+        dropped = max(self.count - keep, 0)
         self.count = self.fitted = count = self.count - dropped
         self.spacing = spacing
         _drop_columns(self.labels, dropped, count)
@@ -203,6 +206,7 @@ class Process(State):
         for k in range(count):
             exchange(span(ascending, 0, k + 1), math.inf, times[k])
         self.gap = max(usual_gap(ascending), self.spacing)
+        self.spread_out = ascending[count - 1] > ascending[0]
         for k in range(count):
             self.times[k] = (times[k] - times[0]) / self.gap
         self.priors.set_scales()

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from leastaction.laws.green.lags import LAGS
-from leastaction.laws.green.process import Process
+from leastaction.laws.green.process import KEPT, Process
 from leastaction.mixture.members.level import Level
 from leastaction.mixture.members.line import Line
 from leastaction.mixture.notes import HeadRecord
@@ -16,8 +16,9 @@ from leastaction.native.lanes import span
 from leastaction.native.state import Floats, Kept, State
 
 # In a mixture, the networks serve labels that come on every row better and far more cheaply. So
-# once the Green law has had so many labels, it takes only one in so many of those.
-_EAGER, _THINNED, _DENSE = 192, 32, 1.5  # the last in rows
+# once the Green law has had so many labels, it takes one in so many of those, and keeps fewer.
+_EAGER, _THINNED, _KEPT_DENSE = 128, 64, 200
+_DENSE = 1.4  # rows between labels
 
 
 class NoFits(State):
@@ -37,7 +38,7 @@ class NoFits(State):
         return False
 
     @kernel
-    def predict(self, out: Floats, row: HeadRecord, default: float) -> None:
+    def predict(self, out: Floats, row: HeadRecord, default: float, spacing: float) -> None:
         """Write each one's prediction, or the default if they have had no label."""
 
     @kernel
@@ -92,12 +93,12 @@ class Fits(NoFits):
         return self.process.is_cramped(labels)
 
     @kernel
-    def predict(self, out: Floats, row: HeadRecord, default: float) -> None:
+    def predict(self, out: Floats, row: HeadRecord, default: float, spacing: float) -> None:
         if not self.process.count:
             fill(out, default)
             return
         self.read(row[1])
-        out[0] = self.process.predict(self.lags, row[2])
+        out[0] = self.process.predict(self.lags, row[2], spacing)
         if self.size > 1:
             out[1], out[2] = self.level.predict(), self.line.predict(self.lags, LAGS)
 
@@ -113,6 +114,7 @@ class Fits(NoFits):
     @kernel
     def learn(self, y: float, row: HeadRecord, spacing: float) -> None:
         self.read(row[1])
+        keep = KEPT
         if self.size > 1:
             self.line.learn(self.lags, LAGS, y)
             self.level.learn(y)
@@ -120,8 +122,10 @@ class Fits(NoFits):
             self.last_time, self.passed = row[2], self.passed + 1
             if dense and self.process.taken >= _EAGER and self.passed < _THINNED:
                 return
+            if dense and self.passed >= _THINNED:
+                keep = _KEPT_DENSE
             self.passed = 0
-        self.process.learn(self.lags, row[2], y, spacing)
+        self.process.learn(self.lags, row[2], y, spacing, keep)
 
     @kernel
     def read(self, features: Floats) -> None:

@@ -92,7 +92,7 @@ def _restore_rows(stream: Stream, record: Record) -> None:
     recent = np.arange(max(stream.clock.rows - size, 0), stream.clock.rows)
     older, numbers = len(rows) - recent.size, rows[:, row.NUMBER]
     in_order = np.array_equal(numbers[older:], recent) and (np.diff(numbers) > 0).all()
-    fits = 0 < size <= min(record["limit"], 2 * recent.size + 16) and stream.clock.rows >= 0
+    fits = 0 < size <= min(record["limit"], 4 * recent.size + 16) and stream.clock.rows >= 0
     if not (in_order and fits):
         raise ValueError("its rows are not those of its clock")
     records.enlarge("ring", (size, rows.shape[1]))
