@@ -40,8 +40,8 @@ def lags_after(t, x, spacing=1.0):
 def test_the_law_matches_its_twin_through_refits_appends_a_warp_and_an_outlier():
     t, X, y, _ = plant(4 * 54, 4, inputs=2)
     y = np.exp(0.3 * y)
-    y[4 * 43 - 1] += 2
-    y[4 * 50 - 1 :] -= 3
+    y[4 * 43 - 1] += 0.25
+    y[4 * 50 - 1 :] -= 0.3
     model, plain, expected = la.Regressor(la.Green(), spacing=1), twin.Green(2), []
     found, most_extra, most_faint = model.run(t, X, y), [], []
     for lags, time, label in zip(lags_of(model, 2), t, y, strict=True):

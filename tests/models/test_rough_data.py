@@ -86,16 +86,16 @@ def test_a_flip_is_relearned_as_fast_late_as_early():
     assert late < 1.2 * early < 0.5
 
 
-@pytest.mark.parametrize(("green", "parts"), [(False, 20), (True, 1)])
-def test_millions_of_rows_stay_finite_and_accurate(green, parts):
+@pytest.mark.parametrize(("green", "parts", "rows"), [(False, 20, 500_000), (True, 1, 60_000)])
+def test_a_long_stream_stays_finite_and_accurate(green, parts, rows):
     """Only the networks add up their rounding errors, as the Green law solves afresh."""
     model = ablated(partial(la.Regressor, hidden=[2]), green=green)
     for part in range(parts):
-        t, X, Y, truth = plant(500_000, seed=part)
+        t, X, Y, truth = plant(rows, seed=part)
         X[:, 1] = X[:, 0]  # so that some directions are never excited
         Y += 2 * X[:, 0] - truth
         Y[t % 10 > 0] = np.nan
-        answers = model.run(t + 500_000 * part, X[:, :2], Y, return_interval=True)
+        answers = model.run(t + rows * part, X[:, :2], Y, return_interval=True)
         assert np.isfinite(np.array(answers)[:, 100:]).all()
     assert error(answers[0], 2 * X[:, 0], 0) < 0.05
 

@@ -97,7 +97,7 @@ GREEN = {
 FITS = {
     "green": GREEN,
     "level": {"count": int, "latest": FLOATS, "ascending": FLOATS},
-    "line": {"count": int, "means": FLOATS, "products": MATRIX, "slopes": FLOATS}
+    "line": {"count": int, "means": FLOATS, "sizes": FLOATS, "products": MATRIX, "slopes": FLOATS}
     | dict.fromkeys(["mass", "unexplained", "lead"], float),
     "last_time": float,
     "passed": int,

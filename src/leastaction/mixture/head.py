@@ -96,6 +96,8 @@ class Head(State):
         notes[PREDICTION] = self.fits.overrule(blend.mean(predictions), predictions[-1])
         if self.binary:
             notes[PREDICTION] = min(max(notes[PREDICTION], -1.0), 1.0)
+        elif self.fits.size and not reach:  # the weights sum to 1 only up to rounding
+            notes[PREDICTION] = mean
         return size
 
     @kernel

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from leastaction.native.algebra import add_outer, combine, dot, scale, solve
+from leastaction.native.algebra import add_outer, dot, scale, solve
 from leastaction.native.compiler import kernel
 from leastaction.native.lanes import span
 from leastaction.native.state import Floats, Kept, State
@@ -13,6 +13,7 @@ MOST_INPUTS = 128  # it sees only the first so many
 
 _MEMORY = 0.999  # the share of the sums that outlasts a label
 _UNEXPLAINED, _LEAST_UNEXPLAINED = 0.1, 1e-13  # shares of the target's variance
+_FURTHEST = 1e100  # sizes
 _EXACT = 0.01  # the most that it may leave unexplained, and still have a say
 _RECENT, _CLEAR_LEAD, _MOST_LEAD = 20, 0.7, 6.0  # the first in labels
 _EAGER, _PERIOD = 12, 32  # it solves at each label up to so many an input, and then once a period
@@ -29,6 +30,7 @@ class Line(State):
     count: Kept[int] = 0
     mass: Kept[float] = 0.0  # the labels, each by how much of it has lasted
     means: Kept[Floats]  # of the target and then of each input; NaN before its first value
+    sizes: Kept[Floats]  # each one's first change, in units of which no product underflows
     products: Kept[Floats]  # of their distances from those means
     slopes: Kept[Floats]
     unexplained: Kept[float] = _UNEXPLAINED
@@ -43,6 +45,7 @@ class Line(State):
         size = min(inputs, MOST_INPUTS)
         return cls(
             means=np.full(size + 1, math.nan),
+            sizes=np.zeros(size + 1),
             products=np.zeros((size + 1, size + 1)),
             slopes=np.zeros(size),
             change=np.zeros(size + 1),
@@ -55,16 +58,21 @@ class Line(State):
         size, self.lead = old.means.size, old.lead
         self.count, self.mass, self.unexplained = old.count, old.mass, old.unexplained
         self.means[:size], self.products[:size, :size] = old.means, old.products
-        self.slopes[: size - 1] = old.slopes
+        self.sizes[:size], self.slopes[: size - 1] = old.sizes, old.slopes
 
     @kernel
     def predict(self, values: Floats, step: int) -> float:
         """The inputs are `step` apart in `values`. It must have had a label."""
-        y = self.means[0]
+        y = 0.0
         for i in range(self.slopes.size):
-            change = values[i * step] - self.means[i + 1]
-            y += 0.0 if math.isnan(change) else self.slopes[i] * change
-        return float(y)
+            y += self.slopes[i] * self.distance(i + 1, values[i * step])
+        return float(self.means[0] + self.sizes[0] * y)
+
+    @kernel
+    def distance(self, i: int, value: float) -> float:
+        """That of a value from the i-th mean, in its size. It is 0 if either is not known."""
+        distance = (value - self.means[i]) / self.sizes[i] if self.sizes[i] else 0.0
+        return 0.0 if math.isnan(distance) else float(min(max(distance, -_FURTHEST), _FURTHEST))
 
     @kernel
     def share(self) -> float:
@@ -84,13 +92,16 @@ class Line(State):
         for i in range(means.size):
             value = values[(i - 1) * step] if i else y
             means[i] = value if math.isnan(means[i]) else means[i]
-            change[i] = 0.0 if math.isnan(value) else value - means[i]
+            if not (self.sizes[i] or math.isnan(value)):
+                self.sizes[i] = abs(value - means[i])
+            change[i] = self.distance(i, value)
             seen += not math.isnan(means[i])
         self.count, self.mass = self.count + 1, _MEMORY * self.mass + 1.0
         products = span(self.products, 0, self.products.size)
         scale(products, _MEMORY, products)
         add_outer(products, 1.0 - 1.0 / self.mass, change, change, span(change, 0, 0))
-        combine(means, means, 1.0 / self.mass, change)
+        for i in range(means.size):
+            means[i] += change[i] * self.sizes[i] / self.mass
         if self.count <= _EAGER * seen or self.count % _PERIOD == 0:
             self.fit()
 

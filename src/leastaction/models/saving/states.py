@@ -72,7 +72,7 @@ FIELDS: dict[type[State], dict[str, str]] = {
         "priors", "labels", "lags", "count", "fitted", "taken", "spacing", "warp", "doubt"
     ),
     Priors: _named("offsets", "momentum", "power", "steps"),
-    Line: _named("count", "mass", "means", "products", "slopes", "unexplained", "lead"),
+    Line: _named("count", "mass", "means", "sizes", "products", "slopes", "unexplained", "lead"),
     Level: _named("count", "latest", "ascending"),
     Blend: _named("count", "losses", "products", "correction", "weights"),
     History: _named("count", "mean", "time", "latest", "updates", "seen"),
