@@ -61,6 +61,9 @@ _MEMBERS = (
     Member(1e-5, 0.03, (0.007, 200), (0.004, 1000), units=0.5, memory=2,
            follows=True, hidden_prior=3),
 )
+# A lasting boundary between classes, under a wandering level.
+_FOR_CLASSES = Member(7e-7, 0.01, (0.2, 2), (0.2, 400), units=0.5, memory=2, prior=10,
+                      hidden_prior=2, hidden_drift=0.03, bias_drift=50, bend=0.7, margin=True)
 # fmt: on
 _TRUST, _RIDGE = (6.0, 3.0), 250.0
 
@@ -78,10 +81,11 @@ class Recipe(NamedTuple):
     ridge: float = _RIDGE  # of the blend for a number, on rows that do not follow a label
 
     @classmethod
-    def of(cls, law: Law | None, hidden: list[int] | None, seed: int) -> "Recipe":
+    def of(cls, law: Law | None, hidden: list[int] | None, seed: int, binary: bool) -> "Recipe":
         """The recipe of a new model."""
         if law is None:
-            return cls(law, hidden, seed)
+            members = (_MEMBERS[0], _FOR_CLASSES, *_MEMBERS[1:]) if binary else _MEMBERS
+            return cls(law, hidden, seed, members=members)
         beliefs = Beliefs() if isinstance(law, Green) else None
         return cls(law, hidden, seed, (), (), beliefs)
 
@@ -196,7 +200,7 @@ def ablated(kind: Any, *, networks: int | None = None, green: bool, past: bool =
         beliefs = beliefs._replace(favours=(beliefs.favours[0], -math.inf, -math.inf))
     model._recipe = model._recipe._replace(
         memories=_MEMORIES if past else (),
-        members=_MEMBERS[:networks],
+        members=model._recipe.members[:networks],
         beliefs=beliefs if green else None,
     )
     return model

@@ -61,7 +61,7 @@ class Estimator(Model):
         if hidden is not None and isinstance(law, Green):
             raise InputError("Green() has no network, so hidden does not go with it")
         widths = None if hidden is None else [checks.whole("hidden", n, 1) for n in hidden]
-        self._recipe = Recipe.of(law, widths, checks.whole("seed", seed, 0))
+        self._recipe = Recipe.of(law, widths, checks.whole("seed", seed, 0), self._binary)
 
     def __repr__(self) -> str:
         given = {"law": self._law, "hidden": self._recipe.hidden}
