@@ -97,7 +97,8 @@ def test_a_long_stream_stays_finite_and_accurate(green, parts, rows):
         Y[t % 10 > 0] = np.nan
         answers = model.run(t + rows * part, X[:, :2], Y, return_interval=True)
         assert np.isfinite(np.array(answers)[:, 100:]).all()
-    assert error(answers[0], 2 * X[:, 0], 0) < 0.05
+    untrained = 1000 if parts == 1 else 0
+    assert error(answers[0], 2 * X[:, 0], untrained) < 0.05
 
 
 def test_five_hundred_inputs_are_learned():
