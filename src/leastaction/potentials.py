@@ -6,8 +6,22 @@ from leastaction.network.potential import (
     Coherence,
     Custom,
     Logistic,
+    Loss,
+    Penalty,
+    Region,
     Softmax,
     Squared,
 )
 
-__all__ = ["Balance", "Bounds", "Coherence", "Custom", "Logistic", "Softmax", "Squared"]
+__all__ = [
+    "Balance",
+    "Bounds",
+    "Coherence",
+    "Custom",
+    "Logistic",
+    "Loss",
+    "Penalty",
+    "Region",
+    "Softmax",
+    "Squared",
+]

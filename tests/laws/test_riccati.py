@@ -1,6 +1,9 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from scipy.integrate import quad
+from sklearn.datasets import load_digits
 from twins.graphs import random_graph
 
 import leastaction as la
@@ -131,3 +134,24 @@ def test_laws_with_a_decay_for_each_weight_compare_and_print():
     law = la.Riccati([[0.0, 0.5], 1.0])
     assert law == la.Riccati([np.array([0, 0.5]), 1]) != la.Riccati([[0.0, 0.4], 1.0])
     assert repr(law) == "Riccati(operator=[[0.0, 0.5], 1.0])"
+
+
+@pytest.mark.parametrize("loss", [la.potentials.Softmax(), la.potentials.Logistic()], ids=repr)
+def test_the_defaults_suit_a_cross_entropy(loss):
+    digits, order = load_digits(), np.random.default_rng(0).permutation(1797)
+    learner = la.Learner(la.Network.layered([64, 16, 10]), la.Riccati(), potential=loss)
+    chances = learner.run(None, digits.data[order] / 16, np.eye(10)[digits.target[order]])
+    assert np.mean((chances.argmax(axis=1) == digits.target[order])[900:]) > 0.88
+
+
+def test_the_covariance_changes_form_gradually():
+    def filled(weights):
+        network = la.Network.layered([weights - 1, 1])
+        learner = la.Learner(network, la.Riccati())
+        learner.step(0, np.ones(weights - 1), 1.0)
+        return np.mean(learner.covariance != 0)
+
+    shares = [filled(weights) for weights in (512, 513, 530, 560, 600)]
+    assert shares[0] == 1
+    assert shares[1] > 0.99
+    assert all(0.75 < later / earlier < 1 for earlier, later in pairwise(shares))

@@ -6,10 +6,21 @@ import pickle
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.stats import kstest
 
 import leastaction as la
 from examples.mass_balance import compare
-from leastaction.potentials import Balance, Bounds, Coherence, Custom, Logistic, Squared
+from leastaction.potentials import (
+    Balance,
+    Bounds,
+    Coherence,
+    Custom,
+    Logistic,
+    Loss,
+    Penalty,
+    Region,
+    Squared,
+)
 
 NET = la.Network.layered([2, 3], seed=3)
 RNG = np.random.default_rng(0)
@@ -102,7 +113,7 @@ def test_an_exception_in_a_custom_potential_reaches_the_caller():
         (lambda: Balance(A, strength=-1), "strength"),
         (lambda: Coherence(0), "time"),
         (lambda: Squared() + Logistic(), "one loss"),
-        (lambda: Custom(lambda t, x: -1.0), "zero or positive"),
+        (lambda: Custom(lambda t, x: np.nan), "gave nan"),
         (lambda: Custom(quartic, lambda t, x: 0.0), "gradient of 3"),
     ],
 )
@@ -114,3 +125,139 @@ def test_bad_potentials_are_named(make, message):
 def test_a_mass_balance_makes_up_for_scarce_labels():
     alone, with_balance, by_subtraction, constant = compare(la.Constrained())
     assert with_balance < min(0.5 * alone, by_subtraction, 0.6 * constant)
+
+
+CURVED = [la.Riccati(noise=0.5, prior=0.3), la.Constrained(0.1, 2.0, 1.0)]
+LAWS = [la.Gradient(), la.Dissipative(), *CURVED]
+
+
+def predictions(law, potential, network=NET, known_at=None):
+    return la.Learner(network, law, potential=potential).run(T, X, Y, known_at)
+
+
+@pytest.mark.parametrize("law", CURVED, ids=repr)
+@pytest.mark.parametrize("constant", [-3.0, 100.0])
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda c: Custom(lambda t, x: quartic(t, x) + c),
+        lambda c: Custom(lambda t, x: quartic(t, x) + c, quartic_gradient),
+        lambda c: Penalty(lambda i: quartic(i.t, i.outputs) + c),
+        lambda c: Penalty(lambda i: quartic(i.t, i.weights) + c),
+    ],
+)
+def test_a_constant_in_a_potential_changes_nothing(law, constant, make):
+    assert_allclose(predictions(law, make(constant)), predictions(law, make(0.0)), atol=1e-6)
+
+
+@pytest.mark.parametrize("law", LAWS, ids=repr)
+@pytest.mark.parametrize("known_at", [None, T + 3])
+def test_a_loss_written_by_hand_learns_as_the_built_in_one(law, known_at):
+    own = Loss(lambda instant: 0.5 * np.nansum((instant.outputs - instant.label) ** 2))
+    expected = predictions(law, None, known_at=known_at)
+    assert_allclose(predictions(law, own, known_at=known_at), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("law", [*LAWS[:3], la.Constrained(0.0, 2.0, 1.0)], ids=repr)
+def test_a_square_acts_alike_on_the_outputs_and_on_the_weights(law):
+    def through_weights(instant):
+        return balance(instant.t, instant.weights.reshape(3, 3) @ [*instant.inputs, 1])
+
+    found, expected = (
+        la.Learner(NET, law, potential=potential).run(T, X)
+        for potential in (through_weights, Balance(A, 0.3, 2))
+    )
+    assert_allclose(found, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("activation", ["tanh", "sigmoid", "relu", "softplus"])
+def test_gradient_law_descends_a_function_of_all_that_an_instant_shows(activation):
+    network = la.Network.layered([2, 3, 1], activation=activation, skip=True, seed=2)
+    squash = {
+        "tanh": np.tanh,
+        "sigmoid": lambda a: 1 / (1 + np.exp(-a)),
+        "relu": lambda a: np.maximum(a, 0),
+        "softplus": lambda a: np.log1p(np.exp(a)),
+    }[activation]
+
+    def neurons(w, x):
+        hidden = squash(w[:9].reshape(3, 3) @ [*x, 1])
+        return hidden, w[9:] @ [*x, *hidden, 1]
+
+    def seen(now):
+        before = now.previous.hidden.sum() + now.previous.t if now.previous else 0.0
+        far = now.at(2 * now.inputs).outputs[0]
+        return np.sin(now.hidden @ A + before) + far * now.outputs[0] + now.t * now.weights[3] ** 2
+
+    def plain(w, t, x, before):
+        hidden, out = neurons(w, x)
+        return np.sin(hidden @ A + before) + neurons(w, 2 * x)[1] * out + t * w[3] ** 2
+
+    w, before = network.weights, 0.0
+    for t, x in zip(T[:6], X, strict=False):
+        steps = 1e-6 * np.eye(w.size)
+        slope = [plain(w + h, t, x, before) - plain(w - h, t, x, before) for h in steps]
+        w, before = w - 0.01 * np.array(slope) / 2e-6, neurons(w, x)[0].sum() + t
+    learner = la.Learner(network, la.Gradient(100), spacing=1, potential=seen)
+    learner.run(T[:6], X[:6])
+    assert_allclose(learner.network.weights, w, atol=1e-8)
+
+
+def test_a_region_pulls_on_a_point_inside_its_box():
+    """On a linear network, the step of the arcs over that of the bias is the point itself."""
+    region = Region([1.0, -1.0, None], [None, 3.0, None], upper=-50.0, strength=0.5)
+    learner = la.Learner(la.Network.layered([3, 1]), la.Gradient(1e4), spacing=1, potential=region)
+    rows, points = np.random.default_rng(1).normal(size=(300, 3)), []
+    for t, x in enumerate(rows):
+        before = learner.network
+        learner.step(t, x)
+        step = before.weights - learner.network.weights
+        points.append(step[:3] / step[3])
+        assert step[3] == pytest.approx(1e-4 * 0.5 * (before(points[-1])[0] + 50))
+    first, second, third = np.transpose(points)
+    assert_allclose(first, 1 + np.abs(rows[:, 0] - 1), atol=1e-6)
+    assert kstest(second, "uniform", (-1, 4)).pvalue > 0.01
+    assert_allclose(third, rows[:, 2], atol=1e-6)
+
+
+def test_a_region_is_saved_and_a_correction_repeats_its_points(tmp_path):
+    potential = Region([0.0, None], None, lower=[0.5, None, None]) + Coherence(3)
+    learner, wrong = la.Learner(NET, la.Riccati(), potential=potential), Y.copy()
+    row = np.flatnonzero(~np.isnan(Y).all(axis=1))[2]
+    wrong[row] += 1
+    learner.run(T[:30], X[:30], wrong[:30])
+    learner.save(tmp_path / "model.npz")
+    learner = la.load(tmp_path / "model.npz")
+    learner.label(T[row], Y[row])
+    assert_array_equal(
+        learner.run(T[30:], X[30:], Y[30:]), predictions(la.Riccati(), potential)[30:]
+    )
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: Penalty(quartic), "goes in Custom"),
+        (lambda: Penalty(lambda i: i.label[0]), r"potentials\.Loss"),
+        (lambda: Penalty(lambda i: i.outputs), "one number"),
+        (lambda: Penalty(lambda i: None), "one number"),
+        (lambda: Penalty(lambda i: i.at([1.0]).outputs[0]), "row of 2 inputs"),
+        (lambda: Loss(lambda i: i.label @ i.outputs), "NaN for each output that it lacks"),
+        (lambda: Loss(len) + Logistic(), "one loss"),
+        (lambda: Region(0, 1), "needs a lower or an upper bound"),
+        (lambda: Region(2, 1, 0), "is empty"),
+        (lambda: Region([0, 0, 0], None, 0), "inputs' shape"),
+        (lambda: Region(0, None, [0, 0]), "3 outputs"),
+        (lambda: Logistic, "must come from"),
+    ],
+)
+def test_bad_functions_and_regions_are_named(make, message):
+    with pytest.raises(ValueError, match=message):
+        la.Learner(NET, la.Gradient(), potential=make()).step(0, X[0], [1.0, np.nan, 0.0])
+
+
+def test_continuous_time_refuses_a_function_of_the_instant():
+    with pytest.raises(ValueError, match=r"give it to la\.Learner"):
+        la.simulate(
+            la.Network.layered([2, 1]), la.Gradient(1.0), la.signals.xor(), 1.0, potential=len
+        )

@@ -75,9 +75,11 @@ _MOVING = {
 MOTION = Either(
     _MOVING | {"weights": FLOATS},  # Gradient
     _MOVING | {"derivatives": MATRIX},  # Dissipative; row k is divided by χ's fastest rate^k
-    _MOVING  # Constrained. The last three have one value a neuron, and then one for the biases.
-    | {"weights": FLOATS, "velocity": FLOATS, "started": bool}
-    | {"neurons": FLOATS, "neuron_velocity": FLOATS, "multipliers": FLOATS},
+    # Constrained. The last four have one value a neuron, and then one for the biases. The last
+    # step's δ is `multipliers` over `scales` and `coasted`.
+    _MOVING
+    | {"weights": FLOATS, "velocity": FLOATS, "started": bool, "coasted": float}
+    | {"neurons": FLOATS, "neuron_velocity": FLOATS, "multipliers": FLOATS, "scales": FLOATS},
     _MOVING  # Riccati. A block lists its weights, and has its lower triangle row by row.
     | {"weights": FLOATS, "covariance": [{"weights": INTS, "lower": FLOATS}]},
 )
@@ -137,7 +139,13 @@ HEAD = {
     },
     "wild_labels": int,
 }
-BARE = {"network": MOTION, "largest": float, "coherence_trace": FLOATS, "coherence_time": float}
+BARE = {
+    "network": MOTION,
+    "largest": float,
+    "coherence_trace": FLOATS,
+    "coherence_time": float,
+    "previous": FLOATS,  # under a Region, the last row's time and then its neurons
+}
 REGRESSION = {"heads": [HEAD]}
 CLASSIFICATION = REGRESSION | {
     "ranked": INTS,  # the classes' numbers, in the order in which they were first learned

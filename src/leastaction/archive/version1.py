@@ -26,6 +26,7 @@ _OFFSETS, _LEADING = 2, 7  # a member's inputs before its last labels, and befor
 _LANES = 8
 _WHOLE, _BLOCK = 512, 128  # a covariance was whole up to so many weights, and else in such blocks
 _LATE, _POSTPONED = 1.0, 2.0
+_CROSS_ENTROPIES = {"Logistic", "Softmax"}
 
 _Layers = list[tuple[int, NDArray[Any]]]  # each one's width and sources
 
@@ -48,9 +49,13 @@ def _learner(old: Record) -> Record:
     layers = [(width, sources) for width, sources, _ in network["groups"]]
     agent = _picked(state, "agent.", largest="largest", coherence_time="followed")
     agent["coherence_trace"] = state["agent.forces.trace"]
+    agent["previous"] = np.zeros(0)
     agent["network"] = _motion(old, "agent.motion.", layers)
-    names = "width", "sources", "activation"
+    names, law = ("width", "sources", "activation"), old["law"]
+    if law["name"] == "Riccati" and {name for name, _ in old["potential"]} & _CROSS_ENTROPIES:
+        law = law | {"settings": {"noise": 0.1, "prior": 1.0} | law["settings"]}  # its defaults
     return {
+        "law": law,
         "network": _picked(network, "", "inputs", "outputs", "weights")
         | {"layers": [dict(zip(names, group, strict=True)) for group in network["groups"]]},
         "potential": [{"name": name, "settings": settings} for name, settings in old["potential"]],
@@ -145,7 +150,7 @@ def _motion(old: Record, at: str, layers: _Layers) -> Record:
         )
         offset += places.size
     stored = np.concatenate(order)
-    motion = {"layers": [{"width": width, "sources": sources} for width, sources in layers]}
+    motion: Record = {"layers": [{"width": width, "sources": sources} for width, sources in layers]}
     motion["time"] = state[at + "time"]
     for name in "weights", "velocity", "derivatives":
         if at + name in state:
@@ -156,6 +161,7 @@ def _motion(old: Record, at: str, layers: _Layers) -> Record:
         motion |= _picked(
             state, at, "neurons", "neuron_velocity", "started", multipliers="implicit.u"
         )
+        motion |= {"scales": np.zeros_like(motion["neurons"]), "coasted": 0.0}
     if at + "covariance.entries" in state:
         block = old["law"] and old["law"]["settings"].get("block")
         block = block or (_WHOLE if stored.size <= _WHOLE else _BLOCK)

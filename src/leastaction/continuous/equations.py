@@ -155,7 +155,9 @@ class Equations(State):
             forces.trace[i] = z[self.trace_at + i]
             out[self.trace_at + i] = (x[i] - forces.trace[i]) / forces.trace_time
         forces.evaluate(x, self.source.label)
-        forces.add_knowledge(t, x)
+        forces.add_knowledge(x)
+        if forces.written.wanted:
+            forces.add_written(t, x, self.source.label, True)
         share = -math.expm1(-self.ramp * (t - self.beginning)) if self.ramp > 0.0 else 1.0
         self.potential = share * forces.value
         for i in range(outputs):

@@ -2,17 +2,21 @@
 
 import math
 
+import numpy as np
+
 from leastaction.engine.agent import Agent
 from leastaction.engine.records import TIME
+from leastaction.errors import InputError
 from leastaction.laws.law import Law, Motion
-from leastaction.native.algebra import assign, combine
+from leastaction.native.algebra import assign
 from leastaction.native.compiler import kernel
 from leastaction.native.state import Floats, Kept
+from leastaction.network.editing import Edit
 from leastaction.network.forces import Forces
 from leastaction.network.network import Network
-from leastaction.network.potential import Potential
+from leastaction.network.potential import Potential, is_likelihood
 
-_RUNAWAY = 1e6  # an output this many times larger than all the data has diverged
+RUNAWAY = 1e6  # an output this many times larger than all the data has diverged
 
 
 class Bare(Agent):
@@ -22,12 +26,16 @@ class Bare(Agent):
     forces: Forces
     largest: Kept[float] = 1.0  # of the inputs and labels so far, and of the first outputs
     largest_now: float = 1.0
-    followed: Kept[float] = -math.inf
 
     @classmethod
     def of(cls, network: Network, law: Law, potential: Potential | None) -> "Bare":
         """Start a law on a network."""
-        motion, forces = law._start(network), Forces.of(potential, network)
+        if is_likelihood(potential):
+            law = law._for_likelihood(network._fan_ins())
+        motion = law._start(network)
+        forces = Forces.of(potential, network, motion, curved=law._reads_curvature)
+        if forces.written.pull_residuals.size and type(motion).pull is Motion.pull:
+            raise InputError(f"{law!r} has no `pull`, so its potential can see only the outputs")
         has_knowledge = len(forces.bands) or forces.trace_time or forces.written.wanted
         return cls(
             needs_spacing=motion.needs_spacing,
@@ -39,6 +47,21 @@ class Bare(Agent):
             forces=forces,
         )
 
+    def inherit(self, old: "Bare", edit: Edit) -> None:
+        """Take over all that an agent has learned, whose graph has been changed into this one."""
+        motion, forces = self.motion, self.forces
+        motion.inherit(old.motion, edit.weights, edit.neurons)
+        motion.displace(motion.net.stored("weights", edit.shift))
+        motion.place_neurons(edit.network)
+        self.largest = old.largest
+        forces.trace, forces.followed = old.forces.trace, old.forces.followed
+        if (previous := old.forces.written.previous).size:
+            inputs = previous[1 : 1 + edit.network.inputs]
+            forces.written.previous[:] = (
+                previous[0],
+                *edit.network._neurons_at(np.nan_to_num(inputs)),
+            )
+
     @kernel
     def predict(self, record: Floats, spacing: float, fresh: bool) -> float:
         x = self.parts(record)[0]
@@ -48,7 +71,7 @@ class Bare(Agent):
         if math.isinf(self.motion.time):
             self.largest_now = _largest(outputs, self.largest_now)
         self.forces.show(outputs)
-        return _largest(outputs, 0.0) / _RUNAWAY / self.largest_now
+        return _largest(outputs, 0.0) / RUNAWAY / self.largest_now
 
     @kernel
     def report(self, answer: Floats, record: Floats, level: float) -> None:
@@ -66,29 +89,22 @@ class Bare(Agent):
         t = record[TIME]
         if not predicted:
             self.motion.predict_past_row(self.parts(record)[0], t, spacing, fresh)
-        self.forces.evaluate(self.motion.net.out, labels)
-        if fresh:
-            self.follow(self.motion.net.out, t)
-            self.forces.add_knowledge(t, self.motion.net.out)
+        self.forces.expand(t, self.motion.net.out, labels, fresh)
         largest = max(self.largest, self.largest_now) if predicted else self.largest
         for label in labels:
             if abs(label) > largest:
                 largest = abs(label)
-        self.motion.reach = _RUNAWAY * largest
+        self.motion.reach = RUNAWAY * largest
+        written = self.forces.written
+        for k in range(written.pulls):
+            if not self.motion.is_tame(written.pull_residuals[k], written.pull_slopes[k]):
+                return False
         if not self.motion.learn_row(self.forces, t):
             return False
+        for k in range(written.pulls):
+            self.motion.pull(written.pull_slopes[k], written.pull_residuals[k])
         self.largest = largest
         return True
-
-    @kernel
-    def follow(self, outputs: Floats, t: float) -> None:
-        """Move a Coherence's leaky mean towards the outputs, through the gap since the last row."""
-        trace = self.forces.trace
-        if self.forces.trace_time:
-            lasting = math.exp(-(t - self.followed) / self.forces.trace_time)
-            combine(trace, trace, -1.0, outputs)
-            combine(trace, outputs, lasting, trace)
-            self.followed = t
 
 
 @kernel

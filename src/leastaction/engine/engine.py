@@ -115,6 +115,11 @@ class Engine:
         ledger.records.limit = max(ledger.limit, len(ledger.records.ring))
         self._plan_snapshot()
 
+    def restart(self, agent: Agent, blank: Callable[[Agent], Agent]) -> None:
+        """Go on with an agent of another make, which settles all that has been learned."""
+        self.stream.agent, self.blank = agent, blank
+        self.keep_snapshots([Snapshot.of(agent, self.stream.clock.rows, self.stream.ledger.turns)])
+
     def rewrite(self, places: Ints, labels: Floats) -> bool:
         """Give entries other labels, and learn again all that followed the open ones.
 

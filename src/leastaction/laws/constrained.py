@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from leastaction import checks
 from leastaction.laws.implicit import ImplicitStep
-from leastaction.laws.law import Law, Motion, split
+from leastaction.laws.law import Law, Motion, add_scaled, split
 from leastaction.native.algebra import assign, combine, fill, multiply, scale
 from leastaction.native.compiler import kernel
 from leastaction.native.lanes import WIDTH, fma, load, span, store
@@ -69,6 +69,29 @@ class Constrained(Law):
         )
 
 
+@kernel
+def _row_damping(damping: float, spacing: float) -> float:
+    """ϑτ."""
+    return _DAMPING if math.isnan(damping) else damping * spacing
+
+
+@kernel
+def coasting(damping: float, spacing: float, gap: float) -> tuple[float, float]:
+    """ρ = e^{−ϑh}, the share of a velocity that lasts, and φ, the rows for which it counts."""
+    rate, rows = _row_damping(damping, spacing), gap / spacing
+    lost = -math.expm1(-rate * rows)
+    return 1.0 - lost, lost / rate if rate > 0.0 else rows
+
+
+@kernel
+def row_masses(neuron: float, weight: float, damping: float, spacing: float) -> tuple[float, float]:
+    """m_x/τ² and m_W/τ². NaN is a default."""
+    neuron, weight = neuron / spacing**2, weight / spacing**2
+    if math.isnan(weight):
+        weight = _FRICTION / (_row_damping(damping, spacing) or _DAMPING)
+    return _MASS_RATIO * weight if math.isnan(neuron) else neuron, weight
+
+
 class ConstrainedMotion(Motion):
     """Positions and velocities, the latter a row rather than a unit of time. NaN is a default."""
 
@@ -90,29 +113,27 @@ class ConstrainedMotion(Motion):
     def predicted_weights(self) -> Floats:
         return self.ahead
 
-    @kernel
-    def row_damping(self) -> float:
-        """ϑτ."""
-        return _DAMPING if math.isnan(self.damping) else self.damping * self.spacing
+    def predicted_velocities(self) -> Floats:
+        return self.velocity * coasting(self.damping, self.spacing, self.gap)[0] / self.spacing
+
+    def multipliers(self) -> Floats:
+        """δ at the last step. It is 0 for inputs, and for neurons whose slope σ′ was 0."""
+        scales = self.implicit.R[:-1] * self.implicit.phi
+        return np.divide(self.implicit.u[:-1], scales, np.zeros(scales.size), where=scales > 0)
+
+    def place_neurons(self, network: Network) -> None:
+        self.neurons[:] = *network._neurons_at(self.neurons[: network.inputs]), 1.0
 
     @kernel
-    def coasting(self, rows: float) -> tuple[float, float]:
-        """ρ = e^{−ϑh}, the share of a velocity that lasts, and φ, the distance that it covers."""
-        damping = self.row_damping()
-        lost = -math.expm1(-damping * rows)
-        return 1.0 - lost, lost / damping if damping > 0.0 else rows
-
-    @kernel
-    def row_masses(self) -> tuple[float, float]:
-        """m_x/τ² and m_W/τ²."""
-        neuron, weight = self.neuron_mass / self.spacing**2, self.weight_mass / self.spacing**2
-        if math.isnan(weight):
-            weight = _FRICTION / (self.row_damping() or _DAMPING)
-        return _MASS_RATIO * weight if math.isnan(neuron) else neuron, weight
+    def constants(self) -> tuple[float, float, float, float]:
+        """ρ, φ, m_x and m_W for the step through `gap`."""
+        rho, phi = coasting(self.damping, self.spacing, max(self.gap, self.spacing))
+        m_x, m_W = row_masses(self.neuron_mass, self.weight_mass, self.damping, self.spacing)
+        return rho, phi, m_x, m_W
 
     @kernel
     def predict(self) -> None:
-        phi = self.coasting(self.gap / self.spacing)[1]
+        phi = coasting(self.damping, self.spacing, self.gap)[1]
         if phi != self.coasted:
             combine(self.ahead, self.weights, phi, self.velocity)
             self.coasted = phi
@@ -121,8 +142,7 @@ class ConstrainedMotion(Motion):
     @kernel
     def learn(self, forces: Forces) -> bool:
         net, implicit, late = self.net, self.implicit, self.gap == 0.0
-        rho, phi = self.coasting(max(self.gap / self.spacing, 1.0))
-        m_x, m_W = self.row_masses()
+        rho, phi, m_x, m_W = self.constants()
 
         # r = m_x (x̃ − x − φ u) + φ V_x. A late label finds the neurons elsewhere, so they rest.
         r = implicit.residual
@@ -157,6 +177,18 @@ class ConstrainedMotion(Motion):
             scale(self.neuron_velocity, rho / phi, self.neuron_velocity)
         assign(self.neurons, net.x)
         return True
+
+    @kernel
+    def pull(self, slope: Floats, residual: float) -> None:
+        """The step is implicit in this square alone. The neurons' mass answers on the next row."""
+        rho, phi, _, m_W = self.constants()
+        stiffness = 0.0
+        for i in range(slope.size):
+            stiffness += slope[i] ** 2 * (self.mobility[i] if self.mobility.size else 1.0)
+        kick = -residual / (m_W + phi * stiffness)
+        add_scaled(self.weights, phi * kick, slope, self.mobility)
+        add_scaled(self.velocity, rho * kick, slope, self.mobility)
+        self.coasted = math.nan
 
     @kernel
     def move(self, layer: Layer, amount: float, phi: float, rho: float) -> None:

@@ -13,6 +13,18 @@ from leastaction.native.lanes import WIDTH, load, span, store
 from leastaction.native.state import Floats, Ints, Kept, State
 
 _TINY = 1e-150  # added and removed, it rounds off what would decay to a slow, subnormal float
+_WHOLE, _USUAL_BLOCK, _LEAST_BLOCK = 512, 128, 8  # weights
+_MOST_ENTRIES = 2**25
+
+
+def block_for(weights: int) -> int:
+    """The default size of a block.
+
+    Past 512 weights the blocks shrink so that a label costs the same, and the error has no jump.
+    From 2,048 on they have 128 weights, and fewer only where they would fill too much memory.
+    """
+    affordable = max(_MOST_ENTRIES // weights, _LEAST_BLOCK)
+    return min(max(_WHOLE**2 // weights, _USUAL_BLOCK), affordable, weights)
 
 
 class Covariance(State):
@@ -21,8 +33,9 @@ class Covariance(State):
     The square at a strip's end is stored whole, and every update keeps it symmetric to the bit.
     """
 
-    strips: Ints  # for each: its first row, its rows, its first column, its columns, its offset
-    diagonal: Ints  # where each P_ii is among the entries
+    # The layout is kept too, as a model from a file goes on with the blocks that it had.
+    strips: Kept[Ints]  # for each: its first row, rows, first column, columns and offset
+    diagonal: Kept[Ints]  # where each P_ii is among the entries
     entries: Kept[Floats]
     part: Floats
 
@@ -74,13 +87,8 @@ class Covariance(State):
         return dict(self.strips[:, 2:4].tolist())
 
     def inherit(self, old: "Covariance", places: Ints) -> None:
-        """Take over a smaller matrix, whose i-th row is this one's `places[i]`.
-
-        Of a matrix in several blocks only the variances are kept, as the blocks have moved.
-        """
-        self.entries[self.diagonal[places]] = old.entries[old.diagonal]
-        if len(old._sizes()) == 1:
-            self.take([(places, old.blocks()[0][1])])
+        """Take over another matrix, whose i-th row is this one's `places[i]`, or gone if -1."""
+        self.take([(places[rows], matrix) for rows, matrix in old.blocks()])
 
     @kernel
     def strip(self, k: int) -> tuple[Floats, int, int, int, int]:

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from leastaction import checks
 from leastaction.errors import InputError
 from leastaction.laws.characteristic import Characteristic
-from leastaction.laws.law import Law, Motion, default_rate, split
+from leastaction.laws.law import Law, Motion, add_scaled, default_rate, split
 from leastaction.laws.propagator import Propagator
 from leastaction.native.algebra import assign, vector_matrix
 from leastaction.native.compiler import kernel
@@ -31,6 +31,8 @@ class Dissipative(Law):
         mass: μ, a number or one value a weight. Left out, a label finally moves the weights as
             far as a step of gradient descent that suits standardised data.
     """
+
+    _reads_curvature = False
 
     def __init__(
         self,
@@ -64,6 +66,11 @@ class Dissipative(Law):
         text = super().__repr__()
         return text if self.roots is None else text.replace("(", ".from_roots(", 1)
 
+    @property
+    def _in_rows(self) -> bool:
+        """Whether time is counted in rows in every parameter."""
+        return self.roots is None and self.damping is None
+
     def _characteristic(self) -> Characteristic:
         if self.roots is not None:
             return Characteristic.from_roots(self.roots)
@@ -82,14 +89,14 @@ class Dissipative(Law):
     def _start(self, network: Network) -> "DissipativeMotion":
         net, chi = Passes.of(network), self._characteristic()
         name = "mass" if self.roots is None else "gain"
-        gain, mobility = split(net, name, self._gain(default_rate(network)))
+        gain, mobility = split(net, name, self._gain(default_rate(network.neurons)))
         derivatives = np.zeros((chi.order, net.order.size))
         derivatives[0] = net.stored("weights", network.weights)
         return DissipativeMotion(
             net=net,
             rests=True,
             needs_spacing=False,
-            paced=self.roots is None and self.damping is None,
+            paced=self._in_rows,
             propagator=Propagator.of(chi),
             kick=gain / chi.rate ** (chi.order - 1),
             mobility=mobility,
@@ -116,6 +123,15 @@ class DissipativeMotion(Motion):
         weights: Floats = self.moved[0]
         return weights
 
+    def predicted_velocities(self) -> Floats:
+        flow = self.propagator
+        rate = flow.rate / self.spacing if self.paced else flow.rate
+        velocities: Floats = rate * flow.generator[0] @ flow.matrix @ self.derivatives
+        return velocities
+
+    def displace(self, shift: Floats) -> None:
+        self.derivatives[0] += shift
+
     @kernel
     def predict(self) -> None:
         self.propagator.cover(self.gap / self.spacing if self.paced else self.gap)
@@ -136,3 +152,8 @@ class DissipativeMotion(Motion):
             assign(self.derivatives[k], self.moved[k])
         self.net.push(self.derivatives[last], -self.kick, self.delta, self.mobility)
         return True
+
+    @kernel
+    def pull(self, slope: Floats, residual: float) -> None:
+        highest = self.derivatives[len(self.derivatives) - 1]
+        add_scaled(highest, -self.kick * residual, slope, self.mobility)

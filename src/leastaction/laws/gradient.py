@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from leastaction import checks
-from leastaction.laws.law import Law, Motion, default_rate, split
+from leastaction.laws.law import Law, Motion, add_scaled, default_rate, split
 from leastaction.native.compiler import kernel
 from leastaction.native.state import Floats, Kept
 from leastaction.network.forces import Forces
@@ -19,12 +19,14 @@ class Gradient(Law):
     that suits standardised data.
     """
 
+    _reads_curvature = False
+
     def __init__(self, friction: ArrayLike | None = None) -> None:
         self.friction = checks.positives("friction", friction)
 
     def _start(self, network: Network) -> "GradientMotion":
         net, timed = Passes.of(network), self.friction is not None
-        rate = 1 / self.friction if timed else default_rate(network)
+        rate = 1 / self.friction if timed else default_rate(network.neurons)
         amount, mobility = split(net, "friction", rate)
         return GradientMotion(
             net=net,
@@ -54,9 +56,18 @@ class GradientMotion(Motion):
 
     @kernel
     def learn(self, forces: Forces) -> bool:
-        rate = self.rate * self.spacing if self.needs_spacing else self.rate
+        rate = self.row_rate()
         self.net.backpropagate(self.delta, self.weights, forces.gradient)
         if not self.is_tame(rate, self.delta):
             return False
         self.net.push(self.weights, -rate, self.delta, self.mobility)
         return True
+
+    @kernel
+    def pull(self, slope: Floats, residual: float) -> None:
+        add_scaled(self.weights, -self.row_rate() * residual, slope, self.mobility)
+
+    @kernel
+    def row_rate(self) -> float:
+        """τ/γ."""
+        return self.rate * self.spacing if self.needs_spacing else self.rate

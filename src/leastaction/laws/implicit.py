@@ -38,13 +38,13 @@ class ImplicitStep(State):
 
     shallow: bool
     m_x: float = 0.0
-    phi: float = 0.0
+    phi: Kept[float] = 0.0  # φ and R are kept so that u can be read as the multipliers
     residual: Floats  # r on entry
     step: Floats  # on exit, ΔW_jk = step_j x_k / m_W
     u: Kept[Floats]
     iterations: int = 0
     reach: Floats  # R/σ′
-    R: Floats
+    R: Kept[Floats]
     inverse: Floats  # of the preconditioner's diagonal D
     Q: Floats
     QD: Floats  # Q D⁻¹

@@ -20,9 +20,15 @@ _BY_WEIGHT = ("friction", "weight_mass", "mass", "gain", "prior")
 class Law(ABC):
     """A law's parameters. They are checked on construction, and never change."""
 
+    _reads_curvature = True  # and not only the potential's gradient
+
     @abstractmethod
     def _start(self, network: Network) -> "Motion":
         """The state of this law at rest on a network's weights."""
+
+    def _for_likelihood(self, fan_ins: Floats) -> "Law":
+        """This law with the defaults that suit a cross-entropy, given each weight's fan-in."""
+        return self
 
     def _settings(self) -> dict[str, Any]:
         """The parameters that were given, by name."""
@@ -81,18 +87,43 @@ class Motion(State):
         """
         raise NotImplementedError
 
+    @kernel
+    def pull(self, slope: Floats, residual: float) -> None:
+        """After `learn`, let the square ½ (slope · dW + residual)² act on the weights as well."""
+
     def predicted_weights(self) -> Floats:
         """The weights that the last `predict` used."""
         raise NotImplementedError
 
+    def predicted_velocities(self) -> Floats | None:
+        """Their velocities in unit time, if the law gives them any."""
+        return None
+
+    def displace(self, shift: Floats) -> None:
+        """Move the weights, and leave the rest of their state as it is."""
+        vars(self)["weights"] += shift
+
+    def place_neurons(self, network: Network) -> None:
+        """Put any neurons that have mass where a changed network has them on the last row."""
+
     def inherit(self, old: Self, weights: Ints, neurons: Ints) -> None:
-        """Take over the motion of a network with fewer inputs, given where its parts now are."""
+        """Take over the motion of another graph, given where its parts now are, or -1 if gone.
+
+        The places of weights are in the order of `Network.weights`. New parts are at rest at 0.
+        """
+        weights = self.stored_places(old, weights)
         for name in self._kept:
             if np.ndim(value := getattr(old, name)):
+                places = neurons if name in self._by_neuron else weights
                 getattr(self, name)[...] = 0.0
-                getattr(self, name)[..., neurons if name in self._by_neuron else weights] = value
+                getattr(self, name)[..., places[places >= 0]] = value[..., places >= 0]
             else:
                 setattr(self, name, value)
+
+    def stored_places(self, old: Self, weights: Ints) -> Ints:
+        """The places that `inherit` is given, as both graphs' kernels store the weights."""
+        stored: Ints = np.append(np.argsort(self.net.order), -1)[weights[old.net.order]]
+        return stored
 
     @kernel
     def predict_row(self, inputs: Floats, t: float, spacing: float, fresh: bool) -> None:
@@ -115,7 +146,7 @@ class Motion(State):
     @kernel
     def learn_row(self, forces: Forces, t: float) -> bool:
         """Learn from the row just predicted, unless it exerts no force and the law can rest."""
-        if forces.count or not self.rests:
+        if forces.count or forces.written.pulls or not self.rests:
             if not self.learn(forces):
                 return False
             self.time = t if math.isinf(self.time) else max(self.time, t)
@@ -133,9 +164,16 @@ def split(net: Passes, name: str, values: float | Floats) -> tuple[float, Floats
     return amount, net.stored(name, values) / amount if np.ndim(values) else np.zeros(0)
 
 
-def default_rate(network: Network) -> float:
+@kernel
+def add_scaled(target: Floats, amount: float, slope: Floats, mobility: Floats) -> None:
+    """target += amount · slope · mobility, where an empty mobility is 1."""
+    for i in range(target.size):
+        target[i] += amount * slope[i] * (mobility[i] if mobility.size else 1.0)
+
+
+def default_rate(neurons: int) -> float:
     """A learning rate at which gradient descent on standardised inputs stays stable.
 
     The loss's curvature grows with the number of signals that reach a neuron.
     """
-    return 0.5 / (network.neurons + 4)
+    return 0.5 / (neurons + 4)

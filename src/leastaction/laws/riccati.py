@@ -1,15 +1,16 @@
 """The end point of the path of least action: Mortensen's (1968) minimum-energy estimator."""
 
+import copy
 import math
-from collections.abc import Sequence
-from typing import Any, Self
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from leastaction import checks
 from leastaction.errors import InputError
-from leastaction.laws.covariance import Covariance
+from leastaction.laws.covariance import Covariance, block_for
 from leastaction.laws.law import Law, Motion
 from leastaction.native.algebra import assign, combine, dot, fill, multiply, scale, unsigned
 from leastaction.native.compiler import kernel
@@ -21,8 +22,20 @@ from leastaction.network.passes import Passes
 _NOISE = 0.1
 _DRIFT = 1e-4  # the default q, in priors a row
 _CEILING = 1e8  # on a variance, in priors or rows of drift
-_WHOLE, _BLOCK = 512, 128  # P is whole up to this many weights, and beyond in blocks of that many
+_LOGIT_PRIOR, _LOGIT_VARIANCE = 0.1, 25.0  # the widest prior of a weight, and of a neuron's arcs
 _JITTER = 1e-14  # of a variance, a label: more than rounding can take, so P stays definite
+
+
+class Filter(NamedTuple):
+    """The law's parameters, of which the first four have one value a weight."""
+
+    prior: Floats
+    decay: Floats
+    drift: Floats
+    ceiling: Floats
+    damping: float
+    noise: float
+    block: int
 
 
 class Riccati(Law):
@@ -37,10 +50,12 @@ class Riccati(Law):
         damping: ϑ, the rate at which the past is forgotten. By default 0.
         mass: μ. A weight drifts by a variance of 1/(μ α₁²) in unit time. Left out, that is 1e-4
             of the prior a row, until a variance is back at its prior.
-        noise: r, the variance of a label's error. By default 0.1.
-        prior: p₀, the variance of the first weights. By default 1.
-        block: how many weights share a block of the covariance. Left out, all do up to 512, and
-            128 beyond that, so that the cost grows in proportion to the weights.
+        noise: r, the variance of a label's error. By default 0.1, and 1 under a cross-entropy or
+            a `Loss`, which are likelihoods as they stand.
+        prior: p₀, the variance of the first weights. By default 1. Under those losses it is 0.1,
+            and 25/fan-in where more than 250 arcs lead to a neuron.
+        block: how many weights share a block of the covariance. Left out, all do up to 512.
+            Beyond that the blocks shrink gradually, to 128 at 2,048 weights.
 
     α₀, `mass` and `prior` take a number or one value a weight.
     """
@@ -68,19 +83,35 @@ class Riccati(Law):
     def _fits_any_network(self) -> bool:
         return super()._fits_any_network() and not (self.operator and np.ndim(self.operator[0]))
 
-    def _start(self, network: Network) -> "RiccatiMotion":
-        net, (alpha_0, alpha_1) = Passes.of(network), self.operator or (0.0, 1.0)
-        weights = net.stored("weights", network.weights)
-        prior = net.stored("prior", 1.0 if self.prior is None else self.prior)
-        decay, damping = net.stored("α₀", alpha_0 / alpha_1), self.damping or 0.0
+    def _for_likelihood(self, fan_ins: Floats) -> "Riccati":
+        """A cross-entropy has next to no curvature where it is confidently wrong. A label then
+        moves the logits by their whole variance, so the prior must keep that moderate."""
+        law = copy.copy(self)
+        law.noise = self.noise or 1.0
+        if self.prior is None:
+            law.prior = _LOGIT_VARIANCE / np.maximum(fan_ins, _LOGIT_VARIANCE / _LOGIT_PRIOR)
+        return law
+
+    def _filter(self, by_weight: Callable[[str, Any], Floats]) -> "Filter":
+        """The parameters with their defaults. `by_weight` gives a named one for each weight."""
+        alpha_0, alpha_1 = self.operator or (0.0, 1.0)
+        prior = by_weight("prior", 1.0 if self.prior is None else self.prior)
         if self.mass is None:
             drift = _DRIFT * prior
         else:
-            drift = net.stored("mass", 1 / (self.mass * alpha_1**2))
-        changing = np.flatnonzero((decay > 0) | (damping > 0))
-        block = self.block or (_WHOLE if weights.size <= _WHOLE else _BLOCK)
-        is_default = self.mass is None and not damping
+            drift = by_weight("mass", 1 / (self.mass * alpha_1**2))
+        is_default = self.mass is None and not self.damping
         ceiling = np.minimum(np.maximum(prior, drift), 1e100) * (1 if is_default else self._ceiling)
+        decay, block = by_weight("α₀", alpha_0 / alpha_1), self.block or block_for(prior.size)
+        return Filter(
+            prior, decay, drift, ceiling, self.damping or 0.0, self.noise or _NOISE, block
+        )
+
+    def _start(self, network: Network) -> "RiccatiMotion":
+        net = Passes.of(network)
+        weights = net.stored("weights", network.weights)
+        prior, decay, drift, ceiling, damping, noise, block = self._filter(net.stored)
+        changing = np.flatnonzero((decay > 0) | (damping > 0))
         ones = np.ones_like(weights)
         return RiccatiMotion(
             net=net,
@@ -89,7 +120,7 @@ class Riccati(Law):
             needs_spacing=False,
             drifts_by_row=self.mass is None,
             damping=damping,
-            noise=self.noise or _NOISE,
+            noise=noise,
             decay=decay,
             drift=drift,
             ceiling=ceiling,
@@ -140,7 +171,7 @@ class RiccatiMotion(Motion):
 
     def inherit(self, old: Self, weights: Ints, neurons: Ints) -> None:
         super().inherit(old, weights, neurons)
-        self.covariance.inherit(old.covariance, weights)
+        self.covariance.inherit(old.covariance, self.stored_places(old, weights))
 
     @kernel
     def duration(self) -> float:
@@ -163,21 +194,31 @@ class RiccatiMotion(Motion):
             return False
         self.diffuse(self.duration())
         assign(self.weights, self.ahead)
-        J, gain = self.jacobian, self.gain
+        J = self.jacobian
         for k in range(forces.count):  # the squares are independent, so they can come one by one
             self.net.backpropagate(self.delta, self.ahead, forces.slopes[k])
             fill(J, 0.0)
             self.net.push(J, 1.0, self.delta, self.delta[:0])
-            residual = forces.residuals[k]
             if k:
-                combine(gain, self.weights, -1.0, self.ahead)
-                residual += dot(J, gain)
-            self.covariance.times(gain, J)
-            variance = max(dot(J, gain), 0.0) + self.noise
-            combine(self.weights, self.weights, -residual / variance, gain)
-            scale(gain, 1.0 / math.sqrt(variance), gain)
-            self.covariance.shrink(gain)
+                self.pull(J, forces.residuals[k])
+            else:
+                self.observe(J, forces.residuals[k])
         return True
+
+    @kernel
+    def pull(self, slope: Floats, residual: float) -> None:
+        combine(self.gain, self.weights, -1.0, self.ahead)
+        self.observe(slope, residual + dot(slope, self.gain))
+
+    @kernel
+    def observe(self, J: Floats, residual: float) -> None:
+        """Take in the square with the slope J, and this residual at the present weights."""
+        gain = self.gain
+        self.covariance.times(gain, J)
+        variance = max(dot(J, gain), 0.0) + self.noise
+        combine(self.weights, self.weights, -residual / variance, gain)
+        scale(gain, 1.0 / math.sqrt(variance), gain)
+        self.covariance.shrink(gain)
 
     @kernel
     def diffuse(self, h: float) -> None:

@@ -10,16 +10,22 @@ from leastaction.engine import loop
 from leastaction.engine.agent import Agent, Features
 from leastaction.engine.bare import Bare
 from leastaction.engine.engine import Engine
+from leastaction.engine.records import FEATURES
 from leastaction.errors import DivergenceError, InputError, suggestion
-from leastaction.laws.law import Law
+from leastaction.laws.constrained import ConstrainedMotion
+from leastaction.laws.law import Law, Motion
+from leastaction.laws.riccati import RiccatiMotion
 from leastaction.models.columns import Columns
 from leastaction.models.model import Model
 from leastaction.models.rows import Rows, read_numbers
 from leastaction.models.saving import settings
 from leastaction.native.state import Floats
+from leastaction.network.editing import Edit, Editor
 from leastaction.network.forces import SOFTMAX, SQUARED
 from leastaction.network.network import Network
 from leastaction.network.potential import Potential
+
+_MEAN_ROWS = 256  # over which a removed arc's source is averaged
 
 
 class Learner(Model):
@@ -60,9 +66,86 @@ class Learner(Model):
         """The network with its weights as of the last row."""
         if self._timeline is None:
             return self._network
-        loop.run(self._stream, self._blank_row(loop.PRESENT))
-        motion = self._agent.motion
+        motion = self._present_motion()
         return self._network.with_weights(motion.net.public(motion.predicted_weights()))
+
+    @property
+    def velocities(self) -> Floats | None:
+        """The weights' velocities in unit time, under `Constrained` and `Dissipative`."""
+        motion = self._present_motion()
+        velocities = motion.predicted_velocities()
+        return None if velocities is None else motion.net.public(velocities)
+
+    @property
+    def multipliers(self) -> Floats | None:
+        """Each neuron's δ = λ/ϖ in the last step, under `Constrained`. The inputs have 0."""
+        motion = self._agent.motion
+        return motion.multipliers() if isinstance(motion, ConstrainedMotion) else None
+
+    @property
+    def covariance(self) -> Floats | None:
+        """The weights' covariance P just after the last label, under `Riccati`."""
+        motion = self._agent.motion
+        if not isinstance(motion, RiccatiMotion):
+            return None
+        matrix = np.zeros((motion.weights.size,) * 2)
+        for rows, block in motion.covariance.blocks():
+            matrix[np.ix_(motion.net.order[rows], motion.net.order[rows])] = block
+        return matrix
+
+    def add_neurons(
+        self,
+        count: int,
+        *,
+        sources: Any = None,
+        targets: Any = None,
+        activation: str | None = None,
+        seed: int = 0,
+    ) -> range:
+        """Add hidden neurons, and return their numbers. Later neurons' numbers rise by `count`.
+
+        By default they are like the last hidden neuron, and feed the outputs. Their arcs to the
+        targets start at 0, so no prediction changes.
+        """
+        edit, numbers = Editor(self.network).add_neurons(count, sources, targets, activation, seed)
+        self._adopt(edit)
+        return numbers
+
+    def add_arcs(self, arcs: Any) -> None:
+        """Add arcs, each a pair (source, target), with the weight 0."""
+        self._adopt(Editor(self.network).add_arcs(arcs))
+
+    def remove_neurons(self, neurons: Any) -> None:
+        """Remove hidden neurons with their arcs. Later neurons' numbers fall to fill the gaps."""
+        self._adopt(Editor(self.network).remove_neurons(neurons, self._mean_neurons()))
+
+    def remove_arcs(self, arcs: Any) -> None:
+        """Remove arcs. What each carried on average of late goes into its target's bias."""
+        self._adopt(Editor(self.network).remove_arcs(arcs, self._mean_neurons()))
+
+    def _present_motion(self) -> Motion:
+        """The law's state, having just predicted at the last row's time."""
+        if self._timeline is not None:
+            loop.run(self._stream, self._blank_row(loop.PRESENT))
+        return self._agent.motion
+
+    def _mean_neurons(self) -> Floats:
+        inputs = self._stream.ledger.records.recent(slice(FEATURES, None))[-_MEAN_ROWS:]
+        means: Floats = self.network._neurons_at(inputs).sum(axis=0) / max(len(inputs), 1)
+        return means
+
+    def _adopt(self, edit: Edit) -> None:
+        """Go on with a changed graph."""
+        assert self._law is not None
+        if not self._law._fits_any_network():
+            raise InputError(
+                f"{self._law!r} has a value for each weight, so its network cannot change"
+            )
+        blank = partial(_blank, edit.network, self._law, self._potential)
+        agent = blank(self._agent)
+        agent.inherit(self._agent, edit)
+        self._engine.restart(agent, blank)
+        self._network = edit.network
 
     def run(self, t: Any, X: Any, Y: Any = None, known_at: Any = None) -> Floats:
         """Predict and learn many rows, with the same result as `step` on each.
@@ -92,20 +175,7 @@ class Learner(Model):
         )._restore(record)
 
     def _read_labels(self, Y: Any, rows: int, *, single: bool) -> Columns:
-        outputs = self._network.outputs
-        labels = read_numbers(Y, rows, outputs, single=single)
-        values, missing = labels.values, np.isnan(labels.values)
-        if values.shape[1] != outputs:
-            raise InputError(f"a label must have {outputs} values, not {values.shape[1]}")
-        if not self._is_squared:
-            labels.refuse("y", (values < 0) | (values > 1), "this loss takes labels from 0 to 1")
-        if self._agent.forces.loss == SOFTMAX:
-            unfit = ~missing.all(axis=1) & ~(np.abs(values.sum(axis=1) - 1) < 1e-6)
-            if unfit.any():
-                row = int(np.argmax(unfit))
-                cause = f"a softmax label must sum to 1 or be wholly missing, unlike {values[row]}"
-                raise InputError(cause, row)
-        return labels
+        return read_labels(Y, rows, self._network.outputs, self._agent.forces.loss, single=single)
 
     def _encode(self, labels: Columns) -> Floats:
         return labels.values
@@ -146,6 +216,23 @@ class Learner(Model):
         return y if plain and self._is_squared else None
 
 
+def read_labels(Y: Any, rows: int, outputs: int, loss: int, *, single: bool) -> Columns:
+    """Labels for a network's outputs, checked for a loss."""
+    labels = read_numbers(Y, rows, outputs, single=single)
+    values, missing = labels.values, np.isnan(labels.values)
+    if values.shape[1] != outputs:
+        raise InputError(f"a label must have {outputs} values, not {values.shape[1]}")
+    if loss != SQUARED:
+        labels.refuse("y", (values < 0) | (values > 1), "this loss takes labels from 0 to 1")
+    if loss == SOFTMAX:
+        unfit = ~missing.all(axis=1) & ~(np.abs(values.sum(axis=1) - 1) < 1e-6)
+        if unfit.any():
+            row = int(np.argmax(unfit))
+            cause = f"a softmax label must sum to 1 or be wholly missing, unlike {values[row]}"
+            raise InputError(cause, row)
+    return labels
+
+
 def _blank(network: Network, law: Law, potential: Potential | None, like: Agent) -> Bare:
-    """A `Learner`'s agent never changes its shape, so a blank one needs nothing from `like`."""
+    """The network fixes a `Learner`'s shape, so a blank agent needs nothing from `like`."""
     return Bare.of(network, law, potential)

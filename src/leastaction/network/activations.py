@@ -32,6 +32,17 @@ def evaluate(code: int, a: Floats) -> Floats:
     return np.maximum(a, 0.0) if code == RELU else a
 
 
+def slope_of(code: int, x: Floats) -> Floats:
+    """σ′ from the value σ, in NumPy."""
+    if code == TANH:
+        return 1.0 - x * x
+    if code == SIGMOID:
+        return x * (1.0 - x)
+    if code == SOFTPLUS:
+        return -np.expm1(-x)
+    return (x > 0.0).astype(float) if code == RELU else np.ones_like(x)
+
+
 @inline
 def sigmoid(a: float) -> float:
     """1 / (1 + e^-a), without overflow."""

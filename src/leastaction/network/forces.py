@@ -1,8 +1,6 @@
 """A potential in the compiled form that the laws read."""
 
 import math
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,42 +8,15 @@ import numpy as np
 from leastaction import checks
 from leastaction.errors import InputError
 from leastaction.native.algebra import assign, combine, dot, fill, scale
-from leastaction.native.callback import Callback
 from leastaction.native.compiler import kernel
 from leastaction.native.state import Floats, Kept, State
 from leastaction.network.activations import LINEAR, sigmoid, softplus
 from leastaction.network.network import Network
-from leastaction.network.potential import (
-    LOSSES,
-    Balance,
-    Bounds,
-    Coherence,
-    Custom,
-    Potential,
-    Squared,
-)
+from leastaction.network.potential import LOSSES, Balance, Bounds, Coherence, Potential, terms_of
+from leastaction.network.squares import LEAST_CURVATURE
+from leastaction.network.written import Moving, Written
 
 SQUARED, LOGISTIC, SOFTMAX = range(len(LOSSES))
-
-_LEAST_VARIANCE = 1e-12  # keeps a saturated class's residual finite; the gradient stays exact
-
-
-class _Written(Callback):
-    """The sum of the potentials that the user wrote."""
-
-    wanted: bool
-    t: float = 0.0
-    x: Floats
-    value: float = 0.0
-    gradient: Floats
-
-    def apply_to_fields(self, function: Callable[..., Any]) -> None:
-        self.value, self.gradient[:] = function(self.t, self.x)
-
-
-def _sum_of(terms: list[Custom], t: float, x: Floats) -> tuple[float, Floats]:
-    values, gradients = zip(*(term._evaluate(t, x) for term in terms), strict=True)
-    return sum(values), np.sum(gradients, axis=0)
 
 
 def _bands(term: Potential, outputs: int) -> Floats:
@@ -74,8 +45,9 @@ class Forces(State):
     bands: Floats
     coherence: float  # √strength
     trace_time: float  # 0 without a Coherence
-    trace: Kept[Floats]  # x̄, which the caller keeps up to date
-    written: _Written
+    trace: Kept[Floats]  # x̄
+    followed: Kept[float] = -math.inf  # the time of the last row that moved it
+    written: Written
     slopes: Floats
     residuals: Floats
     count: int = 0  # how many of the squares are in use
@@ -84,18 +56,22 @@ class Forces(State):
     shown: Floats  # the outputs as users see them
 
     @classmethod
-    def of(cls, potential: Potential | None, network: Network) -> "Forces":
-        """Check a potential against a network, and compile it."""
-        if potential is not None and not isinstance(potential, Potential):
-            raise InputError(f"potential must come from leastaction.potentials: {potential!r}")
-        terms, outputs = (potential or Squared())._terms, network.outputs
+    def of(
+        cls, potential: Any, network: Network, moving: Moving | None = None, *, curved: bool = False
+    ) -> "Forces":
+        """Check a potential against a network, and compile it.
+
+        Terms that see more than the outputs read them from `moving`. `curved` asks for the
+        curvature of those that run in Python.
+        """
+        terms, outputs = terms_of(potential), network.outputs
         loss = max(LOSSES.index(type(term)) if isinstance(term, LOSSES) else 0 for term in terms)
         if loss != SQUARED and network._groups[-1].activation != LINEAR:
             raise InputError(f"{potential!r} takes logits, so the network needs output='linear'")
         bands = np.concatenate([_bands(term, outputs) for term in terms])
         coherence = next((term for term in terms if isinstance(term, Coherence)), None)
-        customs = [term for term in terms if isinstance(term, Custom)]
-        squares = outputs + len(bands) + (outputs if coherence else 0) + (1 if customs else 0)
+        written = Written.of(terms, network, moving, curved)
+        squares = outputs + len(bands) + (outputs if coherence else 0) + written.residuals.size
         zeros = np.zeros(outputs)
         return cls(
             loss=loss,
@@ -103,9 +79,7 @@ class Forces(State):
             coherence=math.sqrt(coherence.strength) if coherence else 0.0,
             trace_time=coherence.time if coherence else 0.0,
             trace=zeros,
-            written=_Written(  # type: ignore[call-arg]
-                function=partial(_sum_of, customs), wanted=bool(customs), x=zeros, gradient=zeros
-            ),
+            written=written,
             slopes=np.zeros((squares, outputs)),
             residuals=np.zeros(squares),
             gradient=zeros,
@@ -132,8 +106,7 @@ class Forces(State):
     @kernel
     def evaluate(self, x: Floats, y: Floats) -> None:
         """Expand the loss at the outputs x, for labels y in which NaN is missing."""
-        self.count, self.value = 0, 0.0
-        fill(self.gradient, 0.0)
+        self.clear()
         self.show(x)
         normaliser = _log_sum_exp(x) if self.loss == SOFTMAX else 0.0
         for i in range(x.size):
@@ -145,18 +118,18 @@ class Forces(State):
                 root = 1.0
                 self.value += 0.5 * (p - y[i]) ** 2
             elif self.loss == LOGISTIC:
-                root = math.sqrt(max(p * (1.0 - p), _LEAST_VARIANCE))
+                root = math.sqrt(max(p * (1.0 - p), LEAST_CURVATURE))
                 self.value += softplus(x[i]) - y[i] * x[i]
             else:
-                root = math.sqrt(max(p, _LEAST_VARIANCE))
+                root = math.sqrt(max(p, LEAST_CURVATURE))
                 scale(slope, -root, self.shown)
                 self.value += y[i] * (normaliser - x[i])
             slope[i] += root
             self.add_square((p - y[i]) / root)
 
     @kernel
-    def add_knowledge(self, t: float, x: Floats) -> None:
-        """Add the terms that need no label to what `evaluate` found."""
+    def add_knowledge(self, x: Floats) -> None:
+        """Add the compiled terms that need no label to what `evaluate` found."""
         for k in range(len(self.bands)):
             band = self.bands[k]
             level, least, most = dot(x, band), band[-2], band[-1]
@@ -168,15 +141,43 @@ class Forces(State):
                 fill(self.slopes[self.count], 0.0)
                 self.slopes[self.count, i] = self.coherence
                 self.add_penalty(self.coherence * (x[i] - self.trace[i]))
+
+    @kernel
+    def add_written(self, t: float, x: Floats, y: Floats, fresh: bool) -> None:
+        """Add the terms that run in Python. If one fails, the gradient is NaN."""
         written = self.written
-        if written.wanted:
-            written.t = t
-            assign(written.x, x)
-            written.call()
-            residual = math.nan if written.failed else math.sqrt(2.0 * written.value)
-            if residual != 0.0:  # V is taken for half the square of something linear
-                scale(self.slopes[self.count], 1.0 / residual, written.gradient)
-                self.add_penalty(residual)
+        written.t, written.fresh = t, fresh
+        assign(written.x, x)
+        assign(written.label, y)
+        written.call()
+        if written.failed:
+            written.count, written.pulls, written.residuals[0] = 1, 0, math.nan
+        self.value += written.value
+        for k in range(written.count):
+            assign(self.slopes[self.count], written.slopes[k])
+            self.add_square(written.residuals[k])
+
+    @kernel
+    def expand(self, t: float, x: Floats, y: Floats, fresh: bool) -> None:
+        """Expand the whole potential on a row. One that is not `fresh` has only its loss."""
+        self.evaluate(x, y)
+        if self.written.has_loss:
+            self.clear()
+        if fresh and self.trace_time:
+            lasting = math.exp(-(t - self.followed) / self.trace_time)
+            combine(self.trace, self.trace, -1.0, x)
+            combine(self.trace, x, lasting, self.trace)
+            self.followed = t
+        if fresh:
+            self.add_knowledge(x)
+        if self.written.wanted:
+            self.add_written(t, x, y, fresh)
+
+    @kernel
+    def clear(self) -> None:
+        """Have no squares."""
+        self.count, self.value = 0, 0.0
+        fill(self.gradient, 0.0)
 
     @kernel
     def add_penalty(self, residual: float) -> None:

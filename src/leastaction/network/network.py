@@ -97,14 +97,24 @@ class Network:
             raise InputError(f"{inputs} inputs and {outputs} outputs exceed W's {neurons} neurons")
         _check_arcs(arcs, biases, inputs)
         hidden, last = activations.code_of(activation), activations.code_of(output)
+        codes = np.where(np.arange(neurons) < neurons - outputs, hidden, last)
+        present = np.column_stack([arcs, np.arange(neurons) >= inputs])
+        weights = np.column_stack([matrix, biases])[present]
+        return cls._of_arcs(inputs, outputs, arcs, codes, weights)
+
+    @classmethod
+    def _of_arcs(
+        cls, inputs: int, outputs: int, arcs: NDArray[np.bool_], codes: Ints, weights: Floats
+    ) -> "Network":
+        """The network with these arcs and activations, in as few groups as they allow."""
         groups: list[Group] = []
-        for j in range(inputs, neurons):
-            group = Group(1, np.flatnonzero(arcs[j]), hidden if j < neurons - outputs else last)
-            if j not in (inputs, neurons - outputs) and np.array_equal(arcs[j], arcs[j - 1]):
+        for j in range(inputs, len(arcs)):
+            group = Group(1, np.flatnonzero(arcs[j]), int(codes[j]))
+            alike = np.array_equal(arcs[j], arcs[j - 1]) and codes[j] == codes[j - 1]
+            if alike and j not in (inputs, len(arcs) - outputs):
                 group = group._replace(width=groups.pop().width + 1)
             groups.append(group)
-        present = np.column_stack([arcs, np.arange(neurons) >= inputs])
-        return cls(inputs, outputs, groups, np.column_stack([matrix, biases])[present])
+        return cls(inputs, outputs, groups, weights)
 
     @property
     def inputs(self) -> int:
@@ -145,12 +155,29 @@ class Network:
         given = checks.finite("x", x)
         if given.shape[-1:] != (self._inputs,):
             raise InputError(f"x must have {self._inputs} inputs a row, not shape {given.shape}")
-        values = np.zeros((*given.shape[:-1], self.neurons))
-        values[..., : self._inputs] = given
+        return self._neurons_at(given)[..., -self._outputs :].copy()
+
+    def _neurons_at(self, x: Floats) -> Floats:
+        """Every neuron's value, for one row of inputs or for many."""
+        values = np.zeros((*x.shape[:-1], self.neurons))
+        values[..., : self._inputs] = x
         for rows, group, block in self._blocks():
             sums = values[..., group.sources] @ block[:, :-1].T + block[:, -1]
             values[..., rows] = activations.evaluate(group.activation, sums)
-        return values[..., -self._outputs :].copy()
+        return values
+
+    def _backpropagate(self, values: Floats, by_neuron: Floats) -> Floats:
+        """A gradient on the neurons, which have these values, as a gradient on the weights."""
+        by_neuron, parts = by_neuron.copy(), []
+        for rows, group, block in reversed(list(self._blocks())):
+            delta = by_neuron[rows] * activations.slope_of(group.activation, values[rows])
+            by_neuron[group.sources] += delta @ block[:, :-1]
+            parts.append(np.outer(delta, np.append(values[group.sources], 1.0)).ravel())
+        return np.concatenate(parts[::-1])
+
+    def _fan_ins(self) -> Floats:
+        """For each weight, how many arcs lead to its neuron."""
+        return np.concatenate([np.full(g.size, float(len(g.sources))) for g in self._groups])
 
     def __repr__(self) -> str:
         hidden = self.neurons - self._inputs - self._outputs

@@ -1,6 +1,8 @@
-"""Potentials V(t, x_out): a loss on labels, and knowledge that needs none (Gori et al. 2016)."""
+"""Potentials V: a loss on labels, and knowledge that needs none (Gori et al. 2016)."""
 
+import inspect
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,20 +15,43 @@ from leastaction.native.state import Floats
 
 
 class Potential:
-    """A penalty on a network's outputs. Potentials add with `+`.
+    """What pulls on a network. Potentials add with `+`, and a function in a sum is a `Penalty`.
 
     A sum that names no loss has the squared loss. A term that needs no label acts on every row,
     with the weight of one label.
     """
 
+    _needs_torch = False
+
     @property
     def _terms(self) -> tuple["Potential", ...]:
         return (self,)
 
-    def __add__(self, other: "Potential") -> "Potential":
-        if not isinstance(other, Potential):
+    def __add__(self, other: "Potential | Callable[[Any], Any]") -> "Potential":
+        if not (isinstance(other, Potential) or callable(other)):
             return NotImplemented
-        return Sum(self._terms + other._terms)
+        return Sum(self._terms + terms_of(other))
+
+    def __radd__(self, other: Callable[[Any], Any]) -> "Potential":
+        return Sum(terms_of(other) + self._terms) if callable(other) else NotImplemented
+
+
+def terms_of(potential: Any) -> tuple[Potential, ...]:
+    """The terms of what a user gave as `potential`."""
+    if potential is None:
+        return (Squared(),)
+    if isinstance(potential, Potential):
+        return potential._terms
+    if callable(potential) and not isinstance(potential, type):
+        return (Penalty(potential),)
+    raise InputError(
+        f"potential must come from leastaction.potentials, or be a function: {potential!r}"
+    )
+
+
+def is_likelihood(potential: Any) -> bool:
+    """Whether the loss is a negative log-likelihood as it stands, with no noise to divide by."""
+    return any(isinstance(term, Logistic | Softmax | Loss) for term in terms_of(potential))
 
 
 @dataclass(frozen=True)
@@ -36,7 +61,7 @@ class Sum(Potential):
     parts: tuple[Potential, ...]
 
     def __post_init__(self) -> None:
-        for kinds, name in (LOSSES, "loss"), (Coherence, "Coherence"):
+        for kinds, name in ((*LOSSES, Loss), "loss"), (Coherence, "Coherence"):
             if sum(isinstance(part, kinds) for part in self.parts) > 1:
                 raise InputError(f"a potential can hold only one {name}: {self!r}")
 
@@ -118,8 +143,64 @@ class Coherence(Potential):
 
 
 @dataclass(frozen=True)
+class Region(Potential):
+    """`Bounds` that hold in a whole box of inputs (Gnecco, Gori, Melacci and Sanguineti 2014).
+
+    The box goes from `start` to `end`, each a number or one value an input, where None is no
+    limit. Each row tests one point of the box. Equal bounds give the box a label.
+    """
+
+    start: ArrayLike | None
+    end: ArrayLike | None
+    lower: ArrayLike | None = None
+    upper: ArrayLike | None = None
+    strength: float = 1.0
+
+    def __post_init__(self) -> None:
+        Bounds(self.lower, self.upper, self.strength)
+        if self.lower is None and self.upper is None:
+            raise InputError("a Region needs a lower or an upper bound on the outputs")
+        start, end = checks.floats("start", self.start), checks.floats("end", self.end)
+        if start.ndim and end.ndim and start.shape != end.shape:
+            raise InputError(f"start has {start.size} values, but end has {end.size}")
+        if (start > end).any() or np.isposinf(start).any() or np.isneginf(end).any():
+            raise InputError(f"the box from {start} to {end} is empty")
+
+    def _check(self, inputs: tuple[int, ...], outputs: int) -> None:
+        """Refuse a network whose inputs have another shape, or that has other outputs."""
+        corners, bounds = (self.start, self.end), (self.lower, self.upper)
+        if any(np.shape(corner) not in ((), inputs) for corner in corners):  # type: ignore[arg-type]
+            raise InputError(f"{self!r} needs corners of the inputs' shape, {inputs}")
+        if any(np.shape(bound) not in ((), (outputs,)) for bound in bounds):  # type: ignore[arg-type]
+            raise InputError(f"{self!r} needs one bound for each of the {outputs} outputs")
+
+    def _point(self, t: float, x: Floats) -> Floats:
+        """A point of the box: uniform between two limits, and else the row's own, mirrored into it.
+
+        The draw is seeded by the time, so a run that is resumed or corrected repeats it.
+        """
+        start, end = limits(self.start, self.end)
+        closed = np.isfinite(start) & np.isfinite(end)
+        draw = np.random.default_rng(np.float64(t).view(np.uint64)).random(x.shape)
+        drawn = np.where(closed, start, 0.0) * (1 - draw) + np.where(closed, end, 0.0) * draw
+        return np.where(closed, drawn, 2 * np.clip(x, start, end) - x)
+
+    def _value(self, instant: Any) -> float:
+        """V at an instant of a `leastaction.Learner`."""
+        outputs = instant.at(self._point(instant.t, instant.inputs)).outputs
+        beyond = outputs - np.clip(outputs, *limits(self.lower, self.upper))
+        return 0.5 * self.strength * float(beyond @ beyond)
+
+
+def limits(least: Any, most: Any) -> tuple[Floats, Floats]:
+    """Limits as arrays, in which an infinity is no limit."""
+    low, high = checks.floats("a limit", least), checks.floats("a limit", most)
+    return np.where(np.isnan(low), -np.inf, low), np.where(np.isnan(high), np.inf, high)
+
+
+@dataclass(frozen=True)
 class Custom(Potential):
-    """V = function(t, x_out), which must not be negative. It is called in Python.
+    """V = function(t, x_out). It is called in Python, with NumPy arrays.
 
     `gradient(t, x_out)` is ∂V/∂x_out. Left out, it is found by central differences.
     """
@@ -131,16 +212,31 @@ class Custom(Potential):
         if not callable(self.function) or not (self.gradient is None or callable(self.gradient)):
             raise InputError("a Custom potential takes functions of the time and the outputs")
 
-    def _evaluate(self, t: float, x: Floats) -> tuple[float, Floats]:
-        value = checks.positive("a Custom potential", self.function(t, x.copy()), or_zero=True)
-        if self.gradient is None:
-            steps = 6e-6 * np.maximum(np.abs(x), 1.0)
-            rises = [self.function(t, x + dx) - self.function(t, x - dx) for dx in np.diag(steps)]
-            gradient = np.ravel(rises) / (2 * steps)
-        else:
-            gradient = np.asarray(self.gradient(t, x.copy()))
-        if value is None or gradient.shape != x.shape:
+
+@dataclass(frozen=True, repr=False)
+class _OfInstant(Potential):
+    function: Callable[[Any], Any]
+
+    def __post_init__(self) -> None:
+        try:
+            with suppress(ValueError):  # a function written in C may have no signature
+                inspect.signature(self.function).bind(None)
+        except TypeError:
             raise InputError(
-                f"a Custom potential gives a number, and a gradient of {x.size} values"
-            )
-        return value, checks.finite("a Custom potential's gradient", gradient)
+                f"{self!r} must be a function of one argument, the instant; "
+                "a function of the time and the outputs goes in Custom"
+            ) from None
+
+    def _value(self, instant: Any) -> Any:
+        return self.function(instant)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({getattr(self.function, '__name__', self.function)})"
+
+
+class Penalty(_OfInstant):
+    """V = function(instant), on every row. The instant shows the whole network, but no label."""
+
+
+class Loss(_OfInstant):
+    """V = function(instant), on each label, in the place of the squared loss."""

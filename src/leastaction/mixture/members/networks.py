@@ -90,7 +90,7 @@ class Networks(NoNetworks):
         earlier = (network for network, _ in recipe.start(old_inputs, units))
         for new, old, wide, narrow in zip(members, self.members, networks, earlier, strict=True):
             weights, neurons = _places(narrow, wide)
-            new.inherit(old, np.argsort(new.net.order)[weights[old.net.order]], neurons)
+            new.inherit(old, weights, neurons)
         self.members, self.shown = members, np.ones(networks[0].inputs)
 
     @kernel

@@ -28,7 +28,13 @@ _LAWS: dict[str, type[Law]] = {
     "Green": Green,
     "Riccati": Riccati,
 }
-_TERMS = (*potential.LOSSES, potential.Bounds, potential.Balance, potential.Coherence)
+_TERMS = (
+    *potential.LOSSES,
+    potential.Bounds,
+    potential.Balance,
+    potential.Coherence,
+    potential.Region,
+)
 
 
 def law_record(law: Law) -> Record:
@@ -64,9 +70,11 @@ def network_of(record: Record) -> Network:
 
 
 def potential_record(given: potential.Potential | None) -> list[Record]:
-    terms: Any = given._terms if given else ()
+    terms: Any = potential.terms_of(given) if given else ()
     if any(type(term) not in _TERMS for term in terms):
-        raise InputError("a model file holds no code, and so no Custom potential; pickle can")
+        raise InputError(
+            "a model file holds no code, and so no Custom, Penalty or Loss; pickle can"
+        )
     return [
         {
             "name": type(term).__name__,

@@ -48,7 +48,11 @@ FIELDS: dict[type[State], dict[str, str]] = {
     ),
     Lags: _named("values", "ages", "means", "bins", "phases"),
     Bare: _named(
-        "largest", network="motion", coherence_trace="forces.trace", coherence_time="followed"
+        "largest",
+        network="motion",
+        coherence_trace="forces.trace",
+        coherence_time="forces.followed",
+        previous="forces.written.previous",
     ),
     Regression: _named("heads"),
     Classification: _named(
@@ -91,6 +95,8 @@ FIELDS: dict[type[State], dict[str, str]] = {
         "neuron_velocity",
         "started",
         multipliers="implicit.u",
+        scales="implicit.R",
+        coasted="implicit.phi",
     ),
 }
 
@@ -132,7 +138,10 @@ def restore_state(state: State, record: Record) -> None:
     for name, owner, field in saved_fields(state):
         own, value = getattr(owner, field), record[name]
         if isinstance(own, Covariance):
-            own.take(_matrices(value, np.argsort(owner.net.order)))
+            blocks = _matrices(value, np.argsort(owner.net.order))
+            own = Covariance.of(own.part, max(rows.size for rows, _ in blocks))
+            own.take(blocks)
+            setattr(owner, field, own)
         elif isinstance(own, State):
             restore_state(own, value)
         elif isinstance(own, tuple):
