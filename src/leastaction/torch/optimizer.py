@@ -1,4 +1,4 @@
-"""The dissipative law as a PyTorch optimizer. Needs the `torch` extra."""
+"""The dissipative law as a PyTorch optimizer."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -6,18 +6,15 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 from numpy.typing import ArrayLike
 from scipy.linalg import expm
 
-from leastaction import checks, extras
+from leastaction import checks
 from leastaction.errors import InputError
 from leastaction.laws import dissipative
+from leastaction.laws.characteristic import Characteristic
 from leastaction.laws.law import plain
-
-with extras.needed("torch"):
-    import torch
-
-__all__ = ["Dissipative"]
 
 _DEFAULT_LR = 0.01
 _BY_OPERATOR, _BY_ROOTS = ("operator", "damping", "mass"), ("roots", "gain")
@@ -117,6 +114,11 @@ class Dissipative(torch.optim.Optimizer):  # type: ignore[misc]
         return [parameters, *([state[name] for state in states] for name in flow.names)]
 
 
+def exponential(chi: Characteristic, gap: float) -> Any:
+    """e^{A gap}, which carries the scaled derivatives through a gap."""
+    return expm(chi.companion * min(chi.rate * gap, _FOREVER))
+
+
 class _Row(NamedTuple):
     entries: list[float]
     needs_copy: bool  # later rows read the value that this one overwrites
@@ -130,7 +132,7 @@ class _Flow:
         self.rate = chi.rate
         self.kick = float(law._gain(1.0) / chi.rate ** (chi.order - 1))
         self.names = [f"derivative_{k}" for k in range(1, chi.order)]
-        self._companion = chi.companion
+        self._chi = chi
         self.over = lru_cache(16)(self._over)
 
     def _over(self, gap: float) -> list[_Row]:
@@ -139,7 +141,7 @@ class _Flow:
         Where a row is safely inverted, later rows are rewritten to read its result, which spares
         a copy of what it overwrites.
         """
-        matrix, rows = expm(self._companion * min(self.rate * gap, _FOREVER)), []
+        matrix, rows = exponential(self._chi, gap), []
         for i, row in enumerate(matrix):
             later = matrix[i + 1 :]
             needs_copy = bool(later[:, i].any())
