@@ -163,7 +163,7 @@ def accelerating(weights):
         (V.kinetic(1, 0) - V.loss, [], "cannot be solved for its highest derivative"),
         (accelerating(V.weights), [], "highest derivative: the equations do not fix"),
         (PLAIN + b[1].diff(t, 3) ** 2, [], "derivatives up to the second"),
-        (PLAIN, [b[1].diff(t)], "no derivatives"),
+        (PLAIN, [b[1].diff(t, 2)], "no accelerations"),
         (PLAIN, [x[2] - V.y[0]], "no labels"),
         (PLAIN + V.y[0] * x[2].diff(t), [], "labels jump"),
         (PLAIN + sympy.Symbol("t") * b[1], [], "symbol t of its own"),

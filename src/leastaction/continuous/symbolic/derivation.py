@@ -16,9 +16,14 @@ class Derivation:
 
     `motion` has one equation for each neuron and then one for each weight. `constraints` has
     the network's, one a neuron, and then the further ones.
+
+    A constraint on velocities stays in the action if `variational`, and its multiplier then obeys
+    a differential equation. Otherwise it only adds the force δ ∂G/∂q̇, after d'Alembert.
     """
 
-    def __init__(self, variables: Variables, F: Expr, further: Sequence[Expr]) -> None:
+    def __init__(
+        self, variables: Variables, F: Expr, further: Sequence[Expr], variational: bool
+    ) -> None:
         self.network, self.values = variables._network, variables._values
         self.neurons, self.weights = variables._neurons, variables._weights
         self.inputs, self.labels = variables._inputs, variables._targets + variables._labelled
@@ -32,13 +37,29 @@ class Derivation:
         self.constraints += self.further
         self.weighting, lagrangian = self._unweighted(self._read("F", F, highest=2))
         self._damping = sympy.simplify(self.weighting.diff(TIME) / self.weighting)
-        ties = zip(self.multipliers, self.constraints, strict=True)
-        lagrangian -= sympy.Add(*(delta[0] * G for delta, G in ties))
-        self.motion = [self._euler_lagrange(lagrangian, q) for q in self.coordinates]
+        ties = [delta[0] * G for delta, G in zip(self.multipliers, self.constraints, strict=True)]
+        forces = [] if variational else [tie for tie in ties if self.order(tie)]
+        lagrangian -= sympy.Add(*(tie for tie in ties if tie not in forces))
+        self.motion = [
+            self._euler_lagrange(lagrangian, q) + sympy.Add(*forces).diff(q[1])
+            for q in self.coordinates
+        ]
+        self.multiplier_orders = [self.order(G) if variational else 0 for G in self.constraints]
         everything = sympy.Tuple(*self.motion, *self.constraints)
         if any(k and jet in self.labels for jet, k in self.jets.within(everything)):
             raise InputError("F ties a label to a derivative, but labels jump and have none")
         self.parameters = sorted(everything.free_symbols - {TIME, *self.jets.places}, key=str)
+
+    def order(self, G: Expr) -> int:
+        """1 for a constraint on velocities, and 0 for one on positions."""
+        return max((k for jet, k in self.jets.within(G) if self.movers(jet)), default=0)
+
+    def movers(self, jet: Jet) -> set[Jet]:
+        """The weights on which a neuron or a weight depends."""
+        if jet not in self.neurons:
+            return {jet} & set(self.weights)
+        value = self.values[self.neurons.index(jet)]
+        return {w for source, _ in self.jets.within(value) for w in self.movers(source)}
 
     def _read(self, name: str, given: Expr, highest: int) -> Expr:
         if not isinstance(given, sympy.Expr) or given.is_Matrix:
@@ -57,7 +78,11 @@ class Derivation:
                 raise InputError(f"{name} holds {function}, which is not among these Variables")
         orders = [k for _, k in self.jets.within(expression)]
         if max(orders, default=0) > highest or expression.has(sympy.Derivative):
-            allowed = "derivatives up to the second" if highest else "no derivatives"
+            allowed = (
+                "derivatives up to the second"
+                if highest > 1
+                else "velocities, but no accelerations"
+            )
             raise InputError(f"{name} may hold {allowed}")
         return expression
 
@@ -66,10 +91,13 @@ class Derivation:
         if isinstance(given, bool):
             raise InputError(f"{name} is {given}; in place of a == b, write a - b or Eq(a, b)")
         G = given.lhs - given.rhs if isinstance(given, sympy.Eq) else given
-        G = self._read(name, G, highest=0)
+        G = self._read(name, G, highest=1)
         if any(jet in self.labels for jet, _ in self.jets.within(G)):
             raise InputError(f"{name} may hold t, neurons and weights, but no labels, which jump")
-        return G
+        if self.order(G):
+            return G
+        # The signal sets an input's velocity, so a constraint with no other is one on positions.
+        return G.xreplace({x[1]: e[1] for x, e in zip(self.neurons, self.inputs, strict=False)})
 
     def _unweighted(self, F: Expr) -> tuple[Expr, Expr]:
         """ϖ, the positive function of time that multiplies F's highest derivative, and F/ϖ."""

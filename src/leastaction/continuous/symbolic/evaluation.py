@@ -1,13 +1,14 @@
 """The equations as numbers, solved for the weights' highest derivatives and the multipliers.
 
-The state is the weights with their lower derivatives. The neurons and their derivatives follow
-from the network, so its constraints hold to rounding. The equations are affine in the unknowns,
-so evaluating them once with the unknowns set to i times the identity gives, with no cancellation,
-the constant term as the real part and the matrix as the imaginary part.
+The unknowns are the highest derivative of each weight and of each multiplier, which for most
+multipliers is the 0th. The state is all their lower derivatives. The neurons and their derivatives
+follow from the network, so its constraints hold to rounding. The equations are affine in the
+unknowns, so evaluating them once with the unknowns set to i times the identity gives, with no
+cancellation, the constant term as the real part and the matrix as the imaginary part.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ import sympy
 from numpy.typing import NDArray
 
 from leastaction.continuous.symbolic.derivation import Derivation
-from leastaction.continuous.symbolic.jets import HIGHEST, TIME, Expr, Jet
+from leastaction.continuous.symbolic.jets import HIGHEST, TIME, Expr
 from leastaction.errors import InputError
 from leastaction.native.state import Floats
 
@@ -31,57 +32,72 @@ class Moment(NamedTuple):
 
 
 class Evaluation:
-    """A derivation, compiled. `weights` always has one row a derivative and one column a weight."""
+    """A derivation, compiled.
 
-    def __init__(self, derivation: Derivation, orders: list[int]) -> None:
+    A `table` has one row a derivative, and one column for each weight and then each multiplier.
+    """
+
+    def __init__(self, derivation: Derivation, weight_orders: list[int]) -> None:
         self.derivation = d = derivation
-        self.orders = np.array(orders)
+        self.columns = d.weights + d.multipliers
+        self.orders = np.array(weight_orders + d.multiplier_orders)
         self.is_state = np.arange(HIGHEST + 1)[:, None] < self.orders
         self._recovery = sympy.Dummy()
-        self._series = [d.jets.rates(G, self._depth(G)) for G in d.further]
-        self.depths = np.array([len(series) - 1 for series in self._series], dtype=int)
-        equations = d.motion + [self._stabilised(series) for series in self._series]
+        rates = [d.jets.rates(G, self._depth(G)) for G in d.further]
+        equations = d.motion + [self._stabilised(series) for series in rates]
         held = d.jets.within(sympy.Tuple(*equations))
-        self.input_order = max((k for jet, k in held if d.inputs and jet in d.neurons), default=0)
+        driven = d.inputs + d.neurons if d.inputs else []
+        self.input_order = max((k for jet, k in held if jet in driven), default=0)
         self._equations = self._compile(equations)
         self._positions = self._compile([x[0] for x in d.neurons] + d.constraints)
+        self.constraint_orders = np.array([d.order(G) for G in d.further], dtype=int)
+        pairs = list(zip(self.constraint_orders, rates, strict=True))
+        levels = [dict(enumerate(series[:-1], order)) for order, series in pairs]
+        self.binds = np.array([[k in level for level in levels] for k in range(HIGHEST)], bool)
+        """Whether each further constraint restricts each derivative in the state."""
         self._levels = [
-            self._compile([series[k] if k < len(series) else 0 for series in self._series])
-            for k in range(max(self.depths.max(initial=0), 2))
+            self._compile([level[k] for level in levels if k in level]) for k in range(HIGHEST)
         ]
+        self._rates = {
+            k: self._compile([series[1] for order, series in pairs if order == k])
+            for k in set(self.constraint_orders.tolist())
+        }
 
-    def linear_system(self, moment: Moment, weights: Floats) -> tuple[Floats, Floats]:
-        """A and b in A u = b, where u is each weight's highest derivative and then δ."""
-        count = len(self.orders)
-        unknowns = 1j * np.eye(count + len(self.derivation.multipliers))
-        filled: list[list[Any]] = [list(row) for row in weights]
+    def linear_system(self, moment: Moment, table: Floats) -> tuple[Floats, Floats]:
+        """A and b in A u = b, where u is each column's highest derivative."""
+        unknowns = 1j * np.eye(len(self.columns))
+        filled: list[list[Any]] = [list(row) for row in table]
         for i, order in enumerate(self.orders):
             filled[order][i] = unknowns[i]
-        rows = _stacked(self._equations(*moment, filled, unknowns[count:]), len(unknowns))
+        rows = _stacked(self._equations(*moment, filled), len(unknowns))
         return rows.imag, -rows.real[:, 0]
 
-    def positions(self, moment: Moment, weights: Floats) -> Floats:
+    def positions(self, moment: Moment, table: Floats) -> Floats:
         """The neurons, and then the value of every constraint."""
-        return np.array(self._call(self._positions, moment, weights), dtype=float)
+        return np.array(self._positions(*moment, table), dtype=float)
 
-    def violations(self, moment: Moment, weights: Floats, level: int) -> Floats:
-        """The further constraints' derivatives of order `level`."""
-        return np.array(self._call(self._levels[level], moment, weights), dtype=float)
+    def violations(self, moment: Moment, table: Floats, level: int) -> Floats:
+        """The constraints that bind the weights' derivative `level`, differentiated to hold it."""
+        return np.array(self._levels[level](*moment, table), dtype=float)
 
-    def gradients(self, moment: Moment, weights: Floats) -> Floats:
-        """The further constraints' gradients in the weights, with the neurons following them."""
-        count = len(self.orders)
-        moving = [weights[0], 1j * np.eye(count), *weights[2:]]
-        return _stacked(self._call(self._levels[1], moment, moving), count).imag
+    def gradients(self, moment: Moment, table: Floats) -> Floats:
+        """Each further constraint's gradient in the weights, or in their velocities if it has any.
 
-    def _call(self, function: Callable[..., Any], moment: Moment, weights: Any) -> Any:
-        return function(*moment, weights, np.zeros(len(self.derivation.multipliers)))
+        The neurons follow the weights. A constraint's rate is affine in the next derivative, with
+        this gradient as its slope.
+        """
+        count = len(self.derivation.weights)
+        gradients = np.empty((len(self.constraint_orders), count))
+        for k, rates in self._rates.items():
+            moving = [*table[: k + 1], 1j * np.eye(len(self.columns), count), *table[k + 2 :]]
+            gradients[self.constraint_orders == k] = _stacked(rates(*moment, moving), count).imag
+        return gradients
 
     def _depth(self, G: Expr) -> int:
         """How often to differentiate a constraint before a highest derivative appears in it."""
-        d = self.derivation
-        moved = {w for jet, _ in d.jets.within(G) for w in movers(d, jet)}
-        return min((int(self.orders[d.weights.index(w)]) for w in moved), default=1)
+        d, orders = self.derivation, dict(zip(self.columns, self.orders.tolist(), strict=True))
+        gaps = (orders[w] - k for jet, k in d.jets.within(G) for w in d.movers(jet))
+        return min(gaps, default=1)
 
     def _stabilised(self, series: list[Expr]) -> Expr:
         """(d/dt + recovery)ⁿ G, after Baumgarte (1972)."""
@@ -105,20 +121,11 @@ class Evaluation:
             shared, (short,) = sympy.cse([value], fresh)
             program += [*shared, (symbol, short)]
         shared, results = sympy.cse(list(targets), fresh)
-        inputs, weights = (
-            [[q[k] for q in jets] for k in range(HIGHEST + 1)] for jets in (d.inputs, d.weights)
+        inputs, table = (
+            [[q[k] for q in jets] for k in range(HIGHEST + 1)] for jets in (d.inputs, self.columns)
         )
-        labels, multipliers = ([q[0] for q in jets] for jets in (d.labels, d.multipliers))
-        arguments = [TIME, inputs, labels, d.parameters, self._recovery, weights, multipliers]
+        arguments = [TIME, inputs, [q[0] for q in d.labels], d.parameters, self._recovery, table]
         return _function(arguments, program + shared, results)
-
-
-def movers(derivation: Derivation, jet: Jet) -> set[Jet]:
-    """The weights on which a neuron or a weight depends."""
-    if jet not in derivation.neurons:
-        return {jet} & set(derivation.weights)
-    value = derivation.values[derivation.neurons.index(jet)]
-    return {w for source, _ in derivation.jets.within(value) for w in movers(derivation, source)}
 
 
 def _function(arguments: list[Any], program: list[tuple[Expr, Expr]], results: list[Expr]) -> Any:

@@ -7,6 +7,8 @@ from typing import Any, TypeAlias
 
 import sympy
 
+from leastaction.errors import InputError
+
 Expr: TypeAlias = Any  # SymPy ships no types
 
 HIGHEST = 4  # second derivatives in an action give fourth derivatives in its equations
@@ -29,6 +31,8 @@ class Jet:
         ]
 
     def __getitem__(self, k: int) -> Expr:
+        if k > HIGHEST:
+            raise InputError(f"the equations would need a derivative of {self.name} above the 4th")
         return self.symbols[k]
 
 

@@ -46,13 +46,13 @@ class Motion:
         self._start = self._end = self._now = 0.0
         self._evaluations = 0
 
-    def through(self, edges: list[float], times: Floats) -> Trajectory:
-        """The motion at the times."""
+    def through(self, edges: list[float], times: Floats, velocities: Floats) -> Trajectory:
+        """The motion at the times, from the velocities nearest to these that are allowed."""
         evaluation, network = self._evaluation, self._evaluation.derivation.network
         rows: list[Floats] = []
         with np.errstate(all="ignore"):
             self._start, self._end = edges[:2]
-            z = consistent_start(evaluation, self._moment(0.0))[evaluation.is_state]
+            z = consistent_start(evaluation, self._moment(0.0), velocities)[evaluation.is_state]
             for start, end, since in schedule.stretches(edges, times):
                 self._start, self._end = start, end
                 stops = np.unique([*since, self._end - self._start])
@@ -86,30 +86,28 @@ class Motion:
                 "LSODA used up max_evaluations before the next switch. The motion may be running "
                 "away or nearly singular, or the signal may not be smooth"
             )
-        weights, _ = self._solved(self._moment(s), z)
-        return weights[1:][self._evaluation.is_state[:-1]]
+        return self._solved(self._moment(s), z)[1:][self._evaluation.is_state[:-1]]
 
     def _record(self, s: float, z: Floats) -> Floats:
         moment = self._moment(s)
-        weights, multipliers = self._solved(moment, z)
-        return np.concatenate(
-            [weights[0], self._evaluation.positions(moment, weights), multipliers]
-        )
+        table = self._solved(moment, z)
+        weights, multipliers = np.split(table[0], [len(self._evaluation.derivation.weights)])
+        return np.concatenate([weights, self._evaluation.positions(moment, table), multipliers])
 
-    def _solved(self, moment: Moment, z: Floats) -> tuple[Floats, Floats]:
-        """The weights with all their derivatives, the highest included, and the multipliers."""
-        evaluation, count = self._evaluation, len(self._evaluation.orders)
-        weights: Floats = np.zeros(evaluation.is_state.shape)
-        weights[evaluation.is_state] = z
+    def _solved(self, moment: Moment, z: Floats) -> Floats:
+        """The weights and the multipliers with all their derivatives, the highest included."""
+        evaluation = self._evaluation
+        table: Floats = np.zeros(evaluation.is_state.shape)
+        table[evaluation.is_state] = z
         try:
-            unknowns = np.linalg.solve(*evaluation.linear_system(moment, weights)).astype(float)
+            unknowns = np.linalg.solve(*evaluation.linear_system(moment, table)).astype(float)
         except np.linalg.LinAlgError:
-            cause = fault(evaluation, moment, weights)
+            cause = fault(evaluation, moment, table)
             raise self._failure(cause or "the equations became singular") from None
         if not np.abs(unknowns).max() < _HUGE:
             raise self._failure("the motion diverged, or left the region where F is finite")
-        weights[evaluation.orders, np.arange(count)] = unknowns[:count]
-        return weights, unknowns[count:]
+        table[evaluation.orders, np.arange(len(unknowns))] = unknowns
+        return table
 
     def _moment(self, s: float) -> Moment:
         earliest, latest = schedule.interior(self._start, self._end)

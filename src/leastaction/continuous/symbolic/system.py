@@ -30,25 +30,37 @@ class System:
     Args:
         variables: the network's.
         F: an expression in t, the neurons, the weights, their first two derivatives and the labels.
-        constraints: expressions in t, the neurons and the weights that must vanish, or `sympy.Eq`s.
+        constraints: expressions that must vanish, or `sympy.Eq`s, in t, the neurons, the weights
+            and their velocities.
+        variational: whether a constraint on velocities gives the equations of stationary action
+            (vakonomic) or, if False, d'Alembert's. Constraints on positions are the same in both.
 
     Raises:
         InputError: the constraints are dependent, or the equations do not fix the motion.
     """
 
-    def __init__(self, variables: Variables, F: Expr, constraints: Iterable[Expr] = ()) -> None:
+    def __init__(
+        self,
+        variables: Variables,
+        F: Expr,
+        constraints: Iterable[Expr] = (),
+        *,
+        variational: bool = True,
+    ) -> None:
         if not isinstance(variables, Variables):
             raise InputError(f"System takes Variables(network) first, not {variables!r}")
         if not isinstance(constraints, Iterable):
             raise InputError("constraints must be a list, even of one")
+        if not isinstance(variational, bool | np.bool_):
+            raise InputError(f"variational must be True or False, not {variational!r}")
         given = [F, *constraints]
-        self._derivation = d = Derivation(variables, F, given[1:])
+        self._derivation = d = Derivation(variables, F, given[1:], variational)
         self._names = {str(s) for part in given for s in part.free_symbols - {variables.t}}
         applied = sympy.Tuple(*(d.jets.plain(part) for part in given)).atoms(AppliedUndef)
         self._abstract = sorted({f.func for f in applied}, key=str)
         if self._abstract:
             F, *further = (_with_stand_ins(part, self._abstract) for part in given)
-            d = Derivation(variables, F, further)
+            d = Derivation(variables, F, further, variational)
         self._evaluation = Evaluation(d, weight_orders(d))
         check_anywhere(self._evaluation)
 
@@ -83,18 +95,21 @@ class System:
         until: float,
         *,
         parameters: Mapping[Expr, float] | None = None,
+        velocities: ArrayLike = 0.0,
         times: ArrayLike | None = None,
         rtol: float = 1e-9,
         atol: float = 1e-9,
         step: float = 0.01,
         max_evaluations: int = 200_000,
     ) -> Trajectory:
-        """Integrate with LSODA from the network's weights at rest, moved onto the constraints.
+        """Integrate with LSODA from the network's weights, moved onto the constraints.
 
         Args:
             signal: the inputs and the target.
             until: the last time.
             parameters: a number for each free symbol, given by the symbol or by its name.
+            velocities: the weights' at the start, as one number or one a weight. They too are
+                moved onto the constraints.
             times: the rising times to report. The default is 1,001, evenly spaced.
             rtol: the solver's relative tolerance.
             atol: its absolute tolerance.
@@ -116,7 +131,8 @@ class System:
             signal._check_derivatives(self._derivation.network.inputs, edges[-1])
         budget = checks.whole("max_evaluations", max_evaluations, 1)
         motion = Motion(self._evaluation, surroundings, rtol, atol, budget)
-        return motion.through(edges, schedule.reported(times, edges[0], edges[-1]))
+        reported = schedule.reported(times, edges[0], edges[-1])
+        return motion.through(edges, reported, self._velocities(velocities))
 
     def __repr__(self) -> str:
         d = self._derivation
@@ -125,6 +141,15 @@ class System:
 
     def _repr_latex_(self) -> str:
         return f"$${self.latex()}$$"
+
+    def _velocities(self, given: ArrayLike) -> Floats:
+        velocities, count = checks.finite("velocities", given), len(self._derivation.weights)
+        if velocities.shape not in ((), (count,)):
+            raise InputError(
+                f"velocities must be one number or one for each of the {count} weights, "
+                f"but has shape {velocities.shape}"
+            )
+        return np.full(count, velocities)
 
     def _values(self, parameters: Mapping[Expr, float]) -> Floats:
         if not isinstance(parameters, Mapping):
