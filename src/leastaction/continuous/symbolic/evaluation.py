@@ -20,6 +20,8 @@ from leastaction.continuous.symbolic.jets import HIGHEST, TIME, Expr
 from leastaction.errors import InputError
 from leastaction.native.state import Floats
 
+_RECOVERIES = 100  # how many times in a run a further constraint's error shrinks by e
+
 
 class Moment(NamedTuple):
     """All that the equations take besides the weights."""
@@ -28,7 +30,7 @@ class Moment(NamedTuple):
     inputs: Floats  # one row a derivative, from the 0th to the 4th
     labels: Floats  # the targets, and then whether each is there
     parameters: Floats
-    recovery: float  # the rate at which a further constraint's error dies out
+    duration: float  # of the run, which sets how fast a further constraint's error dies out
 
 
 class Evaluation:
@@ -42,7 +44,7 @@ class Evaluation:
         self.columns = d.weights + d.multipliers
         self.orders = np.array(weight_orders + d.multiplier_orders)
         self.is_state = np.arange(HIGHEST + 1)[:, None] < self.orders
-        self._recovery = sympy.Dummy()
+        self._duration = sympy.Dummy()
         rates = [d.jets.rates(G, self._depth(G)) for G in d.further]
         equations = d.motion + [self._stabilised(series) for series in rates]
         held = d.jets.within(sympy.Tuple(*equations))
@@ -100,9 +102,13 @@ class Evaluation:
         return min(gaps, default=1)
 
     def _stabilised(self, series: list[Expr]) -> Expr:
-        """(d/dt + recovery)ⁿ G, after Baumgarte (1972)."""
+        """(d/dt + r)ⁿ G, after Baumgarte (1972).
+
+        rⁿ multiplies the solver's error in G, so beyond n = 2 it is kept from growing with n.
+        """
         n = len(series) - 1
-        return sum(math.comb(n, k) * self._recovery ** (n - k) * G for k, G in enumerate(series))
+        r = _RECOVERIES ** min(1, 2 / n) / self._duration
+        return sum(math.comb(n, k) * r ** (n - k) * G for k, G in enumerate(series))
 
     def _compile(self, expressions: Sequence[Expr]) -> Any:
         d, targets = self.derivation, sympy.Tuple(*expressions)
@@ -124,7 +130,7 @@ class Evaluation:
         inputs, table = (
             [[q[k] for q in jets] for k in range(HIGHEST + 1)] for jets in (d.inputs, self.columns)
         )
-        arguments = [TIME, inputs, [q[0] for q in d.labels], d.parameters, self._recovery, table]
+        arguments = [TIME, inputs, [q[0] for q in d.labels], d.parameters, self._duration, table]
         return _function(arguments, program + shared, results)
 
 

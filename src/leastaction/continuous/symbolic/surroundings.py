@@ -10,8 +10,6 @@ from leastaction.continuous.symbolic.jets import HIGHEST
 from leastaction.errors import InputError
 from leastaction.native.state import Floats
 
-_RECOVERIES = 100  # how many times in a run a further constraint's error shrinks by e
-
 
 class Surroundings:
     """The inputs with the derivatives that the equations hold, the labels and the parameters."""
@@ -26,7 +24,7 @@ class Surroundings:
     ) -> None:
         network = evaluation.derivation.network
         self._inputs, self._outputs = network.inputs, network.outputs
-        self._signal, self._parameters, self._recovery = signal, parameters, _RECOVERIES / duration
+        self._signal, self._parameters, self._duration = signal, parameters, duration
         self._bend = Signal.from_function(lambda t: signal._jet(t, self._inputs)[2], step=step)
         self._is_deep = evaluation.input_order > 2
         if self._is_deep and signal._kind == SAMPLES:
@@ -45,4 +43,4 @@ class Surroundings:
         if np.isinf(label).any():
             raise InputError(f"the signal's target at t = {t:g} must be finite, or NaN if missing")
         labels = np.concatenate([np.nan_to_num(label), ~np.isnan(label)])
-        return Moment(np.float64(t), inputs, labels, self._parameters, self._recovery)
+        return Moment(np.float64(t), inputs, labels, self._parameters, self._duration)
