@@ -6,6 +6,8 @@ from numpy.typing import NDArray
 
 from leastaction.native.state import Floats
 
+STATUSES = "ok", "untrained", "stopped", "missing", "frozen", "novel", "stale"
+
 
 class Answers(NamedTuple):
     """One row for each row given: a column a target for regression, or a class.
@@ -20,3 +22,5 @@ class Answers(NamedTuple):
     lower: Floats | None = None
     upper: Floats | None = None
     probabilities: Floats | None = None
+    status: NDArray[Any] | None = None  # one of `STATUSES` for each row
+    reason: NDArray[Any] | None = None  # in words, and empty for a row that is ok
