@@ -4,7 +4,16 @@ import numpy as np
 import pytest
 
 import leastaction as la
-from leastaction.papers.xor import Experiment, diagrams, published, reproduce, tables
+from leastaction.papers.xor import (
+    Experiment,
+    decisions,
+    diagrams,
+    drift,
+    dynamics,
+    published,
+    reproduce,
+    tables,
+)
 from leastaction.papers.xor.euler import euler_path
 from leastaction.papers.xor.experiment import CORNERS, baseline, disc_points, rows, score
 from leastaction.papers.xor.results import Row
@@ -100,6 +109,32 @@ def test_what_simulate_refuses_is_refused_before_any_table(tmp_path):
     kinked = Experiment(la.Network.layered([2, 2, 1], activation="relu"))
     with pytest.raises(ValueError, match=r"(?i)relu"):
         reproduce(tmp_path, 1, lambda *stage: pytest.fail(str(stage)), experiment=kinked)
+
+
+def test_runs_are_ranked_by_loss_without_the_diverged():
+    runs = np.array([0.5, math.nan, 0.1, 2.0, 0.3, 0.2])[:, None] * np.ones(4)
+    assert decisions.ranked(Row((0.8,), [], runs)) == {"Best": 2, "Median": 4, "Worst": 3}
+    with pytest.raises(la.DivergenceError):
+        decisions.ranked(Row((0.8,), [], runs[1:2]))
+
+
+def test_weights_have_settled_only_after_their_last_swing():
+    t = np.arange(0, 260, 0.5)
+    swings = np.sin(t)[:, None]
+    assert dynamics.settled(t, swings) is None
+    assert dynamics.settled(t, 0 * swings) == 0
+    assert dynamics.settled(t, swings * (abs(t - 60) < 9)[:, None]) == pytest.approx(24 * math.pi)
+
+
+def test_restarts_change_the_solvers_error_but_not_the_motion():
+    *_, longer, restarted = drift.trials(20.0, slow=True)
+    assert longer.until * drift.first_speed() == pytest.approx(0.030, abs=5e-4)
+    anew, straight = (
+        drift.violation(Experiment(), (trial, 0))[-1]
+        for trial in (restarted, restarted._replace(restarts=False))
+    )
+    assert anew != straight
+    assert anew == pytest.approx(straight, abs=1e-4)
 
 
 def test_weights_are_named_in_their_order():

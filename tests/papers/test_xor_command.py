@@ -1,3 +1,5 @@
+import re
+
 import pandas as pd
 import pytest
 from typer.testing import CliRunner
@@ -22,10 +24,24 @@ def test_the_command_shows_progress_and_prints_its_page(run):
 def test_the_page_holds_all_nine_figures_and_owns_up_to_the_fit(run):
     _, out = run
     html = (out / "index.html").read_text("utf-8")
-    assert {file.name for file in out.glob("*.png")} == {f"figure-{n}.png" for n in range(1, 10)}
-    assert html.count("data:image/png") == 9
+    names = {f"figure-{n}" for n in range(1, 10)}
+    assert {file.stem for file in out.glob("*.png")} == names | {"drift"}
+    assert html.count("data:image/png") == 10
     assert "used Table I to infer them" in html
     assert "changes the experiment" not in html
+
+
+def test_each_figure_follows_what_the_paper_says_of_it(run):
+    html = (run[1] / "index.html").read_text("utf-8")
+    pairs = re.findall(r"<p>In the paper&#39;s Fig. (\d), .*</p>\n<figure id=.figure-(\d)", html)
+    assert pairs == [(n, n) for n in "123456789"]
+    assert len(re.findall("<figcaption>.*The weights settle by", html)) == 2
+
+
+def test_the_drift_is_the_ramps_and_the_solvers_and_nothing_else(run):
+    drift = pd.read_csv(run[1] / "drift.csv", index_col="Run")["Mean"]
+    assert drift["tolerance 1e-11"] == pytest.approx(4.82e-6 * 2000, rel=0.01)
+    assert drift["tolerance 1e-11, consistent start"] < 1e-4
 
 
 def test_the_tables_are_numbers_beside_the_papers(run):

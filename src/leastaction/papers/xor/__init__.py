@@ -11,13 +11,20 @@ from leastaction import checks
 from leastaction.errors import DivergenceError
 from leastaction.papers import output
 from leastaction.papers.parallel import Progress, silent, spread
-from leastaction.papers.xor import diagrams, dynamics, page, published, results, tables
-from leastaction.papers.xor.experiment import SPACING, Experiment, baseline
+from leastaction.papers.xor import (
+    decisions,
+    diagrams,
+    drift,
+    dynamics,
+    page,
+    published,
+    results,
+    tables,
+)
+from leastaction.papers.xor.experiment import SPACING, Experiment
 from leastaction.report.page import Picture
 
 __all__ = ["Experiment", "reproduce"]
-
-_FIFTH = 4  # the row of Table II that Figs. 7 and 8 show
 
 
 def reproduce(
@@ -42,10 +49,11 @@ def reproduce(
         page.LITERAL: results.table_2_solved(experiment, solved, progress, literal=True),
         page.STABILISED: results.table_2_solved(experiment, solved, progress, literal=False),
     }
-    losses = np.nan_to_num(methods[page.STABILISED][_FIFTH].runs[:, 1], nan=np.inf)
-    figures = _figures(experiment, int(np.argmin(losses)), progress)
+    rival = baselines[list(published.TABLE_1).index(decisions.RATE)]
+    figures = _figures(experiment, methods[page.STABILISED][decisions.FIFTH], rival, progress)
+    drifts = drift.section(experiment, methods[page.LITERAL], progress)
     data = [tables.numbers("table-1", {"SGD": baselines}), tables.numbers("table-2", methods)]
-    return output.write(page.page(experiment, baselines, methods, figures), Path(out), data)
+    return output.write(page.page(experiment, baselines, methods, figures, drifts), Path(out), data)
 
 
 def _check_solvable(experiment: Experiment) -> None:
@@ -54,7 +62,9 @@ def _check_solvable(experiment: Experiment) -> None:
         experiment._solved(experiment.law(*published.TABLE_2[0].masses), 0, np.array([SPACING]))
 
 
-def _figures(experiment: Experiment, best_seed: int, progress: Progress) -> list[Picture | str]:
+def _figures(
+    experiment: Experiment, second: results.Row, rival: results.Row, progress: Progress
+) -> list[Picture | str]:
     drawings: list[Callable[[], Picture]] = [
         diagrams.constraint,
         diagrams.trajectory,
@@ -62,8 +72,8 @@ def _figures(experiment: Experiment, best_seed: int, progress: Progress) -> list
         partial(dynamics.first_order_and_baseline, experiment),
         partial(dynamics.second_and_first_order, experiment),
         partial(dynamics.ramp, experiment),
-        partial(_second_order_regions, experiment, best_seed),
-        partial(_baseline_regions, experiment, best_seed),
+        partial(decisions.second_order, experiment, second),
+        partial(decisions.first_order, experiment, rival),
         partial(dynamics.configurations, experiment),
     ]
     return spread(_draw, enumerate(drawings, 1), "Figures", progress)
@@ -76,19 +86,3 @@ def _draw(job: tuple[int, Callable[[], Picture]]) -> Picture | str:
         return drawing()
     except DivergenceError as error:
         return f"Fig. {number} could not be drawn: {error}"
-
-
-def _second_order_regions(experiment: Experiment, seed: int) -> Picture:
-    masses = published.TABLE_2[_FIFTH].masses
-    path = experiment._solved(experiment.law(*masses), seed, np.array([0.0, experiment.until]))
-    caption = (
-        f"The second-order model's decision regions at {masses}. This is seed {seed}, which has "
-        "the least Loss among the stabilised LSODA runs of that row of Table II."
-    )
-    return diagrams.regions(7, path.network, caption)
-
-
-def _baseline_regions(experiment: Experiment, seed: int) -> Picture:
-    rate = published.TABLE_2[_FIFTH].rate
-    caption = f"The baseline's decision regions at η = {rate}, from the same starting weights."
-    return diagrams.regions(8, experiment._sampled(baseline(rate), seed), caption)

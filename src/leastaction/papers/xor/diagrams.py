@@ -1,5 +1,6 @@
 """The figures of the task and of what was learned: Figs. 1 to 3, 7 and 8."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -64,7 +65,8 @@ def trajectory() -> Picture:
 def architecture(network: Network) -> Picture:
     arcs = _arcs(network)
     places = _places(network, arcs)
-    figure, (axes,) = canvas(width=7, height=3.2)
+    tallest = min(np.unique(places[:, 0], return_counts=True)[1].max(), 16)
+    figure, (axes,) = canvas(width=7, height=max(3.6, 1.2 * tallest))
     for j, k in arcs:
         bend = 0.0 if places[j, 0] - places[k, 0] == 1 else 0.25
         arrow = {"arrowstyle": "-|>", "color": GREY, "shrinkA": 17, "shrinkB": 17}
@@ -79,24 +81,32 @@ def architecture(network: Network) -> Picture:
         is_input = j < network.inputs
         axes.plot(x, y, "s" if is_input else "o", ms=30, color=FAINT, markeredgecolor=INK)
         axes.text(x, y, str(j), ha="center", va="center")
+        if not is_input:
+            _draw_bias(axes, j, x, y)
     axes.text(-0.2, places[0, 1], "e⁰(t) →", ha="right", va="center")
     axes.text(-0.2, places[1, 1], "e¹(t) →", ha="right", va="center")
     axes.text(places[-1, 0] + 0.2, places[-1, 1], "← y(t)", va="center")
     axes.set(xlim=(-0.7, places[:, 0].max() + 0.7), ylim=(0, 1))
     axes.set_axis_off()
-    return picture("figure-3", "Fig. 3. The network. Each round neuron also has a bias.", figure)
+    caption = "Fig. 3. The network. Each round neuron has a bias, an arc from the constant 1."
+    return picture("figure-3", caption, figure)
 
 
-def regions(number: int, network: Network, caption: str) -> Picture:
+def regions(number: int, networks: Mapping[str, Network], caption: str) -> Picture:
+    """A panel for each title and its network."""
     side = np.linspace(-0.3, 1.3, 161)
-    outputs = network(np.stack(np.meshgrid(side, side), axis=-1))[..., 0]
-    figure, (axes,) = canvas(width=5.4, height=4.4)
-    shades = axes.pcolormesh(side, side, outputs, cmap=_OUTPUTS, vmin=-1, vmax=1)
-    if outputs.min() < 0 < outputs.max():
-        axes.contour(side, side, outputs, [0.0], colors=INK, linewidths=1.2)
-    _draw_discs(axes)
-    figure.colorbar(shades, label="output", ticks=[-1, 0, 1])
-    axes.set_title("Acc {:.2f}, Loss {:.3f}, Acc2 {:.3f}, Loss2 {:.3f}".format(*score(network)))
+    figure, panels = canvas(1, len(networks), height=3.7, sharey=True)
+    for axes, (title, network) in zip(panels, networks.items(), strict=True):
+        outputs = network(np.stack(np.meshgrid(side, side), axis=-1))[..., 0]
+        shades = axes.pcolormesh(side, side, outputs, cmap=_OUTPUTS, vmin=-1, vmax=1)
+        if outputs.min() < 0 < outputs.max():
+            axes.contour(side, side, outputs, [0.0], colors=INK, linewidths=1.2)
+        axes.add_patch(Circle((0.5, 0.5), np.sqrt(0.5), fill=False, color=INK, ls="--", lw=0.6))
+        _draw_discs(axes)
+        _, loss, on_discs, _ = score(network)
+        axes.set_title(f"{title}\nLoss {loss:.2g}, Acc2 {on_discs:.3f}")
+        axes.label_outer()
+    figure.colorbar(shades, ax=panels, label="output", ticks=[-1, 0, 1], shrink=0.8)
     return picture(f"figure-{number}", f"Fig. {number}. {caption}", figure)
 
 
@@ -105,8 +115,20 @@ def weight_names(network: Network) -> list[str]:
     arcs, names = _arcs(network), []
     for neuron in range(network.inputs, network.neurons):
         names += [_arc_name(j, k) for j, k in arcs if j == neuron]
-        names.append(f"b{neuron}".translate(_LOWERED))
+        names.append(_bias_name(neuron))
     return names
+
+
+def _bias_name(j: int) -> str:
+    return f"b{j}".translate(_LOWERED)
+
+
+def _draw_bias(axes: Axes, j: int, x: float, y: float) -> None:
+    arrow = {"arrowstyle": "-|>", "color": BLUE, "shrinkB": 16}
+    box = {"boxstyle": "square,pad=0.2", "facecolor": "white", "edgecolor": BLUE}
+    at: dict[str, Any] = {"textcoords": "offset points", "va": "center", "color": BLUE}
+    axes.annotate("1", (x, y), (0, 48), ha="center", arrowprops=arrow, bbox=box, **at)
+    axes.annotate(_bias_name(j), (x, y), (6, 30), **at)
 
 
 def _arc_name(j: int, k: int) -> str:

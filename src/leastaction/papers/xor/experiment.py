@@ -7,6 +7,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from leastaction import checks, signals
 from leastaction.continuous.path import Path
@@ -79,17 +80,27 @@ class Experiment:
             weights.append(learner.network.weights)
         return np.array(times), np.array(weights)
 
-    def _solved(self, law: Law, seed: int, times: Floats, **options: Any) -> Path:
-        """The law in continuous time, by LSODA at the paper's tolerance."""
+    def _solved(
+        self,
+        law: Law,
+        seed: int,
+        times: Floats,
+        tolerance: float = TOLERANCE,
+        restarts: ArrayLike = (),
+        **options: Any,
+    ) -> Path:
+        """The law in continuous time, by LSODA. It starts anew at each switch and restart."""
+        signal = signals.xor(times[-1])
+        signal._switches = np.union1d(signal.switches, restarts)
         return simulate(
             self._start(seed),
             law,
-            signals.xor(times[-1]),
+            signal,
             float(times[-1]),
             potential=self.potential,
             times=times,
-            rtol=TOLERANCE,
-            atol=TOLERANCE,
+            rtol=tolerance,
+            atol=tolerance,
             **options,
         )
 

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from leastaction.papers.xor import tables
+from leastaction.papers.xor.claims import CLAIMS
 from leastaction.papers.xor.experiment import POINTS_A_DISC, SPACING, TOLERANCE, Experiment
 from leastaction.papers.xor.results import ENOUGH_RUNS, LIMIT, Row
-from leastaction.report.page import Listing, Page, Picture, Section
+from leastaction.report.page import Block, Listing, Page, Picture, Section
 from leastaction.tables.account import counted
 
 SAMPLED, LITERAL, STABILISED = "sampled step", "LSODA, literal", "LSODA, stabilised"
@@ -29,12 +30,14 @@ def page(
     baselines: Sequence[Row],
     methods: tables.Methods,
     figures: Sequence[Picture | str],
+    drift: Section,
 ) -> Page:
     """`figures` are Figs. 1 to 9, in order, or why one is missing."""
     lead = (
         "The experiments of Betti, Gori, Marullo and Melacci (2020), computed anew. A network "
         "learns XOR from one input that circles through the corners of the unit square, and that "
-        "is labelled only near them."
+        "is labelled only near them. Above each figure is what the paper says of it, in our words, "
+        "and below it is what ours shows."
     )
     if experiment != Experiment():
         lead += (
@@ -45,14 +48,20 @@ def page(
     sections = [
         _agreement(baselines, methods),
         _settings(),
-        Section("The task", figures[:3]),
+        Section("The task", _beside_claims(figures, 1, 2, 3)),
         _first_table(baselines),
         _second_table(baselines, methods),
-        Section("The limit of backpropagation", figures[3:6]),
-        Section("Decision regions", figures[6:8]),
-        Section("Inertia and damping", figures[8:]),
+        drift,
+        Section("The limit of backpropagation", _beside_claims(figures, 4, 5, 6)),
+        Section("Decision regions", _beside_claims(figures, 7, 8)),
+        Section("Inertia and damping", _beside_claims(figures, 9)),
     ]
     return Page("Constrained neural units on XOR", lead, sections)
+
+
+def _beside_claims(figures: Sequence[Picture | str], *numbers: int) -> list[Block]:
+    pairs = [(f"In the paper's Fig. {n}, {CLAIMS[n]}", figures[n - 1]) for n in numbers]
+    return [block for pair in pairs for block in pair]
 
 
 def _agreement(baselines: Sequence[Row], methods: tables.Methods) -> Section:
@@ -95,9 +104,9 @@ def _second_table(baselines: Sequence[Row], methods: tables.Methods) -> Section:
     text = (
         f"LSODA runs at the paper's tolerance, {TOLERANCE:g}. The literal form is the paper's: it "
         "starts at rest and holds only the constraints' second derivative at zero, so their "
-        "violation |g| drifts. How far depends on T and on the solver's errors, so compare only "
-        "its order with the paper's. The stabilised form computes the neurons from the weights, "
-        "and cannot drift. Nor can the sampled step, which learns from the baseline's rows."
+        "violation |g| drifts, as the next section shows. The stabilised form computes the neurons "
+        "from the weights, and cannot drift. Nor can the sampled step, which learns from the "
+        "baseline's rows."
     )
     cost = (
         "LSODA is much the slower, so it takes only the first fifth of the seeds, but at least the "
