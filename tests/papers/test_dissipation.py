@@ -44,7 +44,7 @@ def column(rows, name):
 def test_the_page_is_called_a_reconstruction_and_has_its_figures(out):
     assert "a reconstruction" in (out / "index.html").read_text("utf-8")
     names = {"responses", "stability-free", "stability-labelled", "tracking", "digits", "stream"}
-    assert {file.stem for file in out.glob("*.png")} == names
+    assert {file.stem for file in out.glob("*.png")} == names | {"tracking-losses"}
 
 
 def test_responses_and_stability_are_as_linear_theory_predicts(out):
@@ -59,6 +59,15 @@ def test_the_extremes_track_sgd_and_batch_descent(out, law):
     sgd, batch = column(rows, "to SGD"), column(rows, "to batch descent behind the filter")
     assert sgd[0] < 1e-9 < 0.01 < batch[0]
     assert batch[-1] < 0.01 < 0.1 < sgd[-1]
+    plain, control = column(rows, "to batch descent"), column(rows, "from SGD to batch descent")
+    assert plain[-1] > 5 * max(plain[0], control[-1])
+
+
+def test_the_second_order_law_nears_filtered_batch_descent_with_no_help_from_its_step(out):
+    high, low = table(out, "tracking")[:2]
+    assert high["η"] == low["η"]
+    near, control = (float(low[name]) for name in list(low)[-2:])
+    assert near < control / 3
 
 
 def test_digits_are_learned_at_both_extremes_as_by_the_rivals(out):

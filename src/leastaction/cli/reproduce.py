@@ -37,14 +37,19 @@ def reproduce(
         Path | None,
         Option(metavar="DIR", help="dissipation: MNIST's IDX files, in place of the small digits."),
     ] = None,
+    vowels: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="dissipation: the authors' vowels.mat, as the stream."),
+    ] = None,
 ) -> None:
     """Run a paper's experiments on all cores.
 
     Writes an HTML page, PNG figures and CSV tables, and prints the path of the page.
     """
-    if mnist is not None and paper != Paper.DISSIPATION:
-        raise typer.BadParameter("only dissipation uses digits", param_hint="--mnist")
-    options = {} if mnist is None else {"mnist": mnist}
+    given = {"mnist": mnist, "vowels": vowels}
+    options = {name: path for name, path in given.items() if path is not None}
+    if options and paper != Paper.DISSIPATION:
+        raise typer.BadParameter("only dissipation takes it", param_hint=f"--{min(options)}")
     with failures_as_messages():
         from leastaction.papers.output import prepare
 

@@ -21,11 +21,11 @@ HIGH_DAMPING, SGD_STEP = 40.0, 0.02  # a row
 _LOW_DAMPING, _BATCH_STEPS = 0.1, {2: 2.0, 4: 0.02}  # a pass
 _PASSES = {"high": 10, "low": 200}
 _POINTS = 40  # on a learning curve, at most
-_LINES: dict[int, dict[str, Any]] = {
+LINES: dict[int, dict[str, Any]] = {
     2: {"color": figures.BLUE, "linewidth": 6, "alpha": 0.6},
     4: {"color": figures.RED, "linewidth": 3},
 }
-_RIVAL_LINE: dict[str, Any] = {"color": figures.INK, "linewidth": 1.1, "linestyle": "--"}
+RIVAL_LINE: dict[str, Any] = {"color": figures.INK, "linewidth": 1.1, "linestyle": "--"}
 
 
 class Method(NamedTuple):
@@ -80,7 +80,7 @@ def section(digits: Digits, seeds: range, progress: Progress) -> Section:
         runs = np.array(list(islice(curves, len(seeds))))
         passes, losses, accuracy = runs.mean(axis=0).T
         axes = panels[list(_PASSES).index(method.extreme)]
-        line = _RIVAL_LINE if method.is_rival else _LINES[method.setting.order]
+        line = RIVAL_LINE if method.is_rival else LINES[method.setting.order]
         axes.plot(passes, accuracy, label=method.name, **line)
         axes.set(title=f"{method.extreme} dissipation", xlabel="passes", ylim=(0, 1))
         damping = None if method.name == "SGD" else method.setting.damping
@@ -107,7 +107,8 @@ def section(digits: Digits, seeds: range, progress: Progress) -> Section:
             figures.picture(
                 "digits",
                 f"The mean of {counted(len(seeds), 'seed')}. "
-                "Dashed curves lie on the laws that they match.",
+                "At high dissipation both laws lie on SGD. At low dissipation each lies on batch "
+                "descent behind its own filter.",
                 figure,
             ),
             Listing("digits", "After the last pass.", [*header, "its deviation over seeds"], rows),

@@ -13,7 +13,8 @@ from leastaction.models.learner import Learner
 from leastaction.native.state import Floats
 from leastaction.network.network import Network
 
-# χ's roots besides 0, in units of ϑ. The fourth order's are the authors', with unending memory.
+# χ's roots besides 0, in units of ϑ. The fourth order's are the defaults of Alessandro Rossi's
+# MATLAB code for the paper (alered87/NN-Training-as-Dynamical-Process), with unending memory.
 _FAST_ROOTS = {2: (-1.0,), 4: (-0.6, -0.65, -0.75)}
 ORDERS = {2: "second order", 4: "fourth order"}
 

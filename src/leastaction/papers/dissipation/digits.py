@@ -38,8 +38,7 @@ class Digits:
         X, test_X = (
             images.reshape(len(images), -1).astype(float) for images, _ in (training, test)
         )
-        mean = X.mean(axis=0)
-        size = np.linalg.norm(X - mean, 2) / math.sqrt(len(X))
+        mean, size = main_scale(X)
         if not size:
             raise InputError("the training images are all alike")
         Y, test_Y = (np.eye(CLASSES)[labels] for _, labels in (training, test))
@@ -52,6 +51,14 @@ class Digits:
     def network(self, seed: int) -> Network:
         """One hidden layer of ReLU units and linear outputs, as the authors had."""
         return Network.layered([self.X.shape[1], _HIDDEN, CLASSES], activation="relu", seed=seed)
+
+
+def main_scale(X: Floats) -> tuple[Floats, float]:
+    """The rows' mean, and their deviation along their main direction."""
+    mean = X.mean(axis=0)
+    if (X[0] == X).all():  # their mean may still differ from them, by rounding
+        return mean, 0.0
+    return mean, float(np.linalg.norm(X - mean, 2)) / math.sqrt(len(X))
 
 
 def loss(network: Network, X: Floats, Y: Floats) -> float:

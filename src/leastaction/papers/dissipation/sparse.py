@@ -8,13 +8,11 @@ import numpy as np
 from leastaction.laws.law import Law
 from leastaction.models.learner import Learner
 from leastaction.native.state import Floats
+from leastaction.papers.dissipation import streams
 from leastaction.papers.dissipation.classification import HIGH_DAMPING, SGD_STEP
-from leastaction.papers.dissipation.descent import ORDERS, Setting, sgd
 from leastaction.papers.dissipation.digits import Digits, hits
 from leastaction.papers.parallel import Progress, spread
-from leastaction.report import figures
 from leastaction.report.page import Listing, Section
-from leastaction.tables.account import counted
 
 _SHARE = 0.01
 _STRETCHES, _STRETCH = 20, 5000  # rows are fed and scored a stretch at a time
@@ -39,22 +37,16 @@ def scores(digits: Digits, job: tuple[Law, int]) -> Floats:
 
 
 def section(digits: Digits, seeds: range, progress: Progress) -> Section:
-    laws = {
-        f"{ORDERS[order]}, ϑ = {damping:g}": Setting(order, damping, SGD_STEP).law()
-        for damping, order in product(_DAMPINGS, ORDERS)
-    } | {"SGD": sgd(SGD_STEP)}
+    laws = streams.laws(_DAMPINGS)
     results = spread(
         partial(scores, digits), product(laws.values(), seeds), "rare labels", progress
     )
-    figure, (axes,) = figures.canvas()
-    rows = []
-    for name, runs in zip(laws, np.split(np.array(results), len(laws)), strict=True):
-        share, accuracy = runs.mean(axis=0).T
-        middles = (np.arange(_STRETCHES) + 0.5) * _STRETCH
-        axes.plot(middles, accuracy, "k--" if name == "SGD" else "-", label=name)
-        rows.append([name, share.mean(), accuracy.mean(), accuracy[-1], runs[:, -1, 1].std()])
-    axes.set(xlabel="rows", ylabel="accuracy on unlabelled rows", ylim=(0, 1))
-    axes.legend(loc="lower right")
+    shares, accuracy = np.moveaxis(np.reshape(results, (len(laws), len(seeds), -1, 2)), -1, 0)
+    rows = [
+        [name, share.mean(), runs.mean(), runs[:, -1].mean(), runs[:, -1].std()]
+        for name, share, runs in zip(laws, shares, accuracy, strict=True)
+    ]
+    middles = (np.arange(_STRETCHES) + 0.5) * _STRETCH
     header = ["method", "share labelled", "accuracy", f"on the last {_STRETCH:,} rows"]
     return Section(
         f"A stream with {_SHARE:.0%} of rows labelled",
@@ -64,13 +56,10 @@ def section(digits: Digits, seeds: range, progress: Progress) -> Section:
                 f"order. A row is a training digit with its label with probability {_SHARE:g}, and "
                 f"otherwise a test digit with none. Every method has η = {SGD_STEP:g}. The weights "
                 "go on moving between labels, and each row is predicted as it comes. The authors' "
-                "stream was of spoken vowels, which we do not have."
+                "stream was of spoken vowels, and --vowels runs it from your copy of their file."
             ),
-            figures.picture(
-                "stream",
-                f"The mean of {counted(len(seeds), 'seed')}. "
-                f"At ϑ = {HIGH_DAMPING:g} both laws lie on SGD.",
-                figure,
+            streams.picture(
+                _DAMPINGS, middles, accuracy, xlabel="rows", ylabel="accuracy on unlabelled rows"
             ),
             Listing(
                 "stream",
