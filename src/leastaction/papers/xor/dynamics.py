@@ -29,18 +29,19 @@ _RATE = 0.3  # of Fig. 4, and to three digits of Fig. 5
 _TURN = 8 * math.pi  # of the input
 _EARLY, _EIGHT_TURNS = 2 * _TURN, 200.0
 _STILL = 0.05
-_STRIDE = 2  # rows between two points of a curve
+_STRIDE = 5  # rows between two points of a curve
 _MOST_NAMED_WEIGHTS = 9  # as many as there are colours
 
 
 def first_order_and_baseline(experiment: Experiment) -> Picture:
-    law, (span, settling) = baseline(_RATE), _span(experiment)
+    law, span = baseline(_RATE), _span(experiment)
     t, sampled = experiment._sampled_path(law, SEED, span, stride=_STRIDE)
     rows = np.rint(t / SPACING).astype(int)
     models = {
         "(a) By Euler's method, as in the paper": euler_path(experiment, law, SEED, span)[rows],
         "(b) By LSODA": _weights(experiment, law, t),
     }
+    settling = _settling(settled(t, sampled))
     stepped, solved = (np.abs(weights - sampled).max(axis=1) for weights in models.values())
     caption = (
         f"Fig. 4. The first-order model (lines) and the baseline at η = {_RATE} (dots). {settling} "
@@ -52,7 +53,7 @@ def first_order_and_baseline(experiment: Experiment) -> Picture:
 
 
 def second_and_first_order(experiment: Experiment) -> Picture:
-    span, _ = _span(experiment)
+    span = _span(experiment)
     t = np.linspace(0, span, round(span / SPACING / _STRIDE) + 2)
     lighter = LIGHT._replace(neuron_mass=LIGHT.neuron_mass / 100)
     printed, nearer = (_weights(experiment, experiment.law(*m), t) for m in (LIGHT, lighter))
@@ -140,11 +141,11 @@ def settled(t: Floats, weights: Floats) -> float | None:
     return first * _TURN if first < len(swings) else None
 
 
-def _span(experiment: Experiment) -> tuple[float, str]:
-    """Half as long again as the baseline takes to settle, in whole hundreds, and a word on it."""
-    time = settled(*experiment._sampled_path(baseline(_RATE), SEED, experiment.until, stride=20))
+def _span(experiment: Experiment) -> float:
+    """Half as long again as the baseline takes to settle, in whole hundreds."""
+    time = settled(*experiment._sampled_path(baseline(_RATE), SEED, experiment.until, stride=40))
     wanted = math.inf if time is None else max(100.0 * math.ceil(1.5 * time / 100), _EIGHT_TURNS)
-    return min(experiment.until, wanted), _settling(time)
+    return min(experiment.until, wanted)
 
 
 def _settling(time: float | None) -> str:
