@@ -56,6 +56,8 @@ RECIPE = {
     "beliefs": Either(None, BELIEFS),  # None where the Green law takes no part
     "trust": [float],  # in the Green law and in the level, over a network
     "ridge": float,
+    "guarded": bool,
+    "shared": bool,
     "constants": {
         "windows": int,  # an input's lags: its value, so many windows, and then exponential means
         "lag_memories": [float],
@@ -85,13 +87,15 @@ MOTION = Either(
 )
 
 # What a model has learned. `statistics` have a row for each column: its count, mean, deviation,
-# peak and streak of wild values, and the count, mean and deviation of its latest close run.
+# peak and streak of wild values, the count, mean and deviation of its latest close run, and its
+# last value and share of repeats.
 
+OPENING = {"values": MATRIX, "counts": INTS, "verdicts": INTS}  # `mixture.opening` explains it
 GREEN = {
     # Logarithms less their medians: the ten scales', each lag's, and then for each input its own
     # and each of its lags'. The next two are Adam's moments of them.
     "priors": {"offsets": FLOATS, "momentum": FLOATS, "power": FLOATS, "steps": int},
-    "labels": MATRIX,  # a column a label: its time, value, extra noise and next extra noise
+    "labels": MATRIX,  # a column a label: its time, value, extra noise, next extra noise and weight
     "lags": MATRIX,  # a column a label, input by input; NaN before an input's first value
     **dict.fromkeys(["count", "fitted", "taken"], int),
     **dict.fromkeys(["spacing", "warp", "doubt"], float),
@@ -138,6 +142,16 @@ HEAD = {
         "mass": float,
     },
     "wild_labels": int,
+    "watch": {"influences": FLOATS, "lowest": FLOATS, "highest": FLOATS, "longest_age": float},
+    "opening": OPENING,
+    "junk": int,
+    "largest_weight": float,
+    "offsets": {  # `mixture.offsets` explains each
+        **dict.fromkeys(["guesses", "devices"], MATRIX),
+        **dict.fromkeys(["squares", "logarithms", "weights"], FLOATS),
+        **dict.fromkeys(["mass", "unit", "gap", "certainty", "offset_sum", "gain_sum"], float),
+        **dict.fromkeys(["gaps", "filtered"], int),
+    },
 }
 BARE = {
     "network": MOTION,
@@ -160,6 +174,12 @@ FEATURES = {
     "traces": MATRIX,  # for each input, its last trusted value and then its integrators
     "periods": MATRIX,  # for each input, the usual rows between values, and those since the last
     "wild_inputs": int,
+    "health": MATRIX,  # these five are explained in `mixture.inputs`
+    "shelves": MATRIX,
+    "halt": {"home": MATRIX, "rows": int, "calm": int}
+    | dict.fromkeys(["patience", "first_row", "left_at"], float),
+    "pulses": {"sizes": FLOATS, "counts": INTS, "since": int},
+    "opening": OPENING,
     # A column an input, if the recipe has beliefs; `laws.green.lags.Lags` explains each.
     "lags": {"values": FLOATS, "ages": FLOATS, "means": MATRIX, "bins": MATRIX, "phases": FLOATS},
 }
@@ -173,12 +193,14 @@ CLOCK = {
     "gap_count": int,
     "gaps": FLOATS,  # a ring of the latest positive ones
     "sorted_gaps": FLOATS,
+    "devices": MATRIX,  # for each: its last row's time, that of its last running row, and its rows
 }
 ROWS = {  # those still held, by ascending number
-    **dict.fromkeys(["number", "time", "gap", "spacing", "spiked", "labelled", "needed"], FLOATS),
-    "features": MATRIX,  # input by input: the scaled ones, and then the lags
-    # Head by head: its prediction, spread, age, news and spiked flags, its history's latest
-    # labels, and each member's prediction.
+    **dict.fromkeys(["number", "time", "gap", "spacing", "kind", "labelled", "needed"], FLOATS),
+    **dict.fromkeys(["stopped", "device"], FLOATS),
+    "features": MATRIX,  # input by input: the scaled ones, the three signs, and the lags
+    # Head by head: its prediction, spread, age, news flag, kind of row and widening, its history's
+    # latest labels, and each member's prediction.
     "notes": MATRIX,
     "ring": int,  # how many of the latest rows there is room for now
     "limit": int,
@@ -186,7 +208,9 @@ ROWS = {  # those still held, by ascending number
 LABELS = {  # the ledger's entries, in order of arrival; `engine.ledger` explains each column
     **dict.fromkeys(["row", "row_time", "sampled", "known_at", "manner", "by_call"], FLOATS),
     **dict.fromkeys(["turn", "learned_at", "learned_spacing"], FLOATS),
+    **dict.fromkeys(["device", "weight", "window", "mean"], FLOATS),
     "values": MATRIX,
+    "means": MATRIX,  # the features of the composites
     **dict.fromkeys(["limit", "turns", "turns_seen", "learned", "missed"], int),
 }
 
@@ -216,7 +240,8 @@ def _model(kind: str, features: Any, agent: Any, **own: Any) -> Record:
 
 _ESTIMATOR = {
     "recipe": RECIPE,
-    # A row's width, the columns that have had a value, and each head's usual number of units.
+    "room": int,  # for devices that share it
+    # A row's width, each input's column, and each head's usual number of units.
     "shape": Either(None, {"width": int, "columns": INTS, "units": [int]}),
 }
 MODEL = Either(
@@ -230,6 +255,7 @@ MODEL = Either(
         targets=Either(None, int),
         target_names=Either(None, tuple),
         flat=bool,  # whether a label is one number, and not an array of one
+        bounds=Either(None, (Either(None, float), Either(None, float))),
     ),
 )
 FLEET = {"kind": "Fleet", "template": MODEL, "classes": list, "devices": [(object, MODEL)]}

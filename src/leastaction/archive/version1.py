@@ -41,7 +41,7 @@ def migrated(old: Record) -> Record:
     new = {name: old[name] for name in same if name in old}
     if old["kind"] == "Learner":
         return new | _learner(old)
-    return new | _estimator(old)
+    return new | _estimator(old) | ({"bounds": None} if old["kind"] == "Regressor" else {})
 
 
 def _learner(old: Record) -> Record:
@@ -67,13 +67,13 @@ def _estimator(old: Record) -> Record:
     memories = _MEMORIES if old["memory"] and old["law"] is None else []
     recipe = _picked(old, "", "hidden", "seed", "members")
     recipe |= {"memories": memories, "beliefs": None, "trust": [1.0, 1.0], "ridge": 50.0}
-    recipe["constants"] = _CONSTANTS
+    recipe |= {"guarded": False, "shared": False, "constants": _CONSTANTS}
     if "state" not in old:
-        return {"recipe": recipe, "shape": None, "state": None}
+        return {"recipe": recipe, "room": 0, "shape": None, "state": None}
     state, inputs, each = old["state"], len(old["columns"]), 1 + len(memories)
     agent: Record = {
         "heads": [
-            _head(old, f"agent.heads.{k}.", _graphs(old, inputs, each, units))
+            _head(old, f"agent.heads.{k}.", _graphs(old, inputs, each, units), inputs)
             for k, units in enumerate(old["units"])
         ]
     }
@@ -86,11 +86,50 @@ def _estimator(old: Record) -> Record:
     )
     features["lags"] = {"values": np.zeros(0), "ages": np.zeros(0), "phases": np.zeros(15)}
     features["lags"] |= {"means": np.zeros((7, 0)), "bins": np.zeros((75, 0))}
+    features |= _guards(features["statistics"], each)
+    new = _state(state, features, agent, old.get("targets") or 1, inputs * each)
+    _add_signs(new, inputs, each, len(old["units"]))
     return {
         "recipe": recipe,
+        "room": 0,
         "shape": _picked(old, "", "width", "units") | {"columns": np.array(old["columns"], int)},
-        "state": _state(state, features, agent, old.get("targets") or 1, inputs * each),
+        "state": new,
     }
+
+
+def _statistics(old: NDArray[Any]) -> NDArray[Any]:
+    """With a last value and a share of repeats."""
+    return np.pad(old, ((0, 0), (0, 2)))
+
+
+def _closed_opening(columns: int) -> Record:
+    verdicts = np.zeros(columns, int)
+    return {"values": np.zeros((columns, 16)), "counts": verdicts + 16, "verdicts": verdicts}
+
+
+def _guards(statistics: NDArray[Any], each: int) -> Record:
+    """What version 1 did not keep of the inputs. Their health starts from their counts."""
+    inputs, zeros = len(statistics), np.zeros(len(statistics))
+    halt = {"home": np.zeros((inputs, 10)), "rows": 0, "calm": 0}
+    return {
+        "statistics": _statistics(statistics),
+        "health": np.pad(statistics[:, :2], ((0, 0), (0, 8))),
+        "shelves": np.zeros((1, 15 + inputs * (each + 13))),
+        "halt": halt | dict.fromkeys(["patience", "first_row", "left_at"], 0.0),
+        "pulses": {"sizes": zeros, "counts": zeros.astype(int), "since": 8},
+        "opening": _closed_opening(inputs),
+    }
+
+
+def _add_signs(state: Record, inputs: int, each: int, heads: int) -> None:
+    """Give each input of the held rows its three signs, and each head's notes a widening of 1."""
+    rows, count = state["rows"], len(state["rows"]["time"])
+    signs = np.broadcast_to([math.nan, 0.0, 0.0], (count, inputs, 3))
+    by_input = np.concatenate([rows["features"].reshape(count, inputs, each), signs], axis=2)
+    rows["features"] = by_input.reshape(count, inputs * (each + 3))
+    starts = np.arange(heads) * (rows["notes"].shape[1] // heads)
+    rows["notes"] = np.insert(rows["notes"], starts + 5, 1.0, axis=1)
+    state["labels"]["means"] = np.zeros((0, inputs * (each + 3)))
 
 
 def _picked(values: Record, prefix: str, *same: str, **renamed: str) -> Record:
@@ -98,11 +137,22 @@ def _picked(values: Record, prefix: str, *same: str, **renamed: str) -> Record:
     return {new: values[prefix + old] for new, old in names.items()}
 
 
-def _head(old: Record, at: str, graphs: list[_Layers]) -> Record:
+def _head(old: Record, at: str, graphs: list[_Layers], inputs: int) -> Record:
     state, blend = old["state"], ("count", "losses", "products", "correction", "weights")
     interval = "errors", "size", "growth", "evidence", "peak", "histogram", "mass"
     history = "count", "mean", "time", "latest", "updates", "seen"
-    return _picked(state, at, statistics="target.kept", wild_labels="wild") | {
+    unknown = np.full(inputs, math.inf)
+    return _picked(state, at, wild_labels="wild") | {
+        "statistics": _statistics(state[at + "target.kept"]),
+        "watch": {"influences": np.zeros(inputs), "lowest": unknown, "highest": -unknown}
+        | {"longest_age": 2 * math.expm1(state[at + "interval.usual"])},
+        "opening": _closed_opening(1),
+        "junk": 0,
+        "largest_weight": 0.0,
+        "offsets": {"guesses": np.ones((15, 4)), "devices": np.zeros((0, 187))}
+        | dict.fromkeys(["squares", "logarithms", "weights"], np.zeros(15))
+        | dict.fromkeys(["mass", "unit", "gap", "certainty", "offset_sum", "gain_sum"], 0.0)
+        | {"gaps": 0, "filtered": 0},
         "networks": {
             "members": [_motion(old, f"{at}members.{k}.", each) for k, each in enumerate(graphs)],
             "skew": _picked(state, at + "skew.", "lowest", "highest", bend="s"),
@@ -191,7 +241,11 @@ def _state(old: Record, features: Record, agent: Record, targets: int, width: in
     """The labels learned so far are settled, as there is no snapshot from before them."""
     clock = _picked(old, "clock.", "spacing", "rows", last_time="now", gap_count="gaps")
     clock |= _picked(old, "clock.", gaps="latest", sorted_gaps="ascending")
+    clock["devices"] = np.array([[clock["last_time"], clock["last_time"], clock["rows"]]], float)
     numbers, rows, entries = _ledger(old, targets)
+    none = np.zeros(entries["row"].size)
+    entries |= {"device": none, "weight": none + 1, "window": none, "mean": none - 1}
+    entries["means"] = np.zeros((0, width))
     labelled = np.isin(numbers, entries["row"]).astype(float)
     zeros, first = np.zeros(len(rows)), 1 + targets
     return {
@@ -199,7 +253,8 @@ def _state(old: Record, features: Record, agent: Record, targets: int, width: in
         "features": features,
         "agent": agent,
         "rows": {"number": numbers, "time": rows[:, 0], "gap": zeros, "spacing": zeros + math.nan}
-        | {"spiked": zeros, "labelled": labelled, "needed": labelled}
+        | {"kind": zeros, "labelled": labelled, "needed": labelled}
+        | {"stopped": zeros, "device": zeros}
         | {"features": rows[:, first : first + width], "notes": rows[:, first + width :]}
         | {"ring": len(old["recent.records"]), "limit": old["recent.limit"]},
         "labels": entries

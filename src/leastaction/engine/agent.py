@@ -6,6 +6,8 @@ from leastaction.native.compiler import kernel
 from leastaction.native.lanes import span
 from leastaction.native.state import Floats, State
 
+Labels = tuple[Floats, float]  # a value or NaN for each target, and their weight
+
 
 class Features(State):
     """Turns a row's inputs into features. These are the inputs as they come.
@@ -14,6 +16,7 @@ class Features(State):
     """
 
     needs_every_input: bool = True
+    has_second_thoughts: bool = False  # about earlier rows, which Python must see to
 
     @kernel
     def has_newcomer(self, x: Floats) -> bool:
@@ -21,16 +24,21 @@ class Features(State):
         return False
 
     @kernel
-    def make(self, features: Floats, x: Floats, rows: float) -> bool:
-        """Write the features of a row that comes this many spacings after the last.
-
-        Keep nothing, and say whether a wild input was replaced.
-        """
-        assign(features, x)
+    def is_halted(self) -> bool:
+        """Whether the latest rows may yet turn out to have been a stop."""
         return False
 
     @kernel
-    def adopt(self) -> None:
+    def make(self, features: Floats, x: Floats, rows: float, device: int) -> float:
+        """Write the features of a row that comes this many spacings after its device's last.
+
+        Keep nothing, and say what kind of row it is, in the words that the agent knows.
+        """
+        assign(features, x)
+        return 0.0
+
+    @kernel
+    def adopt(self, record: Floats, x: Floats) -> None:
         """Keep what the last `make` found out about the inputs."""
 
 
@@ -54,6 +62,14 @@ class Agent(State):
     def make_room(self, labels: int) -> None:
         """Have room to learn so many more labels."""
 
+    def heed(self, earlier: "Agent") -> None:
+        """Before a replay, take over what an agent has found out about its first labels."""
+
+    @kernel
+    def has_second_thoughts(self) -> bool:
+        """Whether it has learned a label that it would now pass over, and so wants a replay."""
+        return False
+
     @kernel
     def is_cramped(self, labels: int) -> bool:
         """Whether it lacks the room to learn so many more labels."""
@@ -75,7 +91,7 @@ class Agent(State):
         raise NotImplementedError
 
     def learn(
-        self, record: Floats, labels: Floats, spacing: float, fresh: bool, predicted: bool
+        self, record: Floats, labels: Labels, spacing: float, fresh: bool, predicted: bool
     ) -> bool:
         """Learn a record's labels. If `predicted`, it is the last one predicted.
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from leastaction.engine.agent import Agent
+from leastaction.engine.agent import Agent, Labels
 from leastaction.engine.records import TIME
 from leastaction.errors import InputError
 from leastaction.laws.law import Law, Motion
@@ -84,14 +84,14 @@ class Bare(Agent):
 
     @kernel
     def learn(
-        self, record: Floats, labels: Floats, spacing: float, fresh: bool, predicted: bool
+        self, record: Floats, labels: Labels, spacing: float, fresh: bool, predicted: bool
     ) -> bool:
         t = record[TIME]
         if not predicted:
             self.motion.predict_past_row(self.parts(record)[0], t, spacing, fresh)
-        self.forces.expand(t, self.motion.net.out, labels, fresh)
+        self.forces.expand(t, self.motion.net.out, labels[0], labels[1], fresh)
         largest = max(self.largest, self.largest_now) if predicted else self.largest
-        for label in labels:
+        for label in labels[0]:
             if abs(label) > largest:
                 largest = abs(label)
         self.motion.reach = RUNAWAY * largest

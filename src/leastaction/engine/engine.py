@@ -10,7 +10,7 @@ import numpy as np
 
 from leastaction.engine import loop
 from leastaction.engine.agent import Agent
-from leastaction.engine.ledger import LABELS, LEARNED_AT, MANNER, PROMPT, ROW, TURN
+from leastaction.engine.ledger import LABELS, LEARNED_AT, MANNER, PROMPT, ROW, TURN, WEIGHT
 from leastaction.engine.loop import Batch, Stream
 from leastaction.engine.records import FEATURES, NUMBER
 from leastaction.native.state import Floats, Ints, kept_fields
@@ -32,6 +32,11 @@ class Snapshot(NamedTuple):
         return cls(rows, turns, [copy.copy(getattr(*field)) for field in kept_fields(agent)])
 
 
+def _plain_mean(features: Floats, shares: Floats) -> Floats:
+    mean: Floats = np.average(features, axis=0, weights=shares)
+    return mean
+
+
 class Engine:
     """A stream, with up to two snapshots of its agent.
 
@@ -39,11 +44,17 @@ class Engine:
     has come since. So the result is exact under every law, and the older snapshot is as far back
     as a correction reaches.
 
-    `blank` makes an agent that has the shape of a given one, and has learned nothing.
+    `blank` makes an agent that has the shape of a given one, and has learned nothing. `average`
+    makes a composite's features from those of its rows, which count by some shares.
     """
 
-    def __init__(self, stream: Stream, blank: Callable[[Agent], Agent]) -> None:
-        self.stream, self.blank = stream, blank
+    def __init__(
+        self,
+        stream: Stream,
+        blank: Callable[[Agent], Agent],
+        average: Callable[[Floats, Floats], Floats] = _plain_mean,
+    ) -> None:
+        self.stream, self.blank, self.average = stream, blank, average
         self.keep_snapshots([Snapshot(0, 0, None)])
 
     def keep_snapshots(self, snapshots: list[Snapshot]) -> None:
@@ -109,7 +120,9 @@ class Engine:
         ledger.records.widen(FEATURES + features, agent.feature_count - features)
         targets = [LABELS + labels] * (agent.label_count - labels)
         ledger.entries = np.insert(ledger.entries, targets, math.nan, axis=1)
-        stream.record = np.zeros(ledger.records.ring.shape[1])
+        more = (0, 0), (0, agent.feature_count - features)
+        ledger.means = np.pad(ledger.means, more, constant_values=math.nan)
+        stream.record = stream.composite = np.zeros(ledger.records.ring.shape[1])
         stream.no_labels = np.full(agent.label_count, math.nan)
         ledger.limit = buffer(agent)
         ledger.records.limit = max(ledger.limit, len(ledger.records.ring))
@@ -120,8 +133,8 @@ class Engine:
         self.stream.agent, self.blank = agent, blank
         self.keep_snapshots([Snapshot.of(agent, self.stream.clock.rows, self.stream.ledger.turns)])
 
-    def rewrite(self, places: Ints, labels: Floats) -> bool:
-        """Give entries other labels, and learn again all that followed the open ones.
+    def rewrite(self, places: Ints, labels: Floats, weights: Floats) -> bool:
+        """Give entries other labels and weights, and learn again all that followed the open ones.
 
         If that diverges, nothing has changed and the result is False.
         """
@@ -132,18 +145,32 @@ class Engine:
         before = copy.deepcopy(self.stream) if replayed.size else self.stream, [*self.snapshots]
         emptied = np.isnan(labels).all(axis=1) & ~np.isnan(entries[:, LABELS:]).all(axis=1)
         ledger.learned -= int(np.sum(emptied & (turns < math.inf)))
-        ledger.entries[places, LABELS:] = labels
+        ledger.entries[places, LABELS:], ledger.entries[places, WEIGHT] = labels, weights
         if replayed.size and not self._replay(int(replayed.min())):
             self.stream, self.snapshots = before
             return False
         return True
 
-    def _replay(self, turn: int) -> bool:
+    def reconsider(self, first_row: float) -> None:
+        """Learn again, with hindsight, the labels of the rows from this one on.
+
+        If that diverges, the agent stays as it was.
+        """
+        stream, held = self.stream, self.stream.ledger.held
+        agent, snapshots = stream.agent, [*self.snapshots]
+        turn = held[held[:, ROW] >= first_row, TURN].min(initial=math.inf)
+        if turn < math.inf and not self._replay(max(int(turn), stream.ledger.first_open), agent):
+            stream.agent, self.snapshots = agent, snapshots
+        stream.agent.heed(stream.agent)
+
+    def _replay(self, turn: int, hindsight: Agent | None = None) -> bool:
         """Learn again from the last snapshot before a turn, renewing any that follows it."""
         stream = self.stream
         first = max(i for i, snapshot in enumerate(self.snapshots) if snapshot.turns <= turn)
         marks = [*self.snapshots[first:], Snapshot(stream.clock.rows, stream.ledger.turns, None)]
         stream.agent = self.agent_of(marks[0])
+        if hindsight is not None:
+            stream.agent.heed(hindsight)
         for i, (start, stop) in enumerate(pairwise(marks), first):
             if i > first:
                 self.snapshots[i] = Snapshot.of(stream.agent, start.rows, start.turns)
@@ -151,6 +178,8 @@ class Engine:
             stream.agent.make_room(stop.turns - start.turns + stream.ledger.waiting + 1)
             if loop.run(stream, Batch(task=loop.REPLAY, script=script)) != loop.DONE:
                 return False
+        if stream.agent.has_second_thoughts():  # a corrected label has made an earlier one junk
+            return self._replay(stream.ledger.first_open, stream.agent)
         return True
 
     def _script(self, start: Snapshot, stop: Snapshot) -> Ints:

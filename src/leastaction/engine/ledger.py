@@ -5,7 +5,10 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from leastaction.engine.agent import Labels
 from leastaction.engine.records import (
+    DEVICE,
+    FEATURES,
     LABELLED,
     NEEDED,
     NUMBER,
@@ -28,8 +31,12 @@ from leastaction.native.state import Floats, Ints, Kept, State
     TURN,  # how many entries were learned before it; infinite while it waits
     LEARNED_AT,  # how many rows had been seen by then
     LEARNED_SPACING,  # τ as it was then
+    OWNER,  # the device's number
+    WEIGHT,
+    WINDOW,  # the length of time of which a composite is the mean, or else 0
+    MEAN,  # where `means` has a composite's features, or else -1
     LABELS,
-) = range(10)
+) = range(14)
 
 # The manners. A prompt entry is learned just after its row's prediction, and a late one at some
 # time after that. A postponed one stands for a whole row, which had to wait until τ was known.
@@ -60,6 +67,8 @@ class Ledger(State):
     records: Records
     entries: Kept[Floats]
     count: Kept[int] = 0
+    means: Kept[Floats]  # each row is the mean of the features in an open composite's window
+    mean_count: Kept[int] = 0
     queue: Ints  # the heap, of places in `entries`
     waiting: int = 0  # the heap's length
     limit: Kept[int]  # of that length
@@ -69,11 +78,12 @@ class Ledger(State):
     missed: Kept[int] = 0  # labels that found no row, or no room to wait
 
     @classmethod
-    def of(cls, limit: int, record_width: int, targets: int) -> "Ledger":
+    def of(cls, limit: int, features: int, notes: int, targets: int) -> "Ledger":
         """An empty ledger, in which this many rows and labels may wait for each other."""
         return cls(
-            records=Records.of(limit, record_width),
+            records=Records.of(limit, FEATURES + features + notes),
             entries=np.zeros((16, LABELS + targets)),
+            means=np.zeros((0, features)),
             queue=np.zeros(16, int),
             limit=limit,
         )
@@ -87,6 +97,33 @@ class Ledger(State):
         """The fates of the labels."""
         blank = np.isnan(self.entries[self.queue[: self.waiting], LABELS:]).all(axis=1)
         return {"labels": self.learned, "waiting": int((~blank).sum()), "missed": self.missed}
+
+    def of_device(self, device: int) -> NDArray[np.bool_]:
+        """Which entries are a device's."""
+        own: NDArray[np.bool_] = self.held[:, OWNER] == device
+        return own
+
+    def with_open_means(self, entries: Floats) -> tuple[Floats, Floats]:
+        """A copy of some entries, and the means of those that are open, to which they point."""
+        entries = entries.copy()
+        needed = (entries[:, MEAN] >= 0) & (entries[:, TURN] >= self.first_open)
+        means = self.means[entries[needed, MEAN].astype(int)]
+        entries[:, MEAN] = np.where(needed, np.cumsum(needed) - 1, -1)
+        return entries, means
+
+    def keep_means(self, means: Floats) -> None:
+        """Hold only these means, with room for as many again."""
+        self.enlarge("means", (2 * len(means) + 1, means.shape[1]), means)
+        self.mean_count = len(means)
+
+    def make_composite(self, place: int, window: float, features: Floats) -> None:
+        """Make an entry a composite, with the mean features of its window."""
+        if self.mean_count == len(self.means):
+            self.held[:], means = self.with_open_means(self.held)
+            self.keep_means(means)
+        self.entries[place, [WINDOW, MEAN]] = window, self.mean_count
+        self.means[self.mean_count] = features
+        self.mean_count += 1
 
     def open_rows(self) -> Floats:
         """The number of each open entry's row."""
@@ -114,12 +151,13 @@ class Ledger(State):
 
     @kernel
     def enter(
-        self, record: Floats, labels: Floats, sampled: float, known_at: float, manner: int
+        self, record: Floats, given: Labels, sampled: float, known_at: float, manner: int
     ) -> int:
         """The door for every label. Return the entry's place, or -1 if it has no room to wait.
 
         Python calls this too, so it uses none of the operations that exist only in kernels.
         """
+        labels, weight = given
         if manner != PROMPT and self.waiting >= self.limit and known_at != NOW:
             self.missed += any_known(labels)
             return -1
@@ -128,6 +166,7 @@ class Ledger(State):
         entry[KNOWN_AT], entry[MANNER] = rounded_up(known_at, record[TIME]), manner
         entry[BY_CALL], entry[TURN] = 0.0, math.inf
         entry[LEARNED_AT] = entry[LEARNED_SPACING] = math.nan
+        entry[OWNER], entry[WEIGHT], entry[WINDOW], entry[MEAN] = record[DEVICE], weight, 0.0, -1.0
         for i in range(labels.size):
             entry[LABELS + i] = labels[i]
         self.count += 1

@@ -10,33 +10,39 @@ from leastaction.engine.ledger import (
     LATE,
     LEARNED_SPACING,
     MANNER,
+    MEAN,
     NOW,
     POSTPONED,
     PROMPT,
     ROW,
     SOON,
+    WEIGHT,
     Ledger,
     any_known,
 )
 from leastaction.engine.records import (
+    DEVICE,
     FEATURES,
     GAP,
+    KIND,
     LABELLED,
     NEEDED,
     NUMBER,
     SPACING,
-    SPIKED,
+    STOPPED,
     TIME,
 )
-from leastaction.native.algebra import fill
+from leastaction.native.algebra import assign, fill
 from leastaction.native.compiler import Entry, kernel
+from leastaction.native.lanes import span
 from leastaction.native.state import Floats, Ints, Kept, State
 
 # What to do with a batch. PRESENT predicts with no time passing since the last row. CATCH_UP
 # learns the labels that `label` has just entered, and REPLAY follows the batch's script.
 STEP, PREDICT, PRESENT, CATCH_UP, REPLAY = range(5)
-# How the loop ended. With OVERDUE, a prediction needs labels that have yet to be learned.
-DONE, DIVERGED, CRAMPED, OUTGROWN, OVERDUE, SNAPSHOT_DUE, REFUSED = range(7)
+# How the loop ended. With OVERDUE, a prediction needs labels that have yet to be learned. With
+# RECONSIDER a row is done, and has shown that earlier ones should be learned otherwise.
+DONE, DIVERGED, CRAMPED, OUTGROWN, OVERDUE, SNAPSHOT_DUE, REFUSED, RECONSIDER = range(8)
 
 LARGEST = 1e150  # of an input or a label, whose square must be a float too
 
@@ -52,6 +58,9 @@ class Batch(State):
     labels: Floats = np.zeros((0, 0))
     known_at: Floats = np.zeros(0)
     sampled: Floats = np.zeros(0)  # each label's sample time, where NaN is its row's time
+    weights: Floats = np.zeros(0)
+    stopped: Ints = np.zeros(0, int)
+    devices: Ints = np.zeros(0, int)
     answers: Floats = np.zeros((0, 0))
     # For a replay, a row's number and an entry's place for each event. -1 is none.
     script: Ints = np.zeros((0, 2), int)
@@ -64,7 +73,9 @@ class Stream(State):
     agent: Agent
     clock: Clock
     ledger: Ledger
+    shared: bool = False  # by devices, so a label does not serve the other rows of its own time
     record: Floats
+    composite: Floats  # a record with a composite's features
     no_labels: Floats
     turns_seen: Kept[int] = -1  # the ledger's turns when the last row was predicted
     # The next snapshot is due when both of the first two counts are reached, or the third.
@@ -80,7 +91,8 @@ class Stream(State):
             features=features,
             agent=agent,
             clock=Clock.of(spacing),
-            ledger=Ledger.of(buffer, width, agent.label_count),
+            ledger=Ledger.of(buffer, agent.feature_count, agent.note_count, agent.label_count),
+            composite=np.zeros(width),
             record=np.zeros(width),
             no_labels=np.full(agent.label_count, math.nan),
         )
@@ -89,8 +101,17 @@ class Stream(State):
     def step(self, batch: Batch, i: int) -> int:
         """Predict a row, and then learn from it unless the task is only to predict."""
         agent, clock, ledger, record = self.agent, self.clock, self.ledger, self.record
-        t = batch.times[i]
-        record[SPACING] = clock.spacing_at(t)
+        t, device = batch.times[i], batch.devices[i]
+        record[NUMBER], record[TIME], record[DEVICE] = clock.rows, t, device
+        record[GAP], record[SPACING] = clock.gap_at(t, device), clock.spacing_at(t, device)
+        record[LABELLED], record[STOPPED] = 0.0, batch.stopped[i]
+        if batch.stopped[i]:
+            fill(batch.answers[i], math.nan)
+            fill(span(record, FEATURES, record.size - FEATURES), math.nan)
+            record[NEEDED] = record[KIND] = 0.0
+            ledger.records.add(record)
+            clock.tick(t, device, False)
+            return DONE
         ready, spacing = self.can_learn(record[SPACING]), _or_one(record[SPACING])
         if ready and ledger.has_due(t):
             if batch.task != STEP:
@@ -98,12 +119,10 @@ class Stream(State):
             if not self.learn_due(t, spacing):
                 return DIVERGED
 
-        record[NUMBER], record[TIME], record[LABELLED] = clock.rows, t, 0.0
-        record[GAP] = t - clock.now if clock.rows else 0.0
         # The row that follows a label takes the label's news, so a replay needs it too.
         record[NEEDED] = not agent.rests or ledger.turns > self.turns_seen
-        rows = record[GAP] / spacing
-        record[SPIKED] = self.features.make(agent.parts(record)[0], batch.inputs[i], rows)
+        x, rows = batch.inputs[i], record[GAP] / spacing
+        record[KIND] = self.features.make(agent.parts(record)[0], x, rows, device)
         size = agent.predict(record, spacing, batch.task != PRESENT)
         if not size <= (1.0 if batch.task == STEP else LARGEST):
             return DIVERGED
@@ -111,24 +130,27 @@ class Stream(State):
         if batch.task != STEP:
             return DONE
 
-        late = batch.known_at[i] > t
+        known_at = max(t, batch.known_at[i])
+        late = known_at > t or self.shared
         labels = self.no_labels if late else batch.labels[i]
-        if ready and not agent.learn(record, labels, spacing, True, True):
+        prompt, sampled = (
+            (labels, batch.weights[i]),
+            t if math.isnan(batch.sampled[i]) else batch.sampled[i],
+        )
+        if ready and not agent.learn(record, prompt, spacing, True, True):
             return DIVERGED
         self.turns_seen = ledger.turns
-        sampled = t if math.isnan(batch.sampled[i]) else batch.sampled[i]
         if not ready:
-            ledger.enter(record, labels, sampled, SOON, POSTPONED)
+            ledger.enter(record, prompt, sampled, SOON, POSTPONED)
         elif any_known(labels):
-            ledger.mark_learned(
-                ledger.enter(record, labels, sampled, t, PROMPT), clock.rows, spacing
-            )
+            place = ledger.enter(record, prompt, sampled, t, PROMPT)
+            ledger.mark_learned(place, clock.rows, spacing)
         if late and any_known(batch.labels[i]):
-            ledger.enter(record, batch.labels[i], sampled, batch.known_at[i], LATE)
-        self.features.adopt()
+            ledger.enter(record, (batch.labels[i], batch.weights[i]), sampled, known_at, LATE)
+        self.features.adopt(record, x)
         agent.adopt(record)
         ledger.records.add(record)
-        clock.tick(t)
+        clock.tick(t, device, True)
         return DONE
 
     @kernel
@@ -160,7 +182,16 @@ class Stream(State):
         if not (fresh or any_known(labels)):
             return True
         table, at = ledger.records.locate(int(entry[ROW]))
-        return self.agent.learn(table[at], labels, spacing, fresh, False)
+        if table[at, STOPPED]:
+            return True
+        record = table[at]
+        if entry[MEAN] >= 0.0:  # no prediction was issued for its features, so one is made now
+            assign(self.composite, record)
+            record = self.composite
+            assign(self.agent.parts(record)[0], ledger.means[int(entry[MEAN])])
+            record[GAP], record[KIND] = math.inf, 0.0
+            self.agent.predict(record, spacing, False)
+        return self.agent.learn(record, (labels, entry[WEIGHT]), spacing, fresh, False)
 
     @kernel
     def replay(self, script: Ints) -> bool:
@@ -174,14 +205,22 @@ class Stream(State):
                 continue
             table, at = ledger.records.locate(number)
             record = table[at]
+            if record[STOPPED]:
+                continue
             labels = self.no_labels if place < 0 else ledger.parts(place)[1]
+            weight = 1.0 if place < 0 else ledger.entries[place, WEIGHT]
             ready, spacing = self.can_learn(record[SPACING]), _or_one(record[SPACING])
             if not agent.predict(record, spacing, True) < math.inf:
                 return False
-            if ready and not agent.learn(record, labels, spacing, True, True):
+            if ready and not agent.learn(record, (labels, weight), spacing, True, True):
                 return False
             agent.adopt(record)
         return True
+
+    @kernel
+    def has_second_thoughts(self) -> bool:
+        """Whether earlier rows should be learned otherwise."""
+        return self.features.has_second_thoughts or self.agent.has_second_thoughts()
 
     @kernel
     def upkeep(self) -> int:
@@ -192,6 +231,7 @@ class Stream(State):
         if self.agent.is_cramped(ledger.waiting + 1):
             return CRAMPED
         enough = self.clock.rows >= self.snapshot_row and ledger.turns >= self.snapshot_turn
+        enough &= not self.features.is_halted()  # so that a replay can start from before it
         return SNAPSHOT_DUE if enough or ledger.turns >= self.last_snapshot_turn else DONE
 
 
@@ -230,5 +270,7 @@ def run(stream: Stream, batch: Batch) -> int:
         if status != DONE:
             return status
         batch.done += 1
+        if batch.task == STEP and stream.has_second_thoughts():
+            return RECONSIDER
     batch.done = 0
     return DONE

@@ -10,8 +10,9 @@ from leastaction.native.compiler import kernel
 from leastaction.native.state import Floats, Kept, State
 
 # A record is one vector: the row's number and time, the gap before it, the spacing τ as it was
-# then, three flags, and from FEATURES on its features and notes.
-NUMBER, TIME, GAP, SPACING, SPIKED, LABELLED, NEEDED, FEATURES = range(8)
+# then, what kind of row its features take it for, three flags, its device's number, and from
+# FEATURES on its features and notes. Nothing is learned of a row that is STOPPED.
+NUMBER, TIME, GAP, SPACING, KIND, LABELLED, NEEDED, STOPPED, DEVICE, FEATURES = range(10)
 
 _ROUNDING = 2.0**-51
 
@@ -108,9 +109,16 @@ class Records(State):
         record: Floats = table[place]
         return record
 
-    def find(self, t: float) -> int | None:
-        """The number of the ring's last row at or before time t, if it has one."""
+    def find(self, t: float, device: int = 0) -> int | None:
+        """The number of a device's last row in the ring at or before time t, if it has one."""
         times, first = self.ring[:, TIME], self.first_recent
         rows = range(first, self.count)
         before = bisect_right(rows, t, key=lambda number: times[number % len(times)])
-        return first + before - 1 if before else None
+        if not before or self.ring[(first + before - 1) % len(times), DEVICE] == device:
+            return first + before - 1 if before else None
+        own = np.flatnonzero(self.recent(DEVICE)[:before] == device)
+        return first + int(own[-1]) if own.size else None
+
+    def tables(self) -> tuple[Floats, Floats]:
+        """Views of all the records that are held, in no order."""
+        return self.ring[: self.count], self.older[: self.older_count]

@@ -7,21 +7,39 @@ from typing import Any, Self
 import numpy as np
 
 from leastaction.engine import records
-from leastaction.engine.agent import Agent
+from leastaction.engine.agent import Agent, Labels
+from leastaction.mixture import offsets
 from leastaction.mixture.calibration import Calibration
 from leastaction.mixture.head import Head
-from leastaction.mixture.notes import MEMBERS, NEWS, PREDICTION, SPIKED, SPREAD, HeadRecord
+from leastaction.mixture.members.networks import Pair
+from leastaction.mixture.notes import (
+    AGE,
+    KIND,
+    MEMBERS,
+    NEWS,
+    PREDICTION,
+    SPIKE,
+    SPREAD,
+    WIDENED,
+    HeadRecord,
+)
 from leastaction.mixture.recipe import Recipe
+from leastaction.mixture.scaling import is_code, standard
+from leastaction.mixture.watch import FLAGS, OK, STALE, STATUS, TRAINED, UNTRAINED
 from leastaction.native.algebra import fill
 from leastaction.native.compiler import kernel
 from leastaction.native.lanes import span
 from leastaction.native.state import Floats, Ints, Kept
+
+_FURTHEST = 5.0  # standard deviations, or spreads
 
 
 class Headed(Agent):
     """A record's notes are each head's in turn."""
 
     heads: tuple[Head, ...]
+    shared: bool
+    devices: int = 0  # for which it has room
 
     @classmethod
     def of(cls, recipe: Recipe, heads: Sequence[Head], labels: int, **own: Any) -> Self:
@@ -33,13 +51,16 @@ class Headed(Agent):
             feature_count=recipe.features_for(heads[0].inputs),
             note_count=len(heads) * (MEMBERS + heads[0].errors.size),
             heads=tuple(heads),
+            shared=recipe.shared,
             **own,
         )
 
     def blank(self, recipe: Recipe) -> Self:
         """An agent of this one's shape that has learned nothing."""
         heads = [Head.of(recipe, head.inputs, head.binary, head.units) for head in self.heads]
-        return self.of(recipe, heads, self.label_count)
+        agent = self.of(recipe, heads, self.label_count)
+        agent.have_devices(self.devices)
+        return agent
 
     def add_inputs(self, recipe: Recipe, inputs: int, asleep: Sequence[bool]) -> None:
         """Have this many inputs. The heads that are marked asleep start afresh."""
@@ -48,6 +69,7 @@ class Headed(Agent):
             for head, afresh in zip(self.heads, asleep, strict=True)
         )
         self.feature_count = recipe.features_for(inputs)
+        self.have_devices(self.devices)
 
     def add_heads(self, recipe: Recipe, heads: int) -> None:
         """Have this many heads."""
@@ -55,10 +77,30 @@ class Headed(Agent):
         new = [Head.of(recipe, first.inputs, first.binary) for _ in range(len(self.heads), heads)]
         self.heads = (*self.heads, *new)
         self.note_count = len(self.heads) * (MEMBERS + first.errors.size)
+        self.have_devices(self.devices)
+
+    def have_devices(self, devices: int) -> None:
+        """Have room for this many devices that share it."""
+        self.devices = devices
+        for head in self.heads:
+            head.offsets.have_devices(0 if head.binary else devices)
+
+    def heed(self, earlier: Agent) -> None:
+        assert isinstance(earlier, Headed)
+        for head, other in zip(self.heads, earlier.heads, strict=True):
+            head.junk = head.opening.verdicts[0] = other.opening.verdicts[0]
+
+    @kernel
+    def has_second_thoughts(self) -> bool:
+        found = False
+        for head in self.heads:
+            found |= head.opening.verdicts[0] != head.junk
+        return found
 
     def make_room(self, labels: int) -> None:
         for head in self.heads:
             head.fits.make_room(labels)
+        self.have_devices(self.devices)
 
     @kernel
     def is_cramped(self, labels: int) -> bool:
@@ -70,11 +112,33 @@ class Headed(Agent):
     @kernel
     def predict(self, record: Floats, spacing: float, fresh: bool) -> float:
         size = 0.0
+        gap = math.inf if self.shared else record[records.GAP]  # another device's label is no news
         for k in range(len(self.heads)):
-            row = self.row_of(record, k)
-            size += self.heads[k].predict(row, record[records.GAP], spacing, fresh)
-            row[0][SPIKED] = record[records.SPIKED]
+            head, row = self.heads[k], self.row_of(record, k)
+            size += head.predict(row, gap, spacing, fresh)
+            row[0][KIND] = record[records.KIND]
+            if len(head.offsets.devices):
+                _predict_device(head, record, row[0])
+                widening = math.sqrt(1.0 + head.offsets.variance)
+                row[0][SPREAD], row[0][WIDENED] = (
+                    widening * row[0][SPREAD],
+                    widening * row[0][WIDENED],
+                )
         return size
+
+    @kernel
+    def flag(self, answer: Floats, record: Floats, judged: int) -> None:
+        """Write the flags at an answer's end. The first so many heads must have enough labels."""
+        flags = span(answer, answer.size - FLAGS, FLAGS)
+        fill(flags, OK)
+        for k in range(len(self.heads)):
+            head, (notes, features, _) = self.heads[k], self.row_of(record, k)
+            if head.history.count >= TRAINED:
+                head.watch.flag(flags, features, head.usual_error())
+                if k < judged and head.watch.is_stale(notes[AGE]):
+                    flags[STATUS] = max(flags[STATUS], STALE)
+            elif k < judged:
+                flags[STATUS] = max(flags[STATUS], UNTRAINED)
 
     @kernel
     def adopt(self, record: Floats) -> None:
@@ -89,8 +153,31 @@ class Headed(Agent):
         return span(notes, k * size, size), features, record[records.TIME]
 
 
+@kernel
+def _predict_device(head: Head, record: Floats, notes: Floats) -> float:
+    """Have a head's offsets predict for a record's device, and return their u."""
+    u = standard(head.target.kept[0], notes[PREDICTION], _FURTHEST)
+    head.offsets.predict(int(record[records.DEVICE]), record[records.TIME], u)
+    return u
+
+
+@kernel
+def _for_all_devices(head: Head, record: Floats, notes: Floats, y: float, weight: float) -> Pair:
+    """Learn what a label says of its own device, and return what it says of them all."""
+    own, device = head.offsets, int(record[records.DEVICE])
+    if math.isnan(y) or (is_code(y) and not abs(y - notes[PREDICTION]) < _FURTHEST * notes[SPREAD]):
+        return y, weight
+    u = _predict_device(head, record, notes)
+    shared = y - own.centred_shift(u), weight
+    if head.history.count >= TRAINED and 0.0 < notes[SPREAD] < math.inf and notes[KIND] != SPIKE:
+        shared = shared[0], weight * own.label_weight()
+        own.learn(device, y - notes[PREDICTION], u, notes[SPREAD], weight)
+    own.count_label(device, record[records.TIME], y)
+    return shared
+
+
 class Regression(Headed):
-    """A head a target. An answer is five values a target, in the order of `Answers`."""
+    """A head a target. An answer is five values a target, in the order of `Answers`, and flags."""
 
     def add_targets(self, recipe: Recipe, targets: int) -> None:
         """Have this many targets."""
@@ -104,16 +191,24 @@ class Regression(Headed):
             prediction, half = notes[PREDICTION], notes[SPREAD] * head.interval.multiple(level)
             own = span(answer, 5 * k, 5)
             own[0], own[1], own[2] = prediction, head.history.latest[0], head.history.mean
+            if len(head.offsets.devices):
+                device = head.offsets.devices[int(record[records.DEVICE])]
+                own[0] = prediction = prediction + head.offsets.shift
+                if device[offsets.COUNT]:
+                    own[1], own[2] = device[offsets.LABEL], device[offsets.MEAN]
             own[3], own[4] = prediction - half, prediction + half
+        self.flag(answer, record, len(self.heads))
 
     @kernel
     def learn(
-        self, record: Floats, labels: Floats, spacing: float, fresh: bool, predicted: bool
+        self, record: Floats, labels: Labels, spacing: float, fresh: bool, predicted: bool
     ) -> bool:
-        finite = True
+        finite, (values, weight) = True, labels
         for k in range(len(self.heads)):
-            row = self.row_of(record, k)
-            finite &= self.heads[k].learn(labels[k], row, spacing, fresh, predicted)
+            head, row, label = self.heads[k], self.row_of(record, k), (values[k], weight)
+            if len(head.offsets.devices):
+                label = _for_all_devices(head, record, row[0], values[k], weight)
+            finite &= head.learn(label, row, spacing, fresh, predicted)
         return finite
 
 
@@ -122,7 +217,7 @@ class Classification(Headed):
 
     The first head is the second class's. The first class has the second head, which it needs only
     once there is a third. A label is a class's number. An answer is the likeliest, last and
-    commonest class, then each class's probability.
+    commonest class, then each class's probability, and then the flags.
     """
 
     ranked: Kept[Ints]  # the classes by rank
@@ -169,12 +264,13 @@ class Classification(Headed):
             if self.tally[rank] >= most:
                 answer[2], most = self.ranked[rank], self.tally[rank]
         answer[1] = self.last_class
+        self.flag(answer, record, 1)
 
     @kernel
     def learn(
-        self, record: Floats, labels: Floats, spacing: float, fresh: bool, predicted: bool
+        self, record: Floats, labels: Labels, spacing: float, fresh: bool, predicted: bool
     ) -> bool:
-        t, label, rank = record[records.TIME], labels[0], 0
+        t, label, rank = record[records.TIME], labels[0][0], 0
         if not math.isnan(label):
             while rank < self.known and self.ranked[rank] != label:
                 rank += 1
@@ -188,7 +284,8 @@ class Classification(Headed):
         finite = True
         for k in range(heads_for(self.known)):
             y = math.nan if math.isnan(label) else 1.0 if k == head_of(rank) else -1.0
-            finite &= self.heads[k].learn(y, self.row_of(record, k), spacing, fresh, predicted)
+            row = self.row_of(record, k)
+            finite &= self.heads[k].learn((y, labels[1]), row, spacing, fresh, predicted)
         return finite
 
     @kernel

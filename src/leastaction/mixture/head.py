@@ -9,23 +9,34 @@ from leastaction.mixture.history import HISTORY, History
 from leastaction.mixture.interval import Interval
 from leastaction.mixture.link import CLIP
 from leastaction.mixture.members.fits import Fits, NoFits
-from leastaction.mixture.members.networks import Networks, NoNetworks
+from leastaction.mixture.members.networks import Networks, NoNetworks, Pair
 from leastaction.mixture.notes import (
     AGE,
+    IDLE,
+    KIND,
     LATEST,
     MEMBERS,
     NEWS,
     PREDICTION,
-    SPIKED,
+    PULSE,
+    SPIKE,
     SPREAD,
+    WIDENED,
     HeadRecord,
 )
+from leastaction.mixture.offsets import Offsets
+from leastaction.mixture.opening import LENGTH, Opening
 from leastaction.mixture.recipe import Recipe
 from leastaction.mixture.scaling import DEVIATION, MEAN, Scales, standard
+from leastaction.mixture.watch import TRAINED, Watch
 from leastaction.native.algebra import assign, fill
 from leastaction.native.compiler import kernel
 from leastaction.native.lanes import span
 from leastaction.native.state import Floats, Kept, State
+
+_DOUBTED, _FADE = 0.2, 0.01  # of the largest weight of late, and what a label takes off that
+_SIZE = math.sqrt(2 / math.pi)  # of a normal error, in standard deviations
+_EQUAL_LABELS = 0.01  # the deviation that they count for against a first label, over their size
 
 
 class Head(State):
@@ -40,6 +51,12 @@ class Head(State):
     history: History
     target: Scales
     interval: Interval
+    watch: Watch
+    offsets: Offsets
+    opening: Opening
+    junk: Kept[int] = 0  # the opening's verdict, as it was known before the first label
+    guarded: bool
+    largest_weight: Kept[float] = 0.0
     wild: Kept[int] = 0  # labels that were passed over
     errors: Floats  # one for each member
 
@@ -61,6 +78,10 @@ class Head(State):
             history=History.new(),
             target=target,
             interval=Interval.new(),
+            watch=Watch.of(recipe, inputs),
+            offsets=Offsets.new(),
+            opening=Opening.of(1, _EQUAL_LABELS),
+            guarded=recipe.guarded and not binary,
             errors=np.zeros(blends[0].weights.size),
         )
 
@@ -68,6 +89,7 @@ class Head(State):
         """This head with more inputs, which count for nothing at first."""
         self.networks.widen(recipe, self.inputs, inputs, self.units)
         self.fits.widen(recipe, inputs)
+        self.watch.widen(inputs)
         self.inputs = inputs
         return self
 
@@ -79,9 +101,10 @@ class Head(State):
         if not history.count:
             fill(notes, math.nan)
             notes[PREDICTION], notes[SPREAD] = 0.0, math.inf
+            notes[WIDENED] = 1.0
             return 0.0
-        notes[NEWS], notes[AGE] = news, (row[2] - history.time) / spacing
-        notes[SPREAD] = self.interval.spread(notes[AGE], statistics[DEVIATION])
+        notes[NEWS], notes[AGE] = news, max(row[2] - history.time, 0.0) / spacing
+        self.note_spread(row)
         assign(span(notes, LATEST, HISTORY), history.latest)
         predictions, first = span(notes, MEMBERS, self.errors.size), self.networks.size
         size = self.networks.predict(predictions, row, statistics, spacing, fresh)
@@ -101,38 +124,86 @@ class Head(State):
         return size
 
     @kernel
+    def note_spread(self, row: HeadRecord) -> None:
+        """The size that a row's error may have, with what its lost inputs could have changed."""
+        notes, deviation = row[0], self.target.kept[0, DEVIATION]
+        spread = self.interval.spread(notes[AGE], deviation)
+        if not deviation and self.history.count >= TRAINED:
+            spread = 0.0
+        widened = math.hypot(
+            spread, _SIZE * deviation * math.sqrt(self.watch.lost_variance(row[1]))
+        )
+        notes[SPREAD], notes[WIDENED] = (
+            widened,
+            widened / spread if 0.0 < spread < math.inf else 1.0,
+        )
+
+    @kernel
     def learn(
-        self, y: float, row: HeadRecord, spacing: float, fresh: bool, predicted: bool
+        self, label: Pair, row: HeadRecord, spacing: float, fresh: bool, predicted: bool
     ) -> bool:
-        """Learn a label, or NaN, for a row. False is divergence."""
-        notes, _, t = row
+        """Learn a label or NaN, with its weight, for a row. False is divergence."""
+        (y, weight), (notes, _, t) = label, row
         labelled = not math.isnan(y)
         if not labelled and (self.networks.rests or not self.history.count or not fresh):
             return True
-        if labelled and not self.binary and self.target.consider(0, y):
-            self.target.adopt()
-            self.wild += 1
+        if labelled and self.passes_over(y, row):
             return True
+        trusted = labelled and weight >= _DOUBTED * self.largest_weight
         believed = target = y
         if labelled and not self.binary:
-            believed = self.believed(y, notes)
-            target = standard(self.target.next[0], believed, CLIP)
-        if labelled and notes[SPIKED] == 1.0:  # its error is a wild input's, which was replaced
+            believed = y if notes[KIND] == PULSE else self.believed(y, notes)
+            target = standard(
+                self.target.next[0] if trusted else self.target.kept[0], believed, CLIP
+            )
+        if labelled and notes[KIND] == SPIKE:  # its error is a wild input's, which was replaced
             believed = target = math.nan
         predicted = predicted and self.history.count > 0
         if not predicted:
             self.networks.show(row, self.target.kept[0])
-        if not self.networks.learn(target, row, spacing, fresh, predicted):
+        if not self.networks.learn((target, weight), row, spacing, fresh, predicted):
             return False
         if not math.isnan(believed):
-            self.fits.learn(believed, row, spacing)
+            self.fits.learn((believed, weight, trusted), row, spacing, self.watch.influences)
+            self.watch.cover(row[1], notes[AGE])
+            period = min(self.history.count // 8 + 1, 8 + self.inputs)
+            if not self.fits.size and self.history.count % period == 0:
+                self.networks.follow(self.watch.influences, t, spacing)
         if labelled:
+            self.largest_weight = max(weight, self.largest_weight * (1.0 - _FADE))
+        if trusted:  # only the laws can weigh a label, so the rest go without a doubted one
             if not self.binary:
                 self.target.adopt()
                 self.networks.count_label(y, self.target.kept[0])
             self.score(believed, notes)
             self.history.add(t, y)
         return True
+
+    @kernel
+    def passes_over(self, y: float, row: HeadRecord) -> bool:
+        """Whether a label is junk or wild, or only says once more that an idle plant is idle."""
+        if self.binary:
+            return False
+        place = self.opening.counts[0]
+        if self.guarded:
+            self.opening.add(0, y)
+            if place < LENGTH and self.junk >> place & 1:
+                self.wild += 1
+                return True
+        if row[0][KIND] == IDLE and y == self.history.latest[0]:
+            self.history.add(row[2], y)
+            return True
+        wild = self.target.consider(0, y, row[0][KIND] == PULSE)
+        if wild:
+            self.target.adopt()
+            self.wild += 1
+        return wild
+
+    @kernel
+    def usual_error(self) -> float:
+        """The standard deviation of its recent errors, in the target's."""
+        deviation = self.target.kept[0, DEVIATION]
+        return float(self.interval.size / _SIZE / deviation) if deviation else 0.0
 
     @kernel
     def believed(self, y: float, notes: Floats) -> float:
@@ -157,4 +228,5 @@ class Head(State):
         if not self.blends[0].count:
             self.blends[0].borrow(self.blends[1])
         if not self.binary:
-            self.interval.record(y - notes[PREDICTION], notes[SPREAD], notes[AGE])
+            error, spread = (y - notes[PREDICTION]) / notes[WIDENED], notes[SPREAD] / notes[WIDENED]
+            self.interval.record(error, spread, notes[AGE])

@@ -81,7 +81,10 @@ class Interval(State):
 
     @kernel
     def record(self, error: float, spread: float, age: float) -> None:
-        """Count the error of a prediction that was issued with this spread and at this age."""
+        """Count the error of a prediction that was issued with this spread and at this age.
+
+        If that spread was widened, both are given as they would have been without.
+        """
         error, older = abs(error), math.log1p(age) - self.usual if self.errors else 0.0
         if 0.0 < spread < math.inf:
             ratio = error / spread

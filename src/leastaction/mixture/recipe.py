@@ -14,6 +14,7 @@ from leastaction.laws.riccati import Riccati
 from leastaction.mixture.blend import Blend
 from leastaction.mixture.history import HISTORY
 from leastaction.mixture.link import Link
+from leastaction.mixture.signs import SIGNS
 from leastaction.native.state import Floats, Ints
 from leastaction.network.activations import LINEAR, TANH
 from leastaction.network.network import Group, Network
@@ -79,6 +80,8 @@ class Recipe(NamedTuple):
     beliefs: Beliefs | None = Beliefs()  # the Green law's, where it takes part
     trust: tuple[float, float] = _TRUST  # in the Green law and in the level, over a network
     ridge: float = _RIDGE  # of the blend for a number, on rows that do not follow a label
+    guarded: bool = True  # it looks for halts, pulses and junk first values; format 1 did not
+    shared: bool = False  # its rows are those of many devices
 
     @classmethod
     def of(cls, law: Law | None, hidden: list[int] | None, seed: int, binary: bool) -> "Recipe":
@@ -101,7 +104,17 @@ class Recipe(NamedTuple):
 
     def features_for(self, inputs: int) -> int:
         """How many features this many inputs give."""
-        return inputs * (1 + len(self.memories) + self.lags)
+        return inputs * (self.signs_at + SIGNS + self.lags)
+
+    @property
+    def signs_at(self) -> int:
+        """Where an input's signs are among its features. The networks see those before them."""
+        return 1 + len(self.memories)
+
+    @property
+    def has_fixed_inputs(self) -> bool:
+        """Whether the law has a value for each weight, so that no input can be added."""
+        return self.law is not None and not self.law._fits_any_network()
 
     @property
     def followers(self) -> list[bool]:

@@ -8,9 +8,10 @@ from leastaction.native.algebra import assign
 from leastaction.native.compiler import inline, kernel
 from leastaction.native.state import Floats, Kept, State
 
-# All the values; the furthest from their mean; how many in a row were wild; and the latest run of
-# values that lie close together.
+# All the values; the furthest from their mean; how many in a row were wild; the latest run of
+# values that lie close together; the last value, and the share of values that repeat the last.
 COUNT, MEAN, DEVIATION, PEAK, STREAK, RUN_COUNT, RUN_MEAN, RUN_DEVIATION = range(8)
+LAST, REPEATS, STATISTICS = range(8, 11)
 
 _WINDOW = 20_000  # values; the statistics forget older ones
 _WILD = 10.0  # standard deviations
@@ -18,6 +19,9 @@ _RECORD = 3.0  # peaks, so that a rare event like one that was believed before i
 _PATIENCE = 4  # this many wild values in a row are a new regime, not a spike
 _FRESH = 8.0  # the values that the past counts for in a new regime
 _CLOSE = 0.03  # standard deviations
+_OUT_OF_SCALE = 3.0  # times the largest size of the values so far
+_STEPWISE = 0.5  # the share of repeats from which a column is a setting, and no measurement
+_FLOAT32 = 3.4e38  # about the largest such number, which a failing transmitter writes
 
 
 class Scales(State):
@@ -29,23 +33,34 @@ class Scales(State):
     @classmethod
     def of(cls, columns: int) -> "Scales":
         """Statistics of no values."""
-        return cls(kept=np.zeros((columns, 8)), next=np.zeros((columns, 8)))
+        return cls(kept=np.zeros((columns, STATISTICS)), next=np.zeros((columns, STATISTICS)))
 
     @kernel
-    def consider(self, column: int, value: float) -> bool:
-        """Work out a column's `next` statistics, and say whether the value is wild."""
+    def consider(self, column: int, value: float, expected: bool) -> bool:
+        """Work out a column's `next` statistics, and say whether the value is wild.
+
+        One that is `expected` to be far out is believed at once, unless it is a code.
+        """
         new = self.next[column]
         assign(new, self.kept[column])
         if math.isnan(value):
             return False
         count, change, deviation = new[COUNT], value - new[MEAN], new[DEVIATION]
         limit = max(_WILD * (1.0 + 20.0 / (count + 1.0)) * deviation, _RECORD * new[PEAK])
-        wild = bool(count >= 3 and abs(change) > limit)
-        new[STREAK] = new[STREAK] + 1.0 if wild else 0.0
-        if wild and new[STREAK] < _PATIENCE and deviation > 0.0:
-            return True
+        impossible, repeated = 0.999 < abs(value) / _FLOAT32 < 1.002, value == new[LAST]
+        wild = impossible or bool(count >= 3 and abs(change) > limit)
+        wild &= not expected or is_code(value)
+        new[STREAK], new[LAST] = new[STREAK] + 1.0 if wild else 0.0, value
         if wild:
+            # A measurement's new regime has noise, and keeps to something like its old size.
+            stuck = repeated and new[REPEATS] < _STEPWISE
+            stuck &= abs(value) > _OUT_OF_SCALE * (abs(new[MEAN]) + new[PEAK])
+            if impossible or (
+                deviation > 0.0 and (new[STREAK] < _PATIENCE or stuck or is_code(value))
+            ):
+                return True
             new[COUNT], new[STREAK] = min(count, _FRESH), 0.0
+        new[REPEATS] += ((1.0 if repeated else 0.0) - new[REPEATS]) / min(count + 1.0, 1000.0)
         _add(new, COUNT, change)
         new[PEAK] = max(abs(value - new[MEAN]), new[PEAK] * (1.0 - 1.0 / _WINDOW))
 
@@ -63,6 +78,16 @@ class Scales(State):
     def adopt(self) -> None:
         """Keep the statistics last worked out."""
         assign(self.kept, self.next)
+
+
+@kernel
+def is_code(value: float) -> bool:
+    """Whether a value that is far out is one of those that instruments write for "no reading"."""
+    size = abs(value)
+    if size < 999.0:
+        return False
+    nines = 0.0 < 10.0 ** math.ceil(math.log10(size)) - size <= 1.0
+    return nines or size in (32767.0, 32768.0, 65535.0) or 1e30 <= size <= 1e39
 
 
 @inline

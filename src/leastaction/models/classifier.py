@@ -10,9 +10,11 @@ from leastaction.archive.schema import Record
 from leastaction.engine import loop
 from leastaction.errors import InputError
 from leastaction.mixture.agents import Classification, head_of
+from leastaction.mixture.watch import FLAGS
 from leastaction.models.answers import Answers
 from leastaction.models.columns import is_missing
 from leastaction.models.estimator import Estimator
+from leastaction.models.terms import Terms
 from leastaction.native.state import Floats
 
 MOST_CLASSES = 1000
@@ -39,20 +41,45 @@ class Classifier(Estimator):
         return list(self._numbers)
 
     def run(
-        self, t: Any, X: Any, Y: Any = None, known_at: Any = None, *, return_proba: bool = False
+        self,
+        t: Any,
+        X: Any,
+        Y: Any = None,
+        known_at: Any = None,
+        weight: Any = None,
+        window: Any = None,
+        valid: Any = None,
+        *,
+        return_proba: bool = False,
+        return_status: bool = False,
     ) -> Any:
         """Predict and learn many rows, with the same result as `step` on each.
 
         `known_at` gives the time at which each row's label arrives; it serves only later rows.
-        With `return_proba`, the result is the classes and the probabilities, which are NaN for
-        rows before the first label.
+        `weight` is as in `label`. A row that is not `valid` gets None, and neither it nor its label
+        is learned. The classes are followed by the probabilities with `return_proba`, which are NaN
+        before the first label, and then by the statuses and reasons with `return_status`.
         """
-        answers = self._many(self._run(t, X, Y, known_at))
-        return (answers.prediction, answers.probabilities) if return_proba else answers.prediction
+        answers = self._run(t, X, Y, known_at, weight=weight, window=window, valid=valid)
+        return self._returned(answers, return_proba, return_status)
 
     def predict_proba(self, x: Any, *, t: Any = None) -> Floats:
         """The probability of each of `classes`. It changes nothing."""
-        return self._answer_one(loop.PRESENT if t is None else loop.PREDICT, t, x)[3:].copy()
+        return self._answer_one(loop.PRESENT if t is None else loop.PREDICT, t, x)[3:-FLAGS].copy()
+
+    def _returned(self, answers: Floats, more: bool, status: bool) -> Any:
+        said = self._many(answers)
+        parts = said.prediction, *[said.probabilities] * more, *[said.status, said.reason] * status
+        return parts if more or status else said.prediction
+
+    def _terms(self, rows: int, weight: Any = None, window: Any = None, valid: Any = None) -> Terms:
+        terms = super()._terms(rows, weight, window, valid)
+        if terms.windows.any():
+            raise InputError("a class has no mean over a window, so window is for a Regressor")
+        return terms
+
+    def _ends(self, answer: Floats) -> tuple[None, None]:
+        return None, None
 
     def _record(self) -> Record:
         return {"kind": "Classifier"} | super()._record() | {"classes": self.classes}
@@ -60,8 +87,10 @@ class Classifier(Estimator):
     def _restore_targets(self, record: Record) -> None:
         self._encode(Labels(np.zeros(0), {name: i for i, name in enumerate(record["classes"])}))
 
-    def _read_labels(self, Y: Any, rows: int, *, single: bool) -> Labels:
+    def _read_labels(self, Y: Any, rows: int, *, single: bool, blank: Any = False) -> Labels:
         given = [Y] * rows if single or Y is None else _one_a_row(Y, rows)
+        for row in np.flatnonzero(blank).tolist():
+            given[row] = None
         numbers, values = dict(self._numbers), np.full((rows, 1), np.nan)
         for row, label in enumerate(given):
             if not isinstance(label, Hashable) or (isinstance(label, float) and np.isinf(label)):
@@ -90,14 +119,15 @@ class Classifier(Estimator):
         return {self._classes[number]: heads[number] for number in sorted(heads)}
 
     def _answer_size(self) -> int:
-        return 3 + len(self._numbers)
+        return 3 + len(self._numbers) + FLAGS
 
     def _one(self, answer: Floats) -> Any:
         return self._classes[int(answer[0]) if answer[0] >= 0 else -1]
 
     def _many(self, answers: Floats) -> Answers:
         classes = self._classes[np.nan_to_num(answers[:, :3], nan=-1).astype(int)]
-        return Answers(classes[:, 0], classes[:, 1], classes[:, 2], probabilities=answers[:, 3:])
+        chances, words = answers[:, 3:-FLAGS], self._in_words(answers)
+        return Answers(classes[:, 0], classes[:, 1], classes[:, 2], None, None, chances, *words)
 
     def _plain_label(self, y: Any) -> Any:
         return self._numbers.get(y) if isinstance(y, str | int | float) else None

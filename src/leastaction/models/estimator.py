@@ -1,15 +1,19 @@
 """What `Regressor` and `Classifier` share: they build their networks to fit the stream."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from typing import Any, Self, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from leastaction import checks
 from leastaction.archive.schema import Record
+from leastaction.engine import loop, records
 from leastaction.engine.agent import Agent
+from leastaction.engine.clock import LAST_RUNNING
 from leastaction.engine.engine import Engine
 from leastaction.engine.loop import Stream
 from leastaction.errors import InputError, suggestion
@@ -17,16 +21,19 @@ from leastaction.laws.green.effects import NO_EFFECT, Effect, effects
 from leastaction.laws.green.law import Green
 from leastaction.laws.law import Law
 from leastaction.mixture.agents import Headed
-from leastaction.mixture.features import ScaledFeatures
 from leastaction.mixture.head import Head
+from leastaction.mixture.inputs.features import ScaledFeatures, mean_features
 from leastaction.mixture.members.fits import Fits
 from leastaction.mixture.recipe import Recipe
+from leastaction.mixture.signs import SIGNS
+from leastaction.mixture.watch import FLAGS
 from leastaction.models.answers import Answers
 from leastaction.models.columns import Columns
 from leastaction.models.model import Model
 from leastaction.models.rows import Rows
 from leastaction.models.saving.settings import law_of, recipe_of, recipe_record
-from leastaction.native.state import Floats
+from leastaction.models.statuses import Assessment, in_words
+from leastaction.native.state import Floats, Ints
 
 
 class Estimator(Model):
@@ -45,6 +52,7 @@ class Estimator(Model):
 
     _agent_kind: type[Headed]
     _binary: bool
+    _room = 0  # for devices that share it
 
     def __init__(
         self,
@@ -76,6 +84,26 @@ class Estimator(Model):
             counts["wild_inputs"] = self._features.wild
         return counts
 
+    def assess(self, x: Any, t: Any = None, level: float = 0.9) -> Assessment:
+        """A row's prediction and interval, with its status and the reason. It changes nothing.
+
+        The status is `ok`, `untrained`, `missing`, `frozen`, `novel` or `stale`.
+        """
+        task = loop.PRESENT if t is None else loop.PREDICT
+        answer = self._answer_one(task, t, x, None, checked_level(level))
+        status, reason = self._in_words(answer[None])
+        return Assessment(self._one(answer), *self._ends(answer), status[0], reason[0])
+
+    @abstractmethod
+    def _ends(self, answer: Floats) -> tuple[Any, Any]:
+        """Those of one answer's interval."""
+
+    def _in_words(self, answers: Floats) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Each answer's status and reason."""
+        columns = self._features.columns.tolist() if self._inputs is not None else []
+        names = [self._names[at] if self._names else f"input {at}" for at in columns]
+        return in_words(answers[:, -FLAGS:], names)
+
     def explain(self) -> dict[Any, Any]:
         """What the Green law has found each input to do, by the input's name or column number.
 
@@ -106,7 +134,7 @@ class Estimator(Model):
             target: dict.fromkeys(names, NO_EFFECT)
             | {
                 names[column]: effect.scaled(factor)
-                for column, effect in zip(self._features.columns, found[k] or (), strict=False)
+                for column, effect in _by_column(self._features.columns, found[k] or []).items()
             }
             for target, (k, factor) in self._heads_by_target().items()
         }
@@ -128,16 +156,17 @@ class Estimator(Model):
         """Take the targets or classes of a record, and grow the agent to fit."""
 
     @abstractmethod
+    def _returned(self, answers: Floats, more: bool, status: bool) -> Any:
+        """What `run` returns: with `more`, intervals or probabilities too."""
+
+    @abstractmethod
     def _many(self, answers: Floats) -> Answers:
         """The agent's answers to many rows, by name."""
 
-    @property
-    def _has_fixed_inputs(self) -> bool:
-        return self._law is not None and not self._law._fits_any_network()
-
     def _width_of(self, agent: Agent) -> int:
-        """The lags are left out, so that a late label reaches as far with them as without."""
-        return super()._width_of(agent) - cast(Headed, agent).heads[0].inputs * self._recipe.lags
+        """The signs and lags are left out, so that a late label reaches as far as without."""
+        inputs = cast(Headed, agent).heads[0].inputs
+        return super()._width_of(agent) - inputs * (SIGNS + self._recipe.lags)
 
     def _check_inputs(self, inputs: Columns) -> None:
         if self._inputs is None:
@@ -145,7 +174,10 @@ class Estimator(Model):
         if self._names is None or inputs.names is None:
             if (found := inputs.values.shape[1]) != self._inputs:
                 raise InputError(f"a row must have {self._inputs} inputs, not {found}")
-        elif self._has_fixed_inputs and (name := inputs.first_unknown(self._names)) is not None:
+        elif (
+            self._recipe.has_fixed_inputs
+            and (name := inputs.first_unknown(self._names)) is not None
+        ):
             raise InputError(
                 f"the law has a value for each weight, so it cannot take the new input "
                 f"{name!r}; {suggestion(name, self._names)}"
@@ -161,7 +193,7 @@ class Estimator(Model):
     def _feed(self, task: int, rows: Rows, level: float) -> Floats:
         inputs = rows.inputs
         if self._inputs is None:
-            present = ~np.isnan(inputs.values[0]) | self._has_fixed_inputs
+            present = ~np.isnan(inputs.values[0]) | self._recipe.has_fixed_inputs
             self._begin(np.flatnonzero(present).tolist(), present.size)
             self._names = inputs.names
         elif self._names is not None and inputs.names not in (None, self._names):
@@ -179,19 +211,55 @@ class Estimator(Model):
     def _begin(self, columns: list[int], width: int) -> None:
         """Start the stream, with these of a row's columns for inputs."""
         recipe = self._recipe
-        features = ScaledFeatures.of(columns, width, recipe.memories, recipe.lags)
+        features = ScaledFeatures.of(columns, width, recipe)
         agent = self._agent_kind.of(recipe, [Head.of(recipe, len(columns), self._binary)], 1)
         stream = Stream.of(features, agent, self._spacing, self._buffer_for(agent))
-        self._engine = Engine(stream, partial(self._agent_kind.blank, recipe=recipe))
-        self._inputs = width
+        self._engine = Engine(
+            stream,
+            partial(self._agent_kind.blank, recipe=recipe),
+            partial(mean_features, recipe=recipe),
+        )
+        self._inputs, stream.shared = width, recipe.shared
+        self._have_devices(self._room)
+
+    def _have_devices(self, room: int) -> None:
+        """Have room for this many devices that share the model."""
+        self._room = room
+        if room and self._inputs is not None:
+            for part in self._stream.clock, self._features, self._agent:
+                part.have_devices(room)
 
     def _admit(self, x: Floats) -> None:
+        idle = self._features.idle
+        self._add_inputs(idle[~np.isnan(x[idle])])
+
+    def _add_inputs(self, more: Ints) -> None:
+        """Have a further input for each of these columns."""
         old, recipe = self._features, self._recipe
-        columns = [*old.columns, *old.idle[~np.isnan(x[old.idle])]]
+        columns = [*old.columns, *more]
         asleep = [not head.history.count for head in self._agent.heads]
         self._grow(lambda agent: agent.add_inputs(recipe, len(columns), asleep), lasting=True)
-        self._stream.features = ScaledFeatures.of(columns, x.size, recipe.memories, recipe.lags)
+        self._stream.features = ScaledFeatures.of(columns, self._inputs or 0, recipe)
         self._features.inherit(old)
+
+    def _reconsider(self) -> None:
+        """Forget a halt that has ended and the junk that an input began with, and add pulses."""
+        features, stream = self._features, self._stream
+        first_row = 0.0 if stream.agent.has_second_thoughts() else math.inf
+        features.has_second_thoughts, each = False, self._recipe.features_for(1)
+        if features.halt_ended:
+            features.halt_ended, first_row = False, min(first_row, features.halt.first_row)
+            stream.clock.devices[0, LAST_RUNNING] = features.halt.left_at
+            for table in stream.ledger.records.tables():
+                table[table[:, records.NUMBER] >= features.halt.first_row, records.STOPPED] = 1.0
+        for i in features.restart_junk():
+            first_row, own = 0.0, slice(i * each, (i + 1) * each)
+            stream.ledger.means[:, own] = math.nan
+            for table in stream.ledger.records.tables():
+                table[:, records.FEATURES :][:, own] = math.nan
+        self._engine.reconsider(first_row)
+        if (pulsed := features.pulses.wanted()).size:
+            self._add_inputs(features.columns[pulsed])
 
     def _grow(self, change: Callable[[Any], None], *, lasting: bool = False) -> None:
         self._engine.grow(change, self._buffer_for, lasting=lasting)
@@ -202,14 +270,23 @@ class Estimator(Model):
         if self._inputs is not None:
             units = [head.units for head in self._agent.heads]
             shape = {"width": self._inputs, "columns": self._features.columns, "units": units}
-        return super()._record() | {"recipe": recipe_record(self._recipe), "shape": shape}
+        return super()._record() | {
+            "room": self._room,
+            "recipe": recipe_record(self._recipe),
+            "shape": shape,
+        }
 
     @classmethod
     def _from_record(cls, record: Record) -> Self:
         law, shape = record["law"] and law_of(record["law"]), record["shape"]
         model = cls(law, spacing=record["spacing"], buffer=record["buffer"])
         model._recipe = recipe_of(record["recipe"], law)
+        model._room = record["room"]
+        if record["room"] < 0 or (record["room"] > 0) != model._recipe.shared:
+            raise ValueError("its devices do not fit the model")
         if shape is not None:
+            if model._room and model._room != len(record["state"]["clock"]["devices"]):
+                raise ValueError("its devices do not fit its clock")
             columns = shape["columns"].tolist()
             if not set(columns) <= set(range(shape["width"])):
                 raise ValueError("an input has no column")
@@ -221,4 +298,22 @@ class Estimator(Model):
                 else Head.of(model._recipe, len(columns), head.binary, units)
                 for head, units in zip(model._agent.heads, shape["units"], strict=True)
             )
+            model._have_devices(model._room)
         return model._restore(record)
+
+
+def checked_level(level: float) -> float:
+    """The share of the labels that an interval is to hold."""
+    if not (isinstance(level, float) and 0 < level < 1):
+        raise InputError(f"level must be a probability between 0 and 1, not {level!r}")
+    return level
+
+
+def _by_column(columns: Ints, effects: list[Effect]) -> dict[int, Effect]:
+    """A column that has pulses is two inputs. It gets the larger one's effect, and both shares."""
+    found: dict[int, Effect] = {}
+    for column, effect in zip(columns.tolist(), effects, strict=False):
+        other = found.get(column, NO_EFFECT)
+        larger = effect if effect.share >= other.share else other
+        found[column] = larger._replace(share=effect.share + other.share)
+    return found

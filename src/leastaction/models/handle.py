@@ -37,6 +37,7 @@ class Settings(NamedTuple):
     spacing: float | None
     seed: int
     buffer: int | None
+    bounds: tuple[float | None, float | None] | None
 
 
 class Handle:
@@ -96,7 +97,9 @@ class Handle:
         model = self._estimator
         law, recipe = model._law, model._recipe
         parameters = law._settings() if law else {}
-        return Settings(law, parameters, recipe.hidden, model._spacing, recipe.seed, model._buffer)
+        bounds = model._bounds if isinstance(model, Regressor) else None
+        rest = recipe.hidden, model._spacing, recipe.seed, model._buffer, bounds
+        return Settings(law, parameters, *rest)
 
     @property
     def source(self) -> dict[str, Any] | None:
@@ -130,16 +133,16 @@ class Handle:
         known_at: Any = None,
         *,
         names: Sequence[Hashable] | None = None,
-        sampled: Any = None,
+        **more: Any,
     ) -> Answers:
         """Like `run`, with all that a `Regressor` or a `Classifier` has to say.
 
-        `sampled` gives the time of each label's sample, where that is later than its row's. A label
-        that is missed is counted, with no warning.
+        `more` may give `weight`, `window` and `valid`, and as `sampled` the time of each label's
+        sample, where that is later than its row's. A missed label is counted, with no warning.
         """
         model = self._estimator
         inputs = Columns.of_rows("X", X, names)
-        return model._many(model._answer_many(t, inputs, Y, known_at, sampled=sampled))
+        return model._many(model._answer_many(t, inputs, Y, known_at, **more))
 
     def awaits_label(self, time: float) -> bool:
         """Whether the model holds exactly one row of this time on its clock, with no label."""
@@ -149,16 +152,27 @@ class Handle:
             return False
         return number == records.first_recent or bool(records.get(number - 1)[TIME] != time)
 
-    def reconcile_rows(self, t: Any, Y: NDArray[Any], known_at: Any) -> Changes:
+    def reconcile_rows(
+        self, t: Any, Y: NDArray[Any], known_at: Any, weight: Any = None, window: Any = None
+    ) -> Changes:
         """Take these as the labels of rows that the model has seen, with a blank for no label.
 
         A label that differs is replaced, a new one waits until `known_at`, and one that has gone
         is retracted. Labels that were given by `label` are left alone.
         """
         times = self.timeline.floats("t", t)
-        return self._reconcile(amend.rows_at(self.model._engine, times), times, Y, known_at, None)
+        rows = amend.rows_at(self.model._engine, times, self.model._device)
+        return self._reconcile(rows, times, Y, known_at, None, (weight, window))
 
-    def reconcile_results(self, t: Any, Y: NDArray[Any], known_at: Any, since: Any) -> Changes:
+    def reconcile_results(
+        self,
+        t: Any,
+        Y: NDArray[Any],
+        known_at: Any,
+        since: Any,
+        weight: Any = None,
+        window: Any = None,
+    ) -> Changes:
         """The same for a lab's results in order of time, each for the last row at or before it.
 
         A row takes its first result for each target. The results are all that there are from the
@@ -166,8 +180,8 @@ class Handle:
         """
         times = self.timeline.floats("t", t)
         first = np.inf if since is None else float(self.timeline.floats("since", [since])[0])
-        rows = amend.rows_before(self.model._engine, times)
-        return self._reconcile(rows, times, Y, known_at, (first, self.now))
+        rows = amend.rows_before(self.model._engine, times, self.model._device)
+        return self._reconcile(rows, times, Y, known_at, (first, self.now), (weight, window))
 
     def _reconcile(
         self,
@@ -176,15 +190,26 @@ class Handle:
         Y: NDArray[Any],
         known_at: Any,
         complete: tuple[float, float] | None,
+        weight_and_window: tuple[Any, Any],
     ) -> Changes:
         model, found = self.model, ~np.isnan(rows)
+        terms = model._terms(len(rows), *weight_and_window)
         labels = np.zeros((0, model._stream.agent.label_count))
         if found.any():
             Y = Y[found, 0] if Y.shape[1:] == (1,) else Y[found]
-            labels = model._encode(model._read_labels(Y, len(Y), single=False))
+            labels = model._encode(
+                model._read_labels(Y, len(Y), single=False, blank=terms.unlabelled[found])
+            )
         known = np.fmax(self.timeline.floats("known_at", known_at), times)
-        given = amend.Given(rows[found], labels, times[found], known[found])
-        return amend.reconcile(model._engine, given, complete)
+        given = amend.Given(
+            rows[found],
+            labels,
+            times[found],
+            known[found],
+            terms.weights[found],
+            terms.windows[found],
+        )
+        return amend.reconcile(model._engine, given, complete, model._device)
 
     @property
     def _estimator(self) -> Estimator:

@@ -39,6 +39,8 @@ class Learner(Model):
         buffer: how many rows, and how many labels, may wait for each other.
     """
 
+    _no_input = 0.0
+
     def __init__(
         self,
         network: Network,
@@ -147,12 +149,22 @@ class Learner(Model):
         self._engine.restart(agent, blank)
         self._network = edit.network
 
-    def run(self, t: Any, X: Any, Y: Any = None, known_at: Any = None) -> Floats:
+    def run(
+        self,
+        t: Any,
+        X: Any,
+        Y: Any = None,
+        known_at: Any = None,
+        weight: Any = None,
+        window: Any = None,
+        valid: Any = None,
+    ) -> Floats:
         """Predict and learn many rows, with the same result as `step` on each.
 
         `known_at` gives the time at which each row's label arrives; it serves only later rows.
+        `weight` and `window` are as in `label`, and a row that is not `valid` is passed over.
         """
-        return self._run(t, X, Y, known_at)
+        return self._run(t, X, Y, known_at, weight=weight, window=window, valid=valid)
 
     def __repr__(self) -> str:
         return f"Learner({self._network!r}, {self._law!r})"
@@ -174,8 +186,9 @@ class Learner(Model):
             buffer=record["buffer"],
         )._restore(record)
 
-    def _read_labels(self, Y: Any, rows: int, *, single: bool) -> Columns:
-        return read_labels(Y, rows, self._network.outputs, self._agent.forces.loss, single=single)
+    def _read_labels(self, Y: Any, rows: int, *, single: bool, blank: Any = False) -> Columns:
+        outputs, loss = self._network.outputs, self._agent.forces.loss
+        return read_labels(Y, rows, outputs, loss, single=single, blank=blank)
 
     def _encode(self, labels: Columns) -> Floats:
         return labels.values
@@ -216,9 +229,11 @@ class Learner(Model):
         return y if plain and self._is_squared else None
 
 
-def read_labels(Y: Any, rows: int, outputs: int, loss: int, *, single: bool) -> Columns:
+def read_labels(
+    Y: Any, rows: int, outputs: int, loss: int, *, single: bool, blank: Any = False
+) -> Columns:
     """Labels for a network's outputs, checked for a loss."""
-    labels = read_numbers(Y, rows, outputs, single=single)
+    labels = read_numbers(Y, rows, outputs, single=single, blank=blank)
     values, missing = labels.values, np.isnan(labels.values)
     if values.shape[1] != outputs:
         raise InputError(f"a label must have {outputs} values, not {values.shape[1]}")

@@ -5,6 +5,7 @@ import math
 import warnings
 from abc import ABC, abstractmethod
 from dataclasses import asdict
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +16,7 @@ from leastaction.archive.schema import Record
 from leastaction.engine import amend, loop
 from leastaction.engine.agent import Agent
 from leastaction.engine.engine import Engine
-from leastaction.engine.ledger import TURN
+from leastaction.engine.ledger import NOW, TURN
 from leastaction.engine.loop import Batch, Stream
 from leastaction.engine.records import FEATURES
 from leastaction.errors import DivergenceError, InputError
@@ -24,6 +25,7 @@ from leastaction.models.columns import Columns, Names
 from leastaction.models.rows import Rows, require
 from leastaction.models.saving.settings import law_record
 from leastaction.models.saving.streams import restore_stream, stream_record
+from leastaction.models.terms import Terms
 from leastaction.models.timeline import Timeline, as_times
 from leastaction.native.state import Floats
 
@@ -34,6 +36,8 @@ class Model(ABC):
     """A learner of a stream. Nothing changes until a whole call has been checked."""
 
     _engine: Engine
+    _device = 0  # the one that a call is for, if devices share the model
+    _no_input = math.nan  # what stands for an input of a stopped row
 
     def __init__(self, law: Law | None, spacing: float | None, buffer: int | None) -> None:
         if law is not None and not isinstance(law, Law):
@@ -79,16 +83,20 @@ class Model(ABC):
         """What `step` would predict at time t, by default the last row's. It changes nothing."""
         return self._one(self._answer_one(loop.PRESENT if t is None else loop.PREDICT, t, x))
 
-    def label(self, t: Any, y: Any) -> None:
+    def label(self, t: Any, y: Any, weight: Any = 1.0, window: Any = None) -> None:
         """Learn a late label for the last row seen at or before t, the time of its sample.
 
-        A label that this sample already has is replaced, as if it had never been given.
+        A label that this sample already has is replaced, as if it had never been given. It counts
+        as `weight` labels would, so 0 is none. With a `window` it is a composite: the mean of the
+        target over that length of time, up to t.
         """
-        time = self._sample_time(t)
-        labels = self._encode(self._read_labels(y, 1, single=True))
+        time, terms = self._sample_time(t), self._terms(1, weight, window)
+        labels = self._read_labels(y, 1, single=True)
+        values = self._encode(labels)[0] if terms.weights[0] else self._placeholders(labels)
+        given = amend.Label(values, time, terms.weights[0], terms.windows[0])
         missed = self._missed
         try:
-            changes = amend.label(self._engine, time, labels[0])
+            changes = amend.label(self._engine, given, self._device)
         except DivergenceError:
             raise self._divergence() from None
         self._warn_of_missed(missed)
@@ -102,7 +110,7 @@ class Model(ABC):
     def retract(self, t: Any) -> None:
         """Take back the labels whose sample time is t, as if they had never been given."""
         time = self._sample_time(t)
-        places = amend.sampled_at(self._engine, time)
+        places = amend.sampled_at(self._engine, time, self._device)
         if not places.size:
             raise InputError(f"the model holds no label with the sample time {t}")
         ledger = self._stream.ledger
@@ -153,8 +161,16 @@ class Model(ABC):
         return copy.deepcopy(self)
 
     @abstractmethod
-    def _read_labels(self, Y: Any, rows: int, *, single: bool) -> Any:
-        """Check labels, which may be None, changing nothing."""
+    def _read_labels(self, Y: Any, rows: int, *, single: bool, blank: Any = False) -> Any:
+        """Check labels, which may be None, changing nothing. The rows marked `blank` have none."""
+
+    def _terms(self, rows: int, weight: Any = None, window: Any = None, valid: Any = None) -> Terms:
+        return Terms.of(rows, weight, window, valid)
+
+    def _placeholders(self, labels: Any) -> Floats:
+        """For one label that is not to be learned, a value for each known target that it has."""
+        width = self._stream.agent.label_count
+        return labels.values[0] if labels.values.shape[1] == width else np.full(width, math.nan)
 
     @abstractmethod
     def _encode(self, labels: Any) -> Floats:
@@ -184,6 +200,10 @@ class Model(ABC):
         """Make room for the inputs that have their first value in this row."""
         raise NotImplementedError
 
+    def _reconsider(self) -> None:
+        """Act on what the last row has shown of earlier ones."""
+        raise NotImplementedError
+
     def _answer_one(self, task: int, t: Any, x: Any, y: Any = None, level: float = 0.9) -> Floats:
         """The answer to one row, in a buffer that the next call reuses."""
         if self._quick is not None and (answer := self._quickly(task, t, x, y, level)) is not None:
@@ -199,7 +219,8 @@ class Model(ABC):
         missed = self._missed
         answer = model._feed(task, rows, level)[0]
         self._warn_of_missed(missed)
-        if model is self and self._quick is None and self._timeline == Timeline():
+        plain = self._timeline == Timeline() and not model._stream.shared
+        if model is self and self._quick is None and plain:
             batch = self._blank_row(task, level)
             call = loop.run.compiled_for(self._stream, batch)
             views = batch.times, batch.inputs[0], batch.labels[0], batch.answers[0]
@@ -222,6 +243,9 @@ class Model(ABC):
             labels=self._stream.no_labels[None],
             known_at=np.full(1, math.nan),
             sampled=np.full(1, math.nan),
+            weights=np.ones(1),
+            stopped=np.zeros(1, int),
+            devices=np.full(1, self._device),
             answers=np.zeros((1, self._answer_size())),
         )
 
@@ -242,28 +266,37 @@ class Model(ABC):
             batch.task, batch.level = task, level
         if (status := call(self._engine.stream)) == loop.DIVERGED:
             raise self._divergence()
+        if status == loop.RECONSIDER:
+            batch.done, status = 0, loop.DONE
+            self._reconsider()
         return answer if status == loop.DONE else None
 
     def _answer_many(
-        self,
-        t: Any,
-        inputs: Columns,
-        Y: Any,
-        known_at: Any,
-        level: float = 0.9,
-        sampled: Any = None,
+        self, t: Any, inputs: Columns, Y: Any, known_at: Any, level: float = 0.9, **more: Any
     ) -> Floats:
-        labels = self._read_labels(Y, len(inputs.values), single=False)
-        rows = self._check(loop.STEP, t, inputs, labels, known_at)
+        """`more` may give `weight`, `window`, `valid`, `sampled` and `devices`."""
+        count, sampled, devices = (
+            len(inputs.values),
+            more.pop("sampled", None),
+            more.pop("devices", None),
+        )
+        terms = self._terms(count, **more)
+        labels = self._read_labels(Y, count, single=False, blank=terms.unlabelled)
+        inputs.values[terms.stopped] = self._no_input
+        rows = self._check(loop.STEP, t, inputs, labels, known_at)._replace(terms=terms)
         if sampled is not None:
             rows = rows._replace(sampled=rows.timeline.floats("sampled", sampled))
-        if not len(rows.times):
+        if devices is not None:
+            rows = rows._replace(devices=devices)
+        if not count:
             return np.zeros((0, self._answer_size()))
         return self._feed(loop.STEP, rows, level)
 
-    def _run(self, t: Any, X: Any, Y: Any, known_at: Any, level: float = 0.9) -> Floats:
+    def _run(
+        self, t: Any, X: Any, Y: Any, known_at: Any, level: float = 0.9, **more: Any
+    ) -> Floats:
         missed = self._missed
-        answers = self._answer_many(t, Columns.of_rows("X", X), Y, known_at, level)
+        answers = self._answer_many(t, Columns.of_rows("X", X), Y, known_at, level, **more)
         self._warn_of_missed(missed)
         if len(answers) > 10 and self._stream.agent.needs_spacing and self.spacing is None:
             warnings.warn(
@@ -291,7 +324,8 @@ class Model(ABC):
         known = np.full(count, math.nan)
         if known_at is not None:
             known = timeline.floats("known_at", known_at)
-        rows = Rows(timeline, times, inputs, labels, known, np.full(count, math.nan))
+        unsaid = np.full(count, math.nan), Terms.of(count), np.full(count, self._device)
+        rows = Rows(timeline, times, inputs, labels, known, *unsaid)
         rows.check(now)
         return rows
 
@@ -301,30 +335,56 @@ class Model(ABC):
 
     def _drive(self, task: int, rows: Rows, inputs: Floats, labels: Floats, level: float) -> Floats:
         """Run the loop over checked rows, giving it what it asks for."""
-        answers = []
-        for start in range(0, len(rows.times), _BATCH):
-            part = slice(start, start + _BATCH)
+        answers, count, terms = [], len(rows.times), rows.terms
+        # A composite is learned from its window's rows, so the loop takes those first.
+        composite = (terms.windows > 0) & ~np.isnan(labels).all(axis=1)
+        plain = np.where(composite[:, None], math.nan, labels) if composite.any() else labels
+        cuts = sorted({*range(0, count, _BATCH), *(np.flatnonzero(composite) + 1).tolist(), count})
+        for start, stop in pairwise(cuts):
+            part = slice(start, stop)
             batch = Batch(
                 task=task,
                 level=level,
                 times=rows.times[part],
                 inputs=inputs[part],
-                labels=labels[part],
+                labels=plain[part],
                 known_at=rows.known_at[part],
                 sampled=rows.sampled[part],
-                answers=np.empty((len(rows.times[part]), self._answer_size())),
+                weights=terms.weights[part],
+                stopped=terms.stopped[part].astype(int),
+                devices=rows.devices[part],
+                answers=np.empty((stop - start, self._answer_size())),
             )
-            while (status := loop.run(self._stream, batch)) != loop.DONE:
-                if status == loop.OVERDUE:  # this is a copy, so it may learn
-                    batch.task = loop.STEP
-                elif status in (loop.CRAMPED, loop.SNAPSHOT_DUE):
-                    self._engine.keep_up()
-                elif status == loop.OUTGROWN:
-                    self._admit(batch.inputs[batch.done])
-                else:
-                    raise self._divergence()
+            self._through(batch)
             answers.append(batch.answers)
+            if composite[stop - 1]:
+                self._add_composite(rows, stop - 1, labels[stop - 1])
         return np.concatenate(answers)
+
+    def _through(self, batch: Batch) -> None:
+        while (status := loop.run(self._stream, batch)) != loop.DONE:
+            if status == loop.OVERDUE:  # this is a copy, so it may learn
+                batch.task = loop.STEP
+            elif status in (loop.CRAMPED, loop.SNAPSHOT_DUE):
+                self._engine.keep_up()
+            elif status == loop.OUTGROWN:
+                self._admit(batch.inputs[batch.done])
+            elif status == loop.RECONSIDER:
+                self._reconsider()
+            else:
+                raise self._divergence()
+
+    def _add_composite(self, rows: Rows, row: int, values: Floats) -> None:
+        """Enter the label of the row that the loop has just taken."""
+        t, known_at, sampled = rows.times[row], rows.known_at[row], rows.sampled[row]
+        if not known_at > t:
+            known_at = t if self._stream.shared else NOW
+        terms = rows.terms.weights[row], rows.terms.windows[row]
+        given = amend.Label(values, t if math.isnan(sampled) else sampled, *terms)
+        try:
+            amend.add(self._engine, self._stream.clock.rows - 1, given, known_at)
+        except DivergenceError:
+            raise self._divergence() from None
 
     @property
     def _missed(self) -> int:

@@ -1,17 +1,20 @@
 """Regression on a stream, with intervals."""
 
-from collections.abc import Hashable
-from typing import Any
+from collections.abc import Hashable, Sequence
+from typing import Any, Self
 
 import numpy as np
 
+from leastaction import checks
 from leastaction.archive.schema import Record
 from leastaction.engine import loop
 from leastaction.errors import InputError, suggestion
+from leastaction.laws.law import Law
 from leastaction.mixture.agents import Regression
+from leastaction.mixture.watch import FLAGS
 from leastaction.models.answers import Answers
 from leastaction.models.columns import Columns, Names
-from leastaction.models.estimator import Estimator
+from leastaction.models.estimator import Estimator, checked_level
 from leastaction.models.rows import read_numbers
 from leastaction.native.state import Floats
 
@@ -20,7 +23,10 @@ class Regressor(Estimator):
     """Predicts numbers: a float for labels that are numbers, an array for labels that are arrays.
 
     Each target is learned on its own, and may be missing on its own. Before its first label the
-    prediction is 0, and the interval is infinite until labels have differed.
+    prediction is 0, and the interval is infinite until labels have differed, or ten have not.
+
+    `bounds` is the target's physical range, such as (0, 100) or (0, None). Predictions and
+    intervals are kept within it. The other arguments are those of any `Estimator`.
     """
 
     _agent_kind = Regression
@@ -29,43 +35,68 @@ class Regressor(Estimator):
     _target_names: Names | None = None
     _flat = True
 
+    def __init__(
+        self,
+        law: Law | None = None,
+        *,
+        hidden: Sequence[int] | None = None,
+        spacing: float | None = None,
+        seed: int = 0,
+        buffer: int | None = None,
+        bounds: Sequence[float | None] | None = None,
+    ) -> None:
+        super().__init__(law, hidden=hidden, spacing=spacing, seed=seed, buffer=buffer)
+        self._bounds = _checked_bounds(bounds)
+
     def run(
         self,
         t: Any,
         X: Any,
         Y: Any = None,
         known_at: Any = None,
+        weight: Any = None,
+        window: Any = None,
+        valid: Any = None,
         *,
         return_interval: bool = False,
         level: float = 0.9,
+        return_status: bool = False,
     ) -> Any:
         """Predict and learn many rows, with the same result as `step` on each.
 
         `known_at` gives the time at which each row's label arrives; it serves only later rows.
-        With `return_interval`, the result is the predictions, lower ends and upper ends.
+        `weight` and `window` are as in `label`. A row that is not `valid` gets NaN, and neither it
+        nor its label is learned. The predictions are followed by the lower and upper ends with
+        `return_interval`, and then by the statuses and reasons with `return_status`.
         """
-        answers = self._run(t, X, Y, known_at, _level(level))
-        prediction, lower, upper = (
-            (answers[:, i] if self._flat else answers[:, i::5]).copy() for i in (0, 3, 4)
-        )
-        return (prediction, lower, upper) if return_interval else prediction
+        terms = {"weight": weight, "window": window, "valid": valid}
+        answers = self._run(t, X, Y, known_at, checked_level(level), **terms)
+        return self._returned(answers, return_interval, return_status)
 
     def predict_interval(self, x: Any, *, t: Any = None, level: float = 0.9) -> tuple[Any, Any]:
         """The ends of an interval that holds the label with probability `level`."""
         task = loop.PRESENT if t is None else loop.PREDICT
-        answer = self._answer_one(task, t, x, None, _level(level))
-        return self._one(answer[3:]), self._one(answer[4:])
+        return self._ends(self._answer_one(task, t, x, None, checked_level(level)))
+
+    def _returned(self, answers: Floats, more: bool, status: bool) -> Any:
+        parts = [self._part(answers, i) for i in ((0, 3, 4) if more else (0,))]
+        parts = [part[:, 0].copy() if self._flat else part.copy() for part in parts]
+        return (*parts, *self._in_words(answers)) if status else tuple(parts) if more else parts[0]
 
     def _record(self) -> Record:
         targets = {"targets": self._targets, "target_names": self._target_names, "flat": self._flat}
-        return {"kind": "Regressor"} | super()._record() | targets
+        return {"kind": "Regressor"} | super()._record() | targets | {"bounds": self._bounds}
+
+    def _restore(self, record: Record) -> Self:
+        self._bounds = _checked_bounds(record["bounds"])
+        return super()._restore(record)
 
     def _restore_targets(self, record: Record) -> None:
         no_rows = np.zeros((0, record["targets"] or 0))
         self._encode(Columns(no_rows, record["target_names"], record["flat"]))
 
-    def _read_labels(self, Y: Any, rows: int, *, single: bool) -> Columns:
-        labels = read_numbers(Y, rows, self._targets, single=single)
+    def _read_labels(self, Y: Any, rows: int, *, single: bool, blank: Any = False) -> Columns:
+        labels = read_numbers(Y, rows, self._targets, single=single, blank=blank)
         if self._target_names is not None and labels.names is not None:
             if (name := labels.first_unknown(self._target_names)) is not None:
                 raise InputError(
@@ -91,19 +122,41 @@ class Regressor(Estimator):
         return {name: (k, 1.0) for k, name in enumerate(names)}
 
     def _answer_size(self) -> int:
-        return 5 * (self._targets or 1)
+        return 5 * (self._targets or 1) + FLAGS
 
-    def _one(self, answer: Floats) -> Any:
-        return float(answer[0]) if self._flat else answer[::5].copy()
+    def _one(self, answer: Floats, at: int = 0) -> Any:
+        if self._flat and self._bounds is None:
+            return float(answer[at])
+        values = self._part(answer, at)
+        return float(values[0]) if self._flat else values.copy()
+
+    def _ends(self, answer: Floats) -> tuple[Any, Any]:
+        return self._one(answer, 3), self._one(answer, 4)
+
+    def _part(self, answers: Floats, at: int) -> Floats:
+        """A prediction or an interval's end for each target, within the bounds."""
+        values = answers[..., at:-FLAGS:5]
+        return values if self._bounds is None else np.clip(values, *self._bounds)
 
     def _many(self, answers: Floats) -> Answers:
-        return Answers(*(answers[:, i::5] for i in range(5)))
+        prediction, lower, upper = (self._part(answers, i) for i in (0, 3, 4))
+        baselines = answers[:, 1:-FLAGS:5], answers[:, 2:-FLAGS:5]
+        return Answers(prediction, *baselines, lower, upper, None, *self._in_words(answers))
 
     def _plain_label(self, y: Any) -> Any:
         return y if self._targets == 1 and isinstance(y, float | int) else None
 
 
-def _level(level: float) -> float:
-    if not (isinstance(level, float) and 0 < level < 1):
-        raise InputError(f"level must be a probability between 0 and 1, not {level!r}")
-    return level
+def _checked_bounds(bounds: Any) -> tuple[float | None, float | None] | None:
+    """None, NaN and an infinity on its own side are no bound."""
+    if bounds is None:
+        return None
+    given = checks.floats("bounds", bounds)
+    if given.shape != (2,):
+        raise InputError(f"bounds must be a pair such as (0, 100) or (0, None), not {bounds!r}")
+    low, high = np.where(np.isnan(given), [-np.inf, np.inf], given).tolist()
+    if not low < high:
+        raise InputError(f"the lower of the bounds must be below the upper, unlike {bounds!r}")
+    if low == -np.inf and high == np.inf:
+        return None
+    return low if low > -np.inf else None, high if high < np.inf else None

@@ -7,8 +7,9 @@ import numpy as np
 
 from leastaction.errors import InputError
 from leastaction.models.columns import Columns
+from leastaction.models.terms import Terms
 from leastaction.models.timeline import Timeline
-from leastaction.native.state import Floats
+from leastaction.native.state import Floats, Ints
 
 
 class Rows(NamedTuple):
@@ -20,6 +21,8 @@ class Rows(NamedTuple):
     labels: Any  # as the model's `_read_labels` gives them
     known_at: Floats
     sampled: Floats  # each label's sample time, where NaN is its row's time
+    terms: Terms
+    devices: Ints
 
     def check(self, now: float) -> None:
         """Refuse rows that cannot follow a row at this time, which is NaN if there was none."""
@@ -44,14 +47,20 @@ def require(holds: Any, cause: str) -> None:
         raise InputError(cause, int(np.argmin(holds)))
 
 
-def read_numbers(Y: Any, rows: int, width: int | None, *, single: bool) -> Columns:
-    """Numeric labels for this many rows. `width` is the number of targets, once it is known."""
+def read_numbers(
+    Y: Any, rows: int, width: int | None, *, single: bool, blank: Any = False
+) -> Columns:
+    """Numeric labels for this many rows, but for those that are marked `blank`.
+
+    `width` is the number of targets, once it is known.
+    """
     if Y is None:
         return Columns(np.full((rows, width or 0), math.nan))
     labels = Columns.of_row("y", Y) if single else Columns.of_rows("Y", Y)
     found, columns = labels.values.shape
     if found != rows:
         raise InputError(f"Y has {found} rows, but X has {rows}")
+    labels.values[blank] = math.nan
     if labels.flat and np.isnan(labels.values).all():
         return read_numbers(None, rows, width, single=single)
     if width is not None and columns != width and labels.names is None:

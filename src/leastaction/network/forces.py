@@ -158,9 +158,21 @@ class Forces(State):
             self.add_square(written.residuals[k])
 
     @kernel
-    def expand(self, t: float, x: Floats, y: Floats, fresh: bool) -> None:
+    def weigh(self, weight: float) -> None:
+        """Multiply what `evaluate` found by a label's weight."""
+        if weight != 1.0:
+            root, self.value = math.sqrt(weight), weight * self.value
+            scale(self.gradient, weight, self.gradient)
+            for k in range(self.count):
+                self.residuals[k] *= root
+                scale(self.slopes[k], root, self.slopes[k])
+
+    @kernel
+    def expand(self, t: float, x: Floats, y: Floats, weight: float, fresh: bool) -> None:
         """Expand the whole potential on a row. One that is not `fresh` has only its loss."""
         self.evaluate(x, y)
+        self.weigh(weight)
+        self.written.weight = weight
         if self.written.has_loss:
             self.clear()
         if fresh and self.trace_time:

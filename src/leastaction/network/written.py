@@ -37,6 +37,7 @@ class Written(Callback):
     t: float = 0.0
     x: Floats
     label: Floats
+    weight: float = 1.0  # the label's
     fresh: bool = True  # the row is new, and not one whose label has come late
     previous: Kept[Floats]  # the last row's time, or NaN, and then its neurons
     value: float = 0.0
@@ -143,7 +144,8 @@ class _Expansion:
 
     def _expand(self, out: Written, term: Any, reading: Reading, row: Any, net: Passes) -> None:
         def value_of(each: Reading) -> float:
-            return _number(term, each.call(term._value, *row))
+            weight = out.weight if isinstance(term, Loss) else 1.0
+            return weight * _number(term, each.call(term._value, *row))
 
         def nudged(part: tuple[str, int], values: Floats) -> float:
             before, reading.parts[part] = reading.parts[part], values

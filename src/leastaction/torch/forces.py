@@ -40,7 +40,7 @@ class Expansion(NamedTuple):
 
 @Entry
 def _expand(compiled: forces.Forces, t: float, x: Floats, y: Floats) -> None:
-    compiled.expand(t, x, y, True)
+    compiled.expand(t, x, y, 1.0, True)
 
 
 class Forces:

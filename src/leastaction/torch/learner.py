@@ -92,7 +92,7 @@ class Learner:
         self._start(inputs)
         given = Given(time, inputs, self._label(y), _group(group), self._flow(flow))
         self._adopt_edits()
-        spacing = self._clock.spacing_at(time)
+        spacing = self._clock.spacing_at(time, 0)
         ready = not (self._motion.needs_spacing and math.isnan(spacing))
         if not ready and len(self._waiting) == _MOST_WAITING:
             raise InputError(f"{_MOST_WAITING} rows have had the same time, so give `spacing`")
@@ -105,7 +105,7 @@ class Learner:
             if not ready:
                 self._waiting.append(given)
             self._timeline, self._learned_at = timeline, min(self._learned_at, time)
-            self._clock.tick(time)
+            self._clock.tick(time, 0, True)
         finally:
             self._body.load(self._weights_at(None))
             self._left = self._body.weights().detach()
@@ -216,7 +216,7 @@ class Learner:
         if not self._clock.rows:
             return self._motion.kept["weights"]
         now = self._clock.now
-        spacing = self._clock.spacing_at(now if t is None else t)
+        spacing = self._clock.spacing_at(now if t is None else t, 0)
         spacing = 1.0 if math.isnan(spacing) else spacing
         gap = max(now - self._learned_at, 0.0) if t is None else self._gap(t, spacing)
         return self._motion.weights(gap, spacing)

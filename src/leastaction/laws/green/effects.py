@@ -10,7 +10,7 @@ import numpy as np
 from leastaction.laws.green import priors as named
 from leastaction.laws.green.design import CLIP, FLOOR, ROUNDING, SHARED, SMALLEST
 from leastaction.laws.green.lags import LAGS, step_responses
-from leastaction.laws.green.process import EXTRA, TIME, VALUE, Process, usual_gap
+from leastaction.laws.green.process import EXTRA, TIME, VALUE, WEIGHT, Process, usual_gap
 from leastaction.laws.green.warp import warped
 from leastaction.native.state import Floats
 
@@ -62,7 +62,7 @@ class _Fit:
 
     def __init__(self, process: Process) -> None:
         count, priors = process.count, process.priors
-        times, values, extra = process.labels[[TIME, VALUE, EXTRA], :count]
+        times, values, extra, weights = process.labels[[TIME, VALUE, EXTRA, WEIGHT], :count]
         self.spacing, self.deviation = process.spacing, float(_spreads(values))
         self.octaves = priors.octaves
         gap = max(usual_gap(np.sort(times)), self.spacing)
@@ -82,7 +82,7 @@ class _Fit:
             for size in (named.DRIFT, named.QUICK, named.SLOW)
         )
         K = self.in_space(self.inner, self.squares) * (1 + drift) + quick + slow + 1
-        self.inverse = np.linalg.inv(K + np.diag(scales[named.NOISE] + extra))
+        self.inverse = np.linalg.inv(K + np.diag(scales[named.NOISE] / weights + extra))
         self.weights, self.lasting = self.inverse @ targets, 1 + drift[recent[-1]]
         self.distances = self.distance(self.squares[recent])
         self.bends = 3 * scales[named.BENDS] * scales[named.CURVED] * np.exp(-self.distances)

@@ -117,8 +117,6 @@ class Evidence(State):
         fill(gradient, 0.0)
         for scale in range(NOISE):
             gradient[scale] = 0.5 * total(load(self.sums[scale], 0, WIDTH))
-        for k in range(count):
-            gradient[NOISE] += 0.5 * priors.scales[NOISE] * (weights[k] ** 2 - self.precisions[k])
         for slot in range(design.used):
             slope = 0.5 * load(self.slopes[slot], 0, WIDTH)
             for k in range(0, count, WIDTH):
@@ -126,6 +124,13 @@ class Evidence(State):
                 slope = slope - z * z * load(self.h, k, WIDTH)
             i, lag = divmod(design.features[slot], LAGS)
             priors.add_slope(i, lag, total(slope))
+
+    @kernel
+    def measure_noise(self, priors: Priors, weights: Floats, label_weights: Floats) -> None:
+        """After `measure`, set the gradient of the noise, which each label has over its weight."""
+        for k in range(weights.size):
+            noise = priors.scales[NOISE] / label_weights[k]
+            priors.gradient[NOISE] += 0.5 * noise * (weights[k] ** 2 - self.precisions[k])
 
 
 @inline

@@ -36,8 +36,8 @@ class Factor(State):
         return factor
 
     @kernel
-    def extend(self, start: int, stop: int, noise: float, extra: Floats) -> None:
-        """Add the labels whose strip is in `columns`. Each has the common noise and its extra."""
+    def extend(self, start: int, stop: int, noises: Floats) -> None:
+        """Add the labels whose strip is in `columns`. Each has its own noise."""
         projected, lower = self.projected, self.corner  # the corner becomes its Cholesky factor
         times_strip(projected, self.a, (start, start), self.columns, LOWER)
         transposed_times_strip(self.solved, self.a, 0, (start, start), projected, UPPER)
@@ -53,7 +53,7 @@ class Factor(State):
                 lower[k, j] = (lower[k, j] - dot(span(lower[j], 0, j), lower[k])) / lower[j, j]
                 combine(row, row, -lower[k, j], self.a[start + j])
             left = max(lower[k, k] - dot(span(lower[k], 0, k), lower[k]), 0.0)
-            lower[k, k] = math.sqrt(left + noise + extra[start + k])
+            lower[k, k] = math.sqrt(left + noises[start + k])
             scale(row, 1.0 / lower[k, k], row)
 
     @kernel

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from leastaction.native.algebra import assign, combine, scale
+from leastaction.native.algebra import assign, combine, fill, scale
 from leastaction.native.compiler import kernel
 from leastaction.native.state import Floats, Kept, State
 
@@ -67,10 +67,13 @@ class Lags(State):
     def hold(self, i: int, value: float, rows: float) -> None:
         """Have an input at a new value for one row, and half-way there for the rest of a gap.
 
-        NaN holds the last value.
+        NaN holds the last value, or leaves an input that has had none as it is.
         """
         last = self.values[i] if self.ages[i] else value
         value = self.next_values[i] = last if math.isnan(value) else value
+        if math.isnan(value):
+            self.level[i] = self.next_ages[i] = self.next_values[i] = 0.0
+            return
         self.level[i] = value if rows <= 1.0 else value + 0.5 * (last - value) * (1.0 - 1.0 / rows)
         self.next_ages[i] = min(self.ages[i] + rows, _LONGEST) if self.ages[i] else 1.0
 
@@ -81,7 +84,8 @@ class Lags(State):
             share = -math.expm1(-rows / MEMORIES[k])
             for i in range(self.ages.size):  # at first, it is the plain mean
                 own = max(share, min(rows / self.next_ages[i], 1.0)) if self.ages[i] else 1.0
-                self.next_means[k, i] = self.means[k, i] + own * (self.level[i] - self.means[k, i])
+                old = self.means[k, i] if self.ages[i] else 0.0
+                self.next_means[k, i] = old + own * (self.level[i] - old)
         for window in range(WINDOWS):
             phase, first = self.phases[window], _BINS * window
             reached = phase + min(rows, _LONGEST) * 2.0 / (1 << window)
@@ -102,6 +106,9 @@ class Lags(State):
     @kernel
     def write(self, lags: Floats, i: int) -> None:
         """An input's next lags. A window that reaches before its first value repeats the last."""
+        if not self.next_ages[i]:
+            fill(lags, math.nan)
+            return
         bins = self.next_bins
         value = lags[0] = self.next_values[i]
         for window in range(WINDOWS):

@@ -8,6 +8,7 @@ from leastaction.laws.green.design import Design, moments
 from leastaction.laws.green.evidence import Evidence
 from leastaction.laws.green.factor import Factor
 from leastaction.laws.green.function import green, in_space, in_time
+from leastaction.laws.green.influence import follow_influences
 from leastaction.laws.green.lags import LAGS
 from leastaction.laws.green.priors import DRIFT_TIME, NOISE, QUICK_TIME, SLOW_TIME, Beliefs, Priors
 from leastaction.laws.green.warp import unwarped, warped
@@ -18,14 +19,17 @@ from leastaction.native.state import Floats, Kept, State
 from leastaction.native.strips import LOWER, times_strip
 
 # What is kept of a label besides its lags. EXTRA is noise of its own, for lying far from what the
-# other labels say, and NEXT_EXTRA is what that will be from the next refit on.
-TIME, VALUE, EXTRA, NEXT_EXTRA = range(4)
+# other labels say, and NEXT_EXTRA is what that will be from the next refit on. Its weight divides
+# the common noise.
+TIME, VALUE, EXTRA, NEXT_EXTRA, WEIGHT = range(5)
 
 KEPT, BETWEEN = 464, 32  # labels that a refit keeps, and the most that come between two refits
 _ROOMS = (24, 56, 120, 248, KEPT + BETWEEN)
 _SHARE = 20  # until then, it refits when its labels have grown by one in so many
 _WARP_STEP, _USUAL_WARP, _MOST_WARP = 0.05, 0.15, 0.8
 _FAR, _FAR_IN_HINDSIGHT = 3.0, 2.5  # deviations; extra noise brings a label within this reach
+
+Label = tuple[float, float, float]  # its time, value and weight
 
 
 class Process(State):
@@ -66,6 +70,7 @@ class Process(State):
     slow: float = 0.0
     constant: float = 0.0
     inner: Floats
+    noises: Floats  # of each fitted label
     row: Floats  # one label's lags
 
     @classmethod
@@ -75,7 +80,7 @@ class Process(State):
         return cls(
             binary=binary,
             priors=Priors.of(beliefs, inputs),
-            labels=np.zeros((4, by_label.size)),
+            labels=np.zeros((5, by_label.size)),
             lags=np.full((inputs * LAGS, by_label.size), np.nan),
             design=design,
             factor=Factor.of(by_label.size),
@@ -85,6 +90,7 @@ class Process(State):
             weights=by_label,
             drifts=by_label,
             inner=by_label,
+            noises=by_label,
             row=np.zeros(inputs * LAGS),
         )
 
@@ -108,12 +114,16 @@ class Process(State):
         self.design.make_room(room)
         self.factor, self.evidence = Factor.of(room), Evidence.of(self.design)
         self.times = self.targets = self.weights = self.drifts = self.inner = np.zeros(room)
+        self.noises = np.zeros(room)
         self.solved = False
 
     def is_sound(self) -> bool:
         """Whether its counts are as its kernels take them to be."""
         ordered = min(self.count, 1) <= self.fitted <= self.count <= self.taken
-        return ordered and 0 <= self.fitted <= KEPT and self.count - self.fitted < BETWEEN
+        weighed = bool((self.labels[WEIGHT, : self.count] > 0).all())
+        return (
+            ordered and weighed and 0 <= self.fitted <= KEPT and self.count - self.fitted < BETWEEN
+        )
 
     @kernel
     def is_cramped(self, labels: int) -> bool:
@@ -143,15 +153,18 @@ class Process(State):
         return self.mean + self.deviation * y
 
     @kernel
-    def learn(self, lags: Floats, t: float, y: float, spacing: float, keep: int) -> None:
-        """Take in a label, for which there must be room. A refit keeps up to `keep` labels."""
-        k = self.count
+    def learn(self, lags: Floats, label: Label, spacing: float, keep: int) -> bool:
+        """Take in a label, for which there must be room, and say whether that brought a refit.
+
+        A refit keeps up to `keep` labels.
+        """
+        k, (t, y, weight) = self.count, label
         if k and not self.solved:
             self.solve()
         due = k - self.fitted + 1 >= min(self.taken // _SHARE, BETWEEN)
         due |= not self.deviation and y != self.labels[VALUE, max(k - 1, 0)]
         due |= not self.spread_out and t != self.labels[TIME, 0]
-        self.labels[TIME, k], self.labels[VALUE, k] = t, y
+        self.labels[TIME, k], self.labels[VALUE, k], self.labels[WEIGHT, k] = t, y, weight
         self.labels[EXTRA, k] = self.labels[NEXT_EXTRA, k] = 0.0
         for lag in range(lags.size):
             self.lags[lag, k] = lags[lag]
@@ -164,6 +177,14 @@ class Process(State):
         if due:
             self.refit(spacing, keep)
         self.sum_time_terms()
+        return due
+
+    @kernel
+    def follow(self, influences: Floats) -> None:
+        """Just after a refit, bring the inputs' influences up to date."""
+        if self.deviation:
+            weights, scales = span(self.weights, 0, self.count), self.priors.scales
+            follow_influences(influences, self.design, self.evidence, scales, weights, self.times)
 
     @kernel
     def refit(self, spacing: float, keep: int) -> None:
@@ -182,6 +203,7 @@ class Process(State):
         if self.deviation:  # until labels have differed, they are no evidence
             weights = span(self.weights, 0, count)
             self.evidence.measure(self.priors, self.design, self.factor.a, weights, self.times)
+            self.evidence.measure_noise(self.priors, weights, self.labels[WEIGHT])
             self.priors.plan_step()
             self.leave_out()
         self.solved = True
@@ -210,6 +232,10 @@ class Process(State):
         for k in range(count):
             self.times[k] = (times[k] - times[0]) / self.gap
         self.priors.set_scales()
+        for k in range(count):
+            self.noises[k] = (
+                self.priors.scales[NOISE] / self.labels[WEIGHT, k] + self.labels[EXTRA, k]
+            )
         self.design.arrange(self.lags, count, self.priors, self.gap / self.spacing)
         for start in range(0, count, WIDTH):
             stop = min(start + WIDTH, count)
@@ -225,7 +251,7 @@ class Process(State):
             apart = absolute(load(times, start, stop - start) - times[k])
             g = green(self.priors.scales, load(columns[k], 0, WIDTH), both, apart)
             store(columns[k], 0, WIDTH, g)
-        self.factor.extend(start, stop, self.priors.scales[NOISE], self.labels[EXTRA])
+        self.factor.extend(start, stop, self.noises)
 
     @kernel
     def standard(self, k: int) -> float:
@@ -247,7 +273,8 @@ class Process(State):
             self.row[lag] = self.lags[lag, k]
         self.design.append(self.row, k)
         self.times[k] = (self.labels[TIME, k] - self.labels[TIME, 0]) / self.gap
-        self.targets[k], noise = warped(self.standard(k), self.warp)[0], self.priors.scales[NOISE]
+        self.targets[k] = warped(self.standard(k), self.warp)[0]
+        noise = self.priors.scales[NOISE] / self.labels[WEIGHT, k]
         column, norms = self.inner, self.design.norms
         self.design.inner_products(column, k + 1)
         for j in range(0, k + 1, WIDTH):
@@ -311,7 +338,7 @@ class Process(State):
         for k in range(self.count):
             variance = 1.0 / self.evidence.precisions[k]
             error, variance = self.weights[k] * variance, variance - self.labels[EXTRA, k]
-            variances += variance
+            variances += variance - self.priors.scales[NOISE] * (1.0 / self.labels[WEIGHT, k] - 1.0)
             if not self.binary:
                 self.labels[NEXT_EXTRA, k] = max((error / _FAR_IN_HINDSIGHT) ** 2 - variance, 0.0)
         self.doubt = math.sqrt(max(variances, 0.0) / self.count)

@@ -19,6 +19,9 @@ from leastaction.native.state import Floats, Kept, State
 # once the Green law has had so many labels, it takes one in so many of those, and keeps fewer.
 _EAGER, _THINNED, _KEPT_DENSE = 128, 64, 200
 _DENSE = 1.4  # rows between labels
+_EAGER_SHARED, _THINNED_SHARED = 2048, 16  # a fleet's labels lie close in time, but are not alike
+
+Weighed = tuple[float, float, bool]  # a label, its weight, and whether it is trusted like most
 
 
 class NoFits(State):
@@ -51,8 +54,8 @@ class NoFits(State):
         """Count the errors of those two on a label."""
 
     @kernel
-    def learn(self, y: float, row: HeadRecord, spacing: float) -> None:
-        """Take in a label."""
+    def learn(self, label: Weighed, row: HeadRecord, spacing: float, influences: Floats) -> None:
+        """Take in a label, and keep the inputs' influences up to date."""
 
 
 class Fits(NoFits):
@@ -63,6 +66,8 @@ class Fits(NoFits):
     level: Level
     last_time: Kept[float] = -math.inf  # of the last label's row
     passed: Kept[int] = 0  # dense labels since the last that the process took
+    eager: int
+    thinned: int
     each: int  # the features of one input, which end with its lags
     lags: Floats
 
@@ -75,6 +80,8 @@ class Fits(NoFits):
             process=Process.of(recipe.beliefs, inputs, binary),
             line=Line.of(inputs if recipe.fits > 1 and not binary else 0),
             level=Level.new(),
+            eager=_EAGER_SHARED if recipe.shared else _EAGER,
+            thinned=_THINNED_SHARED if recipe.shared else _THINNED,
             each=recipe.features_for(1),
             lags=np.zeros(inputs * LAGS),
         )
@@ -112,20 +119,22 @@ class Fits(NoFits):
         self.line.compare(last, blended)
 
     @kernel
-    def learn(self, y: float, row: HeadRecord, spacing: float) -> None:
+    def learn(self, label: Weighed, row: HeadRecord, spacing: float, influences: Floats) -> None:
         self.read(row[1])
-        keep = KEPT
+        keep, (y, weight, trusted) = KEPT, label
         if self.size > 1:
-            self.line.learn(self.lags, LAGS, y)
-            self.level.learn(y)
+            if trusted:
+                self.line.learn(self.lags, LAGS, y)
+                self.level.learn(y)
             dense = abs(row[2] - self.last_time) < _DENSE * spacing
             self.last_time, self.passed = row[2], self.passed + 1
-            if dense and self.process.taken >= _EAGER and self.passed < _THINNED:
+            if dense and self.process.taken >= self.eager and self.passed < self.thinned:
                 return
             if dense and self.passed >= _THINNED:
                 keep = _KEPT_DENSE
             self.passed = 0
-        self.process.learn(self.lags, row[2], y, spacing, keep)
+        if self.process.learn(self.lags, (row[2], y, weight), spacing, keep):
+            self.process.follow(influences)
 
     @kernel
     def read(self, features: Floats) -> None:

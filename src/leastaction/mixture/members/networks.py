@@ -11,11 +11,15 @@ from leastaction.mixture.notes import LATEST, NEWS, HeadRecord
 from leastaction.mixture.recipe import LEADING, OFFSETS, Recipe
 from leastaction.mixture.scaling import DEVIATION, MEAN, standard
 from leastaction.native.compiler import kernel
+from leastaction.native.lanes import span
 from leastaction.native.state import Floats, Ints, State
 from leastaction.network.forces import Forces
 from leastaction.network.network import Network
 
 _RUNAWAY = 1e4  # standard deviations
+_NEW = 0.3  # the share of each measurement in an influence's square
+
+Pair = tuple[float, float]
 
 
 class NoNetworks(State):
@@ -41,10 +45,17 @@ class NoNetworks(State):
 
     @kernel
     def learn(
-        self, target: float, row: HeadRecord, spacing: float, fresh: bool, predicted: bool
+        self, label: Pair, row: HeadRecord, spacing: float, fresh: bool, predicted: bool
     ) -> bool:
-        """Learn a standardised target, or NaN, for the row last shown. False is divergence."""
+        """Learn a standardised target or NaN, with its weight, for the row last shown.
+
+        False is divergence.
+        """
         return True
+
+    @kernel
+    def follow(self, influences: Floats, t: float, spacing: float) -> None:
+        """Bring the inputs' influences up to date, by moving each in the row last shown."""
 
     @kernel
     def count_label(self, y: float, statistics: Floats) -> None:
@@ -59,7 +70,7 @@ class Networks(NoNetworks):
     follows: Ints  # 1 for each that sees the last labels, and so serves only just after one
     skew: Skew
     binary: bool
-    seen: int  # how many of an input's features they see; the others are its lags
+    seen: int  # how many of an input's features they see; the others are its signs and lags
     each: int  # how many it has
     forces: Forces
     shown: Floats  # their inputs
@@ -78,7 +89,7 @@ class Networks(NoNetworks):
             follows=np.array(recipe.followers, int),
             skew=Skew(),
             binary=binary,
-            seen=1 + len(recipe.memories),
+            seen=recipe.signs_at,
             each=recipe.features_for(1),
             forces=Forces.of(None, networks[0]),
             shown=np.ones(networks[0].inputs),
@@ -124,8 +135,9 @@ class Networks(NoNetworks):
 
     @kernel
     def learn(
-        self, target: float, row: HeadRecord, spacing: float, fresh: bool, predicted: bool
+        self, label: Pair, row: HeadRecord, spacing: float, fresh: bool, predicted: bool
     ) -> bool:
+        target, weight = label
         for k in range(self.size):
             member = self.members[k]
             if self.serves(k, row[0]):
@@ -133,9 +145,28 @@ class Networks(NoNetworks):
                     member.predict_past_row(self.shown, row[2], spacing, fresh)
                 self.label[0] = self.links[k].label_for(member.net.out[0], target, self.skew)
                 self.forces.evaluate(member.net.out, self.label)
+                self.forces.weigh(weight)
                 if not member.learn_row(self.forces, row[2]):
                     return False
         return True
+
+    @kernel
+    def follow(self, influences: Floats, t: float, spacing: float) -> None:
+        member, shown = self.members[0], self.shown
+        leading, usual = shown.size - influences.size * self.seen, 0.0
+        for i in range(-1, influences.size):  # the first pass moves nothing
+            own = span(shown, leading + max(i, 0) * self.seen, self.seen if i >= 0 else 0)
+            step = -1.0 if i >= 0 and own[0] > 0.0 else 1.0
+            for k in range(own.size):
+                own[k] += step
+            member.predict_row(shown, t, spacing, False)
+            for k in range(own.size):
+                own[k] -= step
+            if i < 0:
+                usual = member.net.out[0]
+            else:
+                square = min((member.net.out[0] - usual) ** 2, CLIP**2)
+                influences[i] = math.sqrt(influences[i] ** 2 + _NEW * (square - influences[i] ** 2))
 
     @kernel
     def count_label(self, y: float, statistics: Floats) -> None:

@@ -111,6 +111,8 @@ def recipe_record(given: Recipe) -> Record:
         "beliefs": given.beliefs and {k: list(v) for k, v in given.beliefs._asdict().items()},
         "trust": list(given.trust),
         "ridge": given.ridge,
+        "guarded": given.guarded,
+        "shared": given.shared,
         "constants": _constants(),
     }
 
@@ -122,4 +124,15 @@ def recipe_of(record: Record, law: Law | None) -> Recipe:
     beliefs = record["beliefs"] and Beliefs(**{k: tuple(v) for k, v in record["beliefs"].items()})
     memories, trust = tuple(record["memories"]), tuple(record["trust"])
     hidden, seed, ridge = record["hidden"], record["seed"], record["ridge"]
-    return Recipe(law, hidden, seed, memories, members, beliefs, trust, ridge)
+    return Recipe(
+        law,
+        hidden,
+        seed,
+        memories,
+        members,
+        beliefs,
+        trust,
+        ridge,
+        record["guarded"],
+        record["shared"],
+    )

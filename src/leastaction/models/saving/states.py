@@ -21,15 +21,20 @@ from leastaction.laws.riccati import RiccatiMotion
 from leastaction.mixture.agents import Classification, Regression
 from leastaction.mixture.blend import Blend
 from leastaction.mixture.calibration import Calibration
-from leastaction.mixture.features import ScaledFeatures
 from leastaction.mixture.head import Head
 from leastaction.mixture.history import History
+from leastaction.mixture.inputs.features import ScaledFeatures
+from leastaction.mixture.inputs.halt import Halt
+from leastaction.mixture.inputs.pulses import Pulses
 from leastaction.mixture.interval import Interval
 from leastaction.mixture.link import Skew
 from leastaction.mixture.members.fits import Fits, NoFits
 from leastaction.mixture.members.level import Level
 from leastaction.mixture.members.line import Line
 from leastaction.mixture.members.networks import Networks, NoNetworks
+from leastaction.mixture.offsets import Offsets
+from leastaction.mixture.opening import Opening
+from leastaction.mixture.watch import Watch
 from leastaction.native.state import Floats, Ints, State
 
 
@@ -40,11 +45,34 @@ def _named(*alike: str, **others: str) -> dict[str, str]:
 # For each state, the names in its record, and the path of the field behind each.
 FIELDS: dict[type[State], dict[str, str]] = {
     Clock: _named(
-        "spacing", "rows", last_time="now", gap_count="gaps", gaps="latest", sorted_gaps="ascending"
+        "spacing",
+        "rows",
+        "devices",
+        last_time="now",
+        gap_count="gaps",
+        gaps="latest",
+        sorted_gaps="ascending",
     ),
     Features: _named(),
     ScaledFeatures: _named(
-        "traces", "periods", lags="past", statistics="scales.kept", wild_inputs="wild"
+        "traces",
+        "periods",
+        "shelves",
+        "halt",
+        "pulses",
+        "opening",
+        health="health.kept",
+        lags="past",
+        statistics="scales.kept",
+        wild_inputs="wild",
+    ),
+    Halt: _named("home", "rows", "patience", "calm", "first_row", "left_at"),
+    Pulses: _named("sizes", "counts", "since"),
+    Opening: _named("values", "counts", "verdicts"),
+    Watch: _named("influences", "lowest", "highest", "longest_age"),
+    Offsets: _named(
+        *("guesses", "devices", "squares", "logarithms", "weights", "mass", "unit", "gap", "gaps"),
+        *("certainty", "filtered", "offset_sum", "gain_sum"),
     ),
     Lags: _named("values", "ages", "means", "bins", "phases"),
     Bare: _named(
@@ -65,6 +93,11 @@ FIELDS: dict[type[State], dict[str, str]] = {
         "interval",
         "networks",
         "fits",
+        "watch",
+        "offsets",
+        "opening",
+        "junk",
+        "largest_weight",
         statistics="target.kept",
         wild_labels="wild",
     ),
@@ -155,7 +188,7 @@ def restore_state(state: State, record: Record) -> None:
             setattr(owner, field, value[..., owner.net.order])
         else:
             setattr(owner, field, value)
-    if isinstance(state, Process | Level) and not state.is_sound():
+    if isinstance(state, Process | Level | Opening) and not state.is_sound():
         raise ValueError("its counts of labels disagree")
 
 

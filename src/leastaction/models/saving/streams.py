@@ -15,9 +15,11 @@ _ROW_COLUMNS = {
     "time": row.TIME,
     "gap": row.GAP,
     "spacing": row.SPACING,
-    "spiked": row.SPIKED,
+    "kind": row.KIND,
     "labelled": row.LABELLED,
     "needed": row.NEEDED,
+    "stopped": row.STOPPED,
+    "device": row.DEVICE,
 }
 _LABEL_COLUMNS = {
     "row": entry.ROW,
@@ -29,6 +31,10 @@ _LABEL_COLUMNS = {
     "turn": entry.TURN,
     "learned_at": entry.LEARNED_AT,
     "learned_spacing": entry.LEARNED_SPACING,
+    "device": entry.OWNER,
+    "weight": entry.WEIGHT,
+    "window": entry.WINDOW,
+    "mean": entry.MEAN,
 }
 
 
@@ -36,7 +42,8 @@ def stream_record(engine: Engine) -> Record:
     """It holds only what is still needed, so it does not depend on when room was last made."""
     stream, ledger, records = engine.stream, engine.stream.ledger, engine.stream.ledger.records
     rows = np.concatenate([engine.needed_older(), records.recent()])
-    entries, notes = ledger.held[ledger.worth_keeping()], row.FEATURES + stream.agent.feature_count
+    entries, means = ledger.with_open_means(ledger.held[ledger.worth_keeping()])
+    notes = row.FEATURES + stream.agent.feature_count
     return {
         "clock": state_record(stream.clock),
         "features": state_record(stream.features),
@@ -45,7 +52,7 @@ def stream_record(engine: Engine) -> Record:
         | {"features": rows[:, row.FEATURES : notes], "notes": rows[:, notes:]}
         | {"ring": len(records.ring), "limit": records.limit},
         "labels": {name: entries[:, column] for name, column in _LABEL_COLUMNS.items()}
-        | {"values": entries[:, entry.LABELS :], "limit": ledger.limit}
+        | {"values": entries[:, entry.LABELS :], "means": means, "limit": ledger.limit}
         | {"turns": ledger.turns, "turns_seen": stream.turns_seen}
         | {"learned": ledger.learned, "missed": ledger.missed},
         "snapshots": [
@@ -71,6 +78,9 @@ def restore_stream(engine: Engine, record: Record) -> None:
         labels["learned"],
         labels["missed"],
     )
+    if labels["means"].shape[1] != stream.agent.feature_count:
+        raise ValueError("its composites do not fit the model")
+    ledger.keep_means(labels["means"])
     ledger.turns, stream.turns_seen = labels["turns"], labels["turns_seen"]
     snapshots = [_snapshot(engine, each) for each in record["snapshots"]]
     engine.keep_snapshots(snapshots)
@@ -80,6 +90,9 @@ def restore_stream(engine: Engine, record: Record) -> None:
         and np.array_equal(np.sort(clock.latest), clock.ascending)
         and np.isin(ledger.open_rows(), ledger.records.numbers()).all()
         and (held[:, entry.ROW] < clock.rows).all()
+        and (held[:, entry.MEAN] < ledger.mean_count).all()
+        and (held[:, entry.WEIGHT] > 0).all()
+        and np.isin(record["rows"]["device"], np.arange(len(clock.devices))).all()
         and stream.agent.takes(held[:, entry.LABELS :])
     )
     if not sound:

@@ -1,0 +1,1 @@
+"""Raw inputs as features, and what shows that they cannot be trusted."""

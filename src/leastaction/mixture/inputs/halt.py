@@ -1,0 +1,91 @@
+"""Finds a *halt* that nobody announced: a stretch in which most inputs are far off, or frozen.
+
+While it lasts it may as well be a new regime, so the model goes on learning. If the inputs come
+back to where they were, it was a stop, and the model goes back too.
+"""
+
+import numpy as np
+
+from leastaction.mixture.scaling import COUNT, DEVIATION, STATISTICS, standard
+from leastaction.native.algebra import assign
+from leastaction.native.compiler import kernel
+from leastaction.native.state import Floats, Kept, State
+
+STAYS, BEGINS, ENDS = range(3)  # what a row does to a halt
+
+_FURTHEST, FAR_OFF = 5.0, 3.0  # standard deviations
+# A halt begins where the inputs' squared distances reach both this mean and this sum.
+_LEAST_MEAN, _LEAST_SUM = 6.0, 50.0
+_IDLE = 0.75  # the share of the inputs that are frozen in an idle plant
+_LEAST_PAST, _LONGEST = 200, 2**14  # rows before a halt, and in one that is not idle
+_SHORTEST, _CALM = 16, 8  # rows of a halt that is worth forgetting, and of its end
+
+
+class Halt(State):
+    """It is told of each input of a row, and then judges the row."""
+
+    home: Kept[Floats]  # the inputs' statistics from before it
+    rows: Kept[int] = 0  # 0 while there is none
+    patience: Kept[float] = 0.0  # rows that are not idle, until it is the new regime
+    calm: Kept[int] = 0  # rows since the last that was far from home
+    first_row: Kept[float] = 0.0
+    left_at: Kept[float] = 0.0  # the time of the row before that
+    live: int = 0  # of the row in hand: the inputs that vary, those frozen, and their squares
+    frozen: int = 0
+    squares: float = 0.0
+    past: float = 0.0
+
+    @classmethod
+    def of(cls, inputs: int) -> "Halt":
+        """No halt."""
+        return cls(home=np.zeros((inputs, STATISTICS)))
+
+    @kernel
+    def begin_row(self) -> None:
+        """Forget the last row."""
+        self.live, self.frozen, self.squares, self.past = 0, 0, 0.0, 0.0
+
+    @kernel
+    def add(self, i: int, value: float, statistics: Floats, frozen: bool) -> float:
+        """Count an input's value, and return its distance from home in standard deviations."""
+        count, distance = statistics[COUNT], 0.0
+        if self.rows and self.home[i, DEVIATION]:
+            distance = abs(standard(self.home[i], value, _FURTHEST))
+        elif not self.rows and statistics[DEVIATION]:
+            distance = abs(standard(statistics, value, _FURTHEST))
+        else:
+            return 0.0
+        self.live, self.frozen = self.live + 1, self.frozen + frozen
+        self.squares, self.past = self.squares + distance * distance, max(self.past, count)
+        return distance
+
+    @kernel
+    def is_idle(self) -> bool:
+        """Whether most inputs of the row in hand are frozen."""
+        return self.frozen >= max(_IDLE * self.live, 1.0)
+
+    @kernel
+    def is_away(self) -> bool:
+        """Whether the row in hand is far from home. During a halt, half as far is enough."""
+        least = max(_LEAST_MEAN * self.live, _LEAST_SUM)
+        if self.rows:
+            return self.is_idle() or self.squares >= 0.5 * least or not self.live
+        return self.past >= _LEAST_PAST and (self.is_idle() or self.squares >= least)
+
+    @kernel
+    def adopt(self, statistics: Floats, number: float, last_time: float) -> int:
+        """Count the row in hand. The statistics are those from before it."""
+        away = self.is_away()
+        if not self.rows:
+            if not away:
+                return STAYS
+            assign(self.home, statistics)
+            self.rows, self.calm, self.patience = 1, 0, min(self.past, _LONGEST)
+            self.first_row, self.left_at = number, last_time
+            return BEGINS
+        self.rows, self.calm = self.rows + 1, 0 if away else self.calm + 1
+        self.patience -= not self.is_idle()
+        ended = self.calm >= _CALM and self.rows >= _SHORTEST + _CALM
+        if self.calm >= _CALM or self.patience <= 0.0:
+            self.rows = 0
+        return ENDS if ended else STAYS
