@@ -168,6 +168,45 @@ def plants(
 
 
 @app.command()
+def trust(
+    labs: Annotated[
+        Path | None,
+        typer.Argument(exists=True, file_okay=False, help="The folder of files with lab results."),
+    ] = None,
+    streams: Annotated[
+        Path | None,
+        typer.Argument(exists=True, file_okay=False, help="The folder of the other streams."),
+    ] = None,
+    table: Annotated[
+        list[str] | None,
+        typer.Option(help="lost, stops, composites, real, sharing or cost; repeatable."),
+    ] = None,
+    plant: Annotated[list[str] | None, typer.Option(help="Only this plant; repeatable.")] = None,
+    seeds: Annotated[int, typer.Option(min=1, help="Simulations of each plant.")] = 3,
+    first_seed: Annotated[int, typer.Option(min=0, help="Another gives unseen plants.")] = 0,
+    cache: Cache = Path("build/peers"),
+    jobs: Jobs = 1,
+) -> None:
+    """Measure statuses, stops, composites and fleets that share."""
+    from benchmarks import faults, sharing
+    from benchmarks.labs import Lab, files
+    from benchmarks.plant_trial import PLANTS, PlantTrial
+
+    settings = {name: PLANTS[name] for name in _chosen(plant, ["dead-10", "dead-60"])}
+    trial = PlantTrial(settings, range(first_seed, first_seed + seeds), cache, jobs=jobs)
+    real = files(labs, streams).values() if labs else ()
+    tables = {
+        "lost": lambda: faults.lost_inputs(trial),
+        "stops": lambda: faults.stops(trial),
+        "composites": lambda: faults.composites(trial),
+        "real": lambda: faults.real_streams([Lab.read(path) for path in real]) if real else [],
+        "sharing": lambda: sharing.errors(labs, cache),
+        "cost": sharing.cost,
+    }
+    _finish([target for name in _chosen(table, tables) for target in tables[name]()])
+
+
+@app.command()
 def speed(
     folder: Annotated[
         Path | None, typer.Argument(help="The streams' folder, to time the default model too.")

@@ -259,4 +259,6 @@ MODEL = Either(
     ),
 )
 FLEET = {"kind": "Fleet", "template": MODEL, "classes": list, "devices": [(object, MODEL)]}
-MODEL_OR_FLEET = Either(FLEET, *MODEL.shapes)
+# The template is the model that the devices share. Each has its name, its number and its `source`.
+SHARING_FLEET = FLEET | {"numbered": int, "devices": [(object, int, Either(None, dict))]}
+MODEL_OR_FLEET = Either(FLEET, SHARING_FLEET, *MODEL.shapes)

@@ -5,13 +5,14 @@ import warnings
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from functools import partial
 from operator import methodcaller
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 
 from leastaction.archive import file as archive
 from leastaction.errors import DivergenceError, InputError, suggestion
 from leastaction.fleet.rows import aligned, by_device, listed, merged, taken
+from leastaction.fleet.shared import Shared
 from leastaction.fleet.workers import workers
 from leastaction.models import packing
 from leastaction.models.classifier import Classifier
@@ -19,6 +20,7 @@ from leastaction.models.columns import Columns, is_missing
 from leastaction.models.handle import Handle
 from leastaction.models.model import Model
 from leastaction.models.regressor import Regressor
+from leastaction.models.sharing import is_view
 from leastaction.native.state import Ints
 
 M = TypeVar("M", bound=Model)
@@ -29,15 +31,20 @@ class Fleet(Mapping[Hashable, M]):
 
     Args:
         model: a `Regressor`, `Classifier` or `Learner`. Each device starts as a copy of it.
+        share: whether the devices learn one relation together, each with an offset of its own.
+            A device's model is then its view of the shared one.
 
     Attributes:
         failures: the error of each device that failed in the latest `run`.
     """
 
-    def __init__(self, model: M) -> None:
-        if not isinstance(model, Model):
+    def __init__(self, model: M, *, share: bool = False) -> None:
+        if not isinstance(model, Model) or is_view(model):
             raise InputError(f"Fleet takes a model such as leastaction.Regressor(), not {model!r}")
-        self._template: M = copy.deepcopy(model)
+        if share not in (True, False):
+            raise InputError(f"share takes True or False, not {share!r}")
+        self._shared = Shared(model) if share else None
+        self._template: M = cast(M, self._shared.model) if self._shared else copy.deepcopy(model)
         self._models: dict[Hashable, M] = {}
         self._classes: dict[Hashable, None] = {}
         self.failures: dict[Hashable, Exception] = {}
@@ -50,6 +57,16 @@ class Fleet(Mapping[Hashable, M]):
     def __contains__(self, device: object) -> bool:
         return device in self._models
 
+    def __setitem__(self, device: Hashable, model: M) -> None:
+        """Start a device from a copy of a model, such as another device's."""
+        if self._shared:
+            raise InputError("devices that share have one model, from which a new one starts")
+        if type(model) is not type(self._template):
+            kind = type(self._template).__name__
+            raise InputError(f"a device of this fleet takes a {kind}, not {model!r}")
+        own = self._models[_name(device, None)] = copy.deepcopy(model)
+        Handle(own).source = None  # the other's place in its files
+
     def __delitem__(self, device: Hashable) -> None:
         """Forget a device. Its next row starts it afresh."""
         del self._models[device]
@@ -61,7 +78,7 @@ class Fleet(Mapping[Hashable, M]):
         return len(self._models)
 
     def __repr__(self) -> str:
-        return f"<Fleet of {len(self):,} × {self._template!r}>"
+        return f"<Fleet of {len(self):,} {'sharing' if self._shared else '×'} {self._template!r}>"
 
     def __copy__(self) -> Self:
         return copy.deepcopy(self)
@@ -69,14 +86,14 @@ class Fleet(Mapping[Hashable, M]):
     @property
     def classes(self) -> list[Any]:
         """Every device's classes, in the order of `run`'s probabilities. New ones come last."""
-        for model in self._models.values():
+        for model in [self._template] if self._shared else self._models.values():
             self._classes |= dict.fromkeys(Handle(model).classes or ())
         return list(self._classes)
 
     def step(self, device: Hashable, t: Any, x: Any, y: Any = None) -> Any:
         """One row through its device's `step`. An error is raised, as that would raise it."""
         device = _name(device, None)
-        model = self._models.get(device) or copy.deepcopy(self._template)
+        model = self._models.get(device) or newcomer(self)
         prediction = model.step(t, x, y)
         self._models[device] = model
         return prediction
@@ -88,6 +105,9 @@ class Fleet(Mapping[Hashable, M]):
         X: Any,
         Y: Any = None,
         known_at: Any = None,
+        weight: Any = None,
+        window: Any = None,
+        valid: Any = None,
         *,
         scheduler: str | None = None,
         **options: Any,
@@ -97,15 +117,28 @@ class Fleet(Mapping[Hashable, M]):
         Only each device's own rows need be in time order. A device that fails gets NaN or None for
         all its rows, and an entry in `failures`, with one warning for the call. The work goes to
         the local cores, or to the Dask scheduler at the address `scheduler`.
+
+        Devices that share have one model, which takes the call's rows in the order of time, here.
+        An error is then raised, and a call cannot go back before the last.
         """
         tables = {"t": t, "X": X, "Y": Y, "known_at": known_at}
+        terms = {"weight": weight, "window": window, "valid": valid}
+        tables |= {name: each for name, each in terms.items() if np.ndim(each)}
         groups, count = _groups(devices, tables), len(devices)
+        for name, each in terms.items():
+            if each is not None and name not in tables:
+                tables[name] = [each] * count
+        if self._shared:
+            views: Any = {device: self._models.get(device) or newcomer(self) for device in groups}
+            result = self._shared.run([(views[x], groups[x]) for x in groups], tables, options)
+            self._models |= views
+            return result
         blank = methodcaller("run", [], np.zeros((0, 0)), **options)(copy.deepcopy(self._template))
         calls = (
             partial(
                 _run,
-                self._models.get(device) or copy.deepcopy(self._template),
-                methodcaller("run", *(taken(table, rows) for table in tables.values()), **options),
+                self._models.get(device) or newcomer(self),
+                methodcaller("run", **{x: taken(tables[x], rows) for x in tables}, **options),
             )
             for device, rows in groups.items()
         )
@@ -134,12 +167,15 @@ class Fleet(Mapping[Hashable, M]):
 
     def save(self, path: archive.PathLike) -> None:
         """Write every device to one `.npz` file, atomically. `leastaction.load` reads it."""
-        tree = {
+        tree: packing.Tree = {
             "kind": "Fleet",
             "template": packing.pack(self._template),
             "classes": self.classes,
-            "devices": [[device, packing.pack(model)] for device, model in self._models.items()],
         }
+        if self._shared:
+            tree |= self._shared.packed(self._models)
+        else:
+            tree["devices"] = [[name, packing.pack(each)] for name, each in self._models.items()]
         packing.write(path, tree)
 
     def _missed(self, devices: Iterable[Hashable]) -> int:
@@ -163,15 +199,15 @@ class Fleet(Mapping[Hashable, M]):
     ) -> Any:
         rows = [groups[device] for device in results]
         if not isinstance(blank, tuple):
-            if isinstance(self._template, Regressor):
+            if isinstance(self._template, Regressor) and blank.dtype != object:
                 results = self._by_target(results)
             return merged(count, list(zip(rows, results.values(), strict=True)), blank)
-        if isinstance(self._template, Classifier):
+        if isinstance(self._template, Classifier) and blank[1].dtype != object:
             classes = self.classes
-            blank = blank[0], np.zeros((0, len(classes)))
-            for device, (likeliest, probabilities) in results.items():
+            blank = blank[0], np.zeros((0, len(classes))), *blank[2:]
+            for device, (likeliest, probabilities, *words) in results.items():
                 own = Handle(self[device]).classes or []
-                results[device] = likeliest, aligned(probabilities, own, classes)
+                results[device] = likeliest, aligned(probabilities, own, classes), *words
         return tuple(
             self._merged(count, groups, {name: each[i] for name, each in results.items()}, empty)
             for i, empty in enumerate(blank)
@@ -179,8 +215,13 @@ class Fleet(Mapping[Hashable, M]):
 
 
 def template_of(fleet: Fleet[M]) -> M:
-    """The model of which each new device starts as a copy. This is for runs, and not public."""
+    """The model that devices share, or start as copies of. This is for runs, and not public."""
     return fleet._template
+
+
+def newcomer(fleet: Fleet[M]) -> M:
+    """The model of a device that the fleet has not met. This is for runs, and not public."""
+    return cast(M, fleet._shared.newcomer()) if fleet._shared else copy.deepcopy(fleet._template)
 
 
 def enrol(fleet: Fleet[M], device: Hashable, model: M) -> None:
@@ -199,9 +240,15 @@ def load(path: archive.PathLike) -> Any:
 def _unpack(tree: packing.Tree) -> Any:
     if tree["kind"] != "Fleet":
         return packing.unpack(tree)
-    fleet = Fleet(packing.unpack(tree["template"]))
+    template = packing.unpack(tree["template"])
+    if Handle(template).shares != ("numbered" in tree):
+        raise ValueError("its devices do not fit the model")
+    fleet = Fleet(template, share=Handle(template).shares)
     fleet._classes = dict.fromkeys(tree["classes"])
-    fleet._models = {device: packing.unpack(model) for device, model in tree["devices"]}
+    if fleet._shared:
+        fleet._models = fleet._shared.unpacked(tree)
+    else:
+        fleet._models = {device: packing.unpack(model) for device, model in tree["devices"]}
     return fleet
 
 

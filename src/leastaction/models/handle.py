@@ -19,11 +19,11 @@ from leastaction.laws.law import Law
 from leastaction.models.answers import Answers
 from leastaction.models.classifier import Classifier
 from leastaction.models.columns import Columns, Names
-from leastaction.models.estimator import Estimator
+from leastaction.models.estimator import Estimator, checked_level
 from leastaction.models.model import Model
 from leastaction.models.regressor import Regressor
 from leastaction.models.timeline import Timeline
-from leastaction.native.state import Floats
+from leastaction.native.state import Floats, Ints
 
 __all__ = ["Changes", "Effect", "Handle", "Settings"]
 
@@ -49,12 +49,27 @@ class Handle:
     @property
     def has_rows(self) -> bool:
         """Whether the model has seen a row."""
-        return self.model._timeline is not None
+        return self.rows > 0
 
     @property
     def rows(self) -> int:
         """How many rows the model has seen. It costs less than `counts`."""
-        return int(self.model._stream.clock.rows) if self.has_rows else 0
+        return self.model._progress()[0]
+
+    @property
+    def shares(self) -> bool:
+        """Whether devices share the model, of which this may be one device's view."""
+        return self.room > 0
+
+    @property
+    def room(self) -> int:
+        """For how many devices that share it the model has room."""
+        return self.model._room if isinstance(self.model, Estimator) else 0
+
+    @property
+    def device(self) -> int:
+        """The number of the device whose view this is."""
+        return self.model._device
 
     @property
     def law(self) -> Law | None:
@@ -69,7 +84,7 @@ class Handle:
     @property
     def now(self) -> float:
         """The last row's time on the model's clock, or NaN before the first."""
-        return float(self.model._stream.clock.now) if self.has_rows else np.nan
+        return self.model._progress()[1]
 
     @property
     def input_names(self) -> Names | None:
@@ -137,12 +152,26 @@ class Handle:
     ) -> Answers:
         """Like `run`, with all that a `Regressor` or a `Classifier` has to say.
 
-        `more` may give `weight`, `window` and `valid`, and as `sampled` the time of each label's
-        sample, where that is later than its row's. A missed label is counted, with no warning.
+        `more` may give `weight`, `window` and `valid`, as `sampled` the time of each label's
+        sample, where that is later than its row's, and the `devices` of a model that they share. A
+        missed label is counted, with no warning.
         """
         model = self._estimator
         inputs = Columns.of_rows("X", X, names)
         return model._many(model._answer_many(t, inputs, Y, known_at, **more))
+
+    def run_devices(
+        self, devices: Ints, t: Any, X: Any, Y: Any, known_at: Any, **options: Any
+    ) -> Any:
+        """Like `run` on a model that devices share, given the number of each row's device."""
+        model = self._estimator
+        more = options.pop("return_interval" if self.classes is None else "return_proba", False)
+        status, level = (
+            options.pop("return_status", False),
+            checked_level(options.pop("level", 0.9)),
+        )
+        answers = model._run(t, X, Y, known_at, level, devices=devices, **options)
+        return model._returned(answers, more, status)
 
     def awaits_label(self, time: float) -> bool:
         """Whether the model holds exactly one row of this time on its clock, with no label."""

@@ -29,6 +29,7 @@ from leastaction.models.terms import Terms
 from leastaction.models.timeline import Timeline, as_times
 from leastaction.native.state import Floats
 
+COUNTS = "rows", "labels", "waiting", "missed", "wild_labels", "wild_inputs"
 _BATCH = 4096  # rows a call of the loop, between which Python can be interrupted
 
 
@@ -68,9 +69,7 @@ class Model(ABC):
         `labels` have arrived, `waiting` ones are not known yet, and `missed` ones found no row or
         no room. `wild_labels` and `wild_inputs` were passed over as spikes.
         """
-        counts = dict.fromkeys(
-            ["rows", "labels", "waiting", "missed", "wild_labels", "wild_inputs"], 0
-        )
+        counts = dict.fromkeys(COUNTS, 0)
         if self._inputs is None:
             return counts
         return counts | {"rows": self._stream.clock.rows} | self._stream.ledger.counts()
@@ -126,6 +125,12 @@ class Model(ABC):
     def save(self, path: file.PathLike) -> None:
         """Write all of the model to one `.npz` file, atomically. `leastaction.load` reads it."""
         file.write(path, self._record())
+
+    def _progress(self) -> tuple[int, float]:
+        """How many rows it has seen, and the time of the last, which is NaN before the first."""
+        if self._timeline is None:
+            return 0, math.nan
+        return self._stream.clock.rows, self._stream.clock.now
 
     def _sample_time(self, t: Any) -> float:
         if self._timeline is None:

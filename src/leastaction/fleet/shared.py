@@ -1,0 +1,67 @@
+"""The devices of a fleet that shares, whose rows go through one model in the order of time."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from leastaction.errors import InputError
+from leastaction.fleet.rows import taken
+from leastaction.models.estimator import Estimator
+from leastaction.models.handle import Handle
+from leastaction.models.packing import Tree
+from leastaction.models.sharing import shared_copy, view_of
+from leastaction.models.timeline import as_times
+from leastaction.native.state import Ints
+
+
+class Shared:
+    """Each device has a number in the model. That of a device which is forgotten is not reused."""
+
+    def __init__(self, model: Any, numbered: int = 0) -> None:
+        self.model: Estimator = shared_copy(model)
+        self.numbered = numbered
+
+    def newcomer(self) -> Estimator:
+        """The view of a device that the model has not met."""
+        self.numbered += 1
+        return view_of(self.model, self.numbered - 1)
+
+    def run(
+        self, views: Sequence[tuple[Estimator, Ints]], tables: Mapping[str, Any], options: Any
+    ) -> Any:
+        """Like `run`, for the rows of some devices. Those of one time keep their order."""
+        devices = np.zeros(sum(rows.size for _, rows in views), int)
+        for view, rows in views:
+            devices[rows] = Handle(view).device
+        if tables["t"] is None:
+            raise InputError("devices that share need t, to put their rows in one order")
+        order = np.argsort(as_times("t", tables["t"]), kind="stable")
+        ordered = {name: taken(table, order) for name, table in tables.items()}
+        try:
+            result = Handle(self.model).run_devices(devices[order], **ordered, **options)
+        except InputError as error:
+            row = None if error.row is None else int(order[error.row])
+            raise InputError(with_advice(error.cause), row) from None
+        back = np.argsort(order)
+        return tuple(part[back] for part in result) if isinstance(result, tuple) else result[back]
+
+    def packed(self, views: Mapping[Hashable, Any]) -> Tree:
+        """What a model file holds of the devices."""
+        handles = {name: Handle(view) for name, view in views.items()}
+        devices = [[name, each.device, each.source] for name, each in handles.items()]
+        return {"numbered": self.numbered, "devices": devices}
+
+    def unpacked(self, tree: Tree) -> dict[Hashable, Any]:
+        """The views of the devices that `packed` described."""
+        self.numbered = tree["numbered"]
+        numbers = [number for _, number, _ in tree["devices"]]
+        if not all(0 <= n < self.numbered <= Handle(self.model).room for n in numbers):
+            raise ValueError("its devices do not fit the model")
+        return {name: view_of(self.model, *rest) for name, *rest in tree["devices"]}
+
+
+def with_advice(cause: str, advice: str = "so a call cannot go back before the last") -> str:
+    """An error's cause, with what it means for a fleet that shares if time went backwards."""
+    backwards = cause.startswith("time goes backwards")
+    return f"{cause}; devices that share have one clock, {advice}" if backwards else cause
