@@ -11,7 +11,6 @@ import math
 import numpy as np
 
 from leastaction.native.compiler import kernel
-from leastaction.native.lanes import span
 from leastaction.native.state import Floats, Kept, State
 
 # The variances of b, d and g in that of the noise, and d's lifetime in a device's usual gaps.
@@ -79,7 +78,7 @@ class Offsets(State):
             guess, new, old = (
                 self.guesses[k],
                 self.moved[k],
-                span(row, FILTERS + k * _FILTER, _FILTER),
+                row[FILTERS + k * _FILTER :],
             )
             drifting = math.exp(-gaps / guess[3]) if begun else 0.0
             for i in range(3):
@@ -134,7 +133,7 @@ class Offsets(State):
         self.offset_sum, self.gain_sum = self.offset_sum - row[OFFSET], self.gain_sum - row[GAIN]
         self.mass, row[OFFSET], row[GAIN] = _DISCOUNT * self.mass + 1.0, 0.0, 0.0
         for k in range(len(self.guesses)):
-            old, new = self.moved[k], span(row, FILTERS + k * _FILTER, _FILTER)
+            old, new = self.moved[k], row[FILTERS + k * _FILTER :]
             miss = residual - _along(old, 0, u)
             old[3] += min((miss / spread) ** 2, 1e6) if changed else 0.0
             variance = _variance(old, u) + 1.0 / weight

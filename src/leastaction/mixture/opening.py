@@ -10,6 +10,7 @@ from leastaction.native.state import Floats, Ints, Kept, State
 LENGTH = 16  # values
 _SUSPECTS, _LEAST_JUDGES = 3, 3
 _FAR, _FEW = 6.0, 15.0  # standard deviations; with few judges it is (1 + _FEW / judges) times that
+_UNLIKE = 0.15  # of the values' size. A plant that is still settling is off by less.
 
 
 class Opening(State):
@@ -46,5 +47,7 @@ class Opening(State):
             deviation = math.hypot(deviation, values[k] - mean)
         deviation = deviation / math.sqrt(judges - 1) or self.floor * abs(mean)
         for k in range(_SUSPECTS):
-            if abs(values[k] - mean) > _FAR * (1.0 + _FEW / judges) * deviation > 0.0:
+            distance = abs(values[k] - mean)
+            unlike = distance > _UNLIKE * max(abs(mean), abs(values[k]))
+            if unlike and distance > _FAR * (1.0 + _FEW / judges) * deviation > 0.0:
                 self.verdicts[column] |= 1 << k

@@ -17,9 +17,9 @@ BEYOND, FAULTS = MISSING + 1, MISSING + 2  # one more fault: beyond what the lab
 
 TRAINED = 10  # labels
 _MARGIN, _SHRINK = 0.15, 1e-4  # of the covered range: beyond it, and what a label takes off it
-# An input matters if one standard deviation of it moves the target by a share of the target's own,
-# and also by a share of the usual error or of what the most important input does.
-_OF_TARGET, _OF_ERROR, _OF_LARGEST = 0.1, 0.5, 0.5
+# An input matters if its influence is above the first of these, and above a share of the usual
+# error, which is kept between two shares of the largest influence.
+_LEAST_INFLUENCE, _OF_ERROR, _OF_LARGEST = 0.1, 0.5, (0.2, 0.5)
 _OVERDUE, _LEAST_AGE, _FADE = 2.0, 10.0, 0.01  # of the longest age; rows; and its fading a label
 
 
@@ -85,7 +85,8 @@ class Watch(State):
         largest, halted = 0.0, False
         for i in range(self.influences.size):
             largest = max(largest, self.influences[i])
-        least = max(_OF_TARGET, min(_OF_ERROR * error, _OF_LARGEST * largest))
+        least = min(max(_OF_ERROR * error, _OF_LARGEST[0] * largest), _OF_LARGEST[1] * largest)
+        least = max(least, _LEAST_INFLUENCE)
         for i in range(self.influences.size):
             halted |= features[i * self.each + self.signs_at + FAULT] == FAR
         for i in range(self.influences.size):

@@ -17,7 +17,8 @@ _FURTHEST, FAR_OFF = 5.0, 3.0  # standard deviations
 # A halt begins where the inputs' squared distances reach both this mean and this sum.
 _LEAST_MEAN, _LEAST_SUM = 6.0, 50.0
 _IDLE = 0.75  # the share of the inputs that are frozen in an idle plant
-_LEAST_PAST, _LONGEST = 200, 2**14  # rows before a halt, and in one that is not idle
+_LEAST_PAST = 200  # rows before a halt
+_PATIENCE = 0.6  # its rows that are not idle, over those that the statistics count
 _SHORTEST, _CALM = 16, 8  # rows of a halt that is worth forgetting, and of its end
 
 
@@ -80,7 +81,7 @@ class Halt(State):
             if not away:
                 return STAYS
             assign(self.home, statistics)
-            self.rows, self.calm, self.patience = 1, 0, min(self.past, _LONGEST)
+            self.rows, self.calm, self.patience = 1, 0, _PATIENCE * self.past
             self.first_row, self.left_at = number, last_time
             return BEGINS
         self.rows, self.calm = self.rows + 1, 0 if away else self.calm + 1

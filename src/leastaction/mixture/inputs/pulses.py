@@ -11,7 +11,7 @@ import numpy as np
 from leastaction.native.compiler import kernel
 from leastaction.native.state import Floats, Ints, Kept, State
 
-_RECURRING, _ALIKE = 3, 3.0  # spikes of one sign, and of sizes within this factor
+_RECURRING, _ALIKE = 5, 3.0  # spikes of one sign, and of sizes within this factor
 _ECHO = 8  # rows after a pulse in which a label may be far out
 
 

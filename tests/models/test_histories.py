@@ -1,0 +1,170 @@
+"""Histories that could spoil a model for good, each beside a clean run. All are simulated."""
+
+import copy
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from scipy.signal import lfilter
+
+import leastaction as la
+
+
+def plant(rows, period=1, level=0.0, seed=0):
+    rng = np.random.default_rng(seed)
+    X = lfilter([0.19**0.5], [1, -0.9], rng.normal(size=(rows, 4)), axis=0)
+    truth = 2 * X[:, 0] - X[:, 1] + 0.3 * X[:, 0] * X[:, 1] + 4.5 * level
+    t = np.arange(rows)
+    return t, X + level, np.where(t % period, np.nan, truth + 0.1 * rng.normal(size=rows)), truth
+
+
+def error(P, truth, start, stop=None):
+    return np.sqrt(np.mean((P - truth)[start:stop] ** 2))
+
+
+@pytest.mark.parametrize(("period", "level"), [(1, 0.0), (1, 20.0), (20, 0.0), (20, 20.0)])
+def test_a_long_idle_of_zeros_is_forgotten_within_300_rows(period, level):
+    t, X, Y, truth = plant(4000, period, level)
+    model, idle = la.Regressor(), np.arange(200_000)
+    model.run(t[:3000], X[:3000], Y[:3000])
+    clean = copy.deepcopy(model).run(t[3000:], X[3000:], Y[3000:])
+    zeros = np.zeros((idle.size, 4)), np.where(idle % period, np.nan, 0.0)
+    status = model.run(3000 + idle, *zeros, return_status=True)[1]
+    P, lower, upper = model.run(200_000 + t[3000:], X[3000:], Y[3000:], return_interval=True)
+    assert "ok" not in status[20:]
+    assert error(P, truth[3000:], 300) < 1.3 * error(clean, truth[3000:], 300)
+    assert np.mean(((lower < truth[3000:]) & (truth[3000:] < upper))[300:]) > 0.8
+
+
+@pytest.mark.parametrize("period", [1, 10])
+@pytest.mark.parametrize("code", [3.4e38, -9999.0, 1e6])
+@pytest.mark.parametrize("where", ["input", "label"])
+def test_a_long_burst_of_a_code_is_no_regime(where, code, period):
+    t, X, Y, truth = plant(3500, period, 20.0)
+    clean = la.Regressor().run(t, X, Y)
+    if where == "input":
+        X[2000:2500, 0] = code
+    else:
+        Y[2500 - 30 * period : 2500 : period] = code
+    P, status, _ = la.Regressor().run(t, X, Y, return_status=True)
+    assert error(P, truth, 2520) < 1.3 * error(clean, truth, 2520)
+    assert np.abs(P - truth)[100:].max() < 15
+    assert where == "label" or "ok" not in status[2000:2500]
+
+
+def test_a_transmitter_that_fails_from_the_start_leaves_no_trace():
+    t, X, Y, truth = plant(2000)
+    X[:300, 0] = 3.4028235e38
+    assert error(la.Regressor().run(t, X, Y), truth, 1000) < 0.2
+
+
+def test_a_setting_that_jumps_far_is_believed():
+    t, X, Y, truth = plant(3000)
+    X[:, 3] = np.where(t < 2000, 1 + t // 400 % 2, 100)
+    jump = 5.0 * (t >= 2000)
+    model = la.Regressor()
+    assert error(model.run(t, X, Y + jump), truth + jump, 2500) < 0.3
+    assert model.counts["wild_inputs"] == 3
+
+
+@pytest.mark.parametrize("law", [None, la.Gradient()], ids=repr)
+def test_a_constant_target_gets_a_finite_interval_and_may_still_change(law):
+    t, X, Y, truth = plant(1500)
+    Y[:500] = 7.0
+    P, lower, upper = la.Regressor(law).run(t, X, Y, return_interval=True)
+    assert_array_equal([lower[20:500], P[20:500], upper[20:500]], 7.0)
+    assert 0.8 < np.mean(((lower < Y) & (upper > Y))[800:]) < 0.99
+    assert error(P, truth, 1200) < 0.5
+
+
+@pytest.mark.parametrize("period", [1, 20])
+@pytest.mark.parametrize("place", [0, 1, 2])
+@pytest.mark.parametrize("where", ["input", "label"])
+def test_a_junk_first_value_is_gone_a_dozen_labels_later(where, place, period):
+    ratios = []
+    for seed in range(4):
+        t, X, Y, truth = plant(60 * period, period, 20.0, seed)
+        clean = la.Regressor().run(t, X, Y)
+        if where == "input":
+            X[place, 0] = 850.0
+        else:
+            Y[place * period] = 850.0
+        later = truth, (12 + place) * period
+        ratios.append(error(la.Regressor().run(t, X, Y), *later) / error(clean, *later))
+    assert np.mean(ratios) < 1.3
+
+
+def test_a_junk_first_label_can_be_corrected_and_a_good_one_made_junk():
+    t, X, good, _ = plant(40, 1, 20.0)
+    junk = np.append(850.0, good[1:])
+    for first, second in (good, junk), (junk, good):
+        corrected, direct = la.Regressor(), la.Regressor()
+        corrected.run(t[:30], X[:30], first[:30])
+        corrected.label(0, second[0])
+        direct.run(t[:30], X[:30], second[:30])
+        assert corrected.counts == direct.counts
+        assert_array_equal(*(each.run(t[30:], X[30:], good[30:]) for each in (corrected, direct)))
+
+
+def pulsed(length, response):
+    t, X, Y, truth = plant(8000)
+    pulses = 1.0 * (t % 200 >= 200 - length)
+    X[:, 3] = 0.01 * X[:, 3] + pulses
+    return t, X, Y + response * pulses, truth + response * pulses, (pulses > 0) & (t > 4000)
+
+
+@pytest.mark.parametrize("response", [5.0, 40.0])
+@pytest.mark.parametrize("length", [1, 3])
+def test_a_pulse_that_recurs_is_learned(length, response):
+    t, X, Y, truth, late = pulsed(length, response)
+    model = la.Regressor()
+    P = model.run(t, X, Y)
+    assert np.sqrt(np.mean((P - truth)[late] ** 2)) < 0.2 * response
+    assert model.counts["wild_inputs"] == 5 * length
+    assert list(model.explain()) == [0, 1, 2, 3]
+
+
+def test_a_glitch_that_recurs_does_no_harm():
+    t, X, Y, truth = plant(6000)
+    clean = la.Regressor().run(t, X, Y)
+    X[150::200, 0] = 1e4
+    P = la.Regressor().run(t, X, Y)
+    others = (t > 3000) & (t % 200 != 150)
+    assert np.std((P - truth)[others]) < 1.3 * np.std((clean - truth)[others])
+    assert np.abs(P - truth)[3150::200].max() < 3
+
+
+def halted(seed=0):
+    t, X, Y, truth = plant(4000, 10, 20.0, seed)
+    rng, stop = np.random.default_rng(seed), (t >= 2000) & (t < 2600)
+    X[stop], Y[stop] = rng.normal(0, 0.1, (600, 4)), Y[stop] * rng.random(600)
+    return t, X, Y, truth, stop
+
+
+def test_a_stop_that_nobody_declared_is_flagged_and_then_forgotten():
+    t, X, Y, truth, stop = halted()
+    declared = la.Regressor().run(t, X, Y, valid=~stop)
+    P, status, _ = la.Regressor().run(t, X, Y, return_status=True)
+    assert "ok" not in status[stop]
+    assert error(P, truth, 2620) < 1.2 * error(declared, truth, 2620)
+
+
+def test_a_new_regime_is_no_stop():
+    t, X, Y, truth = plant(4000, 5, 20.0)
+    X[1000:] += 30.0
+    P, status, _ = la.Regressor().run(t, X, Y, return_status=True)
+    assert np.mean(status[2000:] == "ok") > 0.95
+    assert error(P, truth, 3000) < 0.25 * truth.std()
+
+
+@pytest.mark.parametrize("cut", [3, 1300, 2300, 2604])
+def test_hindsight_is_the_same_by_steps_and_across_a_save(cut, tmp_path):
+    t, X, Y, _, _ = halted()
+    X[0, 1], Y[0], X[100::200, 2] = 850.0, -500.0, 60.0
+    whole, model = la.Regressor(la.Riccati()), la.Regressor(la.Riccati())
+    expected = whole.run(t, X, Y)
+    model.run(t[:cut], X[:cut], Y[:cut])
+    model.save(tmp_path / "model.npz")
+    model = la.load(tmp_path / "model.npz")
+    assert_array_equal(list(map(model.step, t[cut:].tolist(), X[cut:], Y[cut:])), expected[cut:])
+    assert whole._features.columns.tolist() == [0, 1, 2, 3, 2]
