@@ -14,7 +14,7 @@ from leastaction.tables.reading import Reading
 KEYS = {
     "reading": """targets time inputs ignore by task classes categorical calendar label_time
         sample_time delay time_format timezone na decimal separator encoding sheet sort
-        skip_bad_rows settled numeric categories""",
+        skip_bad_rows settled numeric categories valid_when weight sample_window status""",
     "bookmark": "time stamp ties keys position files clock unfinished",
     "lab": "first second last since",
 }
@@ -33,6 +33,14 @@ def test_no_field_is_left_out_of_the_schema():
     assert set(SCHEMA["reading"]) == {field.name for field in fields(Reading)}
     assert (SCHEMA["bookmark"], SCHEMA["lab"]) == (Bookmark._fields, Extent._fields)
     assert Stretch._fields == ("rows", "digest", "head")
+
+
+def test_a_memo_from_before_the_later_keys_opens(plant):
+    model = la.learn(plant[:200], target="y", law="gradient").model
+    for name in "valid_when", "weight", "sample_window", "status":
+        del Handle(model).source["reading"][name]
+    model.save("m.npz")
+    assert la.learn(plant, model="m.npz").summary["seen"] == 200
 
 
 def test_a_memo_that_is_not_understood_is_refused(plant):

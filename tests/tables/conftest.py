@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from leastaction.tables.batches import Batch
+from leastaction.tables.batches import Batch, joined
 from leastaction.tables.feed import Feed
 from leastaction.tables.formats import reader
 from leastaction.tables.reading import Reading
@@ -38,6 +38,10 @@ def read(request, tmp_path, monkeypatch):
             X=X.reindex(columns=batches[-1].names).reset_index(drop=True),
             Y=np.concatenate([batch.Y for batch in batches]),
             known_at=np.concatenate([batch.known_at for batch in batches]) if late else None,
+            weight=joined([batch.weight for batch in batches]),
+            window=joined([batch.window for batch in batches]),
+            valid=joined([batch.valid for batch in batches]),
+            stops=joined([batch.stops for batch in batches]),
         )
 
     return read

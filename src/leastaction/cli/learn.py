@@ -20,6 +20,7 @@ def learn(
         Path | None,
         Option(metavar="OUT.csv", help="Write every row's prediction here; - for standard output."),
     ] = None,
+    status: options.Status = None,
     model: Annotated[
         Path | None,
         Option(metavar="M.npz", help="Go on from this model if it exists, and save it here."),
@@ -46,7 +47,7 @@ def learn(
         from leastaction.runs.learn import Job, Learning
 
         files = {"labels": labels, "predictions": predictions, "model": model, "report": report}
-        rest = {"checkpoint": checkpoint, "scheduler": scheduler}
+        rest = {"checkpoint": checkpoint, "scheduler": scheduler, "status": status}
         run = Learning(Job.of(file, reading | settings | files | rest))
         piped = str(predictions) == "-"
         with progress_bar(not (run.live or piped)) as show:

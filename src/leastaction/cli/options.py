@@ -21,6 +21,14 @@ Labels = Annotated[
     Path | None,
     Option(metavar="FILE", help="A table of timed labels, each for the last row up to it."),
 ]
+Status = Annotated[
+    bool | None,
+    Option(
+        "--status/--no-status",
+        help="Add each row's status, and the reason for it, to the predictions.",
+        show_default=False,
+    ),
+]
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="A Dask scheduler, in place of the local cores.")
 ]
@@ -82,6 +90,21 @@ def _reading(
     ] = None,
     sample_time: Annotated[
         list[str] | None, _columns("With --labels: the time in that table. Found if it is plain.")
+    ] = None,
+    weight: Annotated[
+        str | None,
+        Option(metavar="COL", help="How far to trust each label: empty is 1, 0 is none."),
+    ] = None,
+    sample_window: Annotated[
+        str | None,
+        Option(metavar="8h|COL", help="A label is the mean over this long before its time."),
+    ] = None,
+    valid_when: Annotated[
+        str | None,
+        Option(
+            metavar="'feed > 10'",
+            help="Rows that fail this are a stop, and are neither predicted nor learned.",
+        ),
     ] = None,
     time_format: Annotated[
         str | None,
@@ -159,6 +182,10 @@ def _settings(
     prior: Annotated[float | None, Option(help="riccati: the first weights' variance.")] = None,
     buffer: Annotated[
         int | None, Option(min=1, metavar="N", help="How many late labels may be waiting at once.")
+    ] = None,
+    bounds: Annotated[
+        str | None,
+        Option(metavar="LOW,HIGH", help="The range of the target. An empty side has no bound."),
     ] = None,
 ) -> None:
     """Only its signature is used: the options that say what model to make."""

@@ -18,6 +18,7 @@ def predict(
     predictions: Annotated[
         Path, Option(metavar="OUT.csv", help="Where to write them; - for standard output.")
     ] = Path("-"),
+    status: options.Status = None,
     scheduler: options.Scheduler = None,
     *,
     reading: options.Given,
@@ -29,7 +30,8 @@ def predict(
     with failures_as_messages(), notices():
         from leastaction.runs.predict import Predicting
 
-        run = Predicting(file, model, predictions, reading | {"scheduler": scheduler})
+        rest = {"scheduler": scheduler, "status": status}
+        run = Predicting(file, model, predictions, reading | rest)
         with progress_bar(not run.live and str(predictions) != "-", "Predicting") as show:
             remarks = run.run(show)
         for remark in remarks:

@@ -12,6 +12,8 @@ from leastaction.runs.names import LISTED, LawName
 
 
 def _with_many_values(setting: Parameter) -> Parameter:
+    if setting.name == "bounds":
+        return setting
     text = get_args(setting.annotation)[1].help
     if setting.name == "law":
         text = f"Any of {', '.join(LawName)}; by default all."

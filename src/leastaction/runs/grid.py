@@ -9,9 +9,9 @@ from leastaction.laws.green.law import Green
 from leastaction.laws.law import Law
 from leastaction.runs.names import LISTED, PARAMETERS, LawName, flag
 from leastaction.runs.options import choice, is_many
-from leastaction.runs.settings import Settings, spelled
+from leastaction.runs.settings import Settings, read_bounds, spelled, spelled_bounds
 
-_SHARED = ("spacing", "buffer")
+_SHARED = ("spacing", "buffer", "bounds")
 _BY_ROOTS = ("roots", "gain")
 
 _Values = dict[str, list[Any]]
@@ -38,6 +38,8 @@ def grid_of(given: Mapping[str, Any]) -> list[Point]:
 
 def _values(name: str, given: Any) -> list[Any]:
     """Each value to try, once, as text unless it is a law."""
+    if name == "bounds":  # these are the target's, and so the same for every setting
+        return [spelled_bounds(read_bounds(given))]
     values: list[Any] = []
     for value in given if is_many(given) else [given]:
         if isinstance(value, Law):

@@ -6,7 +6,7 @@ from typing import Any
 from leastaction.runs.memo import plain_reading
 from leastaction.runs.models import Models
 from leastaction.runs.saved import Saved
-from leastaction.runs.settings import law_name
+from leastaction.runs.settings import bounds_of, bounds_text, law_name
 from leastaction.runs.summary import count_lines, titled
 from leastaction.tables.account import columns, counted, listed
 
@@ -17,8 +17,9 @@ def inspected(path: Path) -> tuple[dict[str, Any], str]:
     kind, law, reading = type(saved.model).__name__, law_name(saved.handle), saved.reading
     facts: dict[str, Any] = {"file": str(path), "kind": type(models.held).__name__, "law": law}
     facts["settings"] = repr(saved.model)
+    facts["bounds"] = bounds = bounds_of(saved.handle)
     rest = {"counts": counts, "reading": reading and plain_reading(reading)}
-    lines = {"settings": facts["settings"]}
+    lines = {"settings": facts["settings"], "bounds": bounds_text(bounds)}
     if models.fleet is not None:
         lines["devices"] = listed(list(models.devices))
     if reading:

@@ -8,7 +8,9 @@ from typing import Any, NamedTuple, Self
 from leastaction.errors import DivergenceError, InputError
 from leastaction.fleet.fleet import Fleet
 from leastaction.runs import options as parse
+from leastaction.runs.census import Census
 from leastaction.runs.checkpoints import Checkpoints, Stopped
+from leastaction.runs.judging import Judging
 from leastaction.runs.models import Models, annotate, check_scheduler
 from leastaction.runs.report import Report
 from leastaction.runs.runner import Runner, spreading
@@ -18,7 +20,7 @@ from leastaction.runs.seats import OF_A_DEVICE, Seat
 from leastaction.runs.settings import SETTINGS, Settings
 from leastaction.runs.sinks import FailureLog, Predictions, Sink
 from leastaction.runs.sources import Devices
-from leastaction.runs.summary import FleetSummary, Summary
+from leastaction.runs.summary import Findings, FleetSummary, Summary
 from leastaction.tables.account import notes
 from leastaction.tables.bookmark import Bookmark
 from leastaction.tables.feed import Feed
@@ -49,7 +51,7 @@ class Job(NamedTuple):
     @classmethod
     def of(cls, rows: Any, options: Mapping[str, Any]) -> Self:
         """From the flags of the command, by their names in Python."""
-        others = "labels", "checkpoint", "scheduler", *_OUTPUTS, *SETTINGS
+        others = "labels", "checkpoint", "scheduler", "status", *_OUTPUTS, *SETTINGS
         reading, given = parse.parted(options, others)
         every = given.get("checkpoint")
         return cls(
@@ -82,7 +84,8 @@ class Learning:
         self.job = job
         self.feed, self.models = _open(job)
         self.live = self.feed.rows.reader.live
-        self.layout = Layout(self.feed.reading.targets, self.feed.classes, self.feed.reading.by)
+        reading = self.feed.reading
+        self.layout = Layout(reading.targets, self.feed.classes, reading.by, bool(reading.status))
         self._resumed = bool(self.models.devices or self.models.counts["rows"])
         self._devices = Devices(self.feed, self.models, resumes=job.model is not None)
         self._scores, self.report = Scores(self.feed), Report(self.feed, self._devices)
@@ -90,8 +93,10 @@ class Learning:
         if reporting or job.report:
             judges.append(self.report)
         followed = bool(self.feed.lab and self.feed.lab.followed)
-        self._backlog = Backlog(self._labels, followed, judges)
-        self.runner = Runner(self._start, [self._backlog] if self.feed.lab else judges)
+        self._judging, self._census = Judging(judges, self._earlier), Census(reading.inputs or ())
+        self._backlog = Backlog(self._labels, followed, [self._judging])
+        judging = self._backlog if self.feed.lab else self._judging
+        self.runner = Runner(self._start, [judging, self._census])
         if self.models.fleet is None:
             self.runner.seats[""] = self._start("")
         else:
@@ -107,7 +112,8 @@ class Learning:
         self._backlog.empty()
         self._gather()
         kind = Summary if self.models.fleet is None else FleetSummary
-        summary = kind(self.feed, self._devices, self.models, self.runner, self._scores, stopped)
+        found = Findings(self._scores, self._census, self._judging)
+        summary = kind(self.feed, self._devices, self.models, self.runner, found, stopped)
         if job.report:
             self.report.write(job.report, summary)
         return summary
@@ -146,6 +152,10 @@ class Learning:
         assert labels is not None
         return labels
 
+    def _earlier(self, name: str) -> Any:
+        resumption = self._devices.feeds[name].resumption
+        return resumption.start.last if resumption else None
+
     def _finish(self) -> None:
         """The table has ended."""
         for name, feed in self._devices.feeds.items():
@@ -163,6 +173,7 @@ class Learning:
         if not any(score.labels for score in scores):
             if self.runner.failures:
                 raise next(iter(self.runner.failures.values()))
+            self._judging.check_running(feed)
             if feed.lab:
                 cause = f"no result has a row. {' '.join(notes(feed))}"
                 raise Place(feed.labelled.name).error(cause)

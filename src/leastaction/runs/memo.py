@@ -16,7 +16,7 @@ SCHEMA = {
         *("targets", "time", "inputs", "ignore", "by", "task", "classes", "categorical"),
         *("calendar", "label_time", "sample_time", "delay", "time_format", "timezone", "na"),
         *("decimal", "separator", "encoding", "sheet", "sort", "skip_bad_rows", "settled"),
-        *("numeric", "categories"),
+        *("numeric", "categories", "valid_when", "weight", "sample_window", "status"),
     ),
     "bookmark": ("time", "stamp", "ties", "keys", "position", "files", "clock", "unfinished"),
     "lab": ("first", "second", "last", "since"),

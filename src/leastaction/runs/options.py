@@ -19,10 +19,16 @@ from leastaction.tables.reading import Reading
 _Choice = TypeVar("_Choice", bound=StrEnum)
 
 _LISTS = "time", "by", "inputs", "ignore", "categorical", "label_time", "sample_time", "na"
-_TEXTS = "time_format", "timezone", "decimal", "separator", "encoding", "sheet"
+_TEXTS = "time_format", "timezone", "decimal", "separator", "encoding", "sheet", "weight"
 _SWITCHES = "calendar", "sort", "skip_bad_rows"
+_OF_ONE_TEXT = {  # a model's `run` takes arrays for these, which is easily mistaken
+    "valid_when": "a condition as text, such as 'feed > 10'",
+    "weight": "the name of a column",
+    "sample_window": "a length of time or the name of a column",
+}
 _UNITS = {"d": 86400, "h": 3600, "min": 60}  # in seconds
-READING = "target", "task", "classes", "delay", *_LISTS, *_TEXTS, *_SWITCHES
+_OWN = "target", "task", "classes", "delay", "sample_window", "valid_when"
+READING = *_OWN, *_LISTS, *_TEXTS, *_SWITCHES
 
 
 def parted(options: Mapping[str, Any], others: Iterable[str]) -> tuple[Reading, dict[str, Any]]:
@@ -37,17 +43,21 @@ def parted(options: Mapping[str, Any], others: Iterable[str]) -> tuple[Reading, 
 def _reading(given: Mapping[str, Any]) -> Reading:
     fields: dict[str, Any] = {name: texts(given[name]) for name in _LISTS if name in given}
     fields |= {name: str(given[name]) for name in _TEXTS if name in given}
-    for name in _SWITCHES:
-        if given.get(name, False) not in (True, False):
+    for name in [name for name in (*_SWITCHES, "status") if name in given]:
+        if given[name] not in (True, False):
             raise InputError(f"{name} takes True or False, not {given[name]!r}")
-        fields[name] = bool(given.get(name))
+        fields[name] = bool(given[name])
+    for name, kind in _OF_ONE_TEXT.items():
+        if is_many(given.get(name)) or callable(given.get(name)):
+            raise InputError(f"{name} takes {kind}, not a {type(given[name]).__name__}")
+    fields |= {name: period(given[name]) for name in ("delay", "sample_window") if name in given}
     classes = given.get("classes", [])
     classes = next(csv.reader([classes])) if isinstance(classes, str) else texts(classes)
     return Reading(
         targets=texts(given.get("target", [])),
         task=choice("task", given["task"], Task).value if "task" in given else None,
         classes=[name.strip() for name in classes if name.strip()],
-        delay=period(given["delay"]) if "delay" in given else None,
+        valid_when=str(given["valid_when"]).strip() if "valid_when" in given else None,
         **fields,
     )
 

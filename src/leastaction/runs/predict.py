@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from leastaction.runs.census import Census
 from leastaction.runs.models import Models, check_scheduler
 from leastaction.runs.options import parted
 from leastaction.runs.runner import Runner, spreading
@@ -23,7 +24,7 @@ class Predicting:
     """Opening it reads the model's file and the start of the table. `run` does the rest."""
 
     def __init__(self, file: Path, model: Path, out: Path, options: Mapping[str, Any]) -> None:
-        given, rest = parted(options, ["scheduler"])
+        given, rest = parted(options, ["scheduler", "status"])
         check_apart({"--predictions": out}, {"the input": file, "the model": model})
         self._out, self._scheduler = out, rest.get("scheduler")
         self._models = models = Models.load(model)
@@ -38,8 +39,9 @@ class Predicting:
         numbers = range(1, (models.typical.handle.target_count or 1) + 1)
         classes = reading.classes if reading.task == "classification" else None
         targets = reading.targets or list(map(str, numbers))
-        self._layout = Layout(targets, classes, self._feed.reading.by)
-        self.runner = Runner(self._start, [FailureLog()])
+        self._layout = Layout(targets, classes, self._feed.reading.by, bool(reading.status))
+        self._census = Census(())
+        self.runner = Runner(self._start, [FailureLog(), self._census])
 
     def run(self, show: Callable[[float], None]) -> list[str]:
         """Write the predictions, and return what there is to say of them."""
@@ -70,6 +72,8 @@ class Predicting:
         devices = counted(sum(map(self._can_predict, seats)), "device")
         remarks = [f"Predicted {rows} of {self._feed.rows.name}{f', for {devices}' * self._many}."]
         remarks += notes(self._feed)
+        if self._census.reasons():
+            remarks += self._census.status_lines()
         if past := sum(each.past for each in seats.values() if isinstance(each, Predictor)):
             last = f"the model's last, at {self._models.shared.bookmark.stamp}"
             last = "their device's last" if self._many else last

@@ -15,6 +15,7 @@ from leastaction.runs.memo import Memo
 from leastaction.runs.names import flag
 from leastaction.tables.account import listed
 from leastaction.tables.bookmark import Bookmark
+from leastaction.tables.condition import parse, respelled
 from leastaction.tables.formats.header import key
 from leastaction.tables.lab import Extent
 from leastaction.tables.place import Place
@@ -23,7 +24,7 @@ from leastaction.tables.reading import Reading, duration
 # These say what the rows mean, and so are fixed by the first run. The others say how one file is
 # written, and a later file may differ.
 _FIXED = ("targets", "time", "inputs", "categorical", "label_time", "by")
-_FIXED_VALUES = ("task", "calendar", "delay", "timezone")
+_FIXED_VALUES = ("task", "calendar", "delay", "timezone", "valid_when", "weight", "sample_window")
 _FREE = ("time_format", "decimal", "separator", "encoding", "sheet", "sample_time")
 
 
@@ -60,8 +61,7 @@ class Saved(NamedTuple):
                 )
         for name in _FIXED_VALUES:
             ours, theirs = getattr(given, name), getattr(kept, name)
-            alike = name == "delay" and ours and theirs and duration(ours) == duration(theirs)
-            if ours and ours != theirs and not alike:
+            if ours and _meaning(given, name) != _meaning(kept, name):
                 raise self.conflict(name, ours, theirs)
         if set(_keys(given.ignore)) & set(map(key, kept.inputs or ())):
             raise self.conflict("ignore", given.ignore, kept.inputs, "inputs")
@@ -72,6 +72,7 @@ class Saved(NamedTuple):
             **{name: getattr(given, name) or getattr(kept, name) for name in _FREE},
             classes=list(dict.fromkeys([*kept.classes, *given.classes])),
             na=list(dict.fromkeys([*kept.na, *given.na])),
+            status=kept.status if given.status is None else given.status,
             sort=given.sort,
             skip_bad_rows=given.skip_bad_rows,
         )
@@ -125,6 +126,18 @@ def last_row(model: Handle) -> Bookmark:
     return Bookmark(time, shown, sys.maxsize, position=int(time) + 1)
 
 
+def _meaning(reading: Reading, name: str) -> Any:
+    """What is left of an option's value without its spelling."""
+    value = getattr(reading, name)
+    if value is None:
+        return None
+    if name == "valid_when":
+        return respelled(parse(value), key)
+    if name == "weight" or (name == "sample_window" and reading.window_column):
+        return key(value)
+    return duration(value) if name in ("delay", "sample_window") else value
+
+
 def _keys(names: Sequence[str], option: str = "") -> list[str]:
     keys = [key(part) for name in names for part in name.split(",")]
     return sorted(keys) if option in ("inputs", "categorical") else keys
@@ -133,4 +146,6 @@ def _keys(names: Sequence[str], option: str = "") -> list[str]:
 def _option(name: str, value: Any) -> str:
     if isinstance(value, list | tuple):
         value = listed([str(each) for each in value]).replace(", ", ",")
+    if name == "valid_when" and value is not True:
+        value = repr(value)
     return flag(name) + ("" if value is True else f" {value}")

@@ -4,6 +4,8 @@ import copy
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
+import numpy as np
+
 from leastaction.errors import DivergenceError, InputError
 from leastaction.models.answers import Answers
 from leastaction.models.handle import Changes, Handle
@@ -68,7 +70,9 @@ class Seat:
         if isinstance(item, Revision):
             self._count(self.model.reconcile_rows(*item))
         elif isinstance(item, Results):
-            changes = self.model.reconcile_results(item.t, item.Y, item.known_at, item.since)
+            changes = self.model.reconcile_results(
+                item.t, item.Y, item.known_at, item.since, item.weight, item.window
+            )
             self.changed |= any(changes)
             if item.whole:
                 self._count(changes)
@@ -87,7 +91,15 @@ class Seat:
             Y = batch.Y[:, 0]
         try:
             answers = model.answer(
-                batch.t, batch.X, Y, batch.known_at, names=batch.names, sampled=batch.sampled
+                batch.t,
+                batch.X,
+                Y,
+                batch.known_at,
+                names=batch.names,
+                sampled=batch.sampled,
+                weight=batch.weight,
+                window=batch.window,
+                valid=batch.valid,
             )
         except InputError as error:
             line = None if error.row is None else batch.lines[error.row]
@@ -95,6 +107,9 @@ class Seat:
         except DivergenceError as error:
             line = None if error.row is None else batch.lines[error.row - start]
             raise DivergenceError(f"{Place(self._file, line)}: {error}", error.row) from error
+        if batch.stops is not None:  # the table knows why, and the model does not
+            reason = np.where(batch.stops == "", np.asarray(answers.reason), batch.stops)
+            answers = answers._replace(reason=reason)
         return Answered(batch._replace(after=None), answers, model.classes or ())
 
 

@@ -1,7 +1,9 @@
 """From a run's options to a model."""
 
+import math
 from collections.abc import Callable, Mapping
 from datetime import timedelta
+from functools import partial
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -15,9 +17,10 @@ from leastaction.runs.names import LISTED, PARAMETERS, LawName, flag
 from leastaction.runs.options import choice, texts
 
 _T = TypeVar("_T")
+Bounds = tuple[float | None, float | None]
 
 _OF_LAWS = tuple(dict.fromkeys(name for names in PARAMETERS.values() for name in names))
-SETTINGS = "law", "hidden", "spacing", "seed", *_OF_LAWS, "buffer"  # as a sweep spells them
+SETTINGS = "law", "hidden", "spacing", "seed", *_OF_LAWS, "buffer", "bounds"  # in a sweep's order
 
 
 class Settings(NamedTuple):
@@ -29,6 +32,7 @@ class Settings(NamedTuple):
     spacing: float | None
     seed: int | None
     buffer: int | None
+    bounds: Bounds | None
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Self:
@@ -45,10 +49,14 @@ class Settings(NamedTuple):
         if "roots" in given:
             given["roots"] = _listed("roots", given["roots"], _root, "-1e-8,-1+2j,-1-2j")
         widths = None if hidden is None else _widths(hidden)
-        return cls(law, given, widths, *map(options.get, ("spacing", "seed", "buffer")))
+        bounds = read_bounds(options["bounds"]) if "bounds" in options else None
+        spacing, seed, buffer = map(options.get, ("spacing", "seed", "buffer"))
+        return cls(law, given, widths, spacing, seed, buffer, bounds)
 
     def build(self, classify: bool) -> Estimator:
-        kind = la.Classifier if classify else la.Regressor
+        if classify and self.bounds:
+            raise InputError("--bounds is for a target of numbers, and this one holds classes")
+        kind = la.Classifier if classify else partial(la.Regressor, bounds=self.bounds)
         return kind(
             self._law(),
             hidden=self.hidden,
@@ -67,6 +75,8 @@ class Settings(NamedTuple):
         given = {name: getattr(self, name) for name in kept}
         if isinstance(self.law, Law):
             given["law"], kept["law"] = repr(self.law), repr(own.law) if own.law else LawName.AUTO
+        given["bounds"] = self.bounds and spelled_bounds(self.bounds)
+        kept["bounds"] = (bounds := bounds_of(model)) and spelled_bounds(bounds)
         kept |= own.parameters
         for name, value in (given | self.parameters).items():
             if value is not None and _plain(value) != (had := _plain(kept.get(name))):
@@ -88,6 +98,42 @@ def law_name(model: Handle) -> str:
     return LawName.AUTO.value if model.law is None else type(model.law).__name__.lower()
 
 
+def bounds_of(model: Handle) -> Bounds | None:
+    """Those of any model, or None if it has none."""
+    bounds = model.settings.bounds if isinstance(model.model, Estimator) else None
+    return bounds if bounds and any(side is not None for side in bounds) else None
+
+
+def read_bounds(value: Any) -> Bounds | None:
+    """From `0,100`, `0,` or a pair. None if both sides are open."""
+    sides = value.split(",") if isinstance(value, str) else value
+    try:
+        low, high = (None if x is None or not str(x).strip() else float(x) for x in sides)
+    except (TypeError, ValueError):
+        raise InputError(
+            "--bounds takes the lowest and the highest value, as in 0,100 or 0.5,2.5, with nothing "
+            f"for an open side, as in '0,'; not {value!r}"
+        ) from None
+    low, high = -math.inf if low is None else low, math.inf if high is None else high
+    if not low < high:
+        raise InputError(f"--bounds takes the lowest value and then a higher one, not {value!r}")
+    bounds = None if math.isinf(low) else low, None if math.isinf(high) else high
+    return None if bounds == (None, None) else bounds
+
+
+def spelled_bounds(bounds: Bounds | None) -> str:
+    """As the option has them."""
+    sides = bounds or (None, None)
+    return ",".join("" if x is None else repr(x + 0.0).removesuffix(".0") for x in sides)
+
+
+def bounds_text(bounds: Bounds | None) -> str:
+    low, high = spelled_bounds(bounds).split(",")
+    if low and high:
+        return f"{low} to {high}"
+    return f"at least {low}" if low else high and f"at most {high}"
+
+
 def spelled(value: Any) -> str:
     """A list as an option has it: with commas, and 0 if it is empty."""
     return value if isinstance(value, str) else ",".join(texts(value)) or "0"
@@ -95,7 +141,7 @@ def spelled(value: Any) -> str:
 
 def _typed(name: str, value: Any) -> Any:
     """A setting that is one number may be given as its text."""
-    if name in ("law", *LISTED) or not isinstance(value, str):
+    if name in ("law", "bounds", *LISTED) or not isinstance(value, str):
         return value
     whole = name in ("seed", "buffer")
     try:

@@ -3,18 +3,21 @@
 import textwrap
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from leastaction.models.scores import BASELINES, RegressionScore, Score
+from leastaction.runs.census import Census
+from leastaction.runs.judging import Judging
 from leastaction.runs.memo import plain_reading
 from leastaction.runs.models import Models
 from leastaction.runs.runner import Runner
 from leastaction.runs.scores import Scores, Tally
 from leastaction.runs.seats import total
-from leastaction.runs.settings import law_name
+from leastaction.runs.settings import bounds_of, bounds_text, law_name
 from leastaction.runs.sources import Devices
 from leastaction.tables.account import counted, describe, listed, notes
 from leastaction.tables.feed import Feed
+from leastaction.tables.place import printable
 
 _COUNTS = {
     "waiting": "Labels that are not known yet at the last row, and wait",
@@ -30,6 +33,14 @@ _CHANGES = {
 }
 
 
+class Findings(NamedTuple):
+    """The sinks that a summary draws on."""
+
+    scores: Scores
+    census: Census
+    judging: Judging
+
+
 class Summary:
     """The scores are those of this run, and the counts those of the models' whole lives."""
 
@@ -39,15 +50,17 @@ class Summary:
         devices: Devices,
         models: Models,
         runner: Runner,
-        scores: Scores,
+        found: Findings,
         stopped: str | None,  # the signal that ended the run
     ) -> None:
-        self._feed, self._models, self._runner, self._scores = feed, models, runner, scores
+        self._feed, self._models, self._runner = feed, models, runner
+        self._scores, self.census, self._judging = found
+        self._bounds = bounds_of(models.shared.handle)
         self.stopped, self.path, self.counts = stopped, models.path, models.counts
         self.law = law_name(models.shared.handle)
         self.task = "regression" if feed.classes is None else "classification"
         self.seats = {x: seat for x, seat in runner.seats.items() if x in devices.feeds}
-        self._tally = scores.pooled()
+        self._tally = self._scores.pooled()
         self._changes = total([seat.changes for seat in runner.seats.values()])
         self._resumptions = [x.resumption for x in devices.feeds.values() if x.resumption]
         self._seen = sum(resumption.seen for resumption in self._resumptions)
@@ -65,7 +78,11 @@ class Summary:
             "task": self.task,
             "classes": None if feed.classes is None else reading.classes,
             "law": self.law,
+            "bounds": self._bounds and list(self._bounds),
             "targets": _targets(self._tally),
+            "statuses": self.census.statuses(),
+            "reasons": self.census.reasons(),
+            "missing": self.census.missing(),
             "counts": self.counts,
             "changes": self._changes._asdict(),
             "model_file": self.path and str(self.path),
@@ -78,8 +95,10 @@ class Summary:
     def as_text(self) -> str:
         rows = counted(self._runner.rows, "row")
         lines = [f"{self._feed.rows.name}: {rows}, {self.task}, law {self.law}"]
-        lines += titled(describe(self._feed))
+        lines += titled([*describe(self._feed), ("bounds", bounds_text(self._bounds))])
         lines += ["", *map(_wrapped, self.notes()), *count_lines(self.counts, self.path)]
+        if census := [*map(_wrapped, self.census.missing_lines()), *self.census.status_lines()]:
+            lines += ["", *census]
         for name, score in self._tally.scores.items():
             lines += ["", *_paragraph(name, score, self._tally.log_loss(score))]
         return "\n".join(lines)
@@ -99,8 +118,21 @@ class Summary:
         for name, count in self._changes._asdict().items():
             if count and not (name == "added" and feed.lab):  # those are among its results used
                 found.append(_CHANGES[name].format(counted(count, "label")))
+        found += [*self._stop_notes(), *self._judging.notes()]
         if self.stopped:
             found.append(f"Stopped by {self.stopped} after {counted(self._runner.rows, 'row')}.")
+        return found
+
+    def _stop_notes(self) -> list[str]:
+        statuses, labels = self.census.statuses(), self._judging.stopped
+        if not (self._feed.reading.valid_when and any(statuses.values())):
+            return []
+        if not statuses["stopped"]:
+            return ["Every row met --valid-when."]
+        rows = counted(statuses["stopped"], "row")
+        found = [f"Left out {rows} that failed --valid-when, with {counted(labels, 'label')}."]
+        if self.census.unknown:
+            found.append(f"For {self.census.unknown:,} of those rows, a value in it was missing.")
         return found
 
 
@@ -111,6 +143,8 @@ class FleetSummary(Summary):
         devices = {
             name: {
                 "targets": _targets(self._scores.tallies[name]),
+                "statuses": self.census.statuses(name),
+                "missing": self.census.missing(name),
                 "counts": seat.model.model.counts,
                 "failure": seat.error and str(seat.error),
             }
@@ -128,6 +162,10 @@ class FleetSummary(Summary):
                 f"{target}: {scored:,} of {counted(len(scores), 'device')} scored, and "
                 f"{len(worse):,} worse than a baseline{': ' if worse else ''}{listed(worse, 6)}."
             )
+        shares = {name: _flagged(self.census.statuses(name)) for name in self.seats}
+        if flagged := sorted(filter(shares.get, shares), key=lambda name: -shares[name]):
+            worst = [f"{printable(name)} {shares[name]:.1%}" for name in flagged]
+            lines.append(_wrapped(f"Rows that were not ok, by device: {listed(worst, 6)}."))
         return "\n".join([*lines, *failure_lines(self._runner.failures)])
 
     def notes(self) -> list[str]:
@@ -139,6 +177,11 @@ class FleetSummary(Summary):
             text = "Devices that have learned no label, so their predictions say nothing"
             found.append(f"{text}: {listed(blank, 6)}.")
         return found
+
+
+def _flagged(statuses: Mapping[str, int]) -> float:
+    rows = sum(statuses.values())
+    return 1 - statuses["ok"] / rows if rows else 0.0
 
 
 def failure_lines(failures: Mapping[str, Exception]) -> list[str]:

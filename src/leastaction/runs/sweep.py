@@ -11,6 +11,7 @@ from leastaction.models.handle import Handle
 from leastaction.report.ranking import Ranking, Standing
 from leastaction.runs import options as parse
 from leastaction.runs.grid import Point, grid_of
+from leastaction.runs.judging import Judging
 from leastaction.runs.runner import Runner, spreading
 from leastaction.runs.scores import Backlog, Scores
 from leastaction.runs.seats import Seat
@@ -63,8 +64,14 @@ def sweep(table: Any, options: Mapping[str, Any], show: Callable[[float], None])
     feed = Feed(rows, reading, labels)
     if len(feed.reading.targets) > 1:
         raise InputError("sweep ranks by one --target")
-    runner, scores = _tried(feed, grid, given.get("scheduler"), show)
-    ranked = Ranked(_ranking(feed, grid, runner, scores), _notes(feed, runner), inputs, plot)
+    scores = Scores(feed)
+    judging = Judging([scores], lambda name: None)
+    runner = _tried(feed, grid, judging, given.get("scheduler"), show)
+    if not any(score.labels for score in scores.pooled().scores.values()):
+        judging.check_running(feed)
+    ranked = Ranked(
+        _ranking(feed, grid, runner, scores), _notes(feed, runner) + judging.notes(), inputs, plot
+    )
     if plot:
         ranked.draw(plot)
     return ranked
@@ -78,8 +85,12 @@ def _check_plot(plot: Path, inputs: Mapping[str, Path | None]) -> None:
 
 
 def _tried(
-    feed: Feed, grid: list[Point], scheduler: str | None, show: Callable[[float], None]
-) -> tuple[Runner, Scores]:
+    feed: Feed,
+    grid: list[Point],
+    judging: Judging,
+    scheduler: str | None,
+    show: Callable[[float], None],
+) -> Runner:
     """The runner has a seat for each point and seed, in their order."""
     settings = (each for point in grid for each in point.seeds)
     models = {str(i): each.build(feed.classes is not None) for i, each in enumerate(settings)}
@@ -87,15 +98,15 @@ def _tried(
     def start(name: str) -> Seat:
         return Seat(name, Handle(models.pop(name)), feed.rows.name, (DivergenceError,))
 
-    scores, labels = Scores(feed), feed.labels
-    backlog = labels and Backlog(lambda name: labels, False, [scores])
-    runner, file = Runner(start, [backlog or scores]), feed.rows.reader.file
+    labels = feed.labels
+    backlog = labels and Backlog(lambda name: labels, False, [judging])
+    runner, file = Runner(start, [backlog or judging]), feed.rows.reader.file
     with spreading(True, scheduler) as spread:
         parts = to_each(feed, list(models), partitions.PARTITION_CELLS)
         runner.run(parts, spread, lambda: show(file.progress))
     if backlog:
         backlog.empty()
-    return runner, scores
+    return runner
 
 
 def _notes(feed: Feed, runner: Runner) -> list[str]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from leastaction.tables.feed import Feed
 from leastaction.tables.formats.header import ROW_NAMES, key
+from leastaction.tables.place import printable
 from leastaction.tables.reading import Reading
 from leastaction.tables.table import Table
 from leastaction.tables.values.doubts import lookalikes, measured, spreadsheet_days
@@ -13,6 +14,7 @@ _UNUSED = {
     "before_first_row": "before the first row",
     "after_last_row": "after the last row",
     "same_row": "on a row that had a nearer one",
+    "stopped": "on a stopped row",
     "retested": "replaced by a retest",
     "unknown_device": "of a device that has no row",
     "earlier_run": "had in an earlier run, or too old",
@@ -23,7 +25,7 @@ def describe(feed: Feed) -> list[tuple[str, str]]:
     """Titles and their texts, which between them name every column."""
     table, reading = feed.rows, feed.reading
     own = table.reading
-    taken = {*(own.inputs or ()), *(own.time or ()), *own.targets, *own.label_time, *own.by}
+    taken = {*(own.inputs or ()), *(own.time or ()), *own.of_labels, *own.by}
     lines = {
         "format": table.reader.about + (", decimal commas" if reading.decimal == "," else ""),
         **columns(reading),
@@ -47,6 +49,10 @@ def columns(reading: Reading) -> dict[str, str]:
         "missing": listed(reading.na),
         "classes": listed(reading.classes),
         "known": f"{reading.delay} later" if reading.delay else listed(reading.label_time),
+        "valid when": printable(reading.valid_when or ""),
+        "weight": printable(reading.weight or ""),
+        "window": printable(reading.sample_window or ""),
+        "status": "in the predictions" if reading.status else "",
     }
 
 
@@ -70,9 +76,14 @@ def notes(feed: Feed, added: int = 0) -> list[str]:
         found.append(f"Labels with no --label-time, taken as known at once: {undated:,}.")
     if feed.lab:
         counts = feed.lab.counts(added)
-        unused = [f"{counts[name]:,} {text}" for name, text in _UNUSED.items() if counts[name]]
+        unused = [f"{counts[name]:,} {text}" for name, text in _UNUSED.items() if counts.get(name)]
         rest = f"; not used: {', '.join(unused)}" if unused else ""
         found.append(f"Used {counted(counts['used'], 'result')} of {feed.labelled.name}{rest}.")
+        if feed.lab.overruled:
+            found.append(
+                "Results that took the weight or window of another target's result on the same "
+                f"row: {feed.lab.overruled:,}. To keep them apart, learn each target by itself."
+            )
         if feed.lab.rolled:
             found.append(
                 f"The start of {feed.labelled.name} has moved, as a rolling export's does, so the "

@@ -1,22 +1,27 @@
 """A chunk of text as the arrays that a model takes."""
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from leastaction.errors import InputError
+from leastaction.tables import condition
 from leastaction.tables.chunk import Chunk
+from leastaction.tables.formats.header import find
 from leastaction.tables.place import BadRowError, quoted
 from leastaction.tables.reading import Reading
 from leastaction.tables.values.cells import Numbers, find_decimal
 from leastaction.tables.values.classes import Classes
 from leastaction.tables.values.inputs import Inputs, calendar
+from leastaction.tables.values.stops import Stops
 from leastaction.tables.values.times import Times, check_order
+from leastaction.tables.values.weights import weighed, weights, windows
 
 _TARGET_ADVICE = "; if the target holds classes, use --task classification"
+_BY_ROW = "t", "X", "Y", "known_at", "stamps", "lines", "sampled", "weight", "window", "stops"
 
 
 class Batch(NamedTuple):
@@ -28,15 +33,42 @@ class Batch(NamedTuple):
     stamps: Sequence[object]  # each row's time as the file spells it, or else its position
     lines: Sequence[int]
     sampled: NDArray[Any] | None = None  # from a lab table, the time of each row's first sample
+    weight: NDArray[np.float64] | None = None  # of each row's labels; NaN is 1
+    window: NDArray[np.float64] | None = None  # of a composite, on the model's clock; NaN is none
+    stops: NDArray[np.object_] | None = None  # why each row is stopped; empty text if it is not
     after: Any = None  # in a series of runs, the reading and the bookmark that follow these rows
     unfinished: bool = False  # a last line that may be half written, so it is not to be learned
     carried: bool = False  # such a line of the last run, which has had its answer
     cut: bool = False  # the rest of its chunk follows, and no bookmark lies between them
 
     def part(self, rows: slice) -> "Batch":
-        known_at = None if self.known_at is None else self.known_at[rows]
-        by_row = {name: getattr(self, name)[rows] for name in ("t", "X", "Y", "stamps", "lines")}
-        return self._replace(known_at=known_at, **by_row)
+        return self._replace(**{name: taken(getattr(self, name), rows) for name in _BY_ROW})
+
+    @property
+    def valid(self) -> NDArray[np.bool_] | None:
+        return None if self.stops is None else self.stops == ""
+
+    @property
+    def valid_labels(self) -> NDArray[Any]:
+        """The labels, with blanks on the stopped rows."""
+        if (valid := self.valid) is None:
+            return self.Y
+        Y = blanks(self.Y, len(self.Y))
+        Y[valid] = self.Y[valid]
+        return Y
+
+    @property
+    def stopped_labels(self) -> int:
+        return 0 if (valid := self.valid) is None else int(labelled(self.Y[~valid]).sum())
+
+    def missing(self, inputs: Sequence[str]) -> dict[str, int]:
+        """How many values each of the table's inputs lacks, if it lacks any."""
+        absent = np.isnan(self.X)
+        counts = dict(zip(self.names, absent.sum(axis=0).tolist(), strict=True))
+        for name in [name for name in inputs if name not in counts]:  # it has categories
+            own = [x.startswith(f"{name}=") and x not in inputs for x in self.names]
+            counts[name] = int(absent[:, np.array(own, bool)].all(axis=1).sum())
+        return {name: counts[name] for name in inputs if counts[name]}
 
 
 class Seen(NamedTuple):
@@ -51,6 +83,8 @@ class Revision(NamedTuple):
     t: NDArray[Any]
     Y: NDArray[Any]
     known_at: NDArray[Any]
+    weight: NDArray[np.float64] | None = None
+    window: NDArray[np.float64] | None = None
 
 
 class Results(NamedTuple):
@@ -59,6 +93,8 @@ class Results(NamedTuple):
     t: NDArray[Any]
     Y: NDArray[Any]
     known_at: NDArray[Any]
+    weight: NDArray[np.float64] | None = None
+    window: NDArray[np.float64] | None = None
     whole: bool = False  # all of them up to now, and not only those of the last row
     since: Any = None  # the time from which a result that is not among them has been withdrawn
 
@@ -78,6 +114,16 @@ class Failed(NamedTuple):
 
 
 Item = Batch | Seen | Revision | Results | Skipped | Failed
+
+
+def taken(values: Any, rows: Any) -> Any:
+    """Some rows of a column that a table need not have."""
+    return None if values is None else values[rows]
+
+
+def joined(parts: Sequence[Any]) -> Any:
+    """The parts of such a column, end to end."""
+    return None if parts[0] is None else np.concatenate(parts)
 
 
 def blanks(Y: NDArray[Any], count: int) -> NDArray[Any]:
@@ -105,6 +151,10 @@ class Converter:
         self.position = 0
         self.undated = 0  # labels whose --label-time is missing
         self._delay = None if reading.delay is None else self.times.delay(reading.delay)
+        self._window_column, self._window = reading.window_column, None
+        if reading.sample_window is not None and self._window_column is None:
+            self._window = self.times.length(reading.sample_window, "--sample-window")
+        self._stops: Stops | None = None
         self._last: Sequence[Any] = ()
         if (reading.calendar or reading.timezone) and not self.times.dated:
             option = "--calendar" if reading.calendar else "--timezone"
@@ -140,7 +190,7 @@ class Converter:
     def _batch(self, chunk: Chunk, t: NDArray[Any] | None) -> Batch:
         reading, count = self._reading, len(chunk.lines)
         if self.decimal is None:
-            columns = map(chunk.column, number_columns(reading))
+            columns = map(chunk.column, number_columns(reading, chunk.cells))
             self.decimal = find_decimal(columns, self._usual_decimal)
         numbers = Numbers(self.decimal, reading.na)
         stamps: Sequence[object] = range(self.position, self.position + count)
@@ -159,10 +209,25 @@ class Converter:
             t = np.array(stamps)
         features = self.inputs.read(chunk, numbers) | features
         X = np.column_stack([np.empty((count, 0)), *features.values()])
-        Y = self._labels(chunk, numbers)
+        weight = weights(chunk.column(reading.weight), numbers) if reading.weight else None
+        window, stops = self._windows(chunk, numbers), self._stopped(chunk, numbers)
+        Y = self._labels(weighed(chunk, reading, self.decimal), numbers)
         known_at = self._known_at(chunk, t, Y)
         self.position += count
-        return Batch(t, X, list(features), Y, known_at, stamps, chunk.lines)
+        rows = Batch(t, X, list(features), Y, known_at, stamps, chunk.lines)
+        return rows._replace(weight=weight, window=window, stops=stops)
+
+    def _windows(self, chunk: Chunk, numbers: Numbers) -> NDArray[np.float64] | None:
+        if self._window_column is not None:
+            return windows(chunk.column(self._window_column), numbers, self.decimal, self.times)
+        return None if self._window is None else np.full(len(chunk.lines), self._window)
+
+    def _stopped(self, chunk: Chunk, numbers: Numbers) -> NDArray[np.object_] | None:
+        if (text := self._reading.valid_when) is None:
+            return None
+        if self._stops is None:
+            self._stops = Stops(text, condition_columns(self._reading, chunk.cells))
+        return self._stops.read(chunk, numbers)
 
     def _labels(self, chunk: Chunk, numbers: Numbers) -> NDArray[Any]:
         columns = [chunk.column(name) for name in self._reading.targets]
@@ -196,9 +261,18 @@ class Converter:
         )
 
 
-def number_columns(reading: Reading) -> list[str]:
-    """The columns that may show the decimal mark."""
+def condition_columns(
+    reading: Reading, columns: Collection[str], of_numbers: bool = False
+) -> dict[str, str]:
+    """For each name in --valid-when, which of a table's columns it means."""
+    return {x: find(x, columns) or x for x in condition.names(reading.valid_when, of_numbers)}
+
+
+def number_columns(reading: Reading, columns: Collection[str]) -> list[str]:
+    """Those of a table's columns that may show the decimal mark."""
     names = [*(reading.inputs or ()), *reading.targets]
+    names += filter(None, (reading.weight, reading.window_column))
     if reading.time_format in ("number", "s", "ms", "excel"):
         names += reading.time or ()
-    return [name for name in names if name not in reading.categorical]
+    names = [name for name in names if name not in reading.categorical]
+    return list(dict.fromkeys([*names, *condition_columns(reading, columns, True).values()]))

@@ -9,7 +9,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from leastaction.tables.batches import Batch, Converter, Item, Revision, Seen, Skipped, labelled
+from leastaction.tables.batches import (
+    Batch,
+    Converter,
+    Item,
+    Revision,
+    Seen,
+    Skipped,
+    joined,
+    labelled,
+)
 from leastaction.tables.chunk import Chunk
 from leastaction.tables.table import Table
 
@@ -169,13 +178,15 @@ class Resumption:
         if sum(len(each.t) for each in held) >= _REVISED and held[-1].t[-1] < rows.t[0]:
             yield from self._revision()
         known_at = rows.t if rows.known_at is None else rows.known_at
-        self._revised.append(Revision(rows.t, rows.Y, known_at))
+        self._revised.append(
+            Revision(rows.t, rows.valid_labels, known_at, rows.weight, rows.window)
+        )
 
     def _revision(self) -> Iterator[Revision]:
         held, self._revised, reader = self._revised, [], self._table.reader
         if not held:
             return
-        revision = Revision(*map(np.concatenate, zip(*held, strict=True)))
+        revision = Revision(*map(joined, zip(*held, strict=True)))
         # In a pipe of JSON Lines, only a label shows that there is such a column at all.
         if labelled(revision.Y).any() or not (reader.file.live and reader.about == "JSON Lines"):
             yield revision

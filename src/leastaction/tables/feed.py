@@ -59,7 +59,7 @@ class Feed:
         if self.lab is None:
             return reading
         theirs = self.lab.table.reading
-        shared = ("targets", "task", "classes", "label_time", "delay")
+        shared = ("targets", "task", "classes", "label_time", "delay", "weight", "sample_window")
         taken = {name: getattr(theirs, name) for name in shared}
         return replace(reading, sample_time=theirs.time, **taken)
 

@@ -60,6 +60,7 @@ class Lab:
         self.current = False  # the rows reach as far as the model has, so this is no old export
         self.rolled = False  # this run is the first to take it for an export that rolls
         self.fates = Counter[str]()  # of the results, as `Labels` has found them
+        self.overruled = 0  # results that took the weight or the window of another target's
         self.places: dict[str, int] = {}  # for each device, the lines that its rows have passed
         self._signature, self._changed_at = self._look(), 0.0
         self._tried = self._signature  # that of the last version to be taken or refused
@@ -79,6 +80,8 @@ class Lab:
             encoding=reading.encoding,
             sheet=None if rows.reader.about.startswith("xlsx") else reading.sheet,
             skip_bad_rows=reading.skip_bad_rows,
+            weight=reading.weight,
+            sample_window=reading.sample_window,
         )
         self._take(*self._read(own, growing))
 
@@ -119,6 +122,8 @@ class Lab:
         """What became of the results. `added` of those for rows already seen were new."""
         counts = {name: self.fates[name] for name in _FATES} | {"unknown_device": 0}
         counts["used"] += added
+        if self._rows.reading.valid_when:
+            counts["stopped"] = self.fates["stopped"]
         total = 0
         for device, samples in self._samples.items():
             total += int(samples.counts().sum())

@@ -9,7 +9,7 @@ import numpy as np
 from leastaction.tables.batches import Batch, Item, Results, Seen, labelled
 from leastaction.tables.bookmark import Bookmark
 from leastaction.tables.lab import Lab, check_times
-from leastaction.tables.samples import attached
+from leastaction.tables.samples import attached, overruled
 from leastaction.tables.table import Table
 
 
@@ -30,6 +30,7 @@ class Labels:
         self._step: Any = None  # from the time before that
         self._stale = self._last is not None  # the model may hold other results than the table
         self._closed = False  # the last row was unfinished, and so the model has not had it
+        self._stopped = False  # the last row was, as far as this run knows
         lab.places[device] = self._samples.through(self._last) if self._stale else 0
 
     def join(self, items: Iterable[Item], ending: bool = True) -> Iterator[Item]:
@@ -106,7 +107,10 @@ class Labels:
         results = samples.results(self._next, end, batch.t[0])
         batch = attached(batch, results)
         if len(results.t):
-            self._count(int(labelled(batch.Y).sum()), int(labelled(results.Y).sum()))
+            given = int(labelled(results.Y).sum())
+            self._count(int(labelled(batch.Y).sum()), given, batch.stopped_labels)
+            self._lab.overruled += overruled(batch, results)
+        self._stopped = batch.stops is not None and bool(batch.stops[-1])
         self._step, self._last = self._last_step(batch.t), last
         self._lab.places[self._device] = end
         return batch
@@ -129,8 +133,9 @@ class Labels:
         elif start < end:  # the last row was answered before it was known where its span ends
             own = samples.before(last)
             had, new = samples.counts(own, start), samples.counts(start, end)
-            self._count(int(((had == 0) & (new > 0)).sum()), int(new.sum()))
+            placed = int(((had == 0) & (new > 0)).sum())
+            self._count(placed, int(new.sum()), placed * self._stopped)
             yield samples.results(own, end, now)
 
-    def _count(self, used: int, given: int) -> None:
-        self._lab.fates.update(used=used, same_row=given - used)
+    def _count(self, placed: int, given: int, stopped: int) -> None:
+        self._lab.fates.update(used=placed - stopped, stopped=stopped, same_row=given - placed)

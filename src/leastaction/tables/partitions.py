@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from leastaction.tables.batches import condition_columns
 from leastaction.tables.chunk import Chunk
 from leastaction.tables.place import BadRowError
 from leastaction.tables.table import Table
@@ -28,7 +29,8 @@ def partitions(table: Table) -> Iterator[Partition]:
     """All the rows in order. A pipe gives what it has without waiting."""
     reader, reading = table.reader, table.reading
     wanted = [*reading.by, *(reading.time or ()), *(reading.inputs or ())]
-    names = list(dict.fromkeys([*wanted, *reading.targets, *reading.label_time]))
+    wanted += condition_columns(reading, reader.names).values()
+    names = list(dict.fromkeys([*wanted, *reading.of_labels]))
     held: list[Chunk | BadRowError] = []
     rows = 0
     for part in (part for part, _ in table.sorted()) if reading.sort else reader.chunks():

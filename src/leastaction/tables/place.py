@@ -35,6 +35,13 @@ class Place(NamedTuple):
         return BadRowError(f"{self}: {cause}")
 
 
+def printable(text: str) -> str:
+    """With escapes for line breaks, and for whatever else a terminal would obey."""
+    if text.isprintable():
+        return text
+    return "".join(x if x.isprintable() or x == "\xa0" else repr(x)[1:-1] for x in text)
+
+
 def quoted(cell: str) -> str:
     """A cell as a message shows it: escaped, and cut short if it is long."""
     return repr(cell) if len(cell) <= 40 else f"{cell[:40]!r}..."

@@ -9,37 +9,49 @@ from numpy.typing import NDArray
 
 from leastaction.fleet.rows import aligned
 from leastaction.models.answers import Answers
+from leastaction.tables.place import printable
 from leastaction.tables.values.cells import is_finite_number
 
 Cells = Sequence[Sequence[object]]  # a list for each column, with None for an empty cell
 
 
 class Layout:
-    """The columns: the time, then the answers, and last the device if there is one."""
+    """The columns: the time, the answers, perhaps their statuses, and last any device."""
 
-    def __init__(self, targets: list[str], classes: list[str] | None, by: list[str]) -> None:
-        self._classes = classes or []
+    def __init__(
+        self, targets: list[str], classes: list[str] | None, by: list[str], status: bool = False
+    ) -> None:
+        self._classes, self._status = classes or [], status
         if classes is None:
             prefixes = [f"{name}_" for name in targets] if len(targets) > 1 else [""]
             names = [x + name for x in prefixes for name in ("prediction", "lower", "upper")]
         else:
             names = ["prediction", *(f"p_{name}" for name in classes)]
+        self.numeric = range(1 if classes is None else 2, 1 + len(names))  # the rest hold text
+        names += ["status", "reason"] if status else []
         self.header = ["time", *names, *by]
         self._width = 1 + len(names)
-        self.numeric = range(1 if classes is None else 2, self._width)  # the rest hold text
 
     def unanswered(self, stamps: Sequence[object]) -> Cells:
         return [stamps, *[[None] * len(stamps)] * (self._width - 1)]
 
     def answered(self, stamps: Sequence[object], answers: Answers, known: Sequence[Any]) -> Cells:
         """`known` names the columns of the probabilities. Classes yet to appear get 0."""
+        cells = [stamps, *self._predicted(answers, known)]
+        if self._status:
+            assert answers.status is not None
+            assert answers.reason is not None
+            cells += [answers.status.tolist(), list(map(printable, answers.reason))]
+        return cells
+
+    def _predicted(self, answers: Answers, known: Sequence[Any]) -> Cells:
         if answers.probabilities is None:
             assert answers.lower is not None
             assert answers.upper is not None
             by_target = np.stack([answers.prediction, answers.lower, answers.upper], axis=2)
-            return [stamps, *_columns(by_target.reshape(len(stamps), -1))]
+            return _columns(by_target.reshape(len(by_target), -1))
         every = aligned(answers.probabilities, known, [*self._classes, *known])
-        return [stamps, answers.prediction.tolist(), *_columns(every[:, : len(self._classes)])]
+        return [answers.prediction.tolist(), *_columns(every[:, : len(self._classes)])]
 
 
 class PredictionsWriter:

@@ -1,9 +1,10 @@
 """How a table is read: the user's choices, and then what the file settled."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from leastaction.errors import InputError
+from leastaction.tables.condition import parse
 
 _SECONDS = {"ms": 1e-3, "s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60}
 _SECONDS |= {"h": 3600, "hr": 3600, "hour": 3600, "d": 86400, "day": 86400}
@@ -40,6 +41,10 @@ class Reading:
     sheet: str | None = None
     sort: bool = False
     skip_bad_rows: bool = False
+    valid_when: str | None = None  # the condition that a row of a running plant meets
+    weight: str | None = None  # the column of the labels' weights
+    sample_window: str | None = None  # the length of every composite, or the column of the lengths
+    status: bool | None = None  # whether the predictions show each row's status
     # Only a table fills these in.
     settled: bool = False  # names are kept as they stand here, however a file spells them
     numeric: list[str] = field(default_factory=list)  # the inputs that have shown a number
@@ -54,6 +59,26 @@ class Reading:
             raise InputError(f"--decimal takes . or , and not {self.decimal!r}")
         if self.delay is not None:
             duration(self.delay)
+        if self.valid_when is not None:
+            parse(self.valid_when)
+
+    @property
+    def window_column(self) -> str | None:
+        """What --sample-window names, unless it is a length."""
+        try:
+            duration(self.sample_window or "")
+        except InputError:
+            return self.sample_window
+        return None
+
+    @property
+    def of_labels(self) -> list[str]:
+        """The columns that hold the labels, or say something of them."""
+        more = [name for name in (self.weight, self.window_column) if name is not None]
+        return [*self.targets, *self.label_time, *more]
+
+    def without_labels(self) -> "Reading":
+        return replace(self, targets=[], label_time=[], delay=None, weight=None, sample_window=None)
 
 
 def duration(text: str, option: str = "--delay") -> tuple[float, bool]:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from itertools import pairwise, takewhile
 
 from leastaction.errors import InputError
+from leastaction.tables import condition
 from leastaction.tables.chunk import Chunk
 from leastaction.tables.formats.header import ROW_NAMES, key
 from leastaction.tables.formats.reader import Reader
@@ -21,6 +22,7 @@ from leastaction.tables.values.cells import (
 )
 from leastaction.tables.values.classes import Classes
 from leastaction.tables.values.dates import CLOCK, is_date
+from leastaction.tables.values.weights import weighed
 
 _TIME_NAME = re.compile(r"(time ?stamp|date ?time|time|date|epoch|unix ?time)( ?[(\[].*)?")
 _PARTS = ("year", "month", "day", "hour", "minute", "second")
@@ -37,6 +39,8 @@ def assign_columns(reader: Reader, first: Chunk, reading: Reading, time_option: 
         "--by": reading.by,
     }
     named = {option: reader.columns(option, names) for option, names in given.items()}
+    weight, window = _weight_and_window(reader, reading)
+    named |= {"--weight": [weight] if weight else [], "--sample-window": [window] if window else []}
     for name, count in Counter(x for names in named.values() for x in names).items():
         options = [option for option, names in named.items() if name in names]
         if count > 1 and options != ["--time", "--inputs"]:
@@ -62,7 +66,45 @@ def assign_columns(reader: Reader, first: Chunk, reading: Reading, time_option: 
         ignore=[],
         by=named["--by"],
         categorical=categorical,
+        weight=weight,
+        sample_window=window or reading.sample_window,
     )
+
+
+def _weight_and_window(reader: Reader, reading: Reading) -> tuple[str | None, str | None]:
+    """The columns of the two, as the file spells them."""
+    weight = None if reading.weight is None else reader.column("--weight", reading.weight)
+    if (window := reading.window_column) is not None:
+        hint = "or give a length such as 90s, 8h, 1h30m or 3d"
+        return weight, reader.column("--sample-window", window, hint)
+    if reading.sample_window in reader.names:
+        cause = f"--sample-window {reading.sample_window} is both a length and a column"
+        raise reader.file.error(f"{cause}; rename the column, or spell the length otherwise")
+    return weight, None
+
+
+def label_columns(reader: Reader, reading: Reading, wanted: Sequence[str]) -> set[str]:
+    """Those of a table whose labels are not read. A plant may have a `weight` that is `wanted`."""
+
+    def present(names: Sequence[str]) -> set[str]:
+        return set(filter(None, (reader.find(x) for n in names for x in (n, *n.split(",")))))
+
+    own = present([*reading.targets, *reading.label_time])
+    return own | (present(reading.of_labels) - present(wanted))
+
+
+def check_condition(reader: Reader, reading: Reading, own_labels: bool) -> None:
+    """Refuse a --valid-when that names what is no column, or one that comes with the label."""
+    late = reading.of_labels if own_labels else reading.targets
+    keys = {key(part) for name in late for part in (name, *name.split(","))}
+    for name in condition.names(reading.valid_when):
+        if key(name) in keys:
+            raise InputError(
+                f"--valid-when cannot use {name!r}, which comes with the label and is not known "
+                "when a row is predicted; to leave a label out, give it a --weight of 0"
+            )
+        hint = "text goes between quotes, and there is no arithmetic"
+        reader.column("--valid-when", name, hint)
 
 
 def plain_time(reader: Reader, first: Chunk, names: Sequence[str], option: str) -> list[str]:
@@ -94,17 +136,19 @@ def assign_task(reader: Reader, reading: Reading) -> Reading:
     target, numbers = reading.targets[0], Numbers(reading.decimal, reading.na)
     task = reading.task or ("classification" if reading.classes else None)
     if task is None:
-        wordy = len(reading.targets) == 1 and _holds_only_words(reader, target, numbers)
+        wordy = len(reading.targets) == 1 and _holds_only_words(reader, reading, numbers)
         task = "classification" if wordy else "regression"
     if task == "regression":
         return replace(reading, task=task)
     if len(reading.targets) > 1:
         raise InputError("--task classification takes one --target")
+    if reading.sample_window is not None:
+        raise InputError("--sample-window is for a target of numbers, since classes have no mean")
     classes = Classes(reading.classes)
     if reader.live:
         return replace(reading, task=task)
     for chunk in reader.ahead():
-        classes.read(chunk.column(target), numbers)
+        classes.read(weighed(chunk, reading, reading.decimal).column(target), numbers)
     return replace(reading, task=task, classes=classes.names)
 
 
@@ -140,11 +184,12 @@ def _wanders(cells: Sequence[str]) -> bool:
     return min(rises, falls) > max(1, len(steps) / 10)
 
 
-def _holds_only_words(reader: Reader, target: str, numbers: Numbers) -> bool:
+def _holds_only_words(reader: Reader, reading: Reading, numbers: Numbers) -> bool:
     """One number is enough: a note such as "offline" must not turn measurements into classes."""
     words = False
     for chunk in reader.ahead():
-        labels = [x for x in set(chunk.cells[target]) if not (is_blank(x) or numbers.is_na(x))]
+        cells = weighed(chunk, reading, reading.decimal).cells[reading.targets[0]]
+        labels = [x for x in set(cells) if not (is_blank(x) or numbers.is_na(x))]
         if any(map(looks_numeric, labels)):
             return False
         words = words or bool(labels)

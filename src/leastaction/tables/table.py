@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from leastaction.errors import InputError
+from leastaction.tables import condition
 from leastaction.tables.batches import Batch, Converter, Skipped, number_columns
 from leastaction.tables.chunk import Chunk
 from leastaction.tables.formats import reader as readers
@@ -17,7 +18,13 @@ from leastaction.tables.formats.reader import Reader
 from leastaction.tables.leaps import Leaps
 from leastaction.tables.place import BadRowError
 from leastaction.tables.reading import Reading
-from leastaction.tables.roles import assign_columns, assign_task, counters
+from leastaction.tables.roles import (
+    assign_columns,
+    assign_task,
+    check_condition,
+    counters,
+    label_columns,
+)
 from leastaction.tables.values.cells import find_decimal, is_finite_number
 from leastaction.tables.values.doubts import missing_codes
 from leastaction.tables.values.times import find_format
@@ -43,19 +50,20 @@ class Table:
         growing: bool = False,
     ) -> None:
         wanted = [*(reading.time or ()), *(reading.inputs or ()), *reading.categorical, *reading.by]
-        labels = [*reading.targets, *reading.label_time]
-        every = [*labels, *wanted, *reading.ignore]
+        labels = reading.of_labels
+        watched = condition.names(reading.valid_when)
+        every = [*labels, *wanted, *reading.ignore, *watched]
         named = own_labels or bool(wanted)
         self.reader = reader = Reader(origin, reading, every, growing and not reading.sort, named)
         self.name, self.skipped, self.unread = reader.name, 0, list[str]()
         if reading.sort and reader.live:
             raise reader.file.error("--sort needs a file, as a pipe cannot be read ahead")
+        check_condition(reader, reading, own_labels)
         if not own_labels:
-            names = (part for name in labels for part in (name, *name.split(",")))
-            present = set(filter(None, map(reader.find, names)))
+            present = label_columns(reader, reading, [*wanted, *watched])
             self.unread = sorted(present)
             ignore = sorted(present.union(reader.columns("--ignore", reading.ignore)))
-            reading = replace(reading, targets=[], label_time=[], delay=None, ignore=ignore)
+            reading = replace(reading.without_labels(), ignore=ignore)
         if reading.settled:
             reader.columns("the model", wanted + (labels if own_labels else []), respell=True)
         if beside and reading.time is None and all(map(reader.find, beside.time or ())):
@@ -124,7 +132,7 @@ class Table:
 
     def _timing(self) -> Converter:
         """A converter of the times alone, in any order."""
-        timing = replace(self._reading, inputs=[], targets=[], label_time=[], calendar=False)
+        timing = replace(self._reading.without_labels(), inputs=[], calendar=False, valid_when=None)
         return Converter(timing, self.converter.decimal, ordered=False)
 
     def sorted(self) -> Iterator[tuple[Chunk | BadRowError, Any]]:
@@ -166,7 +174,7 @@ def _settle(reader: Reader, first: Chunk, reading: Reading, beside: Reading | No
         fallback = beside.time_format if beside else None
         form = find_format(lambda: (chunk.joined(time) for chunk in reader.ahead()), fallback)
     reading = replace(reading, time_format=form or "number", settled=True)
-    names = number_columns(reading)
+    names = number_columns(reading, reader.names)
     columns = (chunk.column(name) for chunk in reader.ahead() for name in names)
     try:
         decimal = reading.decimal or find_decimal(columns, reader.usual_decimal)

@@ -12,6 +12,7 @@ from leastaction.errors import InputError, suggestion
 from leastaction.tables.formats.file import File
 from leastaction.tables.formats.header import HEAD, Format, best_row, key
 from leastaction.tables.place import Row
+from leastaction.tables.values.cells import Seconds
 
 
 def xlsx_rows(file: File, sheet: str | None, wanted: Sequence[str]) -> Format:
@@ -74,7 +75,7 @@ def _text(value: object) -> str:
     if isinstance(value, datetime) and value.time() == time():
         value = value.date()  # the time of day may be in the next column
     if isinstance(value, timedelta):
-        value = value.total_seconds()
+        return Seconds(value.total_seconds())
     return "" if value is None else str(value)
 
 

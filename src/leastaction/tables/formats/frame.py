@@ -8,6 +8,7 @@ import numpy as np
 
 from leastaction.errors import InputError
 from leastaction.tables.place import Row
+from leastaction.tables.values.cells import Seconds
 
 _BLOCK = 50_000  # cells that are text at one time
 _MISSING = {"None", "nan", "NaT", "<NA>", ""}
@@ -76,7 +77,7 @@ def _text(value: object) -> str:
     if isinstance(value, str):
         return value or "NA"
     if isinstance(value, timedelta | np.timedelta64):
-        value = float(value / np.timedelta64(1, "s"))
+        return Seconds(_text(float(value / np.timedelta64(1, "s"))))
     text = str(value)
     if text in _MISSING:
         return "NA"

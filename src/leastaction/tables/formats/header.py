@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from leastaction.tables.place import Place, Row
@@ -34,6 +34,14 @@ def key(name: str) -> str:
     """What is left of a name without its letter case, stray spaces and comment sign."""
     words = unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split()
     return " ".join(words).removeprefix("# ")
+
+
+def find(name: str, names: Collection[str]) -> str | None:
+    """The column of this name, or else the only one that differs in case or spaces."""
+    if name in names:
+        return name
+    near = [other for other in names if key(other) == key(name)]
+    return near[0] if len(near) == 1 else None
 
 
 def filled(rows: Sequence[Row]) -> list[tuple[int, list[str]]]:

@@ -8,7 +8,7 @@ from leastaction.tables.chunk import Chunk
 from leastaction.tables.formats.binary import parquet_rows, xlsx_rows
 from leastaction.tables.formats.file import File, Origin
 from leastaction.tables.formats.frame import Frame
-from leastaction.tables.formats.header import HEAD, Format, find_header, key, width
+from leastaction.tables.formats.header import HEAD, Format, find, find_header, key, width
 from leastaction.tables.formats.text import text_rows
 from leastaction.tables.place import BadRowError, Place, Row
 from leastaction.tables.reading import Reading
@@ -38,11 +38,16 @@ class Reader:
         self.names, self.notes = list(self._header.names), self._header.notes
 
     def find(self, name: str) -> str | None:
-        """The column of this name, or else the only one that differs in case or spaces."""
-        if name in self.names:
-            return name
-        near = [other for other in self.names if key(other) == key(name)]
-        return near[0] if len(near) == 1 else None
+        return find(name, self.names)
+
+    def column(self, option: str, name: str, hint: str = "") -> str:
+        """The one column that an option names. `hint` ends the message if there is none."""
+        if (column := self.find(name)) is None:
+            advice = suggestion(name, self.names) + (f" ({hint})" if hint else "")
+            if len(self.names) == 1:
+                advice = f"the header reads as the one column {self.names[0]!r}; see --separator"
+            raise self.file.error(f"there is no column {name!r} for {option}; {advice}")
+        return column
 
     def columns(self, option: str, given: Iterable[str], respell: bool = False) -> list[str]:
         """The columns that an option names, each value being a name or a list with commas.
@@ -51,13 +56,7 @@ class Reader:
         """
         found = []
         for name in (x for text in given for x in ([text] if self.find(text) else text.split(","))):
-            if (column := self.find(name)) is None:
-                advice = suggestion(name, self.names)
-                if len(self.names) == 1:
-                    advice = (
-                        f"the header reads as the one column {self.names[0]!r}; see --separator"
-                    )
-                raise self.file.error(f"there is no column {name!r} for {option}; {advice}")
+            column = self.column(option, name)
             if respell:
                 self.names[self.names.index(column)] = column = name
             found.append(column)

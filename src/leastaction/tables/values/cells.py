@@ -26,6 +26,10 @@ _GROUPED = {
 _NUMERIC = re.compile(r"[\W]{0,3}\d[\d\W]*([eE][-+]?\d+)?|\W?\d+([.,]\d+ ?| |°)[^\d\s]\S{0,5}")
 
 
+class Seconds(str):
+    """The cell of a duration in a format that has types, which says its unit."""
+
+
 def is_missing(cell: str) -> bool:
     return cell.strip().casefold() in _MISSING
 

@@ -56,6 +56,7 @@ class Times:
                 f"'%d/%m/%Y %H:%M', not {form!r}"
             )
         self.form, self.dated = form, form not in ("number", "clock")
+        self.unit = _UNITS.get(form, 1)  # of the column, on the model's clock
         self._zone = None if timezone is None else _zone(timezone)
         self.zoned = True if timezone or form in _EPOCHS else None  # else as the first time is
         self._latest = self._earlier = -(2**62)  # the last two local times, in UTC
@@ -110,15 +111,19 @@ class Times:
             return times
         return np.array([moment.replace(tzinfo=None) for moment in moments], "datetime64[us]")
 
-    def delay(self, text: str) -> Any:
-        """A --delay, to be added to these times. A bare number is in the column's own unit."""
+    def length(self, text: str, option: str) -> float:
+        """A length of time on the model's clock. A bare number is in the column's own unit."""
         size, has_unit = duration(text)
         if has_unit and self.form == "number":
             raise InputError(
-                f"--delay {text} has a unit, but the times are plain numbers or rows; "
+                f"{option} {text} has a unit, but the times are plain numbers or rows; "
                 "give a bare number, or name the times' unit with --time-format"
             )
-        size *= 1 if has_unit else _UNITS.get(self.form, 1)
+        return size if has_unit else size * self.unit
+
+    def delay(self, text: str) -> Any:
+        """A --delay, to be added to these times."""
+        size = self.length(text, "--delay")
         if not self.dated:
             return int(size) if size.is_integer() and size < 2**53 else size
         return np.timedelta64(round(min(size, 3e9) * 1e6), "us")
