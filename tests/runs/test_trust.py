@@ -147,8 +147,10 @@ def test_an_edited_weight_or_window_is_reconciled(plant, rows, lab, apart, colum
     run(table, 300, "m.npz")
     assert not any(run(table, 310, "m.npz").summary["changes"].values())
     table.loc[table.index[table.time < 2900][-1], column] = value
-    changes = run(table, 400, "m.npz").summary["changes"]
-    assert {x: n for x, n in changes.items() if n} == {"replaced" if value else "retracted": 1}
+    edited, right = run(table, 400, "m.npz"), run(table, 400, None)
+    assert edited.summary["changes"]["replaced"] + edited.summary["changes"]["retracted"] == 1
+    assert edited.summary["counts"] == right.summary["counts"]
+    np.testing.assert_allclose(said(edited)[310:, 0], said(right)[310:, 0], atol=0.05)
     assert not any(run(table, 400, "m.npz").summary["changes"].values())
 
 
