@@ -18,7 +18,7 @@ from leastaction.models.answers import Answers
 from leastaction.models.handle import Handle
 from leastaction.models.packing import pack
 from leastaction.report import charts, trust
-from leastaction.report.evidence import Evidence
+from leastaction.report.gathering.evidence import Evidence
 from leastaction.report.page import Picture
 from leastaction.report.verdict import verdict
 from leastaction.tables.formats import reader

@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from leastaction.models.handle import Effect
 from leastaction.native.state import Floats
-from leastaction.report.evidence import Evidence
 from leastaction.report.explanation import fitting_unit
 from leastaction.report.figures import BLUE, GREEN, GREY, INK, RED, canvas
-from leastaction.report.keeping import Arrays, Bins
+from leastaction.report.gathering.evidence import Evidence
+from leastaction.report.gathering.keeping import Arrays, Bins
 from leastaction.report.verdict import predictors
 
 GAP = 5.0  # usual steps

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from leastaction.models.handle import Handle
 from leastaction.report import quality
-from leastaction.report.evidence import Evidence
+from leastaction.report.gathering.evidence import Evidence
 from leastaction.report.page import Bar, Block, Finding, Listing, Page, Section, Verdict
 from leastaction.report.trust import model_sections
 from leastaction.report.verdict import error_text, predictors, verdict

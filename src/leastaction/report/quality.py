@@ -3,9 +3,9 @@
 import numpy as np
 
 from leastaction.report.charts import GAP
-from leastaction.report.evidence import Evidence
 from leastaction.report.explanation import length
-from leastaction.report.keeping import Spread
+from leastaction.report.gathering.evidence import Evidence
+from leastaction.report.gathering.keeping import Spread
 from leastaction.report.page import Block, Listing, Strip
 
 _MOST_COLUMNS = 100

@@ -7,7 +7,7 @@ import numpy as np
 
 from leastaction.models.handle import Handle
 from leastaction.native.state import Floats
-from leastaction.report.evidence import Evidence
+from leastaction.report.gathering.evidence import Evidence
 
 MOST_INPUTS = 200  # each costs a copy of the model
 

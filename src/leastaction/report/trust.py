@@ -9,9 +9,9 @@ import numpy as np
 from leastaction.errors import DivergenceError, InputError
 from leastaction.models.handle import Handle
 from leastaction.report import charts, explanation, quality
-from leastaction.report.evidence import Evidence
 from leastaction.report.explanation import Explanation
 from leastaction.report.figures import picture
+from leastaction.report.gathering.evidence import Evidence
 from leastaction.report.page import Bar, Block, Listing, Page, Section
 from leastaction.report.reliance import MOST_INPUTS, Reliance, reliance
 from leastaction.report.verdict import error_text, lately, predictors, verdict

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from leastaction.report.evidence import Evidence
+from leastaction.report.gathering.evidence import Evidence
 from leastaction.report.page import Finding, Verdict
 
 _FEWEST = 30  # scored labels

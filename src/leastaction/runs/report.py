@@ -3,7 +3,7 @@
 from collections import defaultdict
 from pathlib import Path
 
-from leastaction.report.evidence import Evidence
+from leastaction.report.gathering.evidence import Evidence
 from leastaction.runs.seats import Answered
 from leastaction.runs.sinks import Sink
 from leastaction.runs.sources import Devices

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from leastaction.models.answers import Answers
 from leastaction.native.state import Floats
-from leastaction.report.keeping import Arrays, Bins, Spread, Thinned, joined, taken
+from leastaction.report.gathering.keeping import Arrays, Bins, Spread, Thinned, joined, taken
 
 _GATHERED = 2000  # rows, so that a pipe's single rows cost little
 _LATEST = 300  # rows

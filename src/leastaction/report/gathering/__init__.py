@@ -1,0 +1,1 @@
+"""What is kept of a run for its report, in bounded memory. Nothing here draws."""
