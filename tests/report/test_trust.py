@@ -1,9 +1,7 @@
 """`learn --report`, on simulated streams whose answers are known."""
 
-import json
 import pickle
 import re
-from html import unescape
 from pathlib import Path
 
 import numpy as np
@@ -17,57 +15,9 @@ from leastaction.cli.app import app
 from leastaction.models.answers import Answers
 from leastaction.models.handle import Handle
 from leastaction.models.packing import pack
-from leastaction.report import charts, trust
+from leastaction.report import charts
 from leastaction.report.gathering.evidence import Evidence
-from leastaction.report.page import Picture
 from leastaction.report.verdict import verdict
-from leastaction.tables.formats import reader
-
-
-class Report:
-    def __init__(self, output):
-        self.html, self.summary = Path("r.html").read_text("utf-8"), json.loads(output)
-        self.levels = re.findall(r'class="verdict (\w+)"', self.html)
-
-    def table(self, name):
-        """Each row's other cells by its first."""
-        body = re.search(rf'id="{name}">.*?<tbody>(.*?)</tbody>', self.html, re.DOTALL)[1]
-        rows = [re.findall(r"<td.*?>(.*?)</td>", row) for row in body.split("</tr>")[:-1]]
-        return {unescape(first): rest for first, *rest in rows}
-
-    def inputs(self, target=1):
-        return {k: float(v.rstrip("%")) for k, (v,) in self.table(f"inputs-{target}").items()}
-
-    def gains(self, target=1):
-        """By descending share."""
-        return {k: float(row[0] or 0) for k, row in self.table(f"effects-{target}").items()}
-
-
-@pytest.fixture
-def report(tmp_path, monkeypatch):
-    """Runs the command on a table. Figures are drawn, but rendered only if `rendered`."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(reader, "CHUNK_CELLS", 4000)
-
-    def report(table, options="--target y", file="in.csv", rendered=False, status=0):
-        table.to_csv("in.csv", index=False)
-        words = ["learn", file, "--json", "--report", "r.html", *options.split()]
-        with monkeypatch.context() as patch:
-            if not rendered:
-                patch.setattr(trust, "picture", lambda name, text, _: Picture(name, text, b""))
-            result = CliRunner().invoke(app, words, input=table.to_csv(index=False))
-        assert result.exit_code == status, result.output
-        return result.stderr if status else Report(result.stdout)
-
-    return report
-
-
-@pytest.fixture
-def table():
-    rng = np.random.default_rng(0)
-    a, b, idle, noise = rng.normal(size=(4, 3000))
-    time = pd.date_range("2024-03-01", periods=3000, freq="10min")
-    return pd.DataFrame({"time": time, "a": a, "b": b, "idle": idle, "y": 3 * a - b + noise / 10})
 
 
 def test_the_figures_are_the_summarys_and_nothing_is_loaded(report, table):
@@ -77,11 +27,11 @@ def test_the_figures_are_the_summarys_and_nothing_is_loaded(report, table):
     assert page.levels == ["good", "good"]
     for k, facts in enumerate(page.summary["targets"].values(), 1):
         errors = [f"{facts[name]:.4g}" for name in ("model", "last_label", "running_mean")]
-        assert page.table(f"errors-{k}")["All"] == [f"{facts['scored']:,}", *errors]
+        assert page.table(f"errors-{k}")["RMSE"][:4] == [f"{facts['scored']:,}", *errors]
         assert f"held {facts['coverage']:.1%} of the labels" in page.html
     assert [next(iter(page.gains(k))) for k in (1, 2)] == ["a", "b"]
     links = re.findall(r'(?:src|href)="(.{,5})', page.html)
-    assert sorted(links) == ["#sect"] * 4 + ["data:"] * 6
+    assert sorted(links) == ["#sect"] * 5 + ["data:"] * 8
 
 
 @pytest.mark.parametrize("law", ["auto", "green"])
@@ -150,7 +100,7 @@ def test_classes_get_a_confusion_matrix_and_names_stay_text(report, table):
     said = pd.read_csv("p.csv").prediction
     matrix = pd.crosstab(table["<b>$_$"], said)
     assert page.table("confusion") == {x: [f"{n:,}" for n in matrix.loc[x]] for x in names}
-    assert page.table("errors-1")["All"][1] == f"{(said != table['<b>$_$'])[1:].mean():.2%}"
+    assert page.table("errors-1")["Error rate"][1] == f"{(said != table['<b>$_$'])[1:].mean():.2%}"
     assert next(iter(page.gains())) == "<img/src=x>"
     assert 'id="calibration"' in page.html
     assert not re.search("<script|<b>|<img/", page.html)
@@ -189,14 +139,14 @@ def test_a_placeholder_for_a_first_date_can_be_drawn(report, table):
 def test_a_pipe_gives_the_files_report(report, table):
     table = table[:300].assign(kind=["p"] * 200 + ["q"] * 100)
     whole, piped = (report(table, "--target y --time time", file) for file in ("in.csv", "-"))
-    for name in "errors-1", "effects-1", "inputs-1", "columns":
+    for name in "errors-1", "worst-1", "effects-1", "inputs-1", "columns":
         assert piped.table(name) == whole.table(name)
 
 
 def test_a_resumed_model_reports_its_new_rows_and_is_not_changed_by_it(report, table):
     report(table[:1000], "--target y --model m.npz")
     page = report(table[:2000], "--model m.npz")
-    assert page.table("errors-1")["All"][0] == "1,000"
+    assert page.table("errors-1")["RMSE"][0] == "1,000"
     assert "Skipped 1,000 rows already seen" in page.html
     assert "There were no new rows" in report(table[:2000], "--model m.npz").html
 
@@ -228,12 +178,12 @@ def test_a_bad_place_is_refused_before_the_work(report, table, name, cause):
 def gathered(errors, half=2.0, labelled=1.0, evidence=None):
     """The evidence for a model with errors of these sizes, where the baselines' are 1."""
     evidence, rows = evidence or Evidence(["y"], ["x"], classifying=False), len(errors)
-    guess, baseline = np.random.default_rng(0).normal(size=(2, rows, 1))
-    guess *= np.reshape(errors, (-1, 1))
+    guess, baseline, truth, X = np.random.default_rng(0).normal(size=(4, rows, 1))
+    guess, baseline = truth + guess * np.reshape(errors, (-1, 1)), truth + baseline
     t = evidence.rows + np.arange(rows)
-    Y = np.where(np.arange(rows) < labelled * rows, 0.0, np.nan)[:, None]
+    Y = np.where(np.arange(rows)[:, None] < labelled * rows, truth, np.nan)
     answers = Answers(guess, baseline, baseline, guess - half, guess + half)
-    evidence.add((t, baseline, Y, None), answers, t, {"x": "x"})
+    evidence.add((t, X, Y, None), answers, t, {"x": "x"})
     evidence.settle()
     return evidence
 

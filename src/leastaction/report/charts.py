@@ -10,16 +10,23 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 from numpy.typing import NDArray
 
+from leastaction.models.answers import STATUSES
 from leastaction.models.handle import Effect
 from leastaction.native.state import Floats
 from leastaction.report.explanation import fitting_unit
-from leastaction.report.figures import BLUE, GREEN, GREY, INK, RED, canvas
-from leastaction.report.gathering.evidence import Evidence
+from leastaction.report.figures import BLUE, COLOURS, GREEN, GREY, INK, RED, canvas
+from leastaction.report.gathering.evidence import MODEL, Evidence
 from leastaction.report.gathering.keeping import Arrays, Bins
+from leastaction.report.gathering.statuses import OK
 from leastaction.report.verdict import predictors
 
 GAP = 5.0  # usual steps
 _DELAYS, _FEWEST_TIMES = 4, 6  # how far a response is drawn
+_PINK, _ORANGE, _OLIVE = (COLOURS[k] for k in (3, 4, 8))
+_LINES = (BLUE, 1.8), (RED, 1.1), (GREY, 1.1), (_PINK, 1.1)  # each predictor's colour and width
+_TONES = dict(zip(STATUSES, (BLUE, _OLIVE, GREY, _ORANGE, _PINK, RED, GREEN), strict=True))
+_ON_TOP: Any = {"clip_on": False, "zorder": 3}  # of the frame too
+_LEAST_SHADE = 0.06  # of a panel's height, so that one flagged row among thousands shows
 
 
 def course(evidence: Evidence, column: int, close_up: bool) -> Figure:
@@ -32,9 +39,27 @@ def course(evidence: Evidence, column: int, close_up: bool) -> Figure:
     figure, panels = canvas(len(views), height=0.3 + 2.1 * len(views))
     for axes, (title, rows) in zip(panels, views, strict=True):
         _draw_course(axes, evidence, rows, column)
+        _shade(axes, evidence, rows)
         axes.set_title(title)
     _legend(figure, panels[0])
     return figure
+
+
+def _shade(axes: Axes, evidence: Evidence, rows: Arrays | Bins) -> None:
+    """Behind each point, the shares of its rows that are not ok, one on top of another."""
+    t, limits = rows["t"], axes.get_ylim()
+    steps = np.diff(t, append=t[-1])
+    steps[_breaks(t) - 1] = np.median(steps)
+    ends = np.minimum(t + np.maximum(steps, np.ptp(t) / 400), t[-1])
+    x, base = _times(axes, evidence, np.column_stack([t, t, ends, ends]).ravel()), np.zeros(len(t))
+    style: Any = {"transform": axes.get_xaxis_transform(), "alpha": 0.3, "lw": 0, "zorder": 0.9}
+    for number, (name, shares) in enumerate(zip(STATUSES, rows["status"].T, strict=True)):
+        if number != OK and shares.any():
+            top = base + np.where(shares, np.maximum(shares, _LEAST_SHADE), 0)
+            outline = np.column_stack([base, top, top, base]).ravel()
+            axes.fill_between(x, base.repeat(4), outline, color=_TONES[name], label=name, **style)
+            base = top
+    axes.set_ylim(limits)
 
 
 def _draw_course(axes: Axes, evidence: Evidence, rows: Arrays | Bins, column: int) -> None:
@@ -82,20 +107,71 @@ def window(evidence: Evidence, target: int) -> int:
     return max(min(max(bins // 20, 20 // evidence.scored[target].size), bins // 2), 1)
 
 
+def agreement(evidence: Evidence, target: int) -> Figure:
+    """Predicted against measured, and how many errors are within each size."""
+    figure, (left, right) = canvas(1, 2, height=4.0)
+    _draw_pairs(left, evidence, target)
+    tolerance, misses = evidence.tolerances[target], evidence.misses[target]
+    sizes = misses.sizes(tolerance)
+    edges, shares = np.append(0, sizes.edges), np.pad(sizes.shares, [(1, 0), (0, 0)])
+    usual = edges[: np.searchsorted(shares[:, MODEL], 0.95) + 1]
+    end = 2 * max(usual[usual < 1e300][-1], tolerance.size if tolerance else 0)
+    end = end if 1e-280 < end < 1e300 else 1.0
+    for values, name, (colour, width) in zip(shares.T, predictors(evidence), _LINES, strict=True):
+        x, y = np.append(np.minimum(edges, 2 * end), 2 * end), np.append(values, 1.0)
+        right.step(x, y, where="post", color=colour, lw=width, label=name, zorder=1 + width)
+    if tolerance:
+        right.axvline(misses.counted(tolerance).size, color=INK, linewidth=0.8, linestyle="--")
+    unit = ", in % of the label" if tolerance and tolerance.relative else ""
+    right.set(xlim=(0, end), ylim=(0, 1.01), xlabel=f"Size of the error{unit}")
+    right.set_title("Errors within each size")
+    right.yaxis.set_major_formatter(PercentFormatter(1.0, decimals=0))
+    _legend(figure, right)
+    return figure
+
+
+def _draw_pairs(axes: Axes, evidence: Evidence, target: int) -> None:
+    """A few wild values must not flatten the rest, so they are drawn at the edge."""
+    pairs, tolerance = evidence.pairs[target].kept, evidence.tolerances[target]
+    worst = evidence.worst[target]
+    pairs = {x: np.append(pairs[x], worst[x]) for x in ("label", "prediction", "status")}
+    both = np.array([pairs["label"], pairs["prediction"]])
+    low, high = np.quantile(both, [0.1, 0.9], method="nearest")
+    reach = 10 * (high - low) or np.inf
+    seen = both[(low - reach <= both) & (both <= high + reach)]
+    margin = max(np.ptp(seen) / 20, np.abs(seen).max() / 1e9) if np.ptp(seen) else abs(low) or 1.0
+    low, high = seen.min() - margin, seen.max() + margin
+    off = ((both < low) | (both > high)).any(axis=0)
+    for number, name in enumerate(STATUSES):
+        if (some := (pairs["status"] == number) & ~off).any():
+            axes.plot(*both[:, some], "o", color=_TONES[name], ms=3, mew=0, alpha=0.7, label=name)
+    if off.any():
+        edge = both[:, off].clip(low, high)
+        axes.plot(*edge, "x", color=RED, clip_on=False, label="off the scale")
+    line = np.array([low, np.clip(0, low, high), high])
+    axes.plot(line, line, color=INK, linewidth=0.8)
+    if tolerance:
+        room = tolerance.around(line)
+        band = line - room, line + room
+        axes.fill_between(line, *band, color=GREY, alpha=0.2, linewidth=0, label=str(tolerance))
+    axes.set(xlim=(low, high), ylim=(low, high), xlabel="Measured", ylabel="Predicted")
+    axes.set_title("Predicted against measured")
+    axes.legend(loc="upper left")
+
+
 def rolling(evidence: Evidence, target: int) -> Figure:
-    """The three errors over time, and for numbers the interval's coverage."""
+    """The predictors' errors over time, and for numbers the model's bias and coverage."""
     scored, width = evidence.scored[target], window(evidence, target)
     spans = [slice(end - width, end) for end in range(width, len(scored.sizes) + 1)]
-    count = 1 if evidence.classifying else 2
-    figure, panels = canvas(count, height=1.6 + 1.3 * count, sharex=True)
+    count = 1 if evidence.classifying else 3
+    figure, panels = canvas(count, height=1.9 + 1.0 * count, sharex=True)
     t = scored["t"][width - 1 :]
     gaps = _breaks(t)
     x = _times(panels[-1], evidence, np.insert(t, gaps, t[gaps]))
     errors = np.array([evidence.errors(target, span) for span in spans])
-    styles = zip(predictors(evidence), (BLUE, RED, GREY), (1.8, 1.1, 1.1), strict=True)
-    for values, (name, colour, weight) in zip(errors.T, styles, strict=True):
+    for values, name, (colour, weight) in zip(errors.T, predictors(evidence), _LINES, strict=True):
         line = np.insert(values, gaps, np.nan)
-        panels[0].plot(x, line, color=colour, linewidth=weight, label=name, zorder=4 - weight)
+        panels[0].plot(x, line, color=colour, linewidth=weight, label=name, zorder=1 + weight)
     if 0 < 30 * (usual := np.median(errors[:, 0]) or errors[:, 0].mean()) < errors.max():
         panels[0].set_yscale("symlog", linthresh=10 ** np.floor(np.log10(usual)))
         panels[0].set_ylabel("logarithmic", fontsize=9)
@@ -105,14 +181,27 @@ def rolling(evidence: Evidence, target: int) -> Figure:
         panels[0].yaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
     else:
         panels[0].set_title("RMSE")
+        bias = np.array([evidence.bias(target, span)[MODEL] for span in spans])
+        chance = 2 * errors[:, MODEL] / np.sqrt([scored.sizes[span].sum() for span in spans])
+        _draw_bias(panels[1], x, np.insert(bias, gaps, np.nan), np.insert(chance, gaps, np.nan))
         held = [evidence.coverage(target, span) for span in spans]
-        panels[1].plot(x, np.insert(held, gaps, np.nan), color=GREEN)
-        panels[1].axhline(0.9, color=INK, linewidth=0.8, linestyle="--")
-        panels[1].set_title("Labels inside the 90% interval")
-        panels[1].set_ylim(min(panels[1].get_ylim()[0], 0.7), 1.01)
-        panels[1].yaxis.set_major_formatter(PercentFormatter(1.0, decimals=0))
+        panels[2].plot(x, np.insert(held, gaps, np.nan), color=BLUE)
+        panels[2].axhline(0.9, color=INK, linewidth=0.8, linestyle="--")
+        panels[2].set_title("Labels inside the 90% interval")
+        panels[2].set_ylim(min(panels[2].get_ylim()[0], 0.7), 1.01)
+        panels[2].yaxis.set_major_formatter(PercentFormatter(1.0, decimals=0))
     _legend(figure, panels[0])
     return figure
+
+
+def _draw_bias(axes: Axes, x: NDArray[Any], bias: Floats, chance: Floats) -> None:
+    axes.plot(x, bias, color=BLUE)
+    axes.fill_between(x, -chance, chance, color=GREY, alpha=0.2, linewidth=0)
+    axes.axhline(0, color=INK, linewidth=0.8)
+    axes.set_title("Bias: prediction − label")
+    if 0 < 30 * (usual := np.nanmedian(chance)) < np.nanmax(np.abs(bias)):
+        axes.set_ylim(-10 * usual, 10 * usual)
+        axes.set_ylabel("cut off", fontsize=9)
 
 
 def calibration(evidence: Evidence) -> Figure:
@@ -153,7 +242,7 @@ def _draw_response(axes: Axes, effect: Effect, dated: bool) -> None:
     axes.plot(effect.times[shown] / size, effect.response[shown], color=BLUE, label="response")
     axes.axhline(effect.gain, color=INK, linewidth=0.8, linestyle="--", label="gain")
     axes.axhspan(effect.low, effect.high, color=BLUE, alpha=0.12, lw=0, label="its 90% interval")
-    axes.axvline(effect.delay / size, color=RED, linewidth=1.0, linestyle=":", label="delay")
+    axes.axvline(effect.delay / size, color=RED, lw=1.4, linestyle=":", label="delay", **_ON_TOP)
     axes.axhline(0, color=GREY, linewidth=0.8)
     axes.set_xlim(0, end / size)
     axes.set_xlabel("time since the rise" + (f" ({unit})" if unit else ""), fontsize=9)
@@ -179,4 +268,6 @@ def _times(axes: Axes, evidence: Evidence, t: Floats) -> NDArray[Any]:
 
 
 def _legend(figure: Figure, axes: Axes) -> None:
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside upper right", ncols=4)
+    figure.legend(
+        *axes.get_legend_handles_labels(), loc="outside upper right", ncols=10, columnspacing=1.2
+    )

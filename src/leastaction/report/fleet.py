@@ -7,18 +7,19 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from leastaction.models.handle import Handle
-from leastaction.report import quality
-from leastaction.report.gathering.evidence import Evidence
+from leastaction.report import flags, quality
+from leastaction.report.gathering.evidence import LAST_LABEL, MODEL, RIDGE, Evidence
+from leastaction.report.gathering.statuses import FLAGS
 from leastaction.report.page import Bar, Block, Finding, Listing, Page, Section, Verdict
-from leastaction.report.trust import model_sections
-from leastaction.report.verdict import error_text, predictors, verdict
+from leastaction.report.trust import drawn_targets, model_sections
+from leastaction.report.verdict import error_text, metric, predictors, verdict
 
 _MOST_ROWS, _MOST_DRAWN, _MOST_NAMED = 200, 3, 6
 _LEVELS = {  # from the worst, each with what it says of a device
     "bad": "cannot be trusted",
     "doubtful": "can be trusted only with care",
     "unknown": "had too few labels to tell",
-    "good": "clearly beat both baselines",
+    "good": "clearly beat both simple baselines",
 }
 
 
@@ -35,7 +36,7 @@ class _Judged(NamedTuple):
     device: Device
     level: str
     answer: str
-    ratio: float  # of its error to the better baseline's; NaN if nothing was scored
+    ratio: float  # of its error to the better simple baseline's; NaN if nothing was scored
 
     @property
     def rank(self) -> tuple[int, float]:
@@ -63,6 +64,8 @@ def fleet_page(
     if drawn and len(drawn) < len(devices):
         lead += f" Only the worst devices are drawn: {', '.join(each.name for each in drawn)}."
     sections = [_section(device, number) for number, device in enumerate(drawn, 1)]
+    if len(ran := [device.evidence for device in devices if device.evidence.rows]) > 1:
+        sections.insert(0, Section("Statuses", flags.statuses(ran, drawn_targets(ran[0]))))
     sections = [Section("Devices", tables), *sections, Section("How the file was read", reading)]
     return Page(f"Can I trust the predictions for {file}?", lead, sections, verdicts)
 
@@ -73,8 +76,9 @@ def _judged(device: Device, target: int) -> _Judged:
         level, answer = "bad", f"No. It failed: {device.error}"
     if not device.evidence.scored[target].rows:
         return _Judged(device, level, answer, math.nan)
-    ours, *theirs = device.evidence.errors(target).tolist()
-    ratio = ours / min(theirs) if min(theirs) else math.inf if ours else 1.0
+    errors = device.evidence.errors(target).tolist()
+    ours, theirs = errors[MODEL], min(errors[LAST_LABEL:RIDGE])
+    ratio = ours / theirs if theirs else math.inf if ours else 1.0
     return _Judged(device, level, answer, ratio)
 
 
@@ -88,7 +92,9 @@ def _verdict(target: str, judged: Sequence[_Judged]) -> Verdict:
     if counts.keys() <= {"unknown"}:
         return Verdict("unknown", target, "Too few labels to tell.", findings)
     if counts.keys() == {"good"}:
-        return Verdict("good", target, "Yes. Every device clearly beats both baselines.", findings)
+        return Verdict(
+            "good", target, "Yes. Every device clearly beats both simple baselines.", findings
+        )
     if counts.keys() <= {"bad", "unknown"}:
         return Verdict("bad", target, "No. No device beats a simple baseline.", findings)
     answer = (
@@ -100,20 +106,28 @@ def _verdict(target: str, judged: Sequence[_Judged]) -> Verdict:
 def _table(name: str, target: int, judged: Sequence[_Judged]) -> Listing:
     first = judged[0].device.evidence
     header = ["Device", "Labels", *map(str.capitalize, predictors(first)), "Model ÷ baseline"]
+    tolerance = first.tolerances[target]
+    if tolerance:
+        tolerance = first.misses[target].counted(tolerance)
+        header.append(f"Within {tolerance}")
     rows = []
     for device, _, answer, ratio in judged[:_MOST_ROWS]:
-        evidence, cells = device.evidence, list[object]([None] * 4)
+        evidence, cells = device.evidence, list[object]([None] * (len(header) - 2))
         if count := evidence.scored[target].rows:
             cells = [error_text(evidence, error) for error in evidence.errors(target)]
             cells.append(Bar(f"{ratio:.2f}", min(ratio, 1.0)))
-        rows.append([device.name, f"{count:,}", *cells, answer])
+            if tolerance:
+                cells.append(f"{evidence.misses[target].within(tolerance)[MODEL]:.1%}")
+        flagged = evidence.statuses.rows[FLAGS].sum() / max(evidence.rows, 1)
+        rows.append([device.name, f"{count:,}", *cells, f"{flagged:.1%}", answer])
+    header += ["Rows flagged", "Can it be trusted?"]
     caption = (
-        f"{name}: each device's {'error rate' if first.classifying else 'RMSE'}, worst first. "
-        "The ratio is to the better baseline, so the model leads where it is under 1."
+        f"{name}: each device's {metric(first)}, worst first. The ratio is to the better of the "
+        "first two baselines, so the model leads where it is under 1."
     )
     if len(judged) > _MOST_ROWS:
         caption += f" These are the first {_MOST_ROWS} of {len(judged):,} devices."
-    return Listing(f"devices-{target + 1}", caption, [*header, "Can it be trusted?"], rows)
+    return Listing(f"devices-{target + 1}", caption, header, rows)
 
 
 def _section(device: Device, number: int) -> Section:

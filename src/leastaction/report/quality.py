@@ -1,7 +1,5 @@
 """The report's account of the data itself: gaps, missing values and outliers."""
 
-import numpy as np
-
 from leastaction.report.charts import GAP
 from leastaction.report.explanation import length
 from leastaction.report.gathering.evidence import Evidence
@@ -31,8 +29,7 @@ def columns(evidence: Evidence) -> Listing:
     """Each target and input of the file. Of very many, those with the most wrong with them."""
     names = [*evidence.inputs, *evidence.targets]
     missing = [*evidence.missing, *(evidence.rows - evidence.labels)]
-    parts = np.array_split(evidence.course["missing"], min(len(evidence.course.sizes), 40))
-    shares = np.array([part.mean(axis=0) for part in parts]).T
+    shares = evidence.strips("missing")
     rows: list[list[object]] = [
         [name, _share(count, evidence.rows), Strip(when), *_values(evidence.spreads.get(name))]
         for name, count, when in zip(names, missing, shares, strict=True)

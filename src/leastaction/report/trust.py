@@ -1,22 +1,21 @@
 """The page that answers "can I trust this?" for one run of a model."""
 
-import re
-from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 
 from leastaction.errors import DivergenceError, InputError
 from leastaction.models.handle import Handle
-from leastaction.report import charts, explanation, quality
+from leastaction.report import accuracy, charts, explanation, flags, quality
 from leastaction.report.explanation import Explanation
 from leastaction.report.figures import picture
 from leastaction.report.gathering.evidence import Evidence
+from leastaction.report.gathering.statuses import OK
 from leastaction.report.page import Bar, Block, Listing, Page, Section
 from leastaction.report.reliance import MOST_INPUTS, Reliance, reliance
-from leastaction.report.verdict import error_text, lately, predictors, verdict
+from leastaction.report.verdict import verdict
 
-_MOST_TARGETS, _MOST_CURVES, _MOST_CLASSES, _MOST_BARS = 8, 4, 12, 25
+_MOST_TARGETS, _MOST_CURVES, _MOST_BARS = 8, 4, 25
 _MOST_RESPONSES, _LEAST_SHARE = 6, 0.02
 
 
@@ -39,15 +38,24 @@ def trust_page(
     return Page(f"Can I trust the predictions for {file}?", lead, sections, verdicts)
 
 
+def drawn_targets(evidence: Evidence) -> range:
+    return range(min(len(evidence.targets), _MOST_TARGETS))
+
+
 def model_sections(evidence: Evidence, model: Handle) -> list[Section]:
     """The predictions of a model that had some rows, their errors, and the inputs that matter."""
-    targets = range(min(len(evidence.targets), _MOST_TARGETS))
+    targets = drawn_targets(evidence)
     curves = [x for k in targets for x in _predictions(evidence, k)]
     if evidence.course.size > 1:
-        curves.append("A mean is over the labelled rows, if any. Errors can cancel out in it.")
+        text = "A mean is over the labelled rows, if any. Errors can cancel out in it."
+        if evidence.statuses.rows[OK] < evidence.rows:
+            text += " The height of a status's shading is its share of those rows."
+        curves.append(text)
+    errors = [x for k in targets for x in accuracy.errors(evidence, k)]
     return [
         Section("Predictions", curves),
-        Section("Errors", [x for k in targets for x in _errors(evidence, k)]),
+        Section("Errors", [accuracy.BASELINES, *errors]),
+        Section("Statuses", flags.statuses([evidence], targets)),
         Section("Which inputs matter", _inputs(evidence, model, targets)),
     ]
 
@@ -75,55 +83,8 @@ def _drawn_classes(evidence: Evidence) -> list[int]:
     return commonest[1:] if len(commonest) == 2 else commonest[:_MOST_CURVES]
 
 
-def _errors(evidence: Evidence, target: int) -> list[Block]:
-    name, scored = evidence.targets[target], evidence.scored[target]
-    if not scored.rows:
-        return [f"{name}: no label has tested a prediction."]
-    rows = [
-        [title, f"{scored.sizes[bins].sum():,}"]
-        + [error_text(evidence, error) for error in evidence.errors(target, bins)]
-        for title, bins in (("All", slice(None)), ("The latest", lately(evidence, target)))
-    ]
-    caption = (
-        f"{name}: {'error rate' if evidence.classifying else 'root mean squared error (RMSE)'}. "
-        "The baselines use no inputs, and only the labels that the model had at the time."
-    )
-    header = ["Labels", "Count", *map(str.capitalize, predictors(evidence))]
-    blocks: list[Block] = [Listing(f"errors-{target + 1}", caption, header, rows)]
-    if scored.rows >= 10:
-        count = charts.window(evidence, target) * scored.size
-        caption = f"{name}: each point is over the {count:,} labels up to it."
-        blocks.append(picture(f"rolling-{target + 1}", caption, charts.rolling(evidence, target)))
-    if evidence.classifying:
-        caption = "Calibration: true probabilities lie on the diagonal. The numbers count labels."
-        figure = charts.calibration(evidence)
-        blocks += [_confusion(evidence), picture("calibration", caption, figure)]
-    return blocks
-
-
-def _confusion(evidence: Evidence) -> Listing:
-    totals: Counter[int] = Counter()
-    for (label, said), count in evidence.confusion.items():
-        totals.update({said: 0} | {label: count})
-    commonest = [k for k, _ in totals.most_common(_MOST_CLASSES)]
-    commonest.sort(key=lambda k: re.sub(r"\d+", lambda x: x[0].zfill(20), evidence.classes[k]))
-    places = {k: place for place, k in enumerate(commonest)}
-    names = [str(evidence.classes[k]) for k in places]
-    if len(totals) > len(places):
-        names.append(f"({len(totals) - len(places):,} more)")
-    matrix = np.zeros((len(names), len(names)), int)
-    for (label, said), count in evidence.confusion.items():
-        matrix[places.get(label, -1), places.get(said, -1)] += count
-    rows = [
-        [name, *(Bar(f"{count:,}", count / max(row.sum(), 1)) for count in row)]
-        for name, row in zip(names, matrix, strict=True)
-    ]
-    caption = "Confusion: a row for each label, and a column for what was predicted."
-    return Listing("confusion", caption, ["Label ↓ predicted →", *names], rows)
-
-
 def _inputs(evidence: Evidence, model: Handle, targets: range) -> list[Block]:
-    if not evidence.inputs or not model.model.counts["labels"] or evidence.rows < 30:
+    if not evidence.inputs or not model.model.counts["labels"] or evidence.running < 30:
         return ["This needs inputs, 30 rows, and a model that has learned from a label."]
     if not model.can_explain:
         return _scrambled(evidence, model, targets)

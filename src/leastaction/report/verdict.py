@@ -5,16 +5,25 @@ from itertools import pairwise
 
 import numpy as np
 
-from leastaction.report.gathering.evidence import Evidence
+from leastaction.report.gathering.evidence import LAST_LABEL, MODEL, RIDGE, Evidence
+from leastaction.report.gathering.statuses import FLAGS, OK
+from leastaction.report.gathering.tolerance import Tolerance
 from leastaction.report.page import Finding, Verdict
 
 _FEWEST = 30  # scored labels
 _MARGIN = 0.05  # of a baseline's error
 _PARTS = 20
+_RIDGE_MARGIN = 0.1  # of the model's error
+_WITHIN = 0.9  # of the labels, for a tolerance
 
 
 def predictors(evidence: Evidence) -> list[str]:
-    return ["model", "last label", "majority class" if evidence.classifying else "running mean"]
+    mean = "majority class" if evidence.classifying else "running mean"
+    return ["model", "last label", mean, "refitted ridge"]
+
+
+def metric(evidence: Evidence) -> str:
+    return "error rate" if evidence.classifying else "RMSE"
 
 
 def lately(evidence: Evidence, target: int) -> slice:
@@ -34,34 +43,36 @@ def verdict(evidence: Evidence, target: int) -> Verdict:
         return Verdict("unknown", name, "Too few labels to tell.", [Finding("unknown", text)])
     whole = _overall(evidence, target)
     late = _latest(evidence, target, whole.level)
-    honesty = _calibration(evidence) if evidence.classifying else _coverage(evidence, target)
-    findings = [whole, late, honesty, *_unchecked(evidence, target)]
-    said = [*findings, *_remarks(evidence, target)]
+    unclear = "Its lead over the simple baselines is not clear."
+    if whole.level == "bad":
+        unclear = "It beats the simple baselines only lately."
+    checks = {unclear: whole, "Lately it has no clear lead over the simple baselines.": late}
+    if evidence.classifying:
+        checks["Its probabilities are off."] = _calibration(evidence)
+    else:
+        checks["Its interval is too narrow."] = _coverage(evidence, target)
+    if tolerance := evidence.tolerances[target]:
+        checks["Too many errors exceed the tolerance."] = _within(evidence, target, tolerance)
+    checks["A refitted ridge does better."] = _ridge(evidence, target)
+    if (tail := evidence.unlabelled[target]) > evidence.running / 5:
+        text = f"The last {tail:,} of {evidence.running:,} rows have no label."
+        checks["No label checks the latest predictions."] = Finding("doubtful", text)
+    said = [*checks.values(), *_flagged(evidence, target), *_remarks(evidence, target)]
     if whole.level == "bad" and late.level != "good":
         return Verdict("bad", name, "No. A simple baseline does as well or better.", said)
-    if all(finding.level == "good" for finding in findings):
-        return Verdict("good", name, "Yes. It clearly beats both baselines.", said)
-    doubts = [
-        "It beats the baselines only lately."
-        if whole.level == "bad"
-        else "Its lead over the baselines is not clear.",
-        "Lately it has no clear lead over the baselines.",
-        "Its probabilities are off." if evidence.classifying else "Its interval is too narrow.",
-        "No label checks the latest predictions.",
-    ]
-    doubt = next(text for text, x in zip(doubts, findings, strict=False) if x.level != "good")
-    return Verdict("doubtful", name, f"With care. {doubt}", said)
+    if doubts := [text for text, x in checks.items() if x.level in ("doubtful", "bad")]:
+        return Verdict("doubtful", name, f"With care. {doubts[0]}", said)
+    return Verdict("good", name, "Yes. It clearly beats both simple baselines.", said)
 
 
 def _compared(evidence: Evidence, target: int, bins: slice) -> tuple[Finding, int]:
-    """The model against the better baseline, and which that is."""
+    """The model against the better simple baseline, and which that is."""
     errors = evidence.errors(target, bins)
-    best = 1 + int(np.argmin(errors[1:]))
+    best = LAST_LABEL + int(np.argmin(errors[LAST_LABEL:RIDGE]))
     ours, theirs = errors[0], errors[best]
-    metric = "error rate" if evidence.classifying else "RMSE"
     text = (
-        f"its {metric} is {error_text(evidence, ours)}, against {error_text(evidence, theirs)} "
-        f"for the {predictors(evidence)[best]}"
+        f"its {metric(evidence)} is {error_text(evidence, ours)}, against "
+        f"{error_text(evidence, theirs)} for the {predictors(evidence)[best]}"
     )
     if ours >= theirs:
         return Finding("bad", f"{text}."), best
@@ -74,15 +85,70 @@ def _overall(evidence: Evidence, target: int) -> Finding:
     """A lead must also pass a sign test on parts of the run, as neighbouring errors are alike."""
     scored = evidence.scored[target]
     (level, text), best = _compared(evidence, target, slice(None))
-    edges = np.linspace(0, len(scored.sizes), _PARTS + 1).astype(int)
-    parts = np.array([evidence.errors(target, slice(*ends)) for ends in pairwise(edges)])
-    wins, losses = (parts[:, 0] < parts[:, best]).sum(), (parts[:, 0] > parts[:, best]).sum()
-    steady = wins - losses >= max(2 * math.sqrt(wins + losses), 1)
+    wins, losses = _record(evidence, target, best)
+    steady = _steady(wins, losses)
     if level == ("bad" if steady else "good"):
         level = "doubtful"
     ties = _PARTS - wins - losses
     record = f"It leads in {wins} of {_PARTS} periods" + (f" and ties in {ties}." if ties else ".")
     return Finding(level, f"Over {scored.rows:,} labels {text} {record}")
+
+
+def _record(evidence: Evidence, target: int, baseline: int) -> tuple[int, int]:
+    """The parts of the run in which the model's error is lower than a baseline's, and higher."""
+    edges = np.linspace(0, len(evidence.scored[target].sizes), _PARTS + 1).astype(int)
+    parts = np.array([evidence.errors(target, slice(*ends)) for ends in pairwise(edges)])
+    ours, theirs = parts[:, MODEL], parts[:, baseline]
+    return int((ours < theirs).sum()), int((ours > theirs).sum())
+
+
+def _steady(wins: int, losses: int) -> bool:
+    return wins - losses >= max(2 * math.sqrt(wins + losses), 1)
+
+
+def _ridge(evidence: Evidence, target: int) -> Finding:
+    """Where the relation is linear and steady nothing beats a ridge, so a tie raises no doubt."""
+    whole, late = (evidence.errors(target, x) for x in (slice(None), lately(evidence, target)))
+    wins, losses = _record(evidence, target, RIDGE)
+    text = (
+        f"A refitted ridge's {metric(evidence)} is {error_text(evidence, whole[RIDGE])}, and "
+        f"{error_text(evidence, late[RIDGE])} lately. The model leads it in {wins} of {_PARTS} "
+        "periods."
+    )
+    behind = all(x[RIDGE] < (1 - _RIDGE_MARGIN) * x[MODEL] for x in (whole, late))
+    if behind and _steady(losses, wins):
+        return Finding("doubtful", text)
+    ahead = whole[MODEL] < (1 - _MARGIN) * whole[RIDGE] and _steady(wins, losses)
+    return Finding("good" if ahead else "unknown", text)
+
+
+def _within(evidence: Evidence, target: int, tolerance: Tolerance) -> Finding:
+    misses = evidence.misses[target]
+    counted, shares = misses.counted(tolerance), misses.within(tolerance)
+    text = f"{shares[MODEL]:.1%} of its errors are within the tolerance of {counted}"
+    if str(counted) != str(tolerance):
+        text += f" (rounded down from {tolerance})"
+    if shares[MODEL] >= _WITHIN:
+        return Finding("good", f"{text}.")
+    return Finding("doubtful", f"{text}, and a yes needs {_WITHIN:.0%}.")
+
+
+def _flagged(evidence: Evidence, target: int) -> list[Finding]:
+    """The verdict is over all rows. This says what is gained by heeding the status."""
+    found = evidence.statuses
+    if not (rows := found.rows[FLAGS].sum()):
+        return []
+    text = f"It flagged {rows:,} of {evidence.rows:,} rows ({rows / evidence.rows:.1%})."
+    if (labels := int(found.labels[target, FLAGS].sum())) and found.labels[target, OK]:
+        flagged, fine = (
+            error_text(evidence, found.error(target, statuses, evidence.classifying))
+            for statuses in (FLAGS, [OK])
+        )
+        text += (
+            f" Its {metric(evidence)} is {flagged} on their {labels:,} label{'s' * (labels != 1)}, "
+            f"against {fine} where it said ok."
+        )
+    return [Finding("unknown", text)]
 
 
 def _latest(evidence: Evidence, target: int, overall: str) -> Finding:
@@ -117,16 +183,9 @@ def _remarks(evidence: Evidence, target: int) -> list[Finding]:
     if not evidence.classifying and errors.max() > np.hypot.reduce(errors) / math.sqrt(2):
         when = evidence.moment(scored["t"][errors.argmax()])
         texts.append(f"Most of its squared error comes at or just before {when}: a bad label?")
-    if evidence.prompt[target] > 0.8 * evidence.rows:
+    if evidence.prompt[target] > 0.8 * evidence.running:
         texts.append(
             "Nearly every row had its label at once. If labels will be later or rarer in use, "
             "expect larger errors, and test that with --delay."
         )
     return [Finding("unknown", text) for text in texts]
-
-
-def _unchecked(evidence: Evidence, target: int) -> list[Finding]:
-    tail = evidence.unlabelled[target]
-    if tail <= evidence.rows / 5:
-        return []
-    return [Finding("doubtful", f"The last {tail:,} of {evidence.rows:,} rows have no label.")]

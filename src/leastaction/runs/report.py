@@ -1,9 +1,11 @@
 """The report of a run: a sink that gathers its evidence, and the writing of its page."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 
 from leastaction.report.gathering.evidence import Evidence
+from leastaction.report.gathering.tolerance import tolerances
 from leastaction.runs.seats import Answered
 from leastaction.runs.sinks import Sink
 from leastaction.runs.sources import Devices
@@ -20,13 +22,14 @@ _CALENDAR = {
 
 
 class Report(Sink):
-    def __init__(self, feed: Feed, devices: Devices) -> None:
+    def __init__(self, feed: Feed, devices: Devices, tolerance: Sequence[str] = ()) -> None:
         self._feed, self._devices, reading = feed, devices, feed.reading
         calendar = _CALENDAR if reading.calendar else {}
         inputs = [*(reading.inputs or ()), *calendar.values()]
         self._columns = {name: name for name in inputs} | calendar  # the input behind each feature
+        self._tolerances = tolerances(tolerance, len(reading.targets), feed.classes is not None)
         self._evidence: defaultdict[str, Evidence] = defaultdict(
-            lambda: Evidence(reading.targets, inputs, feed.classes is not None)
+            lambda: Evidence(reading.targets, inputs, feed.classes is not None, self._tolerances)
         )
 
     def answered(self, name: str, rows: Answered) -> None:
@@ -38,15 +41,18 @@ class Report(Sink):
         arrays = batch.t, batch.X, batch.Y, batch.known_at
         self._evidence[name].add(arrays, rows.answers, batch.lines, columns, rows.classes)
 
-    def write(self, path: Path, summary: Summary) -> None:
+    def write(self, path: Path, summary: Summary, tolerance: Sequence[str] = ()) -> None:
+        """A `tolerance` takes the place of the run's, for this page only."""
         # Matplotlib and Jinja are slow to import, and a run may never be asked for its report.
         from leastaction.report.fleet import Device, fleet_page
         from leastaction.report.page import Block, Listing
         from leastaction.report.trust import trust_page
 
         feed, seats = self._feed, summary.seats
-        for evidence in self._evidence.values():
+        asked = tolerances(tolerance, len(feed.reading.targets), feed.classes is not None)
+        for evidence in (self._evidence[name] for name in seats):
             evidence.settle()
+            evidence.tolerances = list(asked if tolerance else self._tolerances)
         rows = counted(sum(evidence.rows for evidence in self._evidence.values()), "row")
         about = f"{summary.task.title()} (law {summary.law}) on {rows}"
         remarks = [*summary.notes(), " ".join(count_lines(summary.counts, summary.path))]

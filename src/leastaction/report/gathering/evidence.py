@@ -7,23 +7,39 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from leastaction.models.answers import Answers
+from leastaction.models.answers import STATUSES, Answers
 from leastaction.native.state import Floats
 from leastaction.report.gathering.keeping import Arrays, Bins, Spread, Thinned, joined, taken
+from leastaction.report.gathering.ridge import Readings, Ridge
+from leastaction.report.gathering.statuses import OK, STOPPED, Statuses, numbered
+from leastaction.report.gathering.tolerance import Misses, Tolerance
+
+MODEL, LAST_LABEL, RUNNING_MEAN, RIDGE = _PREDICTORS = range(4)
 
 _GATHERED = 2000  # rows, so that a pipe's single rows cost little
 _LATEST = 300  # rows
 _STRETCH = 61  # rows: longer than the model's memories, and no divisor of a day
+_PAIRS, _WORST = 1000, 10  # labels
+_SHADES = 40
 
 
 class Evidence:
     """Call `add` for each chunk and then `settle`. Classes are numbered as in `classes`.
 
-    Errors are those of the model, the last label and the running mean, on the rows where all three
-    had something to say. A class's error is 1 if it is wrong.
+    Errors are those of the model, the last label, the running mean and the ridge, on the rows where
+    the last label had something to say. A class's error is 1 if it is wrong.
     """
 
-    def __init__(self, targets: Sequence[str], inputs: Sequence[str], classifying: bool) -> None:
+    def __init__(
+        self,
+        targets: Sequence[str],
+        inputs: Sequence[str],
+        classifying: bool,
+        tolerances: Sequence[Tolerance | None] = (),
+    ) -> None:
+        self.tolerances = list(tolerances) or [
+            None for _ in targets
+        ]  # others may be put here later
         self.targets, self.classifying = list(targets), classifying
         self.classes: list[Any] = []
         self.dated = False  # times are then seconds since 1970
@@ -33,20 +49,30 @@ class Evidence:
         self.latest: Arrays = {}
         self.stretches = Thinned(48, _STRETCH)
         self.scored = [Bins(400, t=np.maximum, errors=np.hypot) for _ in targets]
+        self.pairs = [Thinned(_PAIRS) for _ in targets]  # of a label and its prediction
+        self.worst: list[Arrays] = [{} for _ in targets]
+        self.misses = [Misses(len(_PREDICTORS), tolerance) for tolerance in self.tolerances]
+        self.statuses = Statuses(len(targets))
         self.labels = np.zeros(len(targets), int)
         self.prompt = np.zeros(len(targets), int)  # labels that were known at once
-        self.unlabelled = np.zeros(len(targets), int)  # rows since the last label
+        self.unlabelled = np.zeros(len(targets), int)  # running rows since the last label
         self.confusion: Counter[tuple[int, int]] = Counter()  # by label and prediction
         self.calibration = np.zeros((3, 10))  # by tenth of confidence: rows, their confidence, hits
         self.missing = np.zeros(len(self.inputs), int)
         self.steps = Spread()  # the positive ones, each at the row that ends it
         self.spreads: dict[str, Spread] = {}  # of the columns that hold numbers
+        self._readings, self._ridges = Readings(), [Ridge(classifying) for _ in targets]
         self._waiting: list[Arrays] = []
         self._count = 0
 
     @property
     def rows(self) -> int:
         return self.course.rows
+
+    @property
+    def running(self) -> int:
+        """The rows that were not stopped."""
+        return self.stretches.rows
 
     def add(
         self,
@@ -65,7 +91,11 @@ class Evidence:
         arranged = np.full((len(t), len(self.features)), np.nan)
         arranged[:, [self.features[name] for name in sources]] = X
         part = {"t": _seconds(t), "line": np.array(lines, float), "X": arranged}
-        part["delay"] = _seconds(t if known_at is None else known_at) - part["t"]
+        part["known"] = np.fmax(_seconds(t if known_at is None else known_at), part["t"])
+        part["weight"] = np.ones(len(t))
+        for name, usual in ("status", STATUSES[OK]), ("reason", ""):
+            given = getattr(answers, name)
+            part[name] = np.full(len(t), usual, object) if given is None else given
         self._waiting.append(part | self._outcomes(Y, answers))
         self._count += len(t)
         if self._count >= _GATHERED:
@@ -79,8 +109,12 @@ class Evidence:
         t, lines = rows["t"], rows["line"]
         rows["step"] = np.diff(t, prepend=self.latest["t"][-1] if self.latest else t[0])
         self.steps.add(np.where(rows["step"] > 0, rows["step"], np.nan), lines, t)
-        self.stretches.add({name: rows[name] for name in ("step", "X", "Y", "delay")})
-        self._score(rows)
+        rows["delay"] = rows["known"] - t
+        rows["status"] = status = numbered(rows["status"])
+        self.statuses.add(t, status, rows["reason"])
+        self.labels += (~np.isnan(rows["Y"])).sum(axis=0)
+        if (running := status != STOPPED).any():
+            self._score(rows if running.all() else taken(rows, running))
 
         columns = {x: rows["X"][:, self.features[x]] for x in self.inputs if x in self.features}
         if not self.classifying:
@@ -93,11 +127,12 @@ class Evidence:
         self.missing += missing[:, : len(holes)].sum(axis=0)
 
         drawn: Arrays = {x: rows[x] for x in ("t", "predicted", "lower", "upper") if x in rows}
-        drawn["label"] = rows["Y"]
+        drawn["label"] = Y = np.where(running[:, None], rows["Y"], np.nan)
         if self.classifying:
-            drawn["label"] = (rows["Y"] == np.arange(len(self.classes))) + 0 * rows["Y"]
+            drawn["label"] = (np.arange(len(self.classes)) == Y) + 0 * Y
         for name in drawn.keys() - {"t", "label"}:
             drawn[f"labelled {name}"] = drawn[name] + 0 * drawn["label"]
+        drawn["status"] = 1.0 * (status[:, None] == np.arange(len(STATUSES)))
         self.course.add(drawn | {"missing": missing.astype(float)})
         self.latest = taken(joined([self.latest, drawn]), slice(-_LATEST, None))
 
@@ -113,34 +148,64 @@ class Evidence:
         return {"Y": coded[:, :1], "said": coded[:, None, 1:], "predicted": answers.probabilities}
 
     def _score(self, rows: Arrays) -> None:
-        for k, scored in enumerate(self.scored):
-            y, said = rows["Y"][:, k], rows["said"][:, k]
-            labelled = np.flatnonzero(~np.isnan(y))
-            self.labels[k] += labelled.size
-            self.prompt[k] += (rows["delay"][labelled] == 0).sum()
-            self.unlabelled[k] += len(y)
-            if labelled.size:
-                self.unlabelled[k] = len(y) - 1 - labelled[-1]
-            some = labelled[~np.isnan(said[labelled, 1])]
-            if not some.size:
+        """Rows that were not stopped."""
+        self.stretches.add({name: rows[name] for name in ("step", "X", "Y", "delay")})
+        rows = rows | {"X": self._readings.add(rows["X"])}
+        for k, ridge in enumerate(self._ridges):
+            labelled = np.flatnonzero(~np.isnan(rows["Y"][:, k]))
+            self.unlabelled[k] += len(rows["t"])
+            if not labelled.size:
                 continue
-            y, said = y[some], said[some]
-            errors = np.abs(said - y[:, None])
-            if self.classifying:
-                errors, held = np.sign(errors), said[:, 0] == y
-                self.confusion.update(zip(map(int, y), map(int, said[:, 0]), strict=True))
-                sure = np.nanmax(rows["predicted"][some], axis=1)
-                tenths = np.minimum(10 * sure, 9).astype(int)
-                self.calibration += [np.bincount(tenths, x, 10) for x in (None, sure, held)]
-            else:
-                held = (rows["lower"][some, k] <= y) & (y <= rows["upper"][some, k])
-            scored.add({"t": rows["t"][some], "errors": errors, "held": 1.0 * held})
+            self.unlabelled[k] = len(rows["t"]) - 1 - labelled[-1]
+            self.prompt[k] += (rows["delay"][labelled] == 0).sum()
+            labels = {name: rows[name][labelled] for name in ("X", "weight", "known")}
+            fitted = ridge.add(rows["t"][labelled], labels | {"y": rows["Y"][labelled, k]})
+            said = rows["said"][labelled, k]
+            fitted = np.where(np.isnan(fitted), said[:, RUNNING_MEAN], fitted)
+            if (some := ~np.isnan(said[:, LAST_LABEL])).any():
+                self._tested(k, rows, labelled[some], np.column_stack([said, fitted])[some])
+
+    def _tested(self, target: int, rows: Arrays, some: NDArray[np.intp], said: Floats) -> None:
+        """Some rows have labels that test what each predictor `said`."""
+        y = rows["Y"][some, target]
+        found = {name: rows[name][some] for name in ("t", "line", "status", "reason")}
+        found |= {"label": y, "prediction": said[:, MODEL]}
+        scores = {"t": found["t"], "errors": np.abs(said - y[:, None])}
+        if self.classifying:
+            scores["errors"], held = np.sign(scores["errors"]), said[:, MODEL] == y
+            self.confusion.update(zip(map(int, y), map(int, said[:, MODEL]), strict=True))
+            sure = np.nanmax(rows["predicted"][some], axis=1)
+            tenths = np.minimum(10 * sure, 9).astype(int)
+            self.calibration += [np.bincount(tenths, x, 10) for x in (None, sure, held)]
+            found["miss"] = sure * ~held
+        else:
+            found |= {name: rows[name][some, target] for name in ("lower", "upper")}
+            held = (found["lower"] <= y) & (y <= found["upper"])
+            scores["bias"], found["miss"] = said - y[:, None], scores["errors"][:, MODEL]
+            self.misses[target].add(scores["errors"], y)
+            self.pairs[target].add({x: found[x] for x in ("label", "prediction", "status")})
+        self.scored[target].add(scores | {"held": 1.0 * held})
+        self.statuses.score(target, found["status"], scores["errors"][:, MODEL], held)
+        found = joined([self.worst[target], found])
+        order = np.argsort(-found["miss"], kind="stable")[:_WORST]
+        self.worst[target] = taken(found, order[found["miss"][order] > 0])
 
     def errors(self, target: int, bins: slice = slice(None)) -> Floats:
-        """The three RMSEs, or error rates, over some of a target's bins."""
+        """Each predictor's RMSE, or error rate, over some of a target's bins."""
         scored = self.scored[target]
         root: Floats = np.hypot.reduce(scored["errors"][bins]) / np.sqrt(scored.sizes[bins].sum())
         return root**2 if self.classifying else root
+
+    def bias(self, target: int, bins: slice = slice(None)) -> Floats:
+        """Each predictor's mean excess over the labels."""
+        scored = self.scored[target]
+        mean: Floats = np.average(scored["bias"][bins], axis=0, weights=scored.sizes[bins])
+        return mean
+
+    def strips(self, name: str) -> Floats:
+        """For each column that is "missing", or each "status", its share in parts of the run."""
+        parts = np.array_split(self.course[name], min(len(self.course.sizes), _SHADES))
+        return np.array([part.mean(axis=0) for part in parts]).T
 
     def moment(self, t: float) -> str:
         if not self.dated:

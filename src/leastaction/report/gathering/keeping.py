@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from leastaction.native.state import Floats
 
-Arrays = dict[str, Floats]  # by name, each with one row for each row of the series
+Arrays = dict[str, NDArray[Any]]  # by name, each with one row for each row of the series
 
 
 def joined(parts: Sequence[Arrays], fill: float = np.nan) -> Arrays:
