@@ -28,6 +28,10 @@ def learn(
         Path | None,
         Option(metavar="R.html", help="Write a page that says whether to trust the predictions."),
     ] = None,
+    tolerance: Annotated[
+        str | None,
+        Option(metavar="0.5|2%", help="The report gives the share of errors within this size."),
+    ] = None,
     checkpoint: Annotated[
         str | None,
         Option(metavar="10min", help="How often to save the model. A pipe's default is 60s."),
@@ -46,7 +50,7 @@ def learn(
         from leastaction.runs.learn import Job, Learning
 
         files = {"labels": labels, "predictions": predictions, "model": model, "report": report}
-        rest = {"checkpoint": checkpoint, "scheduler": scheduler}
+        rest = {"checkpoint": checkpoint, "scheduler": scheduler, "tolerance": tolerance}
         run = Learning(Job.of(file, reading | settings | files | rest))
         piped = str(predictions) == "-"
         with progress_bar(not (run.live or piped)) as show:

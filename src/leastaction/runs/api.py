@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from leastaction.runs.learn import Job, Learning
+from leastaction.runs.options import texts
 from leastaction.runs.sinks import Predictions
 from leastaction.runs.summary import Summary
 from leastaction.tables.predictions import PredictionsKeeper
@@ -36,10 +37,17 @@ class Result:
     def __repr__(self) -> str:
         return self._text
 
-    def report(self, path: str | os.PathLike[str]) -> None:
-        """Write the page that says whether to trust the predictions."""
+    def report(self, path: str | os.PathLike[str], tolerance: Any = None) -> None:
+        """Write the page that says whether to trust the predictions.
+
+        Args:
+            path: of the HTML file.
+            tolerance: the error that is acceptable, as in `0.5` or `"2%"`, or a list with one for
+                each target. By default it is the one that `learn` was given.
+        """
         self._run.job._replace(report=Path(path)).check_outputs()
-        self._run.report.write(Path(path), self._summary)
+        given = [] if tolerance is None else texts(tolerance)
+        self._run.report.write(Path(path), self._summary, given)
 
 
 class SweepResult:

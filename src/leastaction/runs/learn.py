@@ -42,6 +42,7 @@ class Job(NamedTuple):
     settings: Settings
     checkpoint: float | None  # seconds
     scheduler: str | None
+    tolerance: list[str]
     model: Path | None
     predictions: Path | None
     report: Path | None
@@ -49,7 +50,7 @@ class Job(NamedTuple):
     @classmethod
     def of(cls, rows: Any, options: Mapping[str, Any]) -> Self:
         """From the flags of the command, by their names in Python."""
-        others = "labels", "checkpoint", "scheduler", *_OUTPUTS, *SETTINGS
+        others = "labels", "checkpoint", "scheduler", "tolerance", *_OUTPUTS, *SETTINGS
         reading, given = parse.parted(options, others)
         every = given.get("checkpoint")
         return cls(
@@ -58,6 +59,7 @@ class Job(NamedTuple):
             Settings.of(given),
             None if every is None else duration(parse.period(every), "--checkpoint")[0],
             given.get("scheduler"),
+            parse.texts(given.get("tolerance", [])),
             *(parse.path(name, given.get(name)) for name in _OUTPUTS),
         )
 
@@ -79,13 +81,18 @@ class Learning:
 
     def __init__(self, job: Job, reporting: bool = False) -> None:
         job.check_outputs()
+        if job.tolerance and not (reporting or job.report):
+            raise InputError("--tolerance is shown in the --report; give that too")
         self.job = job
         self.feed, self.models = _open(job)
         self.live = self.feed.rows.reader.live
         self.layout = Layout(self.feed.reading.targets, self.feed.classes, self.feed.reading.by)
         self._resumed = bool(self.models.devices or self.models.counts["rows"])
         self._devices = Devices(self.feed, self.models, resumes=job.model is not None)
-        self._scores, self.report = Scores(self.feed), Report(self.feed, self._devices)
+        self._scores, self.report = (
+            Scores(self.feed),
+            Report(self.feed, self._devices, job.tolerance),
+        )
         judges: list[Sink] = [self._scores]
         if reporting or job.report:
             judges.append(self.report)
