@@ -20,6 +20,7 @@ def learn(
         Path | None,
         Option(metavar="OUT.csv", help="Write every row's prediction here; - for standard output."),
     ] = None,
+    status: options.Status = None,
     model: Annotated[
         Path | None,
         Option(metavar="M.npz", help="Go on from this model if it exists, and save it here."),
@@ -50,8 +51,8 @@ def learn(
         from leastaction.runs.learn import Job, Learning
 
         files = {"labels": labels, "predictions": predictions, "model": model, "report": report}
-        rest = {"checkpoint": checkpoint, "scheduler": scheduler, "tolerance": tolerance}
-        run = Learning(Job.of(file, reading | settings | files | rest))
+        rest = {"checkpoint": checkpoint, "scheduler": scheduler, "status": status}
+        run = Learning(Job.of(file, reading | settings | files | rest | {"tolerance": tolerance}))
         piped = str(predictions) == "-"
         with progress_bar(not (run.live or piped)) as show:
             summary = run.run(show)
