@@ -87,5 +87,18 @@ def test_of_very_many_inputs_those_that_go_with_the_target_are_used(labels, monk
 def test_a_missing_value_is_the_last_that_its_column_had(labels):
     X, readings = labels["X"], Readings()
     X[:50, 2] = X[49:52, 0] = np.nan
-    readings.add(X[:50, :2])  # the third column comes later, as a new category does
-    np.testing.assert_array_equal(readings.add(X[50:]), pd.DataFrame(X).ffill()[50:])
+    readings.add(
+        np.arange(50.0), X[:50, :2]
+    )  # the third column comes later, as a new category does
+    found = readings.add(np.arange(50.0, ROWS), X[50:])
+    np.testing.assert_array_equal(found, pd.DataFrame(X).ffill()[50:])
+
+
+def test_a_composite_has_the_mean_over_its_window():
+    rng, readings = np.random.default_rng(0), Readings()
+    t, X = np.cumsum(rng.exponential(size=9000)), rng.normal(size=(9000, 2))
+    starts = np.where(np.arange(9000) % 7, np.nan, t - np.linspace(0.5, 3000, 9000))
+    found = np.vstack([readings.add(t[x], X[x], starts[x]) for x in np.split(np.arange(9000), 9)])
+    for row in range(0, 9000, 10):
+        inside = [row] if row % 7 else (starts[row] < t) & (t <= t[row])
+        np.testing.assert_allclose(found[row], X[inside].mean(axis=0))

@@ -81,6 +81,29 @@ def test_the_ridge_has_a_label_only_once_it_is_known(report, table):
     assert ridge(table, "--delay 96h") > 1.5  # 576 rows, so few of the latest have a fit
 
 
+def test_stops_weights_and_windows_reach_the_ridge_and_the_replay(report, table):
+    """Without any one of them, the nonsense here would swamp the ridge's error of 0.1 / √6."""
+    table["y"] = table.y.rolling(6).mean().where(table.index % 10 == 0)
+    table["trust"] = np.where(table.index.isin([500, 900]), 1e-9, 1.0)
+    table.loc[table.trust < 1, "y"] = 50
+    table["feed"] = 1 - table.index.isin(range(1001, 1401))
+    table.loc[table.feed == 0, ["a", "y"]] = 1e4
+    options = f"--target y --valid-when feed>0 --weight trust {QUICK} --sample-window"
+    page = report(table, f"{options} 1h")
+    assert float(page.table("errors-1")["RMSE lately"][-1]) == pytest.approx(0.041, rel=0.2)
+    assert page.table("statuses")["stopped"][1] == "400 (13.3%)"
+    assert "predicted 2,600 rows" in page.html
+    assert max(page.inputs().values()) == page.inputs()["a"] < 5
+    assert "(new labels)" in page.inputs()
+    assert "(new labels)" not in report(table.assign(feed=1), f"{options} 12h").inputs()
+
+
+def test_a_plant_that_stood_still_gets_a_report(report, table):
+    options = "--target y --time time --valid-when a>99 --law riccati --model m.npz"
+    page = report(table[:50], options, "-", rendered=True)
+    assert page.table("statuses")["stopped"][1] == "50 (100.0%)"
+
+
 def test_classes_get_their_most_confident_mistakes(report, table, flagged):
     table["y"] = np.where(table.y > 0, "high", "low")
     page = report(table, f"--target y {QUICK}")

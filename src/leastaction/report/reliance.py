@@ -4,10 +4,12 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from leastaction.models.handle import Handle
 from leastaction.native.state import Floats
 from leastaction.report.gathering.evidence import Evidence
+from leastaction.report.gathering.keeping import Arrays
 
 MOST_INPUTS = 200  # each costs a copy of the model
 
@@ -16,12 +18,12 @@ class Reliance(NamedTuple):
     """Mean absolute changes, one a target: in its units, or in probability."""
 
     inputs: dict[str, Floats]
-    labels: Floats
+    labels: Floats | None  # None if most are composites that outlast the stretches
     rows: int
 
 
 def reliance(model: Handle, evidence: Evidence, groups: Mapping[str, list[int]]) -> Reliance:
-    """Replay the kept stretches of rows on copies of the model, which is left as it is.
+    """Replay the kept stretches of running rows on copies of the model, which is left as it is.
 
     Each group of features is scrambled by whole stretches, so that the model's memories change too.
     Those replays have no labels, or the model would make up for it by leaning on the last one.
@@ -47,7 +49,10 @@ def reliance(model: Handle, evidence: Evidence, groups: Mapping[str, list[int]])
         scrambled[:, features] = X[:, features][donors]
         inputs[name] = change(_replay(model, evidence, steps, scrambled))
 
-    Y = kept["Y"]
+    whole, labelled = _whole(kept), ~np.isnan(kept["Y"]).all(axis=1)
+    if 2 * whole[labelled].sum() < labelled.sum():
+        return Reliance(inputs, None, count)
+    Y = np.where(whole[:, None], kept["Y"], np.nan)
     if evidence.classifying:
         known = model.classes or ()
         names = np.array([*(x if x in known else None for x in evidence.classes), None], object)
@@ -55,10 +60,22 @@ def reliance(model: Handle, evidence: Evidence, groups: Mapping[str, list[int]])
     return Reliance(inputs, change(_replay(model, evidence, kept["step"], X, Y)), count)
 
 
+def _whole(kept: Arrays) -> NDArray[np.bool_]:
+    """For each row, whether all the rows of its label's window were kept, if it has one."""
+    t = np.cumsum(kept["step"])
+    cuts = np.diff(kept["stretch"], prepend=0) > 1
+    began = np.maximum.accumulate(np.where(cuts, t - kept["step"], -np.inf))
+    whole: NDArray[np.bool_] = t - kept["window"] >= began
+    return whole
+
+
 def _replay(model: Handle, evidence: Evidence, steps: Floats, X: Floats, Y: Any = None) -> Floats:
     """What a copy of the model says if these rows come next, and their labels as late as before."""
     twin = model.copy_on_floats()
     t = twin.now + np.cumsum(steps)
-    known_at = t + np.fmax(evidence.stretches.kept["delay"], 0.0)
-    said = twin.answer(t, X, Y, known_at, names=list(evidence.features))
+    kept = evidence.stretches.kept
+    terms = {} if Y is None else {"weight": kept["weight"], "window": kept["window"]}
+    if evidence.classifying:
+        terms.pop("window", None)
+    said = twin.answer(t, X, Y, t + kept["delay"], names=list(evidence.features), **terms)
     return said.prediction if said.probabilities is None else np.nan_to_num(said.probabilities)

@@ -141,10 +141,14 @@ def _scrambled(evidence: Evidence, model: Handle, targets: range) -> list[Block]
     method = (
         f"A copy of the model, as it stands at the end, predicted {found.rows:,} rows from across "
         f"the run with no labels. Then {which} own values from another part of the run, long "
-        "enough for a short memory to change too. The last line keeps the inputs and gives the "
-        "copy those rows' labels, as late as they came: it is large if the relation drifts, or if "
-        "the model leans on a label that has only just come."
+        "enough for a short memory to change too."
     )
+    if found.labels is not None:
+        method += (
+            " The last line keeps the inputs and gives the copy those rows' labels, as late as "
+            "they came: it is large if the relation drifts, or if the model leans on a label that "
+            "has only just come."
+        )
     blocks: list[Block] = [*(_bars(evidence, found, k) for k in targets), method]
     if model.can_explain:
         return blocks
@@ -160,7 +164,8 @@ def _scrambled(evidence: Evidence, model: Handle, targets: range) -> list[Block]
 def _bars(evidence: Evidence, found: Reliance, target: int) -> Listing:
     ranked = sorted(found.inputs, key=lambda name: -found.inputs[name][target])
     changes = [(name, found.inputs[name][target]) for name in ranked[:_MOST_BARS]]
-    changes.append(("(new labels)", found.labels[target]))
+    if found.labels is not None:
+        changes.append(("(new labels)", found.labels[target]))
     largest = max(change for _, change in changes) or 1.0
     form, unit = (".1%", "probability") if evidence.classifying else (".3g", "its own units")
     rows = [[name, Bar(format(change, form), change / largest)] for name, change in changes]

@@ -39,7 +39,8 @@ class Report(Sink):
                 self._columns |= {f"{column}={category}": column for category in names}
         columns = {feature: self._columns[feature] for feature in batch.names}
         arrays = batch.t, batch.X, batch.Y, batch.known_at
-        self._evidence[name].add(arrays, rows.answers, batch.lines, columns, rows.classes)
+        terms = {"weight": batch.weight, "window": batch.window, "sampled": batch.sampled}
+        self._evidence[name].add(arrays, rows.answers, batch.lines, columns, rows.classes, **terms)
 
     def write(self, path: Path, summary: Summary, tolerance: Sequence[str] = ()) -> None:
         """A `tolerance` takes the place of the run's, for this page only."""

@@ -63,7 +63,7 @@ class Evidence:
         self.spreads: dict[str, Spread] = {}  # of the columns that hold numbers
         self._readings, self._ridges = Readings(), [Ridge(classifying) for _ in targets]
         self._waiting: list[Arrays] = []
-        self._count = 0
+        self._count, self._composites = 0, False
 
     @property
     def rows(self) -> int:
@@ -81,8 +81,15 @@ class Evidence:
         lines: Sequence[int],
         sources: Mapping[str, str],
         classes: Sequence[Any] = (),
+        *,
+        weight: Floats | None = None,
+        window: Floats | None = None,
+        sampled: NDArray[Any] | None = None,
     ) -> None:
-        """`rows` are t, X, Y and known_at. `sources` names the input behind each column of X."""
+        """`rows` are t, X, Y and known_at. `sources` names the input behind each column of X.
+
+        A label may have a `weight` and a `window`, or NaN, and be `sampled` later than its row.
+        """
         t, X, Y, known_at = rows
         self.dated, self.classes = t.dtype.kind == "M", list(classes)
         for name in [name for name in sources if name not in self.features]:
@@ -92,7 +99,10 @@ class Evidence:
         arranged[:, [self.features[name] for name in sources]] = X
         part = {"t": _seconds(t), "line": np.array(lines, float), "X": arranged}
         part["known"] = np.fmax(_seconds(t if known_at is None else known_at), part["t"])
-        part["weight"] = np.ones(len(t))
+        part["weight"] = np.ones(len(t)) if weight is None else np.nan_to_num(weight, nan=1.0)
+        part["window"] = np.zeros(len(t)) if window is None else np.nan_to_num(window)
+        part["start"] = _seconds(t if sampled is None else sampled) - part["window"]
+        self._composites |= window is not None
         for name, usual in ("status", STATUSES[OK]), ("reason", ""):
             given = getattr(answers, name)
             part[name] = np.full(len(t), usual, object) if given is None else given
@@ -149,8 +159,11 @@ class Evidence:
 
     def _score(self, rows: Arrays) -> None:
         """Rows that were not stopped."""
-        self.stretches.add({name: rows[name] for name in ("step", "X", "Y", "delay")})
-        rows = rows | {"X": self._readings.add(rows["X"])}
+        self.stretches.add({x: rows[x] for x in ("step", "X", "Y", "delay", "weight", "window")})
+        starts = np.where(np.isnan(rows["Y"]).all(axis=1), np.nan, rows["start"])
+        starts += 4 * np.spacing(np.abs(rows["t"]))  # a row at the very start is outside
+        readings = self._readings.add(rows["t"], rows["X"], starts if self._composites else None)
+        rows = rows | {"X": readings}
         for k, ridge in enumerate(self._ridges):
             labelled = np.flatnonzero(~np.isnan(rows["Y"][:, k]))
             self.unlabelled[k] += len(rows["t"])

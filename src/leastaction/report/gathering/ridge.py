@@ -11,6 +11,7 @@ from leastaction.report.gathering.keeping import Arrays, joined, taken
 FEWEST, LATEST = 10, 1000  # labels in a fit
 _RAREST = 256  # labels between fits
 _WAITING = 20_000  # labels that are not known yet
+_FEWEST_ROWS, _MOST_ROWS = 2000, 16_384  # that are kept for windows
 _MOST_INPUTS, _MOST_CLASSES = 100, 50
 _PENALTIES = 10.0 ** np.arange(-3, 5)
 _FURTHEST = 10.0  # standard deviations, so that one wild reading does not decide the error
@@ -125,15 +126,28 @@ def _solved(Z: Floats, Y: Floats, leverage: Floats) -> Floats:
 
 
 class Readings:
-    """The inputs as the ridge takes them: a missing value is the last that its column had."""
+    """The inputs as the ridge takes them.
+
+    A missing value is the last that its column had, and a composite has the mean over its window.
+    """
 
     def __init__(self) -> None:
-        self._last: Arrays = {}
+        self._recent: Arrays = {}
+        self._reach = 0.0  # the longest window so far
 
-    def add(self, X: Floats) -> Floats:
-        both = joined([self._last, {"X": X}])["X"]
-        if (missing := np.isnan(both)).any():
-            sources = np.where(missing, 0, np.arange(len(both))[:, None])
-            both = np.take_along_axis(both, np.maximum.accumulate(sources), axis=0)
-        self._last = {"X": both[-1:].copy()}
-        return both[len(both) - len(X) :]
+    def add(self, t: Floats, X: Floats, starts: Floats | None = None) -> Floats:
+        """If there are composites, `starts` has the time when each row's began, or else NaN."""
+        both = joined([self._recent, {"t": t, "X": X}])
+        times, filled, first = both["t"], both["X"], len(both["t"]) - len(t)
+        if (missing := np.isnan(filled)).any():
+            sources = np.where(missing, 0, np.arange(len(filled))[:, None])
+            filled = np.take_along_axis(filled, np.maximum.accumulate(sources), axis=0)
+        X, kept = filled[first:].copy(), 1
+        if starts is not None:
+            for row in np.flatnonzero(starts < t):
+                inside = filled[times.searchsorted(starts[row], "right") : first + row + 1]
+                X[row] = inside[-_MOST_ROWS:].mean(axis=0)
+            self._reach = np.fmax.reduce(t - starts, initial=self._reach)
+            kept = int(np.clip((times > t[-1] - 2 * self._reach).sum(), _FEWEST_ROWS, _MOST_ROWS))
+        self._recent = taken({"t": times, "X": filled}, slice(-kept, None))
+        return X
