@@ -29,6 +29,10 @@ def learn(
         Path | None,
         Option(metavar="R.html", help="Write a page that says whether to trust the predictions."),
     ] = None,
+    tolerance: Annotated[
+        str | None,
+        Option(metavar="0.5|2%", help="The report gives the share of errors within this size."),
+    ] = None,
     checkpoint: Annotated[
         str | None,
         Option(metavar="10min", help="How often to save the model. A pipe's default is 60s."),
@@ -48,7 +52,7 @@ def learn(
 
         files = {"labels": labels, "predictions": predictions, "model": model, "report": report}
         rest = {"checkpoint": checkpoint, "scheduler": scheduler, "status": status}
-        run = Learning(Job.of(file, reading | settings | files | rest))
+        run = Learning(Job.of(file, reading | settings | files | rest | {"tolerance": tolerance}))
         piped = str(predictions) == "-"
         with progress_bar(not (run.live or piped)) as show:
             summary = run.run(show)

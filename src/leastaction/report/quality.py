@@ -1,11 +1,9 @@
 """The report's account of the data itself: gaps, missing values and outliers."""
 
-import numpy as np
-
 from leastaction.report.charts import GAP
-from leastaction.report.evidence import Evidence
 from leastaction.report.explanation import length
-from leastaction.report.keeping import Spread
+from leastaction.report.gathering.evidence import Evidence
+from leastaction.report.gathering.keeping import Spread
 from leastaction.report.page import Block, Listing, Strip
 
 _MOST_COLUMNS = 100
@@ -31,8 +29,7 @@ def columns(evidence: Evidence) -> Listing:
     """Each target and input of the file. Of very many, those with the most wrong with them."""
     names = [*evidence.inputs, *evidence.targets]
     missing = [*evidence.missing, *(evidence.rows - evidence.labels)]
-    parts = np.array_split(evidence.course["missing"], min(len(evidence.course.sizes), 40))
-    shares = np.array([part.mean(axis=0) for part in parts]).T
+    shares = evidence.strips("missing")
     rows: list[list[object]] = [
         [name, _share(count, evidence.rows), Strip(when), *_values(evidence.spreads.get(name))]
         for name, count, when in zip(names, missing, shares, strict=True)
