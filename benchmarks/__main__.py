@@ -231,5 +231,19 @@ def multipliers(
     _finish(run(largest, repeats))
 
 
+@app.command("torch")
+def torch_learner(
+    table: Annotated[list[str] | None, typer.Option(help="mistakes or costs; repeatable.")] = None,
+    seeds: Annotated[int, typer.Option(min=1, help="Shuffles and first weights.")] = 3,
+    repeats: Annotated[int, typer.Option(min=1, help="Timed runs of each.")] = 3,
+) -> None:
+    """Compare the laws with Adam on convolutional networks and the digits, on one core."""
+    _pin_to_one_core()
+    from benchmarks.torch_learner import accuracy, costs
+
+    tables = {"mistakes": lambda: accuracy(range(seeds)), "costs": lambda: costs(repeats)}
+    _finish([target for name in _chosen(table, tables) for target in tables[name]()])
+
+
 if __name__ == "__main__":
     app(prog_name="python -m benchmarks")

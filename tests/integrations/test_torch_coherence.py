@@ -106,3 +106,21 @@ def test_information_keeps_motion_from_flattening_the_features():
 
     assert spread(MotionCoherence(0.2)) < 0.01
     assert spread(MotionCoherence(0.2) + Information(20.0, 3.0)) > 0.3
+
+
+def test_terms_that_share_a_backward_pass_add_up_and_a_bad_one_is_named():
+    def found(potential):
+        learner = learner_of(potential)
+        learner.step(0, FRAMES[0])
+        return last_gradient(learner, 1, FRAMES[1], flow=np.full((2, 6, 8), 0.3))
+
+    def first_output(instant):
+        return instant.outputs[0]
+
+    def cusp(instant):
+        return (0 * instant.weights[0]).sqrt()
+
+    motion = MotionCoherence()
+    assert_allclose(found(motion + first_output), found(motion) + found(first_output), atol=1e-5)
+    with pytest.raises(la.InputError, match=r"gradient of Penalty\(cusp\) is not finite"):
+        found(motion + cusp)

@@ -19,11 +19,16 @@ Progress = Callable[[str, int, int], None]  # takes a stage, how much of it is d
 class Paper(StrEnum):
     XOR = "xor"
     DISSIPATION = "dissipation"
+    MOTION = "motion"
 
 
 def reproduce(
     paper: Annotated[
-        Paper, Argument(metavar="xor|dissipation", help="The 2020 paper, or the 2016 one.")
+        Paper,
+        Argument(
+            metavar="xor|dissipation|motion",
+            help="The 2020 paper, the 2016 one, or coherence on a simulated video.",
+        ),
     ],
     runs: Annotated[
         int | None,

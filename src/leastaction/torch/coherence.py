@@ -137,8 +137,10 @@ def _warped(features: Tensor, flow: Tensor) -> tuple[Tensor, Tensor]:
     source = torch.stack(torch.meshgrid(*axes, indexing="ij")) - flow
     inside = ((source >= 0) & (source <= size - 1)).all(dim=0)
     source = source.clamp(torch.zeros_like(size), size - 1)
-    (top, left), (bottom, right) = source.floor().long(), source.ceil().long()
-    down, across = (source - source.floor()).to(features.dtype)
-    upper = torch.lerp(features[:, top, left], features[:, top, right], across)
-    lower = torch.lerp(features[:, bottom, left], features[:, bottom, right], across)
-    return torch.lerp(upper, lower, down), inside
+    low = source.floor()
+    rows, columns = torch.stack([low, source.ceil()], dim=1).long()
+    down, across = torch.stack([1 - (source - low), source - low], dim=1).to(features.dtype)
+    # All four neighbours are taken at once, as each look-up costs a pass in every derivative.
+    corners = rows[:, None] * features.shape[2] + columns
+    values = features.flatten(1).index_select(1, corners.flatten()).view(-1, *corners.shape)
+    return (values * (down[:, None] * across)).sum(dim=(1, 2)), inside

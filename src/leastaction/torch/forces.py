@@ -79,6 +79,7 @@ class Forces:
     def expand(self, given: Given, neurons: Neurons, previous: Previous | None) -> Expansion:
         """The potential on a row that has just gone through the module."""
         squares, pulls, memories = [self._built_in(given, neurons.outputs)], [], []
+        straight = []
         for term, memory in zip(self._functions, self.memories, strict=True):
             outputs = neurons.outputs.clone()  # a node of the graph that only this term reaches
             label = given.label.to(outputs).view(outputs.shape) if isinstance(term, Loss) else None
@@ -87,10 +88,13 @@ class Forces:
             memories.append(later)
             if value is None or not value.requires_grad:
                 continue
-            if outputs.numel() <= _MOST_DIRECTIONS and _sees_only(value, outputs):
+            if not self._curved:
+                straight.append((term, value))
+            elif outputs.numel() <= _MOST_DIRECTIONS and _sees_only(value, outputs):
                 squares.append(self._on_outputs(term, value, outputs))
             else:
                 pulls += self._on_weights(term, value)
+        pulls += self._together(straight)
         slopes, residuals = (np.concatenate(parts) for parts in zip(*squares, strict=True))
         return Expansion(self._body.tensor(slopes), self._body.tensor(residuals), pulls, memories)
 
@@ -123,13 +127,21 @@ class Forces:
             finite_value(term, value.item())
         return value, memory
 
+    def _together(self, values: list[tuple[Potential, Tensor]]) -> list[tuple[Tensor, float]]:
+        """For a law that reads only the gradient, one backward pass serves every term."""
+        if not values:
+            return []
+        gradient = self._body.pull_back(sum(value for _, value in values))
+        if not gradient.isfinite().all():
+            for term, value in values:
+                _finite(term, self._body.pull_back(value))
+        return [(gradient, 1.0)] if gradient.any() else []
+
     def _on_outputs(self, term: Potential, value: Tensor, outputs: Tensor) -> Squares:
-        slope = torch.autograd.grad(value, outputs, create_graph=self._curved)[0].flatten()
+        slope = torch.autograd.grad(value, outputs, create_graph=True)[0].flatten()
         gradient, size = _floats(_finite(term, slope)), slope.numel()
         if not gradient.any():
             return Squares(np.zeros((0, size)), np.zeros(0))
-        if not self._curved:
-            return Squares.straight(gradient)
         curvature = np.zeros((size, size))
         for i in range(size if slope.requires_grad else 0):
             row = torch.autograd.grad(slope[i], outputs, retain_graph=True, materialize_grads=True)
@@ -138,13 +150,12 @@ class Forces:
 
     def _on_weights(self, term: Potential, value: Tensor) -> list[tuple[Tensor, float]]:
         """One square along the gradient, with the curvature that V has in that direction."""
-        slope = self._body.pull_back(value, create_graph=self._curved)
+        slope = self._body.pull_back(value, create_graph=True)
         gradient = _finite(term, slope.detach())
         if not (length := gradient.norm().item()):
             return []
-        unit, bend = gradient / length, 1.0
-        if self._curved:
-            bend = abs((self._body.pull_back(slope, unit) @ unit).nan_to_num(0.0, 0.0, 0.0).item())
+        unit = gradient / length
+        bend = abs((self._body.pull_back(slope, unit) @ unit).nan_to_num(0.0, 0.0, 0.0).item())
         root = math.sqrt(max(bend, LEAST_CURVATURE))
         return [(root * unit, length / root)]
 
