@@ -37,6 +37,10 @@ def learn(
         str | None,
         Option(metavar="10min", help="How often to save the model. A pipe's default is 60s."),
     ] = None,
+    share: Annotated[
+        bool,
+        Option("--share", help="With --by, learn one relation, and an offset for each device."),
+    ] = False,
     scheduler: options.Scheduler = None,
     as_json: options.Json = False,
     *,
@@ -51,8 +55,9 @@ def learn(
         from leastaction.runs.learn import Job, Learning
 
         files = {"labels": labels, "predictions": predictions, "model": model, "report": report}
-        rest = {"checkpoint": checkpoint, "scheduler": scheduler, "status": status}
-        run = Learning(Job.of(file, reading | settings | files | rest | {"tolerance": tolerance}))
+        rest: options.Given = {"checkpoint": checkpoint, "scheduler": scheduler, "status": status}
+        rest |= {"tolerance": tolerance, "share": share}
+        run = Learning(Job.of(file, reading | settings | files | rest))
         piped = str(predictions) == "-"
         with progress_bar(not (run.live or piped)) as show:
             summary = run.run(show)

@@ -63,5 +63,5 @@ class Shared:
 
 def with_advice(cause: str, advice: str = "so a call cannot go back before the last") -> str:
     """An error's cause, with what it means for a fleet that shares if time went backwards."""
-    backwards = cause.startswith("time goes backwards")
+    backwards = "time goes backwards" in cause
     return f"{cause}; devices that share have one clock, {advice}" if backwards else cause

@@ -1,7 +1,9 @@
 """All that a model says about some rows, for the command and the reports."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
 from leastaction.native.state import Floats
@@ -24,3 +26,26 @@ class Answers(NamedTuple):
     probabilities: Floats | None = None
     status: NDArray[Any] | None = None  # one of `STATUSES` for each row
     reason: NDArray[Any] | None = None  # in words, and empty for a row that is ok
+
+    @classmethod
+    def joined(cls, parts: Sequence["Answers"]) -> "Answers":
+        """The answers of one model, end to end. A class that came later had no chance before."""
+        if len(parts) == 1:
+            return parts[0]
+        if (last := parts[-1].probabilities) is not None:
+            parts = [part._with_classes(last.shape[1]) for part in parts]
+        columns: list[Any] = [
+            None if each[0] is None else np.concatenate(each) for each in zip(*parts, strict=True)
+        ]
+        return cls(*columns)
+
+    def part(self, rows: Any) -> "Answers":
+        """The answers to some of the rows."""
+        columns: list[Any] = [None if column is None else column[rows] for column in self]
+        return Answers(*columns)
+
+    def _with_classes(self, count: int) -> "Answers":
+        known = np.asarray(self.probabilities)
+        wider = np.pad(known, ((0, 0), (0, count - known.shape[1])))
+        wider[np.isnan(known).all(axis=1)] = np.nan
+        return self._replace(probabilities=wider)

@@ -57,6 +57,11 @@ class Handle:
         return self.model._progress()[0]
 
     @property
+    def all_rows(self) -> int:
+        """The same, with the rows of the other devices that share the model."""
+        return Model._progress(self.model)[0]
+
+    @property
     def shares(self) -> bool:
         """Whether devices share the model, of which this may be one device's view."""
         return self.room > 0
@@ -65,6 +70,11 @@ class Handle:
     def room(self) -> int:
         """For how many devices that share it the model has room."""
         return self.model._room if isinstance(self.model, Estimator) else 0
+
+    def have_room(self, devices: int) -> None:
+        """Have room for at least this many."""
+        if devices > self.room:
+            self._estimator._have_devices(devices)
 
     @property
     def device(self) -> int:

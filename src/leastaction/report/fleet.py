@@ -57,8 +57,11 @@ def fleet_page(
         (x for own in judged for x in own if x.device.evidence.rows), key=lambda x: x.rank
     )
     drawn = list({each.device.name: each.device for each in worst}.values())[:_MOST_DRAWN]
+    models = "a model for each device"
+    if any(device.model.shares for device in devices):
+        models = "one model that the devices share"
     lead = (
-        f"{about}, with a model for each device ({len(devices):,} in all). Each row was predicted "
+        f"{about}, with {models} ({len(devices):,} in all). Each row was predicted "
         "before its label was seen, and each device is judged on its own."
     )
     if drawn and len(drawn) < len(devices):

@@ -26,8 +26,8 @@ def explained(path: Path) -> tuple[dict[str, Any], str]:
             "this model has no Green law in it, so it cannot explain itself; learn a new one "
             "with no --law or with --law green, or see --report for the inputs that it uses"
         )
-    single = models.fleet is None
-    each = {name: models.saved(name) for name in ([""] if single else models.devices)}
+    single = not models.apart
+    each = {"": models.shared} if single else {name: models.saved(name) for name in models.devices}
     found: dict[str, list[Explanation]] = {}
     paragraphs, cause = [], "the fleet has no devices yet"
     for name, saved in each.items():

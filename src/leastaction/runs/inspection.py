@@ -31,12 +31,13 @@ def inspected(path: Path) -> tuple[dict[str, Any], str]:
         first = f"{path}: {kind}, law {law}, {counted(counts['rows'], 'row')} seen"
     else:
         devices = {name: models.saved(name) for name in models.devices}
-        facts |= rest
+        facts |= rest | {"share": models.sharing}
         facts["devices"] = {
             name: {"last_time": own.bookmark.time, "counts": own.model.counts}
             for name, own in devices.items()
         }
-        first = f"{path}: Fleet of {counted(len(devices), 'device')}, {kind}, law {law}"
+        of = counted(len(devices), "device") + " that share a model" * models.sharing
+        first = f"{path}: Fleet of {of}, {kind}, law {law}"
     return facts, "\n".join([first, *titled(lines.items()), "", *count_lines(counts)])
 
 

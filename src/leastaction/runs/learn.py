@@ -21,6 +21,7 @@ from leastaction.runs.settings import SETTINGS, Settings
 from leastaction.runs.sinks import FailureLog, Predictions, Sink
 from leastaction.runs.sources import Devices
 from leastaction.runs.summary import Findings, FleetSummary, Summary
+from leastaction.runs.together import Together
 from leastaction.tables.account import notes
 from leastaction.tables.bookmark import Bookmark
 from leastaction.tables.feed import Feed
@@ -44,6 +45,7 @@ class Job(NamedTuple):
     settings: Settings
     checkpoint: float | None  # seconds
     scheduler: str | None
+    share: bool
     tolerance: list[str]
     model: Path | None
     predictions: Path | None
@@ -52,8 +54,8 @@ class Job(NamedTuple):
     @classmethod
     def of(cls, rows: Any, options: Mapping[str, Any]) -> Self:
         """From the flags of the command, by their names in Python."""
-        others = "labels", "checkpoint", "scheduler", "status", "tolerance", *_OUTPUTS, *SETTINGS
-        reading, given = parse.parted(options, others)
+        others = "labels", "checkpoint", "scheduler", "share", "status", "tolerance"
+        reading, given = parse.parted(options, (*others, *_OUTPUTS, *SETTINGS))
         every = given.get("checkpoint")
         return cls(
             *parse.origins(rows, given.get("labels")),
@@ -61,6 +63,7 @@ class Job(NamedTuple):
             Settings.of(given),
             None if every is None else duration(parse.period(every), "--checkpoint")[0],
             given.get("scheduler"),
+            parse.switch("share", given.get("share", False)),
             parse.texts(given.get("tolerance", [])),
             *(parse.path(name, given.get(name)) for name in _OUTPUTS),
         )
@@ -101,7 +104,10 @@ class Learning:
         self._judging, self._census = Judging(judges, self._earlier), Census(reading.inputs or ())
         self._backlog = Backlog(self._labels, followed, [self._judging])
         judging = self._backlog if self.feed.lab else self._judging
-        self.runner = Runner(self._start, [judging, self._census])
+        together = None
+        if self.models.sharing:
+            together = Together(self.models.shared.handle, self.feed.rows.name, reading.inputs or ())
+        self.runner = Runner(self._start, [judging, self._census], together)
         if self.models.fleet is None:
             self.runner.seats[""] = self._start("")
         else:
@@ -128,7 +134,7 @@ class Learning:
         job, file = self.job, self.feed.rows.reader.file
         with ExitStack() as stack:
             stack.callback(checkpoints.close)
-            spread = stack.enter_context(spreading(self.models.fleet is not None, job.scheduler))
+            spread = stack.enter_context(spreading(self.models.apart, job.scheduler))
             if job.predictions:
                 text = stack.enter_context(predictions_file(job.predictions, checkpoints.live))
                 writer = PredictionsWriter(text, self.layout)
@@ -217,18 +223,24 @@ def _open(job: Job) -> tuple[Feed, Models]:
     if found:
         if conflict := job.settings.conflict(found.shared.handle):
             raise found.shared.conflict(*conflict)
+        if job.share and not found.sharing:
+            raise found.shared.conflict("share", True, False)
         reading = found.continued(reading)
         if reading.sample_time and not job.labels and not job.reading.sample_time:
             cause = "the model has learned from a table of labels; give --labels again"
             raise Place(str(job.model)).error(cause)
     check_scheduler(job.scheduler, reading)
+    if job.share and not reading.by:
+        raise InputError("--share lets the devices of a fleet learn together; give --by too")
     if not reading.targets:
         raise InputError("give --target, the column to predict, or the --model to go on with")
     bookmark = Bookmark() if job.model else None
     if found and found.fleet is None:
         bookmark = found.shared.bookmark
     feed = Feed(job.rows, reading, job.labels, bookmark, found.shared.lab if found else None)
+    if (found.sharing if found else job.share) and not feed.reading.time:
+        raise InputError("devices that share need --time, to put their rows in one order")
     if found:
         return feed, found
     model = job.settings.build(feed.classes is not None)
-    return feed, Models(Fleet(model) if reading.by else model, job.model)
+    return feed, Models(Fleet(model, share=job.share) if reading.by else model, job.model)

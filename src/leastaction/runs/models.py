@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from leastaction.errors import InputError
-from leastaction.fleet.fleet import Fleet, enrol, load, template_of
+from leastaction.fleet.fleet import Fleet, enrol, load, newcomer, template_of
 from leastaction.models.handle import Handle
 from leastaction.models.model import Model
 from leastaction.runs.memo import Memo
@@ -22,7 +22,7 @@ class Models:
     def __init__(self, held: Model | Fleet[Model], path: Path | None) -> None:
         self.held, self.path = held, path
         self.fleet = held if isinstance(held, Fleet) else None
-        # What all devices share is noted in the model of which they start as copies.
+        # What all devices have in common is noted in the model that they share, or start from.
         self.shared = Saved.of(path, template_of(held) if isinstance(held, Fleet) else held)
         # The devices as a file spells them, since Python may have named them by numbers.
         self.devices: dict[str, Hashable] = {str(name): name for name in self.fleet or ()}
@@ -35,9 +35,19 @@ class Models:
             raise Place(str(path)).error(f"cannot read the model: {error.strerror}") from error
 
     @property
+    def sharing(self) -> bool:
+        """Whether the devices share one model."""
+        return self.shared.handle.shares
+
+    @property
+    def apart(self) -> bool:
+        """Whether there is a model for each device."""
+        return self.fleet is not None and not self.sharing
+
+    @property
     def counts(self) -> dict[str, int]:
         """Those of all the models together."""
-        if self.fleet is None:
+        if self.fleet is None or self.sharing:
             return self.shared.model.counts
         each = [model.counts for model in self.fleet.values()]
         return {name: sum(own[name] for own in each) for name in self.shared.model.counts}
@@ -53,7 +63,7 @@ class Models:
             return self.shared
         if device in self.devices:
             return Saved.of(self.path, self.fleet[self.devices[device]])
-        model = copy.deepcopy(self.shared.model)
+        model = newcomer(self.fleet)
         Handle(model).source = None
         return Saved(self.path, model, None, Bookmark())
 

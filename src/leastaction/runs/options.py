@@ -44,9 +44,7 @@ def _reading(given: Mapping[str, Any]) -> Reading:
     fields: dict[str, Any] = {name: texts(given[name]) for name in _LISTS if name in given}
     fields |= {name: str(given[name]) for name in _TEXTS if name in given}
     for name in [name for name in (*_SWITCHES, "status") if name in given]:
-        if given[name] not in (True, False):
-            raise InputError(f"{name} takes True or False, not {given[name]!r}")
-        fields[name] = bool(given[name])
+        fields[name] = switch(name, given[name])
     for name, kind in _OF_ONE_TEXT.items():
         if is_many(given.get(name)) or callable(given.get(name)):
             raise InputError(f"{name} takes {kind}, not a {type(given[name]).__name__}")
@@ -60,6 +58,12 @@ def _reading(given: Mapping[str, Any]) -> Reading:
         valid_when=str(given["valid_when"]).strip() if "valid_when" in given else None,
         **fields,
     )
+
+
+def switch(name: str, value: object) -> bool:
+    if value not in (True, False):
+        raise InputError(f"{name} takes True or False, not {value!r}")
+    return bool(value)
 
 
 def is_many(value: object) -> bool:

@@ -9,10 +9,11 @@ from leastaction.runs.models import Models, check_scheduler
 from leastaction.runs.options import parted
 from leastaction.runs.runner import Runner, spreading
 from leastaction.runs.saved import Saved
-from leastaction.runs.seats import OF_A_DEVICE, Predictor
+from leastaction.runs.seats import OF_A_DEVICE, Predictor, Seat
 from leastaction.runs.sinks import FailureLog, Predictions
 from leastaction.runs.sources import Devices
 from leastaction.runs.summary import failure_lines
+from leastaction.runs.together import PredictingTogether
 from leastaction.tables.account import counted, notes
 from leastaction.tables.feed import Feed
 from leastaction.tables.output import check_apart, predictions_file
@@ -31,7 +32,7 @@ class Predicting:
         self._many = models.fleet is not None
         reading = models.continued(given)
         check_scheduler(self._scheduler, reading)
-        if not (self._many or _has_label(models.shared)):
+        if not (models.apart or _has_label(models.shared)):
             raise Place(str(model)).error("the model has had no label yet, so it cannot predict")
         bookmark = None if self._many else models.shared.bookmark
         self._feed = Feed(file, reading, bookmark=bookmark, learning=False)
@@ -41,13 +42,18 @@ class Predicting:
         targets = reading.targets or list(map(str, numbers))
         self._layout = Layout(targets, classes, self._feed.reading.by, bool(reading.status))
         self._census = Census(())
-        self.runner = Runner(self._start, [FailureLog(), self._census])
+        self._together = None
+        if models.sharing:
+            now = max(models.saved(name).bookmark.last for name in models.devices)
+            whole, inputs = models.shared.handle, reading.inputs or ()
+            self._together = PredictingTogether(whole, self._feed.rows.name, inputs, now)
+        self.runner = Runner(self._start, [FailureLog(), self._census], self._together)
 
     def run(self, show: Callable[[float], None]) -> list[str]:
         """Write the predictions, and return what there is to say of them."""
         devices, file = Devices(self._feed, self._models, resumes=True), self._feed.rows.reader.file
         with (
-            spreading(self._many, self._scheduler) as spread,
+            spreading(self._models.apart, self._scheduler) as spread,
             predictions_file(self._out, self.live) as text,
         ):
             writer = PredictionsWriter(text, self._layout)
@@ -55,8 +61,10 @@ class Predicting:
             self.runner.run(devices, spread, lambda: show(file.progress))
         return self._remarks()
 
-    def _start(self, name: str) -> Predictor:
+    def _start(self, name: str) -> Seat:
         saved, survives = self._models.saved(name), OF_A_DEVICE if self._many else ()
+        if self._together:
+            return Seat(name, saved.handle, self._feed.rows.name, survives)
         seat = Predictor(name, saved.handle, self._feed.rows.name, survives, saved.bookmark.last)
         if not self._can_predict(name):
             seat.error = Place(str(saved.path)).error("it has learned no label of this device")
@@ -64,7 +72,7 @@ class Predicting:
 
     def _can_predict(self, name: str) -> bool:
         models = self._models
-        return not self._many or (name in models.devices and _has_label(models.saved(name)))
+        return not models.apart or (name in models.devices and _has_label(models.saved(name)))
 
     def _remarks(self) -> list[str]:
         seats = self.runner.seats
@@ -74,9 +82,11 @@ class Predicting:
         remarks += notes(self._feed)
         if self._census.reasons():
             remarks += self._census.status_lines()
-        if past := sum(each.past for each in seats.values() if isinstance(each, Predictor)):
+        past = sum(each.past for each in seats.values() if isinstance(each, Predictor))
+        if past := self._together.past if self._together else past:
             last = f"the model's last, at {self._models.shared.bookmark.stamp}"
-            last = "their device's last" if self._many else last
+            if self._many:
+                last = "the fleet's last" if self._together else "their device's last"
             remarks.append(
                 f"Rows from before {last}: {past:,}. They were answered as if they came next, and "
                 "are no fair test if it has learned them."

@@ -8,13 +8,22 @@ from leastaction.fleet.workers import Spread, in_turn, workers
 from leastaction.runs.seats import Answered, Outcome, Seat
 from leastaction.runs.sinks import Sink
 from leastaction.runs.sources import Part
+from leastaction.runs.together import Together, Work
 
 
 class Runner:
-    """`start` makes the seat of a name when a part first has something for it."""
+    """`start` makes the seat of a name when a part first has something for it.
 
-    def __init__(self, start: Callable[[str], Seat], sinks: Iterable[Sink] = ()) -> None:
-        self._start, self.sinks = start, list(sinks)
+    Seats whose devices share one model take each part `together`, and need no workers.
+    """
+
+    def __init__(
+        self,
+        start: Callable[[str], Seat],
+        sinks: Iterable[Sink] = (),
+        together: Together | None = None,
+    ) -> None:
+        self._start, self.sinks, self._together = start, list(sinks), together
         self.seats: dict[str, Seat] = {}
         self.failures: dict[str, Exception] = {}
         self.rows = 0  # answered or not
@@ -29,7 +38,7 @@ class Runner:
         """Take the source to its end. The models change only within a `step`."""
         for part in source:
             with step():
-                for seat, outcomes in spread(self._calls(part)):
+                for seat, outcomes in self._taken(part, spread):
                     self.seats[seat.name] = seat
                     self._tell(seat, outcomes)
                 self.rows += part.owners.count(None)
@@ -37,11 +46,16 @@ class Runner:
                     sink.end_part(part.owners)
             progress()
 
-    def _calls(self, part: Part) -> Iterator[Callable[[], tuple[Seat, list[Outcome]]]]:
+    def _taken(self, part: Part, spread: Spread) -> Iterable[tuple[Seat, list[Outcome]]]:
+        if self._together:
+            return self._together.take(self._work(part))
+        return spread(partial(seat.take, items) for seat, items in self._work(part))
+
+    def _work(self, part: Part) -> Work:
         for name, items in part.items:
             if name not in self.seats:
                 self.seats[name] = self._start(name)
-            yield partial(self.seats[name].take, items)
+            yield self.seats[name], items
 
     def _tell(self, seat: Seat, outcomes: Sequence[Outcome]) -> None:
         for outcome in outcomes:

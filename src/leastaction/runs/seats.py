@@ -84,33 +84,14 @@ class Seat:
         self.changes = total([self.changes, changes])
         self.changed |= any(changes)
 
+    def accept(self, batch: Batch, answers: Answers) -> list[Outcome]:
+        """Like `take`, for rows that were answered together with other devices' rows."""
+        self.after, self.changed = batch.after, True
+        self.answered += len(_stamps(batch))
+        return [_answered(self.model, batch, answers)] if _stamps(batch) else []
+
     def _answer(self, model: Handle, batch: Batch) -> Answered:
-        """A failure names the file's line in place of the model's row."""
-        Y, start = batch.Y if batch.Y.size else None, model.rows
-        if batch.Y.shape[1:] == (1,):  # so that in Python the saved model answers with a float
-            Y = batch.Y[:, 0]
-        try:
-            answers = model.answer(
-                batch.t,
-                batch.X,
-                Y,
-                batch.known_at,
-                names=batch.names,
-                sampled=batch.sampled,
-                weight=batch.weight,
-                window=batch.window,
-                valid=batch.valid,
-            )
-        except InputError as error:
-            line = None if error.row is None else batch.lines[error.row]
-            raise Place(self._file, line).error(error.cause) from error
-        except DivergenceError as error:
-            line = None if error.row is None else batch.lines[error.row - start]
-            raise DivergenceError(f"{Place(self._file, line)}: {error}", error.row) from error
-        if batch.stops is not None:  # the table knows why, and the model does not
-            reason = np.where(batch.stops == "", np.asarray(answers.reason), batch.stops)
-            answers = answers._replace(reason=reason)
-        return Answered(batch._replace(after=None), answers, model.classes or ())
+        return _answered(model, batch, answer(model, batch, self._file))
 
 
 class Predictor(Seat):
@@ -132,6 +113,29 @@ class Predictor(Seat):
         self._first = t[0] if self._first is None else self._first
         self.past += len(t)
         return self._answer(self._twin, item.rows._replace(t=self._now + (t - self._first)))
+
+
+def answer(model: Handle, batch: Batch, file: str, **more: Any) -> Answers:
+    """A model's answers to a batch. A failure names the file's line in place of the model's row."""
+    Y, start = batch.Y if batch.Y.size else None, model.all_rows
+    if batch.Y.shape[1:] == (1,):  # so that in Python the saved model answers with a float
+        Y = batch.Y[:, 0]
+    more |= {name: getattr(batch, name) for name in ("sampled", "weight", "window", "valid")}
+    try:
+        return model.answer(batch.t, batch.X, Y, batch.known_at, names=batch.names, **more)
+    except InputError as error:
+        line = None if error.row is None else batch.lines[error.row]
+        raise Place(file, line).error(error.cause) from error
+    except DivergenceError as error:
+        line = None if error.row is None else batch.lines[error.row - start]
+        raise DivergenceError(f"{Place(file, line)}: {error}", error.row) from error
+
+
+def _answered(model: Handle, batch: Batch, answers: Answers) -> Answered:
+    if batch.stops is not None:  # the table knows why, and the model does not
+        reason = np.where(batch.stops == "", np.asarray(answers.reason), batch.stops)
+        answers = answers._replace(reason=reason)
+    return Answered(batch._replace(after=None), answers, model.classes or ())
 
 
 def total(changes: Sequence[Changes]) -> Changes:

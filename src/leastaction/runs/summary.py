@@ -150,7 +150,7 @@ class FleetSummary(Summary):
             }
             for name, seat in self.seats.items()
         }
-        return super().facts() | {"devices": devices}
+        return super().facts() | {"share": self._models.sharing, "devices": devices}
 
     def as_text(self) -> str:
         lines = [super().as_text(), ""]
@@ -171,7 +171,10 @@ class FleetSummary(Summary):
     def notes(self) -> list[str]:
         found, saved = super().notes(), self._models.devices
         if saved and (new := [name for name in self.seats if name not in saved]):
-            found.append(f"New devices, which started afresh: {listed(new, 6)}.")
+            how = "from the shared model" if self._models.sharing else "afresh"
+            found.append(f"New devices, which started {how}: {listed(new, 6)}.")
+        if self._models.sharing:
+            return [*found, "The devices share one model, and each has an offset of its own."]
         counts = {name: seat.model.model.counts for name, seat in self.seats.items()}
         if blank := [name for name, own in counts.items() if own["rows"] and not own["labels"]]:
             text = "Devices that have learned no label, so their predictions say nothing"

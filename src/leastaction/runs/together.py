@@ -1,0 +1,152 @@
+"""The seats of devices that share one model, whose rows go through it in the order of time."""
+
+import copy
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from leastaction.errors import InputError
+from leastaction.fleet.shared import with_advice
+from leastaction.models.answers import Answers
+from leastaction.models.handle import Handle
+from leastaction.native.state import Floats, Ints
+from leastaction.runs.seats import Outcome, Seat, answer
+from leastaction.tables.batches import Batch, Item, Results, Revision, Seen, joined
+
+Work = Iterable[tuple[Seat, Sequence[Item]]]
+
+_ADVICE = "so the rows of all devices must be in the order of time; give --sort"
+
+
+class Together:
+    """Takes a part for all its seats at once. Rows of one time keep the order of their lines."""
+
+    def __init__(self, whole: Handle, file: str, columns: Sequence[str]) -> None:
+        self._whole, self._file, self._columns = whole, file, columns
+
+    def take(self, work: Work) -> list[tuple[Seat, list[Outcome]]]:
+        """Each seat afterwards, and what became of its rows."""
+        turns = [(seat, item) for seat, items in work for item in items]
+        own = {k: rows for k, turn in enumerate(turns) if (rows := self._rows_of(*turn))}
+        sizes = [len(own[k].t) if k in own else 0 for k in range(len(turns))]
+        starts = np.cumsum([0, *sizes]).tolist()
+        done: dict[int, list[Outcome]] = {}
+        if own:
+            rows, order = self._merged(list(own.values()))
+            devices = np.repeat([seat.model.device for seat, _ in turns], sizes)[order]
+            places, parts = np.argsort(order), []
+            # A change of labels comes straight after the row of its device that it follows.
+            between = _changes_by_place(turns, starts, places)
+            for start, stop in pairwise([0, *sorted({*between, len(order)})]):
+                if start < stop:
+                    parts.append(self._answer(rows.part(slice(start, stop)), devices[start:stop]))
+                for k in between.get(stop, ()):
+                    done[k] = turns[k][0].take([turns[k][1]])[1]
+            answers = Answers.joined(parts)
+            for k, batch in own.items():
+                said = answers.part(places[starts[k] : starts[k + 1]])
+                done[k] = turns[k][0].accept(batch, said)
+        outcomes: dict[Seat, list[Outcome]] = {}
+        for k, (seat, item) in enumerate(turns):
+            outcomes.setdefault(seat, []).extend(done[k] if k in done else seat.take([item])[1])
+        return list(outcomes.items())
+
+    def _rows_of(self, seat: Seat, item: Item) -> Batch | None:
+        """Those of an item that go through the model with the other devices' rows."""
+        if isinstance(item, Batch) and not item.unfinished and seat.error is None:
+            return item
+        return None
+
+    def _answer(self, rows: Batch, devices: Ints) -> Answers:
+        try:
+            return answer(self._whole, rows, self._file, devices=devices)
+        except InputError as error:
+            raise InputError(with_advice(str(error), _ADVICE)) from error
+
+    def _merged(self, batches: Sequence[Batch]) -> tuple[Batch, Ints]:
+        """All their rows in order, and where each of those was when they lay end to end."""
+        t, lines = joined([x.t for x in batches]), joined([x.lines for x in batches])
+        order = np.lexsort((lines, t))
+        known = list(map(str, self._whole.input_names or ()))
+        names = list(dict.fromkeys([*known, *(name for x in batches for name in x.names)]))
+        X = joined([_arranged(batch, names) for batch in batches])[order]
+        self._fill_categories(X, names, len(known))
+        # A batch with no label may lack the columns that describe labels.
+        Y, terms = joined([x.Y for x in batches])[order], {}
+        for name in "known_at", "sampled", "weight", "window", "stops":
+            if any(getattr(batch, name) is not None for batch in batches):
+                terms[name] = joined([_column(batch, name) for batch in batches])[order]
+        return Batch(t[order], X, names, Y, None, lines, lines[order])._replace(**terms), order
+
+    def _fill_categories(self, X: Floats, names: Sequence[str], known: int) -> None:
+        """Once any device has had a category, it is 0 for the rows that are in another."""
+        for column in (name for name in self._columns if name not in names):
+            own = [
+                k
+                for k, name in enumerate(names)
+                if name.startswith(f"{column}=") and name not in self._columns
+            ]
+            present = ~np.isnan(X[:, own])
+            met = np.logical_or.accumulate(present, axis=0) | (np.array(own, int) < known)
+            other = met & ~present & present.any(axis=1, keepdims=True)
+            X[:, own] = np.where(other, 0.0, X[:, own])
+
+
+class PredictingTogether(Together):
+    """Rows from before the model's last, at `now`, are moved to the present of a copy of it."""
+
+    def __init__(self, whole: Handle, file: str, columns: Sequence[str], now: Any) -> None:
+        super().__init__(whole, file, columns)
+        self._twin, self._now = copy.deepcopy(whole), now
+        self._first: Any = None
+        self.past = 0  # rows
+
+    def _rows_of(self, seat: Seat, item: Item) -> Batch | None:
+        if isinstance(item, Seen) and seat.error is None:
+            return item.rows
+        return super()._rows_of(seat, item)
+
+    def _answer(self, rows: Batch, devices: Ints) -> Answers:
+        count, parts = int(np.searchsorted(rows.t, self._now, "right")), []
+        if count:
+            past = rows.part(slice(count))
+            self._first = past.t[0] if self._first is None else self._first
+            self.past += count
+            self._twin.have_room(self._whole.room)
+            moved = past._replace(t=self._now + (past.t - self._first))
+            twin = Together(self._twin, self._file, self._columns)
+            parts.append(twin._answer(moved, devices[:count]))
+        if count < len(rows.t):
+            parts.append(super()._answer(rows.part(slice(count, None)), devices[count:]))
+        return Answers.joined(parts)
+
+
+def _changes_by_place(
+    turns: Sequence[tuple[Seat, Item]], starts: Sequence[int], places: Ints
+) -> dict[int, list[int]]:
+    """The turns that change labels, by the number of the merged rows that come before each."""
+    found: dict[int, list[int]] = {}
+    after: dict[Seat, int] = {}
+    for k, (seat, item) in enumerate(turns):
+        if starts[k] < starts[k + 1]:
+            after[seat] = int(places[starts[k + 1] - 1]) + 1
+        elif isinstance(item, Results | Revision):
+            found.setdefault(after.get(seat, 0), []).append(k)
+    return found
+
+
+def _arranged(batch: Batch, names: Sequence[str]) -> Floats:
+    X = np.full((len(batch.t), len(names)), np.nan)
+    X[:, [names.index(name) for name in batch.names]] = batch.X
+    return X
+
+
+def _column(batch: Batch, name: str) -> NDArray[Any]:
+    """One of a batch's columns, or what stands for it if the batch has none."""
+    values: NDArray[Any] | None = getattr(batch, name)
+    if values is not None:
+        return values
+    return batch.t if name in ("known_at", "sampled") else np.full(len(batch.t), np.nan)
