@@ -1,5 +1,7 @@
 """What the row loop asks of whatever makes features, and of whatever predicts and learns."""
 
+import math
+
 from leastaction.engine.records import FEATURES
 from leastaction.native.algebra import assign
 from leastaction.native.compiler import kernel
@@ -17,6 +19,10 @@ class Features(State):
 
     needs_every_input: bool = True
     has_second_thoughts: bool = False  # about earlier rows, which Python must see to
+
+    def first_halted(self) -> float:
+        """The number of the first row of the halt that is going on, or else infinity."""
+        return math.inf
 
     @kernel
     def has_newcomer(self, x: Floats) -> bool:

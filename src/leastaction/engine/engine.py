@@ -12,7 +12,7 @@ from leastaction.engine import loop
 from leastaction.engine.agent import Agent
 from leastaction.engine.ledger import LABELS, LEARNED_AT, MANNER, PROMPT, ROW, TURN, WEIGHT
 from leastaction.engine.loop import Batch, Stream
-from leastaction.engine.records import FEATURES, NUMBER
+from leastaction.engine.records import FEATURES, NUMBER, STOPPED
 from leastaction.native.state import Floats, Ints, kept_fields
 
 # Snapshots are half a buffer of rows apart, and at least this many rows and labels.
@@ -98,6 +98,10 @@ class Engine:
             ledger.keep(ledger.held[ledger.worth_keeping()])
         stream.agent.make_room(ledger.waiting + 1)
         if stream.upkeep() == loop.SNAPSHOT_DUE:
+            # A halt that outlasts the snapshots could not be forgotten later.
+            if (first := stream.features.first_halted()) < math.inf:
+                self.forget_rows(first)
+                self.reconsider(first)
             latest = Snapshot.of(stream.agent, stream.clock.rows, ledger.turns)
             self.keep_snapshots([*self.snapshots[-1:], latest])
 
@@ -150,6 +154,11 @@ class Engine:
             self.stream, self.snapshots = before
             return False
         return True
+
+    def forget_rows(self, first: float) -> None:
+        """Take the rows from this one on for stopped ones, which a replay passes over."""
+        for table in self.stream.ledger.records.tables():
+            table[table[:, NUMBER] >= first, STOPPED] = 1.0
 
     def reconsider(self, first_row: float) -> None:
         """Learn again, with hindsight, the labels of the rows from this one on.

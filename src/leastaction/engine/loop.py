@@ -38,7 +38,8 @@ from leastaction.native.lanes import span
 from leastaction.native.state import Floats, Ints, Kept, State
 
 # What to do with a batch. PRESENT predicts with no time passing since the last row. CATCH_UP
-# learns the labels that `label` has just entered, and REPLAY follows the batch's script.
+# learns the labels that are known before a time, by default those that `label` has just entered.
+# REPLAY follows the batch's script.
 STEP, PREDICT, PRESENT, CATCH_UP, REPLAY = range(5)
 # How the loop ended. With OVERDUE, a prediction needs labels that have yet to be learned. With
 # RECONSIDER a row is done, and has shown that earlier ones should be learned otherwise.
@@ -53,6 +54,7 @@ class Batch(State):
     task: int = STEP
     level: float = 0.9
     done: int = 0
+    until: float = 0.5 * NOW  # for CATCH_UP
     times: Floats = np.zeros(0)
     inputs: Floats = np.zeros((0, 0))
     labels: Floats = np.zeros((0, 0))
@@ -254,7 +256,7 @@ def run(stream: Stream, batch: Batch) -> int:
     if batch.task == REPLAY:
         return DONE if stream.replay(batch.script) else DIVERGED
     if batch.task == CATCH_UP:
-        return DONE if stream.learn_due(0.5 * NOW, _or_one(stream.clock.spacing)) else DIVERGED
+        return DONE if stream.learn_due(batch.until, _or_one(stream.clock.spacing)) else DIVERGED
     while batch.done < batch.times.size:
         i, t = batch.done, batch.times[batch.done]
         unfit = _any_unfit(batch.inputs[i], stream.features.needs_every_input)

@@ -31,6 +31,12 @@ class Opening(State):
         """Whether its counts are as its kernels take them to be."""
         return bool((self.counts >= 0).all())
 
+    def close(self, column: int) -> Floats:
+        """End a column's opening, and return those of its values that were not junk."""
+        good = [k for k in range(self.counts[column]) if not self.verdicts[column] >> k & 1]
+        self.verdicts[column], self.counts[column] = 0, LENGTH
+        return self.values[column, good]
+
     @kernel
     def add(self, column: int, value: float) -> None:
         """Take in a value, unless the opening is over."""

@@ -35,6 +35,13 @@ class Scales(State):
         """Statistics of no values."""
         return cls(kept=np.zeros((columns, STATISTICS)), next=np.zeros((columns, STATISTICS)))
 
+    def restart(self, column: int, values: Floats) -> None:
+        """Make a column's statistics those of these few values."""
+        own = self.kept[column]
+        own[:] = 0.0
+        own[[COUNT, MEAN, DEVIATION, LAST]] = values.size, values.mean(), values.std(), values[-1]
+        own[PEAK] = np.abs(values - own[MEAN]).max()
+
     @kernel
     def consider(self, column: int, value: float, expected: bool) -> bool:
         """Work out a column's `next` statistics, and say whether the value is wild.

@@ -22,7 +22,9 @@ from leastaction.laws.green.law import Green
 from leastaction.laws.law import Law
 from leastaction.mixture.agents import Headed
 from leastaction.mixture.head import Head
-from leastaction.mixture.inputs.features import ScaledFeatures, mean_features
+from leastaction.mixture.inputs.features import ScaledFeatures
+from leastaction.mixture.inputs.hindsight import mean_features, mend_features
+from leastaction.mixture.notes import SPIKE
 from leastaction.mixture.members.fits import Fits
 from leastaction.mixture.recipe import Recipe
 from leastaction.mixture.signs import SIGNS
@@ -250,13 +252,14 @@ class Estimator(Model):
         if features.halt_ended:
             features.halt_ended, first_row = False, min(first_row, features.halt.first_row)
             stream.clock.devices[0, LAST_RUNNING] = features.halt.left_at
-            for table in stream.ledger.records.tables():
-                table[table[:, records.NUMBER] >= features.halt.first_row, records.STOPPED] = 1.0
-        for i in features.restart_junk():
+            self._engine.forget_rows(features.halt.first_row)
+        for i in np.flatnonzero(features.opening.verdicts).tolist():
             first_row, own = 0.0, slice(i * each, (i + 1) * each)
-            stream.ledger.means[:, own] = math.nan
+            good = features.restart(i)
+            mend_features(stream.ledger.means[:, own], good, self._recipe)
             for table in stream.ledger.records.tables():
-                table[:, records.FEATURES :][:, own] = math.nan
+                junk = mend_features(table[:, records.FEATURES :][:, own], good, self._recipe)
+                table[junk, records.KIND] = SPIKE
         self._engine.reconsider(first_row)
         if (pulsed := features.pulses.wanted()).size:
             self._add_inputs(features.columns[pulsed])

@@ -118,6 +118,25 @@ def _element(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return builder.gep(array.data, [values[1]])
 
 
+def _is_wide(context: Any) -> bool:
+    """Whether the processor that is compiled for holds all the lanes in one register."""
+    return "+avx512f" in context.codegen().magic_tuple()[2]
+
+
+def _store_in_pieces(builder: Any, pointer: Any, count: Any, lanes: Any) -> None:
+    """Store four lanes, two and one, as needed. A masked store is slow on narrow registers."""
+    count = builder.select(builder.icmp_signed("<", count, _INT64(0)), _INT64(0), count)
+    pointer = builder.bitcast(pointer, _DOUBLE.as_pointer())
+    for size in 4, 2, 1:
+        orders = (ir.VectorType(_INT32, size)(list(range(at, at + size))) for at in (0, size))
+        low, high = (builder.shuffle_vector(lanes, lanes, order) for order in orders)
+        step = builder.and_(count, _INT64(size))
+        wanted = builder.icmp_signed("!=", step, _INT64(0))
+        with builder.if_then(wanted):
+            builder.store(low, builder.bitcast(pointer, low.type.as_pointer()), align=8)
+        lanes, pointer = builder.select(wanted, high, low), builder.gep(pointer, [step])
+
+
 def _access(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     """Load or store all the lanes, or under a mask where fewer remain."""
     pointer = builder.bitcast(_element(context, builder, signature, values), _VECTOR.as_pointer())
@@ -134,9 +153,11 @@ def _access(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             if stored is None:
                 arguments = pointer, _INT32(8), mask, _VECTOR(None)
                 builder.store(_call(builder, "masked.load.v8f64.p0", _VECTOR, *arguments), loaded)
-            else:
+            elif _is_wide(context):
                 arguments = stored, pointer, _INT32(8), mask
                 _call(builder, "masked.store.v8f64.p0", ir.VoidType(), *arguments)
+            else:
+                _store_in_pieces(builder, pointer, count, stored)
     return builder.load(loaded) if stored is None else context.get_dummy_value()
 
 
@@ -161,6 +182,16 @@ def _span(typing: Any, array: Any, start: Any, count: Any) -> Any:
     return flat(array, types.int64, types.int64), generate
 
 
+def _wide(typing: Any) -> Any:
+    """`wide()`: whether the lanes fill one register, and so more of them can be held at once."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return context.get_constant(types.boolean, _is_wide(context))
+
+    return types.boolean(), generate
+
+
+wide: Callable[[], bool] = intrinsic(_wide)
 load: Callable[[Any, int, int], Lanes] = intrinsic(_load)
 store: Callable[[Any, int, int, Lanes], None] = intrinsic(_store)
 span: Callable[[Any, int, int], Any] = intrinsic(_span)

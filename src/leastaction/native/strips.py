@@ -5,7 +5,7 @@ A *strip* is a matrix of eight columns, so each of its rows fills the lanes.
 
 from leastaction.native.algebra import unsigned
 from leastaction.native.compiler import inline, kernel
-from leastaction.native.lanes import WIDTH, fma, load, span, splat, store
+from leastaction.native.lanes import WIDTH, fma, load, span, splat, store, wide
 from leastaction.native.state import Floats
 
 FULL, LOWER, UPPER = range(3)  # where a matrix has its entries; the others must be 0
@@ -46,11 +46,14 @@ def transposed_times_strip(
 def _product(
     out: Floats, matrix: Floats, steps: Pair, shape: Pair, strip: Floats, kind: int
 ) -> None:
-    """It works on eight rows at once, so `out` and M must have rows up to a multiple of eight."""
-    down, across = steps
-    for i in range(0, shape[0], WIDTH):
+    """`out` and M must have rows up to a multiple of eight.
+
+    It works on as many rows at once as the registers hold: eight, or else four.
+    """
+    (down, across), rows = steps, 8 if wide() else 4
+    for i in range(0, rounded(shape[0]), rows):
         first = i if kind == UPPER else 0
-        last = min(i + WIDTH, shape[1]) if kind == LOWER else shape[1]
+        last = min(i + rows, shape[1]) if kind == LOWER else shape[1]
         a = b = c = d = e = f = g = h = splat(0.0)
         for k in range(first, last):
             row, at = load(strip, k * WIDTH, WIDTH), i * down + k * across
@@ -58,15 +61,17 @@ def _product(
             b = fma(matrix[unsigned(at + down)], row, b)
             c = fma(matrix[unsigned(at + 2 * down)], row, c)
             d = fma(matrix[unsigned(at + 3 * down)], row, d)
-            e = fma(matrix[unsigned(at + 4 * down)], row, e)
-            f = fma(matrix[unsigned(at + 5 * down)], row, f)
-            g = fma(matrix[unsigned(at + 6 * down)], row, g)
-            h = fma(matrix[unsigned(at + 7 * down)], row, h)
+            if wide():
+                e = fma(matrix[unsigned(at + 4 * down)], row, e)
+                f = fma(matrix[unsigned(at + 5 * down)], row, f)
+                g = fma(matrix[unsigned(at + 6 * down)], row, g)
+                h = fma(matrix[unsigned(at + 7 * down)], row, h)
         store(out, i * WIDTH, WIDTH, a)
         store(out, (i + 1) * WIDTH, WIDTH, b)
         store(out, (i + 2) * WIDTH, WIDTH, c)
         store(out, (i + 3) * WIDTH, WIDTH, d)
-        store(out, (i + 4) * WIDTH, WIDTH, e)
-        store(out, (i + 5) * WIDTH, WIDTH, f)
-        store(out, (i + 6) * WIDTH, WIDTH, g)
-        store(out, (i + 7) * WIDTH, WIDTH, h)
+        if wide():
+            store(out, (i + 4) * WIDTH, WIDTH, e)
+            store(out, (i + 5) * WIDTH, WIDTH, f)
+            store(out, (i + 6) * WIDTH, WIDTH, g)
+            store(out, (i + 7) * WIDTH, WIDTH, h)

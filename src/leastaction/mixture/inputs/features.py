@@ -107,14 +107,17 @@ class ScaledFeatures(Features):
         """Have a shelf for this many devices."""
         self.enlarge("shelves", (devices, self.shelves.shape[1]), self.shelves)
 
-    def restart_junk(self) -> Ints:
-        """Start afresh each input that began with junk, and say which those are."""
-        junk = np.flatnonzero(self.opening.verdicts)
-        self.opening.verdicts[junk], self.opening.counts[junk] = 0, LENGTH
-        self.scales.kept[junk] = self.health.kept[junk] = self.traces[junk] = 0.0
+    def first_halted(self) -> float:
+        return float(self.halt.first_row) if self.halt.rows else math.inf
+
+    def restart(self, i: int) -> Floats:
+        """Start afresh an input that began with junk, and return its values that were good."""
+        good = self.opening.close(i)
+        self.health.kept[i] = self.traces[i] = 0.0
+        self.scales.restart(i, good)
         if self.past.ages.size:
-            self.past.ages[junk] = 0.0
-        return junk
+            self.past.ages[i] = 0.0
+        return good
 
     @kernel
     def has_newcomer(self, x: Floats) -> bool:
@@ -277,18 +280,3 @@ def _move(shelf: Floats, at: int, values: Floats, away: bool) -> int:
         else:
             values[k] = shelf[at + k]
     return at + values.size
-
-
-def mean_features(features: Floats, shares: Floats, recipe: Recipe) -> Floats:
-    """The features of a composite, from those of its rows, which count by these shares.
-
-    Among the signs, the value is the furthest from their mean, as the label covers that too.
-    """
-    known = ~np.isnan(features)
-    totals = shares @ known
-    sums = shares @ np.where(known, features, 0.0)
-    mean: Floats = np.divide(sums, totals, np.full(sums.size, np.nan), where=totals > 0)
-    places = np.arange(recipe.signs_at + signs.VALUE, mean.size, recipe.features_for(1))
-    furthest = np.nan_to_num(np.abs(features[:, places] - mean[places])).argmax(axis=0)
-    mean[places] = features[furthest, places]
-    return mean
