@@ -19,6 +19,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Without Numba's runtime a kernel cannot allocate, and counts no references. There is no
 # fast-math: NaN marks a missing value, and a resumed run must repeat every bit.
 OPTIONS = {"_nrt": False, "error_model": "numpy", "pipeline_class": KernelCompiler}
+OPTIONS["no_cfunc_wrapper"] = True  # no kernel is called from C
 
 _PACKAGE = Path(__file__).parent.parent
 
@@ -80,7 +81,7 @@ class Entry:
 
     def _compile(self, signature: tuple[Any, ...]) -> Callable[..., Any]:
         options = OPTIONS | {"pipeline_class": EntryCompiler}
-        dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **options)(self._function)
+        dispatcher = numba.njit(nogil=True, **options)(self._function)
         try:
             dispatcher._cache, outlook = (
                 _Cache(self._function, signature),

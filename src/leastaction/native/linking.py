@@ -13,7 +13,13 @@ from numba.core.compiler import Compiler
 
 
 class _Piece(JITCodeLibrary):  # type: ignore[misc]
-    """A kernel's code, which only ever runs as part of an entry."""
+    """A kernel's code, which only ever runs as part of an entry. It holds none of its callees."""
+
+    _linking_libraries: list[Any]
+
+    def finalize(self) -> None:
+        self.callees, self._linking_libraries = self._linking_libraries, []
+        super().finalize()
 
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
@@ -34,6 +40,15 @@ class _Piece(JITCodeLibrary):  # type: ignore[misc]
 class _Whole(JITCodeLibrary):  # type: ignore[misc]
     """An entry's code. Its hot loops are on explicit lanes, so LLVM need not enlarge the rest."""
 
+    _linking_libraries: list[Any]
+
+    def finalize(self) -> None:
+        # The linker drops a function that nothing calls yet, so callers must come first.
+        ordered: dict[Any, None] = {}
+        _add_callees_first(self._linking_libraries, ordered)
+        self._linking_libraries = list(reversed(ordered))
+        super().finalize()
+
     def _optimize_final_module(self) -> None:
         for function in self._final_module.functions:
             if function.linkage == llvm.Linkage.linkonce_odr:
@@ -42,6 +57,13 @@ class _Whole(JITCodeLibrary):  # type: ignore[misc]
         options.loop_vectorization = options.slp_vectorization = options.loop_unrolling = False
         builder = llvm.create_pass_builder(self._codegen._tm, options)
         builder.getModulePassManager().run(self._final_module, builder)
+
+
+def _add_callees_first(libraries: list[Any], ordered: dict[Any, None]) -> None:
+    for library in libraries:
+        if library not in ordered:
+            _add_callees_first(library.callees if isinstance(library, _Piece) else [], ordered)
+            ordered[library] = None
 
 
 class KernelCompiler(Compiler):  # type: ignore[misc]

@@ -39,7 +39,7 @@ class ScaledFeatures(Features):
     columns: Ints  # the inputs' places in a row
     idle: Ints  # the other places
     memories: Floats  # the integrators' time constants, in rows
-    guarded: bool  # it looks for halts, and keeps frozen values out of the statistics
+    guarded: bool  # it looks for halts
     revises: bool  # it looks for pulses and for junk among the first values
     shared: bool
     scales: Scales
@@ -177,8 +177,6 @@ class ScaledFeatures(Features):
         )
         frozen = ordinary and self.health.is_frozen(i, value)
         wild = self.scales.consider(i, value, not ordinary)
-        if frozen and self.guarded and not wild:
-            assign(self.scales.next[i], before)
         self.health.consider(i, value, wild, before, rows)
         self.count_period(i, present)
         far = ordinary and present and self.halt.add(i, value, before, frozen) > FAR_OFF
