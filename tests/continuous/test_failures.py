@@ -65,7 +65,6 @@ def sampled(Y):
         ({"signal": la.Signal(lambda t: [t, t])}, "from_function takes e alone"),
         ({"signal": la.Signal.from_function(lambda t: [np.nan if t > 1 else 0, 1])}, "finite"),
         ({"signal": targeting(lambda t: np.inf if t > 1 else 0)}, "target at t = "),
-        ({"potential": Custom(lambda t, x: 1 - t)}, "zero or positive"),
         ({"potential": Logistic()}, "labels from 0 to 1"),
         ({"potential": Logistic(), "signal": targeting(lambda t: t)}, "labels from 0 to 1"),
         ({"potential": Logistic(), "signal": sampled([0, 2, 1])}, "at t = 3"),

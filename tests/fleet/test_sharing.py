@@ -42,7 +42,7 @@ def test_a_new_device_predicts_well_from_its_first_row(whole):
     assert fleet.step("new", 300.0, [1.0, -1.0]) == pytest.approx(3.0, abs=0.5)
     assert fleet["new"].counts["rows"] == 1
     assert fleet[0].predict([1.0, -1.0]) == pytest.approx(5.0, abs=0.4)
-    assert fleet[0].explain()[0]["gain"] == pytest.approx(2.0, abs=0.2)
+    assert fleet[0].explain()[0]["share"] == pytest.approx(4 / 5, abs=0.05)
     del fleet[0]
     assert fleet.step(0, 301.0, [1.0, -1.0]) == pytest.approx(3.0, abs=0.5)
 

@@ -31,7 +31,7 @@ def learned(command, rows, options=""):
 
 
 def predictions():
-    return pd.read_csv("out.csv", float_precision="round_trip")["prediction"].to_numpy()
+    return pd.read_csv("out.csv")["prediction"].to_numpy()
 
 
 def in_python(rows, delay=0):

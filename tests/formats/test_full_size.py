@@ -53,6 +53,7 @@ def models():
         "classifier_6": la.Classifier(buffer=250),
         "green_10": la.Regressor(la.Green(), buffer=100),
         "fleet_3": la.Fleet(la.Regressor(buffer=100)),
+        "sharing_fleet_3": la.Fleet(la.Regressor(buffer=100), share=True),
     }
     for law in la.Gradient, la.Constrained, la.Dissipative, la.Riccati:
         name = law.__name__.lower()

@@ -24,7 +24,7 @@ def saved(state):
     for _, owner, field in states.saved_fields(state):
         value = getattr(owner, field)
         if isinstance(value, states.Covariance):
-            yield value, "entries"
+            yield from kept_fields(value)  # its layout follows from the blocks of its entries
         elif isinstance(value, states.State | tuple):
             for each in value if isinstance(value, tuple) else [value]:
                 yield from saved(each)
@@ -39,7 +39,7 @@ def test_every_field_that_a_stream_changes_is_saved(path):
     stream = la.load(path)._stream
     for state in stream.clock, stream.features, stream.agent:
         heads = [head for head in getattr(state, "heads", ()) if head.networks.size]
-        unused = {(head.networks.forces, "trace") for head in heads}
+        unused = {field for head in heads for field in kept_fields(head.networks.forces)}
         assert set(saved(state)) == set(kept_fields(state)) - unused
 
 

@@ -9,7 +9,8 @@ import pytest
 def test_a_missing_framework_names_the_extra(extra, monkeypatch):
     for name in {extra} | {name for name in sys.modules if name.startswith(f"{extra}.")}:
         monkeypatch.setitem(sys.modules, name, None)
-    monkeypatch.delitem(sys.modules, f"leastaction.{extra}", raising=False)
+    for name in [name for name in sys.modules if name.startswith(f"leastaction.{extra}")]:
+        monkeypatch.delitem(sys.modules, name)
     with pytest.raises(ModuleNotFoundError, match=rf"pip install 'leastaction\[{extra}\]'"):
         importlib.import_module(f"leastaction.{extra}")
 

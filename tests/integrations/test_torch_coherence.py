@@ -122,5 +122,5 @@ def test_terms_that_share_a_backward_pass_add_up_and_a_bad_one_is_named():
 
     motion = MotionCoherence()
     assert_allclose(found(motion + first_output), found(motion) + found(first_output), atol=1e-5)
-    with pytest.raises(la.InputError, match=r"gradient of Penalty\(cusp\) is not finite"):
+    with pytest.raises(ValueError, match=r"gradient of Penalty\(cusp\) is not finite"):
         found(motion + cusp)

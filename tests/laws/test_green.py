@@ -27,8 +27,9 @@ def process_of(model):
 
 def lags_of(model, inputs):
     """By row, input and lag."""
-    features = model._stream.ledger.records.recent(slice(FEATURES, FEATURES + inputs * (1 + LAGS)))
-    return features.reshape(-1, inputs, 1 + LAGS)[:, :, 1:]
+    each = model._recipe.features_for(1)
+    features = model._stream.ledger.records.recent(slice(FEATURES, FEATURES + inputs * each))
+    return features.reshape(-1, inputs, each)[:, :, -LAGS:]
 
 
 def lags_after(t, x, spacing=1.0):

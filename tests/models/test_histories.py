@@ -120,7 +120,7 @@ def test_a_pulse_that_recurs_is_learned(length, response):
     model = la.Regressor()
     P = model.run(t, X, Y)
     assert np.sqrt(np.mean((P - truth)[late] ** 2)) < 0.2 * response
-    assert model.counts["wild_inputs"] == 5 * length
+    assert model.counts["wild_inputs"] == 4 * length + 1  # up to the onset of the fifth pulse
     assert list(model.explain()) == [0, 1, 2, 3]
 
 

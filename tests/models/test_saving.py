@@ -81,7 +81,7 @@ def test_what_a_file_cannot_hold_is_refused_and_the_old_file_stays(path):
     coloured.step(0, [1], enum.Enum("Colour", "RED").RED)
     custom = la.potentials.Custom(lambda t, x: 0.0)
     learner = la.Learner(la.Network.layered([1, 1]), la.Gradient(), potential=custom)
-    for model, message in (coloured, "cannot hold <Colour.RED"), (learner, "no Custom potential"):
+    for model, message in (coloured, "cannot hold <Colour.RED"), (learner, "no Custom, Penalty"):
         with pytest.raises(ValueError, match=message):
             model.save(path)
     assert [file.read_bytes() for file in path.parent.iterdir()] == [before]

@@ -61,7 +61,7 @@ def test_an_input_that_does_not_matter_raises_no_flag(trained, value):
 def test_assess_is_the_next_answer_and_changes_nothing(trained):
     model, usual = copy.deepcopy(trained[0]), X.iloc[2999].to_dict()
     assert model.assess(usual).status == "ok"
-    far = model.assess(usual | {"feed": 16.0, "idle": 16.0})
+    far = model.assess(usual | {"feed": 16.0})
     assert far[3:] == ("novel", "outside the range of the labelled rows: feed")
     assert model.assess(usual | {"heat": 1e9})[3:] == ("novel", "wild value: heat")
     assert model.assess({"idle": 10.0})[3:] == ("missing", "no value: feed, heat")

@@ -42,7 +42,7 @@ def test_the_digits_move_turn_and_change_scale():
     flows = np.delete(simulate(10, 0).flows, np.s_[::CLIP], axis=0)
     here = (PIXELS[0] + 1j * PIXELS[1] - (1 + 1j) * (SIDE - 1) / 2).ravel()
     before = here - (flows[:, 0] + 1j * flows[:, 1]).reshape(len(flows), -1)
-    a, b = np.polyfit(here, before.T, 1)
+    a, b = np.linalg.lstsq(np.c_[here, np.ones(here.size)], before.T)[0]
     assert_allclose(a[:, None] * here + b[:, None], before, atol=1e-9)
     assert (video.TURN[0] <= abs(np.angle(a))).all()
     assert (abs(np.angle(a)) <= video.TURN[1]).all()
@@ -92,5 +92,5 @@ def test_the_command_writes_the_page_its_pictures_and_its_tables(tmp_path, monke
 def test_a_missing_extra_is_named(extra, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, extra, None)
     result = CliRunner().invoke(app, ["reproduce", "motion", "--out", str(tmp_path)])
-    assert result.exit_code == 1
+    assert result.exit_code == 2
     assert f"pip install 'leastaction[{extra}]'" in result.stderr

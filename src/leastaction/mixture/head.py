@@ -55,7 +55,7 @@ class Head(State):
     offsets: Offsets
     opening: Opening
     junk: Kept[int] = 0  # the opening's verdict, as it was known before the first label
-    guarded: bool
+    guarded: bool  # not so a model from format 1, which goes on as it did
     largest_weight: Kept[float] = 0.0
     wild: Kept[int] = 0  # labels that were passed over
     errors: Floats  # one for each member
@@ -130,9 +130,8 @@ class Head(State):
         spread = self.interval.spread(notes[AGE], deviation)
         if not deviation and self.history.count >= TRAINED:
             spread = 0.0
-        widened = math.hypot(
-            spread, _SIZE * deviation * math.sqrt(self.watch.lost_variance(row[1]))
-        )
+        lost = self.watch.lost_variance(row[1]) if self.guarded else 0.0
+        widened = math.hypot(spread, _SIZE * deviation * math.sqrt(lost))
         notes[SPREAD], notes[WIDENED] = (
             widened,
             widened / spread if 0.0 < spread < math.inf else 1.0,
