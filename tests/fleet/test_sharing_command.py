@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 
 import leastaction as la
 
@@ -103,7 +103,7 @@ def test_a_device_that_was_never_met_is_predicted_in_the_past_and_the_future(com
     other = rows[rows["device"] == "f"].assign(device="other")
     other.drop(columns=["truth", "y"]).to_csv("other.csv", index=False)
     said = command("predict other.csv --model m.npz --predictions out.csv").output
-    assert_allclose(predictions(), other["truth"], atol=1.2)
+    assert np.sqrt(np.mean((predictions() - other["truth"]) ** 2)) < 0.3 * other["truth"].std()
     assert "Rows from before the fleet's last: 100." in said
     explained = json.loads(command("explain m.npz --json").stdout)["targets"]["y"]["inputs"]
     assert explained["u"]["share"] > explained["v"]["share"] > 0.1

@@ -82,7 +82,7 @@ def test_a_constant_target_gets_a_finite_interval_and_may_still_change(law):
 @pytest.mark.parametrize("where", ["input", "label"])
 def test_a_junk_first_value_is_gone_a_dozen_labels_later(where, place, period):
     ratios = []
-    for seed in range(4):
+    for seed in range(8):
         t, X, Y, truth = plant(60 * period, period, 20.0, seed)
         clean = la.Regressor().run(t, X, Y)
         if where == "input":

@@ -212,4 +212,5 @@ def test_the_evidence_does_not_grow_with_the_rows():
             gathered([0.5] * 10_000, evidence=evidence)
         sizes.append(len(pickle.dumps(evidence)))
     assert evidence.rows == 640_000
-    assert sizes[1] <= 1.01 * sizes[0] < 500_000
+    between_fits = 256 * 32  # bytes; the ridge holds up to so many labels beyond those of its fit
+    assert sizes[1] - between_fits <= 1.01 * sizes[0] < 500_000

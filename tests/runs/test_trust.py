@@ -12,7 +12,6 @@ from typer.testing import CliRunner
 
 import leastaction as la
 from leastaction.cli.app import app
-from leastaction.engine.ledger import WINDOW
 from leastaction.models.answers import STATUSES
 
 QUICK = {"target": "y", "law": "riccati"}
@@ -151,13 +150,7 @@ def test_an_edited_weight_or_window_is_reconciled(plant, rows, lab, apart, colum
     edited, right = run(table, 400, "m.npz"), run(table, 400, None)
     assert edited.summary["changes"]["replaced"] + edited.summary["changes"]["retracted"] == 1
     assert edited.summary["counts"] == right.summary["counts"]
-    ours, theirs = said(edited)[310:, 0], said(right)[310:, 0]
-    if column == "span":  # the label is learned anew, and so after the ones that followed it
-        windows = (each.model._stream.ledger.held[:, WINDOW] for each in (edited, right))
-        assert [np.sum(each == value) for each in windows] == [1, 1]
-        assert np.std(ours - theirs) < 0.1 * np.std(theirs)
-    else:
-        np.testing.assert_allclose(ours, theirs, atol=0.05)
+    assert_array_equal(said(edited)[310:], said(right)[310:])
     assert not any(run(table, 400, "m.npz").summary["changes"].values())
 
 

@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from leastaction.engine import loop
 from leastaction.engine.engine import Engine
@@ -11,6 +12,7 @@ from leastaction.engine.ledger import (
     BY_CALL,
     LABELS,
     LATE,
+    MANNER,
     NOW,
     OWNER,
     ROW,
@@ -121,17 +123,20 @@ def _replace(engine: Engine, given: Label, number: int | None, device: int) -> C
     old, turns = ledger.entries[places, LABELS:], ledger.entries[places, TURN][:, None]
     weights, both = ledger.entries[places, WEIGHT], ~np.isnan(old) & ~np.isnan(labels)
     # A label that waits, or is settled, gives way to a new entry, which needs its row at hand. So
-    # does one whose window changes, or whose new weight is not meant for the entry's other values.
-    reweighed, whole = weights != given.weight, (both | np.isnan(old)).all(axis=1)
-    unlike = (reweighed & ~whole) | (ledger.entries[places, WINDOW] != given.window)
-    differs = (old != labels) | reweighed[:, None]
+    # does one whose new weight or window is not meant for the entry's other values.
+    windows = ledger.entries[places, WINDOW]
+    retermed = (weights != given.weight) | (windows != given.window)
+    unlike = retermed & ~(both | np.isnan(old)).all(axis=1)
+    unlike |= (windows != given.window) & ~_takes_window(ledger, places)
+    differs = (old != labels) | retermed[:, None]
     anew = np.isinf(turns) | ((turns < ledger.first_open) & differs) | unlike[:, None]
     anew = both & ((anew & (number is not None)) | (given.weight == 0))
     new = np.where(anew, np.nan, np.where(both, labels, old))
     labels[(both & ~anew).any(axis=0)] = np.nan
-    changes = _rewrite(
-        engine, places, new, np.where((both & ~anew).any(axis=1), given.weight, weights)
-    )
+    stays = (both & ~anew).any(axis=1)
+    weights[stays] = given.weight
+    windows[stays & _takes_window(ledger, places)] = given.window
+    changes = _rewrite(engine, places, new, weights, windows)
     ledger.entries[places[both.any(axis=1)], BY_CALL] = 1.0
     return changes
 
@@ -139,12 +144,9 @@ def _replace(engine: Engine, given: Label, number: int | None, device: int) -> C
 def retract(engine: Engine, places: Ints) -> None:
     """Take back all that these entries hold."""
     ledger = engine.stream.ledger
-    _rewrite(
-        engine,
-        places,
-        np.full_like(ledger.entries[places, LABELS:], np.nan),
-        ledger.entries[places, WEIGHT],
-    )
+    entries = ledger.entries[places]
+    blank = np.full_like(entries[:, LABELS:], np.nan)
+    _rewrite(engine, places, blank, entries[:, WEIGHT], entries[:, WINDOW])
     ledger.entries[places, BY_CALL] = 1.0
 
 
@@ -246,16 +248,17 @@ def reconcile(
     weights, windows = held[places, WEIGHT], held[places, WINDOW]
     offers = ~np.isnan(offered).all(axis=1)
     weights[offers], windows[offers] = given.weights[at[offers]], given.windows[at[offers]]
-    # A label whose window has changed gives way to a new entry, if its row is still at hand.
-    anew = (windows != held[places, WINDOW]) & (rows >= ledger.records.first_recent)
-    new[anew] = np.nan
+    # An entry that cannot take its new window gives way to another, if its row is still at hand.
+    stuck = (windows != held[places, WINDOW]) & ~_takes_window(ledger, places)
+    anew = stuck & (rows >= ledger.records.first_recent)
+    new[anew], windows[stuck] = np.nan, held[places[stuck], WINDOW]
 
     fresh = given.labels.copy()
     entries, targets = np.nonzero(~np.isnan(old) & (listed & ~anew)[:, None])
     fresh[at[entries], targets] = np.nan
     fresh[np.isin(given.numbers, by_call) | (given.numbers < ledger.records.first_recent)] = np.nan
 
-    changes, added = _rewrite(engine, places, new, weights), 0
+    changes, added = _rewrite(engine, places, new, weights, windows), 0
     for i in np.flatnonzero(~np.isnan(fresh).all(axis=1)):
         one = Label(fresh[i], given.sampled[i], given.weights[i], given.windows[i])
         if add(engine, int(given.numbers[i]), one, given.known_at[i]) >= 0:
@@ -263,14 +266,30 @@ def reconcile(
     return changes._replace(added=added)
 
 
-def _rewrite(engine: Engine, places: Ints, new: Floats, weights: Floats) -> Changes:
-    """Give entries these labels and weights, and count those that differ."""
+def _takes_window(ledger: Ledger, places: Ints) -> NDArray[np.bool_]:
+    """Which entries can be learned again in their turn with another window."""
+    entries = ledger.entries[places]
+    at_hand = entries[:, ROW] >= ledger.records.first_recent
+    takes: NDArray[np.bool_] = at_hand & (entries[:, TURN] >= ledger.first_open)
+    return takes & (entries[:, MANNER] == LATE)
+
+
+def _rewrite(
+    engine: Engine, places: Ints, new: Floats, weights: Floats, windows: Floats
+) -> Changes:
+    """Give entries these labels, weights and windows, and count those that differ."""
     ledger = engine.stream.ledger
-    old = ledger.entries[places, LABELS:]
-    differs = ~np.isnan(old) & ((old != new) | (ledger.entries[places, WEIGHT] != weights)[:, None])
-    is_open = (ledger.entries[places, TURN] >= ledger.first_open)[:, None]
-    changed = differs.any(axis=1)
-    if changed.any() and not engine.rewrite(places[changed], new[changed], weights[changed]):
+    entries = ledger.entries[places]
+    old, moved = entries[:, LABELS:], entries[:, WINDOW] != windows
+    differs = ~np.isnan(old) & ((old != new) | ((entries[:, WEIGHT] != weights) | moved)[:, None])
+    is_open = (entries[:, TURN] >= ledger.first_open)[:, None]
+    changed, composites = differs.any(axis=1), {}
+    for k in np.flatnonzero(changed & moved).tolist():
+        label = Label(new[k], entries[k, SAMPLED], weights[k], windows[k])
+        composites[places[k]] = windows[k], _mean_over(engine, int(entries[k, ROW]), label)
+    if changed.any() and not engine.rewrite(
+        places[changed], new[changed], weights[changed], composites
+    ):
         message = "the weights diverged when the corrected labels were learned, so none was taken"
         raise DivergenceError(message, engine.stream.clock.rows)
     return Changes(

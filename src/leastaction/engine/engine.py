@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from leastaction.engine import loop
 from leastaction.engine.agent import Agent
+from leastaction.engine.ahead import Ahead
 from leastaction.engine.ledger import LABELS, LEARNED_AT, MANNER, PROMPT, ROW, TURN, WEIGHT
 from leastaction.engine.loop import Batch, Stream
 from leastaction.engine.records import FEATURES, NUMBER, STOPPED
@@ -55,7 +56,24 @@ class Engine:
         average: Callable[[Floats, Floats], Floats] = _plain_mean,
     ) -> None:
         self.stream, self.blank, self.average = stream, blank, average
+        self._ahead: Ahead | None = None
         self.keep_snapshots([Snapshot(0, 0, None)])
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_ahead": None}
+
+    def ahead(self, t: float) -> Stream | None:
+        """For predictions at t, a twin of the stream that has learned the labels due by then.
+
+        It is kept for the next prediction. There is none before τ is known, or if it diverges.
+        """
+        if math.isnan(self.stream.clock.spacing):
+            return None
+        if self._ahead is None or not self._ahead.serves(self.stream, t):
+            self._ahead = Ahead(self.stream)
+        if not self._ahead.catch_up(t):
+            self._ahead = None
+        return self._ahead and self._ahead.twin
 
     def keep_snapshots(self, snapshots: list[Snapshot]) -> None:
         """Settle all that came before the first of these, and plan the one after the last."""
@@ -113,6 +131,7 @@ class Engine:
         A `lasting` change leaves a trace of the old shape, which a blank agent would lack.
         """
         stream, ledger, agent = self.stream, self.stream.ledger, self.stream.agent
+        self._ahead = None
         for i, snapshot in enumerate(self.snapshots):
             if snapshot.values is not None or (lasting and ledger.turns):
                 earlier = self.agent_of(snapshot)
@@ -137,12 +156,19 @@ class Engine:
         self.stream.agent, self.blank = agent, blank
         self.keep_snapshots([Snapshot.of(agent, self.stream.clock.rows, self.stream.ledger.turns)])
 
-    def rewrite(self, places: Ints, labels: Floats, weights: Floats) -> bool:
+    def rewrite(
+        self,
+        places: Ints,
+        labels: Floats,
+        weights: Floats,
+        composites: Mapping[int, tuple[float, Floats]],
+    ) -> bool:
         """Give entries other labels and weights, and learn again all that followed the open ones.
 
+        `composites` has another window for some of the places, with the mean features in it.
         If that diverges, nothing has changed and the result is False.
         """
-        ledger = self.stream.ledger
+        ledger, self._ahead = self.stream.ledger, None
         entries = ledger.entries[places]
         turns = entries[:, TURN]
         replayed = turns[(turns >= ledger.first_open) & (turns < math.inf)]
@@ -150,6 +176,8 @@ class Engine:
         emptied = np.isnan(labels).all(axis=1) & ~np.isnan(entries[:, LABELS:]).all(axis=1)
         ledger.learned -= int(np.sum(emptied & (turns < math.inf)))
         ledger.entries[places, LABELS:], ledger.entries[places, WEIGHT] = labels, weights
+        for place, composite in composites.items():
+            ledger.make_composite(place, *composite)
         if replayed.size and not self._replay(int(replayed.min())):
             self.stream, self.snapshots = before
             return False

@@ -117,7 +117,10 @@ class Ledger(State):
         self.mean_count = len(means)
 
     def make_composite(self, place: int, window: float, features: Floats) -> None:
-        """Make an entry a composite, with the mean features of its window."""
+        """Make an entry a composite, with the mean features of its window. A window of 0 is none."""
+        if not window:
+            self.entries[place, [WINDOW, MEAN]] = 0.0, -1.0
+            return
         if self.mean_count == len(self.means):
             self.held[:], means = self.with_open_means(self.held)
             self.keep_means(means)

@@ -224,13 +224,12 @@ class Model(ABC):
         missed = self._missed
         answer = model._feed(task, rows, level)[0]
         self._warn_of_missed(missed)
-        plain = self._timeline == Timeline() and not model._stream.shared
-        if model is self and self._quick is None and plain:
+        if self._quick is None and self._timeline is not None and not self._stream.shared:
             batch = self._blank_row(task, level)
             call = loop.run.compiled_for(self._stream, batch)
             views = batch.times, batch.inputs[0], batch.labels[0], batch.answers[0]
             # In a function, or what measures a model's memory would wander into the compiler's.
-            self._quick = (lambda stream: call(stream, batch)), batch, *views
+            self._quick = (lambda stream: call(stream, batch)), self._timeline.plain, batch, *views
         return answer  # type: ignore[no-any-return]
 
     def _scratch_copy(self) -> Self:
@@ -256,12 +255,13 @@ class Model(ABC):
 
     def _quickly(self, task: int, t: Any, x: Any, y: Any, level: float) -> Floats | None:
         """The usual row, with the checks left to the loop. None if it needs the long way."""
-        call, batch, times, inputs, labels, answer = self._quick
+        call, plain_time, batch, times, inputs, labels, answer = self._quick
         if type(x) is dict and tuple(x) == self._names:
             x = list(x.values())
         plain = type(x) is list or (type(x) is np.ndarray and x.ndim == 1 and x.dtype.kind == "f")
         label = math.nan if y is None else self._plain_label(y)
-        if not plain or len(x) != len(inputs) or label is None or not isinstance(t, float | int):
+        t = self._stream.clock.now if task == loop.PRESENT else plain_time(t)
+        if not plain or len(x) != len(inputs) or label is None or t is None:
             return None
         try:
             times[0], inputs[:], labels[:] = t, x, label
@@ -269,7 +269,10 @@ class Model(ABC):
             return None
         if batch.task != task or batch.level != level:
             batch.task, batch.level = task, level
-        if (status := call(self._engine.stream)) == loop.DIVERGED:
+        status = call(self._engine.stream)
+        if status == loop.OVERDUE and (ahead := self._engine.ahead(t)):
+            status = call(ahead)
+        if status == loop.DIVERGED:
             raise self._divergence()
         if status == loop.RECONSIDER:
             batch.done, status = 0, loop.DONE

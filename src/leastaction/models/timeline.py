@@ -1,5 +1,6 @@
 """Users' times, numbers or datetimes, as the floats that the kernels count in."""
 
+import sys
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from typing import Any
@@ -13,6 +14,9 @@ from leastaction.native.state import Floats
 
 _EXACT = 2**53  # floats hold every whole number up to this
 _NANOSECONDS = 10**9
+_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": _NANOSECONDS}
+_UNITS: dict[Any, str] = {np.dtype(f"datetime64[{unit}]"): unit for unit in _PER_SECOND}
+_EPOCH, _ZONED_EPOCH = datetime(1970, 1, 1), datetime(1970, 1, 1, tzinfo=UTC)
 
 
 @dataclass(frozen=True)
@@ -54,6 +58,28 @@ class Timeline:
         if self.origin and times.dtype.kind in "iu":
             return np.asarray(times.astype(np.int64) - self.origin, float)
         return np.asarray(times.astype(float) - self.origin)
+
+    def plain(self, t: Any) -> float | None:
+        """One time of a usual kind, as `floats` would give it. None for any other."""
+        if not self.dated:
+            return t if isinstance(t, float | int) and not self.origin else None
+        if isinstance(t, datetime):
+            zoned = t.tzinfo is not None
+            if t != t or self.zoned == (not zoned):
+                return None
+            if type(t) is datetime:
+                since = t - (_ZONED_EPOCH if zoned else _EPOCH)
+                seconds, part = since.days * 86400 + since.seconds, 1000 * since.microseconds
+            elif (unit := getattr(t, "unit", None)) in _PER_SECOND:  # of pandas
+                seconds, part = _in_seconds(t.asm8, unit)  # type: ignore[attr-defined]
+            else:
+                return None
+        elif type(t) is np.datetime64 and t == t and (unit := _UNITS.get(t.dtype)):
+            seconds, part = _in_seconds(t, unit)
+        else:
+            return None
+        whole, rest = divmod(self.origin, _NANOSECONDS)
+        return (seconds - whole) + (part - rest) / _NANOSECONDS
 
     def shown(self, t: float) -> str:
         """A float time as the user would write it."""
@@ -109,6 +135,13 @@ def _datetime64(name: str, time: Any) -> np.datetime64:
         time = time.astimezone(UTC).replace(tzinfo=None)
     moment: np.datetime64 = np.datetime64(time)
     return moment
+
+
+def _in_seconds(time: np.datetime64, unit: str) -> tuple[int, int]:
+    """`_split` for one time, in a unit that is known."""
+    ticks = int.from_bytes(time.data, sys.byteorder, signed=True)
+    seconds, part = divmod(ticks, _PER_SECOND[unit])
+    return seconds, part * (_NANOSECONDS // _PER_SECOND[unit])
 
 
 def _split(times: NDArray[Any]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
