@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from leastaction import checks
 from leastaction.laws.implicit import ImplicitStep
 from leastaction.laws.law import Law, Motion, add_scaled, split
-from leastaction.native.algebra import assign, combine, fill, multiply, scale
-from leastaction.native.compiler import kernel
+from leastaction.native.algebra import assign, combine, fill, multiply, scale, vector_matrices
+from leastaction.native.compiler import inline, kernel
 from leastaction.native.lanes import WIDTH, fma, load, span, store
 from leastaction.native.state import Floats, Kept
 from leastaction.network.forces import Forces
@@ -63,6 +63,7 @@ class Constrained(Law):
             weights=weights,
             velocity=np.zeros_like(weights),
             ahead=weights,
+            no_shifts=np.zeros_like(net.x),
             neurons=np.zeros_like(net.x),
             neuron_velocity=np.zeros_like(net.x),
             implicit=ImplicitStep.of(net),
@@ -92,6 +93,12 @@ def row_masses(neuron: float, weight: float, damping: float, spacing: float) -> 
     return _MASS_RATIO * weight if math.isnan(neuron) else neuron, weight
 
 
+@inline
+def _is_spared(layer: Layer) -> bool:
+    """Whether W̃ is left unwritten. Only the forward pass reads a layer that only inputs feed."""
+    return bool(layer.by_source and layer.sums.size > 0)
+
+
 class ConstrainedMotion(Motion):
     """Positions and velocities, the latter a row rather than a unit of time. NaN is a default."""
 
@@ -101,7 +108,8 @@ class ConstrainedMotion(Motion):
     damping: float
     weights: Kept[Floats]
     velocity: Kept[Floats]
-    ahead: Floats  # W̃, the weights after coasting through the gap
+    ahead: Floats  # W̃, the weights after coasting through the gap, but for the layers that `_is_spared`
+    no_shifts: Floats
     coasted: float = math.nan  # the φ for which `ahead` holds
     neurons: Kept[Floats]
     neuron_velocity: Kept[Floats]
@@ -111,7 +119,7 @@ class ConstrainedMotion(Motion):
     _by_neuron = frozenset({"neurons", "neuron_velocity"})
 
     def predicted_weights(self) -> Floats:
-        return self.ahead
+        return self.weights + self.coasted * self.velocity
 
     def predicted_velocities(self) -> Floats:
         return self.velocity * coasting(self.damping, self.spacing, self.gap)[0] / self.spacing
@@ -134,10 +142,22 @@ class ConstrainedMotion(Motion):
     @kernel
     def predict(self) -> None:
         phi = coasting(self.damping, self.spacing, self.gap)[1]
-        if phi != self.coasted:
-            combine(self.ahead, self.weights, phi, self.velocity)
-            self.coasted = phi
-        self.net.forward(self.ahead)
+        for layer in self.net.layers:
+            size = layer.width * layer.seen.size
+            weights = span(self.weights, layer.offset, size)
+            velocity = span(self.velocity, layer.offset, size)
+            if _is_spared(layer):
+                layer.gather(layer.seen, self.net.x)
+                vector_matrices(layer.sums, layer.seen, weights, phi, velocity)
+                continue
+            ahead = span(self.ahead, layer.offset, size)
+            if phi != self.coasted:
+                combine(ahead, weights, phi, velocity)
+            if layer.sums.size:
+                layer.gather(layer.seen, self.net.x)
+                layer.weigh(layer.sums, self.ahead, layer.seen)
+        self.coasted = phi
+        self.net.forward_again(self.ahead, self.no_shifts)
 
     @kernel
     def learn(self, forces: Forces) -> bool:
@@ -194,16 +214,19 @@ class ConstrainedMotion(Motion):
     def move(self, layer: Layer, amount: float, phi: float, rho: float) -> None:
         """v += ΔW/φ, W += φ v, v *= ρ, and W̃ for a next gap like this one, all in one sweep."""
         rows, columns = layer.sides(self.implicit.step)
-        for row in range(rows.size):
+        weights, velocity, mobility = self.weights, self.velocity, self.mobility
+        spared, offset = _is_spared(layer), layer.offset
+        for row in range(rows.size - 1, -1, -1):  # the cache still holds the last that was read
             kick = amount * rows[row]
             for i in range(0, columns.size, WIDTH):
-                at, left = layer.offset + row * columns.size + i, columns.size - i
+                at, left = offset + row * columns.size + i, columns.size - i
                 part = load(columns, i, left)
-                if self.mobility.size:
-                    part = part * load(self.mobility, at, left)
-                v = fma(kick, part, load(self.velocity, at, left))
-                w = fma(phi, v, load(self.weights, at, left))
+                if mobility.size:
+                    part = part * load(mobility, at, left)
+                v = fma(kick, part, load(velocity, at, left))
+                w = fma(phi, v, load(weights, at, left))
                 v = fma(rho, v, _TINY) - _TINY
-                store(self.weights, at, left, w)
-                store(self.velocity, at, left, v)
-                store(self.ahead, at, left, fma(phi, v, w))
+                store(weights, at, left, w)
+                store(velocity, at, left, v)
+                if not spared:
+                    store(self.ahead, at, left, fma(phi, v, w))

@@ -8,7 +8,7 @@ B = Gx⁻¹ R take a scaled push u on the neurons to the change that it makes in
 and a product with B or Bᵀ is one tangent or adjoint pass. The preconditioner keeps the outputs'
 rows Q of B exactly, and the hidden neurons' rows by their diagonal. With at most one hidden layer,
 or with m_x = 0, that is the whole matrix and the solve is direct. Otherwise conjugate gradients
-start from the last row's u: the iteration that Betti et al. (2020) conjecture.
+take a few steps. They start from 0, as the last row's u would save no more than it costs to try.
 """
 
 import numpy as np
@@ -174,19 +174,14 @@ class ImplicitStep(State):
 
     @kernel
     def iterate(self, net: Passes, weights: Floats, forces: Forces) -> None:
-        """Preconditioned conjugate gradients, from the best multiple of the last row's u."""
+        """Preconditioned conjugate gradients. The residual has been preconditioned once."""
         u, residual, direction = self.u, self.residual, self.direction
         preconditioned = self.preconditioned
         goal = _TOLERANCE**2 * dot(residual, preconditioned)
-        self.apply(net, weights, forces, u)
-        curvature = dot(u, self.image)
-        multiple = dot(u, residual) / curvature if curvature > 1e-200 else 0.0
-        scale(u, multiple, u)
-        combine(residual, residual, -multiple, self.image)
+        fill(u, 0.0)
         fill(direction, 0.0)
         before, self.iterations = 1.0, 0
         for _ in range(10 * net.neurons + 50):
-            self.precondition(preconditioned, residual)
             size = dot(residual, preconditioned)
             if not size > max(goal, 1e-200):
                 break
@@ -195,4 +190,5 @@ class ImplicitStep(State):
             length = size / dot(direction, self.image)
             combine(u, u, length, direction)
             combine(residual, residual, -length, self.image)
+            self.precondition(preconditioned, residual)
             before, self.iterations = size, self.iterations + 1

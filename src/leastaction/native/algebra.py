@@ -125,6 +125,25 @@ def vector_matrix(out: Floats, x: Floats, matrix: Floats) -> None:
 
 
 @kernel
+def vector_matrices(out: Floats, x: Floats, first: Floats, a: float, second: Floats) -> None:
+    """out = (M + a N)ᵀ x. It reads both matrices from start to end, as large ones need."""
+    n, row = out.size, 0
+    fill(out, 0.0)
+    while row < x.size:
+        pair = row + 1 < x.size  # without one, the row is read twice and counts once
+        upper, lower = x[unsigned(row)], x[unsigned(row + 1)] if pair else 0.0
+        step = n if pair else 0
+        for i in range(0, n, WIDTH):
+            at, left = row * n + i, n - i
+            sums = load(out, i, left)
+            sums = fma(upper, fma(a, load(second, at, left), load(first, at, left)), sums)
+            at += step
+            sums = fma(lower, fma(a, load(second, at, left), load(first, at, left)), sums)
+            store(out, i, left, sums)
+        row += 2
+
+
+@kernel
 def add_outer(matrix: Floats, a: float, x: Floats, y: Floats, factors: Floats) -> None:
     """M += a x yᵀ, each element times its factor unless `factors` is empty."""
     n = y.size

@@ -34,6 +34,7 @@ class Layer(State):
     offset: int  # of its matrix among the weights
     by_source: bool  # the matrix has a row for each source, not for each neuron
     sources: Ints  # ascending, and ending with the constant
+    consecutive: bool  # so are the sources, but for the constant
     from_inputs: int  # how many of the sources are inputs
     seen: Floats  # the sources' values at the last forward pass
     sums: Floats  # a_j at that pass, if every source is an input
@@ -43,8 +44,21 @@ class Layer(State):
     @kernel
     def gather(self, out: Floats, vector: Floats) -> None:
         """Pick the sources' elements from a vector over the neurons."""
-        for i in range(out.size):
+        last = out.size - 1
+        if self.consecutive:
+            assign(span(out, 0, last), span(vector, self.sources[0], last))
+        for i in range(last if self.consecutive else 0, out.size):
             out[i] = vector[unsigned(self.sources[i])]
+
+    @kernel
+    def scatter(self, vector: Floats, start: int, stop: int) -> None:
+        """Add `incoming` to the elements of some of the sources, in a vector over the neurons."""
+        if self.consecutive:
+            own = span(vector, self.sources[start], stop - start)
+            combine(own, own, 1.0, span(self.incoming, start, stop - start))
+        else:
+            for i in range(start, stop):
+                vector[unsigned(self.sources[i])] += self.incoming[unsigned(i)]
 
     @kernel
     def sides(self, by_neuron: Floats) -> tuple[Floats, Floats]:
@@ -105,6 +119,7 @@ class Passes(State):
                     offset=offset,
                     by_source=by_source,
                     sources=np.append(group.sources, neurons),
+                    consecutive=bool((np.diff(group.sources) == 1).all()),
                     from_inputs=from_inputs,
                     seen=np.zeros(fan_in),
                     sums=np.zeros(group.width if from_inputs == group.sources.size else 0),
@@ -181,8 +196,7 @@ class Passes(State):
                 own = span(vector, layer.first, layer.width)
                 multiply(layer.outgoing, own, span(self.slope, layer.first, layer.width))
                 layer.weigh_back(layer.incoming, weights, layer.outgoing)
-                for i in range(start, stop):
-                    vector[unsigned(layer.sources[i])] += layer.incoming[unsigned(i)]
+                layer.scatter(vector, start, stop)
 
     @kernel
     def backpropagate(self, out: Floats, weights: Floats, gradient: Floats) -> None:
