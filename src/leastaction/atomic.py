@@ -4,9 +4,11 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
+
+_drafts: set[Path] = set()
 
 
 @contextmanager
@@ -14,6 +16,7 @@ def replacing(path: Path, mode: str, **options: Any) -> Iterator[IO[Any]]:
     """Write beside `path`, and take its place only if the block ends without an error."""
     final = path.resolve()
     draft = final.with_name(f".leastaction-{uuid.uuid4().hex}.part")
+    _drafts.add(draft)
     try:
         with draft.open(mode, **options) as file:
             yield file
@@ -24,3 +27,11 @@ def replacing(path: Path, mode: str, **options: Any) -> Iterator[IO[Any]]:
         draft.replace(final)
     finally:
         draft.unlink(missing_ok=True)
+        _drafts.remove(draft)
+
+
+def discard_drafts() -> None:
+    """Tidy up for a process that is about to end with no unwinding."""
+    for draft in list(_drafts):
+        with suppress(OSError):
+            draft.unlink()

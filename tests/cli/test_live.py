@@ -1,5 +1,6 @@
 """A run that is stopped, killed or out of room leaves a whole model, from which it goes on."""
 
+import math
 import os
 import random
 import signal
@@ -13,6 +14,7 @@ from pathlib import Path
 import pytest
 
 import leastaction as la
+from leastaction.runs import pace
 from leastaction.runs.scores import Tally
 from leastaction.tables.predictions import PredictionsWriter
 
@@ -75,7 +77,7 @@ def on_batch(monkeypatch, owner, number, action):
     monkeypatch.setattr(owner, "add", hooked)
 
 
-@pytest.mark.parametrize("name", ["SIGTERM", "SIGINT"])
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGINT", "SIGHUP"])
 def test_a_signal_saves_every_row_that_a_pipe_has_answered(goes_on, table, name):
     with piped(table[:200]) as process:
         process.send_signal(signal.Signals[name])
@@ -108,6 +110,7 @@ def test_sigkill_at_a_random_moment_leaves_a_whole_earlier_state(goes_on, table,
 def test_a_signal_in_a_file_waits_for_the_batch_and_fails_the_run(
     goes_on, learn, table, monkeypatch
 ):
+    monkeypatch.setattr(pace, "AIM", math.inf)
     on_batch(monkeypatch, Tally, 3, lambda: os.kill(os.getpid(), signal.SIGTERM))
     said = learn(table, f"{OPTIONS} --predictions out.csv", status=1).stdout
     assert "Stopped by SIGTERM after 100 rows." in said
@@ -145,14 +148,93 @@ def test_a_checkpoint_that_fails_does_not_stop_the_answers(goes_on, learn, run, 
     assert goes_on() == 100
 
 
-def test_a_pipe_keeps_what_it_learned_when_its_output_fails(goes_on, run, table, monkeypatch):
+@pytest.mark.parametrize("source", ["-", "in.csv"])
+def test_the_model_never_gets_ahead_of_an_output_that_fails(
+    goes_on, run, table, monkeypatch, source
+):
     def fail():
         raise OSError("no room")
 
     on_batch(monkeypatch, PredictionsWriter, 2, fail)
-    line = f"learn - {OPTIONS} --predictions -"
+    line = f"learn {source} {OPTIONS} --predictions out.csv --checkpoint 0"
     assert "no room" in run(line, status=1, input=table.to_csv(index=False)).stderr
+    assert 0 < goes_on() == len(Path("out.csv").read_text().splitlines()) - 1
+
+
+def test_no_answer_is_lost_to_a_disk_that_fills_between_checkpoints(learn, run, table):
+    learn(table, "--target y --delay 3 --predictions whole.csv")
+    line = f"learn in.csv {OPTIONS} --predictions out.csv --checkpoint 1h"
+    with room_for(10_000):
+        said = run(line, status=1).stderr
+    assert "out.csv: it could not be written" in said
+    run(line)
+    assert Path("out.csv").read_text() == Path("whole.csv").read_text()
+
+
+def test_the_answers_reach_the_disk_before_the_model(learn, table, monkeypatch):
+    synced = []
+    monkeypatch.setattr(os, "fsync", lambda descriptor: synced.append(os.fstat(descriptor).st_ino))
+    learn(table[:60], f"{OPTIONS} --predictions out.csv --checkpoint 0")
+    answers = [number == Path("out.csv").stat().st_ino for number in synced]
+    assert answers[:4] == [True, False, True, False]
+
+
+def test_a_second_writer_is_refused_until_the_first_is_killed(learn, run, table):
+    with piped(table[:50], "--checkpoint 0"):
+        assert "m.npz: another run is writing" in learn(table, OPTIONS, status=2).stderr
+        with pytest.raises(ValueError, match="another run is writing"):
+            la.learn(table, model="m.npz")
+        run("inspect m.npz")
+    learn(table, "--target absent --model m.npz", status=2)
+    learn(table, OPTIONS)
+    assert sorted(path.name for path in Path().iterdir()) == ["in.csv", "m.npz"]
+
+
+def test_a_hangup_that_was_to_be_ignored_is(learn, table, monkeypatch):
+    on_batch(monkeypatch, Tally, 3, lambda: os.kill(os.getpid(), signal.SIGHUP))
+    before = signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    try:
+        assert "has seen 600 rows" in learn(table, OPTIONS).stdout
+    finally:
+        signal.signal(signal.SIGHUP, before)
+
+
+def test_a_hangup_that_comes_twice_still_saves(goes_on, learn, table, monkeypatch):
+    on_batch(monkeypatch, Tally, 3, lambda: [signal.raise_signal(signal.SIGHUP) for _ in "12"])
+    assert "Stopped by SIGHUP" in learn(table, OPTIONS, status=1).stdout
     assert 0 < goes_on() < 600
+
+
+# The step never ends, and like compiled code it does not return to Python for a signal.
+STUCK = """
+import signal, threading
+from leastaction.cli.app import main
+from leastaction.models.handle import Handle
+
+def stuck(*arguments, **options):
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+    print("stuck", flush=True)
+    threading.Event().wait()
+
+Handle.answer = stuck
+main()
+"""
+
+
+def test_a_step_that_does_not_end_is_abandoned_and_leaves_the_files(learn, table):
+    learn(table[:100], f"{OPTIONS} --predictions out.csv")
+    table.to_csv("in.csv", index=False)
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    line = [sys.executable, "-c", STUCK, *f"learn in.csv {OPTIONS} --predictions new.csv".split()]
+    with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        try:
+            assert process.stdout.readline() == b"stuck\n"
+            process.terminate()
+            assert b"stopped by SIGTERM in the midst" in process.communicate(timeout=120)[1]
+        finally:
+            process.kill()
+    assert process.returncode == 1
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 
 def test_a_pipe_keeps_what_it_learned_before_a_bad_row(goes_on, run, table):

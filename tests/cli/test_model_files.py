@@ -154,7 +154,7 @@ def test_python_and_the_command_take_turns(learn, run, table):
         learn(table[: 150 * turn + 300], "--target y --model m.npz --predictions out.csv")
         model = la.load("m.npz")
     found = pd.read_csv("out.csv").prediction
-    assert_array_equal(found, np.where(table.index < 450, np.nan, expected))
+    assert_array_equal(found, np.where(table.index // 150 % 2, expected, np.nan))
 
 
 def test_models_that_cannot_read_a_file_can_be_inspected(run, saved):

@@ -37,6 +37,7 @@ def unbroken(learn, same_models):
         learn(table, f"--target y {options} --model whole.npz --predictions out.csv")
         expected, found = answers(), []
         for i, part in enumerate(parts):
+            Path("out.csv").unlink()
             learn(part, f"{later if i else f'--target y {options}'} {MODEL}")
             found += answers()
         assert found == expected
@@ -116,6 +117,7 @@ def test_classes_and_dates_go_on(learn, same_models, table):
 def test_a_second_run_says_what_it_skipped_and_leaves_the_file(learn, table):
     learn(table, f"--target y {MODEL}")
     before = Path("m.npz").stat().st_ino
+    Path("out.csv").unlink()
     assert (
         f"Skipped 600 rows already seen or older, up to {table.time[599]}."
         in learn(table, MODEL).stdout
@@ -152,6 +154,7 @@ def test_files_that_never_end_their_last_line_lose_no_row(run, learn, same_model
     for start, end in (0, 200), (200, 201), (201, 400), (0, 200), (400, 600):
         text = table[start:end].to_csv(index=False)
         Path("in.csv").write_text(text if end == 600 else text.rstrip())
+        Path("out.csv").unlink()
         run(f"learn in.csv --target y {MODEL}")
         found += answers()
     assert found == expected

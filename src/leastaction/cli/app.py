@@ -11,6 +11,7 @@ from leastaction import __version__
 from leastaction.cli.explain import explain
 from leastaction.cli.inspect import inspect
 from leastaction.cli.learn import learn
+from leastaction.cli.messages import escape_what_consoles_lack, own_process
 from leastaction.cli.predict import predict
 from leastaction.cli.reproduce import reproduce
 from leastaction.cli.sweep import sweep
@@ -33,10 +34,12 @@ def _root(
     ] = False,
 ) -> None:
     """Neural networks that learn in time, by the principle of least cognitive action."""
+    escape_what_consoles_lack()
 
 
 def main() -> None:
     # Searching Numba's modules for garbage, as they load and at exit, is a third of a short run.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    own_process.set()
     app(prog_name="leastaction")

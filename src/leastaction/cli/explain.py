@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from leastaction.cli.messages import failures_as_messages, json_text, notices
+from leastaction.cli.messages import failures_as_messages, json_text, notices, say
 
 
 def explain(
@@ -20,4 +20,4 @@ def explain(
         from leastaction.runs.explaining import explained
 
         facts, text = explained(model)
-        print(json_text(facts) if as_json else text)
+        say(json_text(facts) if as_json else text)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument
 
-from leastaction.cli.messages import failures_as_messages
+from leastaction.cli.messages import failures_as_messages, say
 from leastaction.cli.options import Json
 
 
@@ -16,4 +16,4 @@ def inspect(model: Annotated[Path, Argument(metavar="M.npz")], as_json: Json = F
         from leastaction.runs.inspection import inspected
 
         facts, text = inspected(model)
-        print(json.dumps(facts, indent=2, default=str) if as_json else text)
+        say(json.dumps(facts, indent=2, default=str) if as_json else text)

@@ -8,7 +8,15 @@ import typer
 from typer import Option
 
 from leastaction.cli import options
-from leastaction.cli.messages import failures_as_messages, json_text, notices, progress_bar
+from leastaction.cli.messages import (
+    failures_as_messages,
+    json_text,
+    leave,
+    notices,
+    own_process,
+    progress_bar,
+    say,
+)
 
 
 @options.shared(reading=options.READING, settings=options.SETTINGS)
@@ -55,9 +63,9 @@ def learn(
         run = Learning(Job.of(file, reading | settings | files | rest | {"tolerance": tolerance}))
         piped = str(predictions) == "-"
         with progress_bar(not (run.live or piped)) as show:
-            summary = run.run(show)
+            summary = run.run(show, leave=leave if own_process.is_set() else None)
         text = json_text(summary.facts()) if as_json else summary.as_text()
-        print(text, file=sys.stderr if piped else sys.stdout)
+        say(text, sys.stderr if piped else sys.stdout)
     # For a pipe, a signal is the usual end.
     if run.runner.failures or (summary.stopped and not run.live):
         raise typer.Exit(1)

@@ -1,13 +1,31 @@
 """What the command says: failures, the library's notices, the progress bar and JSON."""
 
+import io
 import json
 import logging
+import os
 import sys
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any, NoReturn
+from contextlib import contextmanager, suppress
+from typing import IO, Any, NoReturn
 
 from leastaction.errors import DivergenceError, InputError
+from leastaction.tables.place import printable_lines
+
+own_process = threading.Event()  # set if the command is all that the process does
+
+
+def say(text: str, stream: IO[str] | None = None) -> None:
+    """Print lines, with escapes for whatever a terminal would obey."""
+    print(printable_lines(text), file=stream, flush=True)
+
+
+def escape_what_consoles_lack() -> None:
+    """A character that the output's encoding cannot hold is then no error."""
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
 
 
 @contextmanager
@@ -32,16 +50,36 @@ def json_text(facts: dict[str, Any]) -> str:
 
 
 def _fail(message: str, status: int) -> NoReturn:
-    print(f"leastaction: error: {message}", file=sys.stderr)
+    say(f"leastaction: error: {message}", sys.stderr)
     raise SystemExit(status)
+
+
+def leave(message: str) -> NoReturn:
+    """Fail from any thread, at once, even if standard error is stuck or gone."""
+
+    def last_words() -> None:
+        with suppress(OSError):
+            cursor = "\x1b[?25h\n" * sys.stderr.isatty()  # the progress bar has hidden it
+            sys.stderr.write(cursor)
+            say(f"leastaction: error: {message}", sys.stderr)
+
+    speaker = threading.Thread(target=last_words)
+    speaker.start()
+    speaker.join(0.1)
+    os._exit(1)
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        with suppress(OSError):  # a terminal that has gone must not stop the run
+            say(f"leastaction: {record.getMessage()}", sys.stderr)
 
 
 @contextmanager
 def notices() -> Iterator[None]:
     """Show what the library logs, such as that it is compiling."""
     logger = logging.getLogger("leastaction")
-    handler, level = logging.StreamHandler(sys.stderr), logger.level
-    handler.setFormatter(logging.Formatter("leastaction: %(message)s"))
+    handler, level = _Notices(), logger.level
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     try:

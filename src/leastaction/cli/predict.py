@@ -8,7 +8,7 @@ import typer
 from typer import Option
 
 from leastaction.cli import options
-from leastaction.cli.messages import failures_as_messages, notices, progress_bar
+from leastaction.cli.messages import failures_as_messages, notices, progress_bar, say
 
 
 @options.shared(reading=options.OF_FILES)
@@ -35,6 +35,6 @@ def predict(
         with progress_bar(not run.live and str(predictions) != "-", "Predicting") as show:
             remarks = run.run(show)
         for remark in remarks:
-            print(f"leastaction: {remark}", file=sys.stderr)
+            say(f"leastaction: {remark}", sys.stderr)
     if run.runner.failures:
         raise typer.Exit(1)

@@ -7,7 +7,7 @@ from typing import Annotated, get_args
 from typer import Option
 
 from leastaction.cli import options
-from leastaction.cli.messages import failures_as_messages, json_text, notices, progress_bar
+from leastaction.cli.messages import failures_as_messages, json_text, notices, progress_bar, say
 from leastaction.runs.names import LISTED, LawName
 
 
@@ -44,4 +44,4 @@ def sweep(
         given = reading | grid | {"labels": labels, "plot": plot, "scheduler": scheduler}
         with progress_bar(title="Sweeping") as show:
             ranked = sweeps.sweep(file, given, show)
-        print(json_text(ranked.facts()) if as_json else ranked.as_text())
+        say(json_text(ranked.facts()) if as_json else ranked.as_text())

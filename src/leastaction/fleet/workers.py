@@ -16,7 +16,7 @@ from leastaction.errors import InputError
 # arguments, so it must return whatever it changes.
 Spread = Callable[[Iterable[Callable[[], Any]]], Iterator[Any]]
 
-_AHEAD = 4  # calls under way for each thread, which bounds the data in flight
+AHEAD = 4  # calls under way for each thread, which bounds the data in flight
 
 
 def in_turn(calls: Iterable[Callable[[], Any]]) -> Iterator[Any]:
@@ -37,7 +37,7 @@ def _threads() -> Iterator[Spread]:
 
     count = joblib.cpu_count()
     with ThreadPoolExecutor(count) as pool:
-        yield lambda calls: _in_order(map(pool.submit, calls), _AHEAD * count)
+        yield lambda calls: _in_order(map(pool.submit, calls), AHEAD * count)
 
 
 @contextmanager
@@ -54,7 +54,7 @@ def _cluster(address: str) -> Iterator[Spread]:
     def spread(calls: Iterable[Callable[[], Any]]) -> Iterator[Any]:
         # As bytes, which the scheduler need not understand and no attempt can change.
         futures = map(partial(client.submit, _called, pure=False), map(pickle.dumps, calls))
-        ahead = _AHEAD * max(1, sum(client.nthreads().values()))
+        ahead = AHEAD * max(1, sum(client.nthreads().values()))
         return map(pickle.loads, _in_order(futures, ahead))
 
     quiet = {"distributed.admin.large-graph-warning-threshold": "2GB"}  # scattered data can be lost

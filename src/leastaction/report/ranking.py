@@ -60,7 +60,9 @@ class Ranking(NamedTuple):
         axes.set_yticks(range(len(entries)), [entry.options for entry in entries])
         more = f"; the best {_MOST} of {len(self.entries):,}" * (len(self.entries) > _MOST)
         axes.set(ylim=(len(entries) - 0.5, -0.5), xlabel=f"{self._unit}, lower is better{more}")
-        figure.suptitle(self._title, fontsize=10.5)
+        # Matplotlib would quote a control character in a warning, on the terminal.
+        title = "".join(x if x.isprintable() else " " for x in self._title)
+        figure.suptitle(title, fontsize=10.5)
         figure.legend(loc="outside lower right", ncols=3)
         return picture("sweep", self._title, figure).png
 

@@ -12,6 +12,7 @@ from leastaction.runs.learn import Job, Learning
 from leastaction.runs.options import texts
 from leastaction.runs.sinks import Predictions
 from leastaction.runs.summary import Summary
+from leastaction.tables.place import printable_lines
 from leastaction.tables.predictions import PredictionsKeeper
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ class Result:
         self._run, self._summary, self._text = run, summary, summary.as_text()
 
     def __repr__(self) -> str:
-        return self._text
+        return printable_lines(self._text)
 
     def report(self, path: str | os.PathLike[str], tolerance: Any = None) -> None:
         """Write the page that says whether to trust the predictions.
@@ -62,7 +63,7 @@ class SweepResult:
         self._ranked = ranked
 
     def __repr__(self) -> str:
-        return self._ranked.as_text()
+        return printable_lines(self._ranked.as_text())
 
     def plot(self, path: str | os.PathLike[str]) -> None:
         """Draw the ranking in a PNG file."""

@@ -2,30 +2,39 @@
 
 import logging
 import signal
+import socket
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
 _log = logging.getLogger("leastaction")
 
 _PIPE_INTERVAL = 60.0  # seconds
+_PATIENCE = 1.5  # seconds for which a signal waits for the end of a step
+_SIGNALS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 
 
 class Stopped(KeyboardInterrupt):
-    """SIGTERM or Ctrl-C, raised between two steps."""
+    """SIGTERM, SIGHUP or Ctrl-C, raised between two steps."""
 
 
 class Checkpoints:
     """Calls `save` only between steps, where the model and its bookmark agree.
 
-    With `signals`, SIGTERM and Ctrl-C stop the run there too.
+    With `signals`, SIGTERM, SIGHUP and Ctrl-C stop the run there too. If the step under way is
+    too long in ending, as when it compiles, another thread calls `abandon` with the signal's name.
     """
 
     def __init__(
-        self, save: Callable[[], None] | None, interval: float | None, piped: bool, signals: bool
+        self,
+        save: Callable[[], None] | None,
+        interval: float | None,
+        piped: bool,
+        signals: bool,
+        abandon: Callable[[str], None] | None = None,
     ) -> None:
-        self._save, self._signals = save, signals
+        self._save, self._signals, self._abandon = save, signals, abandon
         self._interval = _PIPE_INTERVAL if piped and interval is None else interval
         self.live = self._interval is not None  # the rows that were answered outlive a failure
         self._lock = threading.Lock()
@@ -33,47 +42,52 @@ class Checkpoints:
         self._saved_at = time.monotonic()
         self._busy = False
         self._signal: str | None = None
+        self._changing = False  # the model, in a step
+        self._gate = threading.Lock()  # a step that is being abandoned cannot end
+
+    def is_stopping(self) -> bool:
+        """Whether a signal waits for the step to end."""
+        return self._signal is not None
 
     @contextmanager
     def running(self) -> Iterator[None]:
         """Take the signals, keep the interval even while a pipe is silent, and save at the end."""
-        main = threading.current_thread() is threading.main_thread()
-        numbers = [signal.SIGINT, signal.SIGTERM] if main and self._signals else []
-        # A handler that was not set from Python could not be put back.
-        numbers = [number for number in numbers if signal.getsignal(number) is not None]
-        handlers = {number: signal.signal(number, self._on_signal) for number in numbers}
-        ended = threading.Event()
-        if self._save and self._interval:
-            threading.Thread(target=self._tick, args=[ended, self._interval], daemon=True).start()
-        try:
-            yield
-        except Exception:
-            if self.live:
-                with suppress(OSError):
-                    self.save()
-            raise
-        else:
+        with ExitStack() as stack:
+            if self._signals and threading.current_thread() is threading.main_thread():
+                self._take_signals(stack)
+            ended = threading.Event()
+            stack.callback(ended.set)
+            if self._save and self._interval:
+                ticks = ended, self._interval
+                threading.Thread(target=self._tick, args=ticks, daemon=True).start()
+            try:
+                yield
+            except Exception:
+                if self.live:
+                    with suppress(OSError):
+                        self.save()
+                raise
             self.save()
-        finally:
-            ended.set()
-            for number, handler in handlers.items():
-                signal.signal(number, handler)
 
     @contextmanager
     def step(self) -> Iterator[None]:
-        """A change to the model. A signal waits for its end, and if it fails nothing is saved."""
+        """A change to the model, and the writing of its answers. A signal waits for its end.
+
+        If either fails, the model is not saved again.
+        """
         self._busy = True
         with self._lock:
-            self._unsaved = False
+            self._unsaved, self._changing = False, True
             try:
                 yield
-            except OSError:  # of an output, so the model is whole
-                self._unsaved = True
-                raise
+            finally:
+                with self._gate:
+                    self._changing = False
             self._unsaved = True
             self._save_if_due()
         self._busy = False
         if self._signal:
+            self._busy = True
             raise Stopped(self._signal)
 
     def close(self) -> None:
@@ -88,10 +102,37 @@ class Checkpoints:
             self._save()
             self._unsaved = False
 
+    def _take_signals(self, stack: ExitStack) -> None:
+        for number in _SIGNALS:
+            # A handler that was not set from Python could not be put back, and `nohup` is obeyed.
+            handler = signal.getsignal(number)
+            if handler is None or (handler is signal.SIG_IGN and number.name == "SIGHUP"):
+                continue
+            stack.callback(signal.signal, number, signal.signal(number, self._on_signal))
+        if self._abandon:
+            # Python's handler waits for compiled code to return, but this is written to at once.
+            ours, theirs = socket.socketpair()
+            stack.enter_context(theirs).setblocking(False)
+            stack.callback(signal.set_wakeup_fd, signal.set_wakeup_fd(theirs.fileno()))
+            threading.Thread(target=self._watch, args=[ours, self._abandon], daemon=True).start()
+
+    def _watch(self, wakeups: socket.socket, abandon: Callable[[str], None]) -> None:
+        with wakeups:
+            while (number := wakeups.recv(1)) and number[0] not in _SIGNALS:
+                continue
+            if number:
+                time.sleep(_PATIENCE)
+                with self._gate:
+                    if self._changing:
+                        abandon(signal.Signals(number[0]).name)
+            while wakeups.recv(64):  # or a later signal would find the socket closed
+                continue
+
     def _on_signal(self, number: int, frame: object) -> None:
-        again, self._signal = self._signal, signal.Signals(number).name
-        if again:  # the step is stuck, as on an output that nobody reads
-            raise KeyboardInterrupt
+        name = signal.Signals(number).name
+        if self._signal and name != "SIGHUP":  # a terminal that closes may send that twice
+            raise KeyboardInterrupt  # the step is stuck, as on an output that nobody reads
+        self._signal = self._signal or name
         if not self._busy:
             self._busy = True
             raise Stopped(self._signal)

@@ -1,34 +1,39 @@
 """Learning from a table: its rows through a model or a fleet, with all that is written of them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+from leastaction.atomic import discard_drafts
 from leastaction.errors import DivergenceError, InputError
 from leastaction.fleet.fleet import Fleet
 from leastaction.runs import options as parse
 from leastaction.runs.census import Census
 from leastaction.runs.checkpoints import Checkpoints, Stopped
 from leastaction.runs.judging import Judging
+from leastaction.runs.lock import locked
 from leastaction.runs.models import Models, annotate, check_scheduler
+from leastaction.runs.pace import Pace
 from leastaction.runs.report import Report
 from leastaction.runs.runner import Runner, spreading
 from leastaction.runs.saved import last_row
 from leastaction.runs.scores import Backlog, Scores
 from leastaction.runs.seats import OF_A_DEVICE, Seat
 from leastaction.runs.settings import SETTINGS, Settings
-from leastaction.runs.sinks import FailureLog, Predictions, Sink
-from leastaction.runs.sources import Devices
+from leastaction.runs.sinks import FailureLog, Sink
+from leastaction.runs.sources import Devices, Part
 from leastaction.runs.summary import Findings, FleetSummary, Summary
+from leastaction.runs.written import Written, written
 from leastaction.tables.account import notes
 from leastaction.tables.bookmark import Bookmark
 from leastaction.tables.feed import Feed
 from leastaction.tables.formats.file import Origin
 from leastaction.tables.labels import Labels
-from leastaction.tables.output import check_apart, check_writable, predictions_file
+from leastaction.tables.output import check_apart, check_writable
 from leastaction.tables.place import Place
-from leastaction.tables.predictions import Layout, PredictionsWriter
+from leastaction.tables.predictions import Layout
 from leastaction.tables.reading import Reading, duration
 from leastaction.tables.roles import no_labels
 
@@ -78,7 +83,8 @@ class Job(NamedTuple):
 class Learning:
     """Opening it reads the model's file and the start of the table. `run` does the rest.
 
-    If `reporting`, it gathers what a report needs even though the job asks for none.
+    If `reporting`, it gathers what a report needs even though the job asks for none. The model's
+    file is locked from the opening to the end of `run`.
     """
 
     def __init__(self, job: Job, reporting: bool = False) -> None:
@@ -86,6 +92,14 @@ class Learning:
         if job.tolerance and not (reporting or job.report):
             raise InputError("--tolerance is shown in the --report; give that too")
         self.job = job
+        self._written: Written | None = None
+        with ExitStack() as stack:
+            if job.model:
+                stack.enter_context(locked(job.model))
+            self._prepare(job, reporting)
+            self._lock = stack.pop_all()
+
+    def _prepare(self, job: Job, reporting: bool) -> None:
         self.feed, self.models = _open(job)
         self.live = self.feed.rows.reader.live
         reading = self.feed.reading
@@ -107,12 +121,22 @@ class Learning:
         else:
             self.runner.sinks.append(FailureLog())
 
-    def run(self, show: Callable[[float], None], signals: bool = True) -> Summary:
-        """Take the table to its end, or if `signals`, to one that says to stop."""
+    def run(
+        self,
+        show: Callable[[float], None],
+        signals: bool = True,
+        leave: Callable[[str], None] | None = None,
+    ) -> Summary:
+        """Take the table to its end, or if `signals`, to one that says to stop.
+
+        `leave` ends the process with a message, from any thread, if stopping takes too long.
+        """
         job = self.job
         save = self._save if job.model else None
-        checkpoints = Checkpoints(save, job.checkpoint, self.live, signals)
-        with checkpoints.running():
+        # A cluster's tasks are long, and too much would be lost with them.
+        abandon = partial(self._abandon, leave) if leave and not job.scheduler else None
+        checkpoints = Checkpoints(save, job.checkpoint, self.live, signals, abandon)
+        with self._lock, checkpoints.running():
             stopped = self._through(checkpoints, show)
         self._backlog.empty()
         self._gather()
@@ -130,19 +154,23 @@ class Learning:
             stack.callback(checkpoints.close)
             spread = stack.enter_context(spreading(self.models.fleet is not None, job.scheduler))
             if job.predictions:
-                text = stack.enter_context(predictions_file(job.predictions, checkpoints.live))
-                writer = PredictionsWriter(text, self.layout)
-                self.runner.sinks.append(Predictions(self.layout, writer.add))
+                self._written = written(job.predictions, self.layout, self._resumed, self.live)
+                stack.enter_context(self._written.writing(checkpoints.live))
+                stack.callback(checkpoints.close)
+                self.runner.sinks.append(self._written)
+            source: Iterable[Part] = self._devices
+            if (job.model or self.live) and not job.scheduler:
+                source = Pace(source, self.feed.rows, checkpoints.is_stopping)
             try:
-                self.runner.run(
-                    self._devices, spread, lambda: show(file.progress), checkpoints.step
-                )
+                self.runner.run(source, spread, lambda: show(file.progress), checkpoints.step)
                 checkpoints.close()
             except Stopped as signal:
                 if not (job.model or self.live):
                     raise
                 return str(signal)
             self._finish()
+            if self._written:
+                self._written.complete()
         return None
 
     def _start(self, name: str) -> Seat:
@@ -207,8 +235,16 @@ class Learning:
 
     def _save(self) -> None:
         if self.models.fleet is not None or self.runner.seats[""].changed:
+            if self._written:
+                self._written.secure()
             self._gather()
             self.models.save()
+
+    def _abandon(self, leave: Callable[[str], None], signal: str) -> None:
+        discard_drafts()
+        self._lock.close()
+        kept = f"; {self.job.model} is as it was last saved" if self.job.model else ""
+        leave(f"stopped by {signal} in the midst of a long step{kept}")
 
 
 def _open(job: Job) -> tuple[Feed, Models]:

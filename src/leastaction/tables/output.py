@@ -3,10 +3,11 @@
 import errno
 import io
 import os
+import stat
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -40,29 +41,38 @@ def check_writable(path: Path, option: str) -> None:
 def output_file(path: Path, option: str) -> Iterator[IO[str]]:
     """Write beside `path`, and take its place only if the block ends without an error."""
     check_writable(path, option)
-    with _naming(path), replacing(path, "x", encoding="utf-8", newline="") as text:
+    with naming(path), replacing(path, "x", encoding="utf-8", newline="") as text:
         yield text
 
 
 @contextmanager
-def _streamed_file(path: Path, option: str) -> Iterator[IO[str]]:
+def streamed_file(path: Path, option: str, mode: str = "w") -> Iterator[IO[str]]:
     """Write straight to `path`, or to standard output for `-`, so that it can be followed."""
-    with _naming(path), ExitStack() as stack:
+    with naming(path), ExitStack() as stack:
         if str(path) == "-":
-            text = io.TextIOWrapper(sys.stdout.buffer, encoding="utf-8", newline="")
-            stack.callback(text.detach)
+            out = io.TextIOWrapper(sys.stdout.buffer, encoding="utf-8", newline="")
+            stack.callback(out.detach)
+            text: IO[str] = out
         else:
             with _refusing(path, option):
-                text = stack.enter_context(path.open("w", encoding="utf-8", newline=""))
+                text = stack.enter_context(path.open(mode, encoding="utf-8", newline=""))
         yield text
 
 
 def predictions_file(path: Path, live: bool) -> AbstractContextManager[IO[str]]:
     """If `live` the rows will not be answered again, so their answers must outlive a failure."""
-    return (_streamed_file if live or _is_stream(path) else output_file)(path, "--predictions")
+    return (streamed_file if live or is_stream(path) else output_file)(path, "--predictions")
 
 
-def _is_stream(path: Path) -> bool:
+def sync(text: IO[str]) -> None:
+    """Put what has been written beyond the reach of a power cut, if it has gone to a disk."""
+    text.flush()
+    with suppress(io.UnsupportedOperation):
+        if stat.S_ISREG(os.fstat(text.fileno()).st_mode):
+            os.fsync(text.fileno())
+
+
+def is_stream(path: Path) -> bool:
     """Whether it is standard output, a named pipe or a device, none of which can be replaced."""
     return str(path) == "-" or path.is_fifo() or path.is_char_device()
 
@@ -76,7 +86,8 @@ def _refusing(path: Path, option: str) -> Iterator[None]:
 
 
 @contextmanager
-def _naming(path: Path) -> Iterator[None]:
+def naming(path: Path) -> Iterator[None]:
+    """Name the file in the error of a full disk."""
     try:
         yield
     except OSError as error:

@@ -33,10 +33,11 @@ def partitions(table: Table) -> Iterator[Partition]:
     names = list(dict.fromkeys([*wanted, *reading.of_labels]))
     held: list[Chunk | BadRowError] = []
     rows = 0
-    for part in (part for part, _ in table.sorted()) if reading.sort else reader.chunks():
+    parts = table.sorted() if reading.sort else ((x, None) for x in reader.chunks())
+    for part, _ in table.sliced(parts):
         held.append(part)
         rows += len(part.lines) if isinstance(part, Chunk) else 1
-        if reader.live or rows * len(names) >= PARTITION_CELLS:
+        if reader.live or rows >= table.most_rows or rows * len(names) >= PARTITION_CELLS:
             yield _parted(table, held, names)
             held, rows = [], 0
     yield _parted(table, held, names)

@@ -42,6 +42,11 @@ def printable(text: str) -> str:
     return "".join(x if x.isprintable() or x == "\xa0" else repr(x)[1:-1] for x in text)
 
 
+def printable_lines(text: str) -> str:
+    """The same for a text whose line breaks are meant."""
+    return "\n".join(map(printable, text.split("\n")))
+
+
 def quoted(cell: str) -> str:
     """A cell as a message shows it: escaped, and cut short if it is long."""
     return repr(cell) if len(cell) <= 40 else f"{cell[:40]!r}..."

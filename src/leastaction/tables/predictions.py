@@ -29,11 +29,11 @@ class Layout:
             names = ["prediction", *(f"p_{name}" for name in classes)]
         self.numeric = range(1 if classes is None else 2, 1 + len(names))  # the rest hold text
         names += ["status", "reason"] if status else []
-        self.header = ["time", *names, *by]
-        self._width = 1 + len(names)
+        self.header, self.by = ["time", *names, *by], by
+        self.width = 1 + len(names)  # without the device
 
     def unanswered(self, stamps: Sequence[object]) -> Cells:
-        return [stamps, *[[None] * len(stamps)] * (self._width - 1)]
+        return [stamps, *[[None] * len(stamps)] * (self.width - 1)]
 
     def answered(self, stamps: Sequence[object], answers: Answers, known: Sequence[Any]) -> Cells:
         """`known` names the columns of the probabilities. Classes yet to appear get 0."""
@@ -55,17 +55,18 @@ class Layout:
 
 
 class PredictionsWriter:
-    """Writes the table as CSV, and flushes whatever it is given."""
+    """Writes the table as CSV, and flushes whatever it is given. A `headed` file has its header."""
 
-    def __init__(self, text: IO[str], layout: Layout) -> None:
+    def __init__(self, text: IO[str], layout: Layout, headed: bool = False) -> None:
         self._text, self._numeric = text, layout.numeric
         self._writer = csv.writer(text, lineterminator="\n")
-        self._writer.writerow(map(_as_text, layout.header))
+        self._shown = _for_terminal if text.isatty() else as_text
+        if not headed:
+            self._writer.writerow(map(self._shown, layout.header))
 
     def add(self, cells: Cells) -> None:
         columns: list[Iterable[object]] = [
-            column if i in self._numeric else map(_as_text, column)
-            for i, column in enumerate(cells)
+            column if i in self._numeric else map(self._shown, column) for i, column in enumerate(cells)
         ]
         self._writer.writerows(zip(*columns, strict=True))
         self._text.flush()
@@ -101,11 +102,15 @@ def _numbers(stamps: NDArray[Any]) -> NDArray[Any]:
     return stamps
 
 
-def _as_text(cell: object) -> object:
+def as_text(cell: object) -> object:
     """An apostrophe before whatever a spreadsheet would run as a formula."""
     if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")):
         return cell if is_finite_number(cell) else f"'{cell}"
     return cell
+
+
+def _for_terminal(cell: object) -> object:
+    return as_text(printable(cell) if isinstance(cell, str) else cell)
 
 
 def _columns(values: NDArray[np.float64]) -> list[list[float | None]]:

@@ -2,7 +2,8 @@
 
 import copy
 import logging
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -39,6 +40,8 @@ class Table:
     stands `beside` another may be in any order, and takes after it where it is unclear. One
     that is `growing` leaves out a last line that may be half written.
     """
+
+    most_rows = sys.maxsize  # of a batch or a partition; a run may change it between two
 
     def __init__(
         self,
@@ -108,8 +111,21 @@ class Table:
 
     def _items(self) -> Iterator[Batch | Skipped]:
         parts = self.sorted() if self._reading.sort else ((x, None) for x in self._chunks())
-        for chunk, t in parts:
+        for chunk, t in self.sliced(parts):
             yield from self.converted(chunk, t)
+
+    def sliced(
+        self, parts: Iterable[tuple[Chunk | BadRowError, Any]]
+    ) -> Iterator[tuple[Chunk | BadRowError, Any]]:
+        """Chunks and their times, cut down to `most_rows` as that stands when each is taken."""
+        for chunk, t in parts:
+            if isinstance(chunk, BadRowError) or len(chunk.lines) <= self.most_rows:
+                yield chunk, t
+                continue
+            rows = range(len(chunk.lines))
+            while rows:
+                own, rows = rows[: self.most_rows], rows[self.most_rows :]
+                yield chunk.take(own), None if t is None else t[own]
 
     def converted(self, chunk: Chunk | BadRowError, t: Any = None) -> Iterator[Batch | Skipped]:
         """The items of some of its rows. `t` holds their times if those have been read already."""
