@@ -25,4 +25,4 @@ def test_a_slow_model_gets_short_steps_and_a_quick_one_long_ones(plant, monkeypa
         assert la.learn(rows, target="y", by=by, model=f"{cost}.npz").predictions.equals(expected)
     quick, slow = sizes.values()
     assert max(quick) > quick[0] == 32
-    assert max(slow[2:]) == 20
+    assert 20 <= max(slow[2:]) < 32

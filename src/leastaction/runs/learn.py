@@ -25,6 +25,7 @@ from leastaction.runs.settings import SETTINGS, Settings
 from leastaction.runs.sinks import FailureLog, Sink
 from leastaction.runs.sources import Devices, Part
 from leastaction.runs.summary import Findings, FleetSummary, Summary
+from leastaction.runs.together import Together
 from leastaction.runs.written import Written, written
 from leastaction.tables.account import notes
 from leastaction.tables.bookmark import Bookmark
@@ -49,6 +50,7 @@ class Job(NamedTuple):
     settings: Settings
     checkpoint: float | None  # seconds
     scheduler: str | None
+    share: bool
     tolerance: list[str]
     model: Path | None
     predictions: Path | None
@@ -57,8 +59,8 @@ class Job(NamedTuple):
     @classmethod
     def of(cls, rows: Any, options: Mapping[str, Any]) -> Self:
         """From the flags of the command, by their names in Python."""
-        others = "labels", "checkpoint", "scheduler", "status", "tolerance", *_OUTPUTS, *SETTINGS
-        reading, given = parse.parted(options, others)
+        others = "labels", "checkpoint", "scheduler", "share", "status", "tolerance"
+        reading, given = parse.parted(options, (*others, *_OUTPUTS, *SETTINGS))
         every = given.get("checkpoint")
         return cls(
             *parse.origins(rows, given.get("labels")),
@@ -66,6 +68,7 @@ class Job(NamedTuple):
             Settings.of(given),
             None if every is None else duration(parse.period(every), "--checkpoint")[0],
             given.get("scheduler"),
+            parse.switch("share", given.get("share", False)),
             parse.texts(given.get("tolerance", [])),
             *(parse.path(name, given.get(name)) for name in _OUTPUTS),
         )
@@ -115,7 +118,10 @@ class Learning:
         self._judging, self._census = Judging(judges, self._earlier), Census(reading.inputs or ())
         self._backlog = Backlog(self._labels, followed, [self._judging])
         judging = self._backlog if self.feed.lab else self._judging
-        self.runner = Runner(self._start, [judging, self._census])
+        together = None
+        if self.models.sharing:
+            together = Together(self.models.shared.handle, self.feed.rows.name, reading.inputs or ())
+        self.runner = Runner(self._start, [judging, self._census], together)
         if self.models.fleet is None:
             self.runner.seats[""] = self._start("")
         else:
@@ -133,8 +139,7 @@ class Learning:
         """
         job = self.job
         save = self._save if job.model else None
-        # A cluster's tasks are long, and too much would be lost with them.
-        abandon = partial(self._abandon, leave) if leave and not job.scheduler else None
+        abandon = partial(self._abandon, leave) if leave else None
         checkpoints = Checkpoints(save, job.checkpoint, self.live, signals, abandon)
         with self._lock, checkpoints.running():
             stopped = self._through(checkpoints, show)
@@ -152,14 +157,14 @@ class Learning:
         job, file = self.job, self.feed.rows.reader.file
         with ExitStack() as stack:
             stack.callback(checkpoints.close)
-            spread = stack.enter_context(spreading(self.models.fleet is not None, job.scheduler))
+            spread = stack.enter_context(spreading(self.models.apart, job.scheduler))
             if job.predictions:
                 self._written = written(job.predictions, self.layout, self._resumed, self.live)
                 stack.enter_context(self._written.writing(checkpoints.live))
                 stack.callback(checkpoints.close)
                 self.runner.sinks.append(self._written)
             source: Iterable[Part] = self._devices
-            if (job.model or self.live) and not job.scheduler:
+            if (job.model or self.live) and not self._needs_long_steps:
                 source = Pace(source, self.feed.rows, checkpoints.is_stopping)
             try:
                 self.runner.run(source, spread, lambda: show(file.progress), checkpoints.step)
@@ -240,7 +245,14 @@ class Learning:
             self._gather()
             self.models.save()
 
+    @property
+    def _needs_long_steps(self) -> bool:
+        """A cluster is quick only on large tasks, and devices that share are put in one order."""
+        return bool(self.job.scheduler) or self.models.sharing
+
     def _abandon(self, leave: Callable[[str], None], signal: str) -> None:
+        if self._needs_long_steps and self.job.model and self.runner.rows:
+            return  # the earlier steps are worth the wait
         discard_drafts()
         self._lock.close()
         kept = f"; {self.job.model} is as it was last saved" if self.job.model else ""
@@ -253,18 +265,24 @@ def _open(job: Job) -> tuple[Feed, Models]:
     if found:
         if conflict := job.settings.conflict(found.shared.handle):
             raise found.shared.conflict(*conflict)
+        if job.share and not found.sharing:
+            raise found.shared.conflict("share", True, False)
         reading = found.continued(reading)
         if reading.sample_time and not job.labels and not job.reading.sample_time:
             cause = "the model has learned from a table of labels; give --labels again"
             raise Place(str(job.model)).error(cause)
     check_scheduler(job.scheduler, reading)
+    if job.share and not reading.by:
+        raise InputError("--share lets the devices of a fleet learn together; give --by too")
     if not reading.targets:
         raise InputError("give --target, the column to predict, or the --model to go on with")
     bookmark = Bookmark() if job.model else None
     if found and found.fleet is None:
         bookmark = found.shared.bookmark
     feed = Feed(job.rows, reading, job.labels, bookmark, found.shared.lab if found else None)
+    if (found.sharing if found else job.share) and not feed.reading.time:
+        raise InputError("devices that share need --time, to put their rows in one order")
     if found:
         return feed, found
     model = job.settings.build(feed.classes is not None)
-    return feed, Models(Fleet(model) if reading.by else model, job.model)
+    return feed, Models(Fleet(model, share=job.share) if reading.by else model, job.model)
