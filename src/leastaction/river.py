@@ -8,6 +8,7 @@ import numpy as np
 from leastaction import extras
 from leastaction.laws.law import Law
 from leastaction.models.classifier import Classifier
+from leastaction.models.columns import Columns
 from leastaction.models.handle import Handle
 from leastaction.models.regressor import Regressor
 from leastaction.models.timeline import Timeline
@@ -18,6 +19,8 @@ with extras.needed("river"):
 __all__ = ["LeastActionClassifier", "LeastActionRegressor"]
 
 Inputs = Mapping[Hashable, Any]
+
+_RESCALED = 0.3
 
 
 class _Estimator:
@@ -37,6 +40,7 @@ class _Estimator:
         self._model = self._kind(law, hidden=hidden, spacing=spacing, seed=seed)
         self._timeline: Timeline | None = None  # kept here, as the model is quickest on floats
         self._unlabelled: dict[Hashable, Any] | None = None  # the latest row, if it had no label
+        self._has_ties = False  # two rows have come with one time
 
     def learn_one(self, x: Inputs, y: Any, t: Any = None) -> None:
         """Take in a row, which has no label if y is None. Without `t` it follows the last one.
@@ -46,17 +50,33 @@ class _Estimator:
         """
         timeline = self._timeline or (Timeline() if t is None else Timeline.starting_at([t]))
         time = self._time(t, timeline)
-        again = y is not None and x == self._unlabelled and time == self._now
+        again = y is not None and time == self._now and self._is_unlabelled(x)
         if self._timeline and (again or time < self._now) and self._handle.awaits_label(time):
             self._model.label(time, y)
         else:
+            tied = time == self._now
             self._model.step(self._not_past(time), self._ordered(x), y)
+            self._has_ties |= tied
             self._unlabelled = dict(x) if y is None else None
         self._timeline = timeline
 
     def predict_one(self, x: Inputs, t: Any = None) -> Any:
         """Predict a row at time t, by default as the next one. It changes nothing."""
         return self._ask(self._model.predict, x, t)
+
+    def _is_unlabelled(self, x: Inputs) -> bool:
+        """Whether this is the latest row again. A scaler that has learned since gives other values.
+
+        Learning a standardised value again moves it by less than 0.3 of its size, and among n rows
+        that size is at most √n.
+        """
+        last = self._unlabelled
+        if last is None or last.keys() != x.keys():
+            return False
+        old, new = Columns.of_rows("x", [last, dict(x)]).values
+        size = np.clip(np.abs(old), 1, self._handle.rows**0.5)
+        leeway = 0.0 if self._has_ties else _RESCALED * size
+        return bool(np.all((np.abs(new - old) <= leeway) | (np.isnan(old) & np.isnan(new))))
 
     def _ask(self, method: Any, x: Inputs, t: Any) -> Any:
         time = self._timeline and self._not_past(self._time(t, self._timeline))

@@ -174,6 +174,11 @@ class LeastActionClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
 
     def partial_fit(self, X: Any, y: Any, t: Any = None, *, classes: Any = None) -> Self:
         """Learn rows that follow those seen so far. `classes` may announce some yet to come."""
+        if classes is None and _are_classes(t, y):
+            raise InputError(
+                "t, the third argument of partial_fit, must hold one time for each row; to "
+                "announce the classes, name them: classes="
+            )
         self._learn(X, y, t, classes)
         return self
 
@@ -224,6 +229,13 @@ def _unmasked(values: Any) -> Any:
     """With None for what is masked, as scikit-learn would take the data under the mask."""
     masked = isinstance(values, np.ma.MaskedArray)
     return np.array(values.tolist(), object) if masked else values
+
+
+def _are_classes(t: Any, y: Any) -> bool:
+    """Whether what was given for the rows' times cannot be those, and may be the classes."""
+    if t is None or y is None or not hasattr(t, "__len__") or not hasattr(y, "__len__"):
+        return False
+    return len(t) != len(y) or any(isinstance(time, str) for time in t)
 
 
 def _labelled(y: NDArray[Any], every: bool = False) -> Any:

@@ -87,7 +87,9 @@ def test_a_bad_row_costs_no_earlier_answer(learn, whole, table):
     learn(table[:100], AGAIN)
     for row, options, kept in (60, "--checkpoint 0", 100), (150, "", 100):
         learn(
-            table.assign(a=table.a.where(table.index != row, np.inf)), f"{AGAIN} {options}", status=2
+            table.assign(a=table.a.where(table.index != row, np.inf)),
+            f"{AGAIN} {options}",
+            status=2,
         )
         assert lines() == expected[: kept + 1]
 

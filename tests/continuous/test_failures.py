@@ -1,5 +1,9 @@
 """Bad settings and failing runs end in an error that names the cause."""
 
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
@@ -124,3 +128,23 @@ def test_a_hopeless_pace_ends_the_run_long_before_its_budget():
 def test_an_exception_in_a_users_function_reaches_the_caller(method):
     with pytest.raises(KeyError, match="True"):
         run(signal=targeting(lambda t: {False: 0.5}[t > 1]), method=method)
+
+
+def test_threads_take_turns_in_the_solver_that_is_not_safe_for_them():
+    callers = []
+
+    def inputs(t):
+        if 1 < t < 2:  # where only the solver asks
+            callers.append(threading.get_ident())
+            time.sleep(1e-4)  # so that another thread gets its chance
+        return [[np.sin(t), 1], [np.cos(t), 0], [-np.sin(t), 0]]
+
+    def weights(_):
+        return run(signal=la.Signal(inputs, lambda t: [1.0]), times=[3], until=3).weights
+
+    alone = weights(0)
+    callers.clear()
+    with ThreadPoolExecutor(2) as pool:
+        for each in pool.map(weights, range(2)):
+            np.testing.assert_array_equal(each, alone)
+    assert np.count_nonzero(np.diff(callers)) <= 1

@@ -1,5 +1,6 @@
 import pickle
 import sys
+import threading
 import zipfile
 from functools import partial
 
@@ -187,3 +188,20 @@ def test_labels_that_a_cluster_could_not_learn_are_warned_of(table, cluster):
 def test_a_cluster_with_no_worker_is_not_waited_for_in_silence(empty_cluster, caplog):
     with workers.workers(empty_cluster.scheduler_address):
         assert "waiting for a worker to join" in caplog.text
+
+
+def test_a_cluster_takes_a_users_own_function(cluster):
+    factor, lock = 3, threading.Lock()
+    with workers.workers(cluster.scheduler_address) as spread:
+        (made,) = spread([lambda: lambda x: factor * x])
+        assert made(2) == 6
+        with pytest.raises(ValueError, match=r"cannot be sent to a cluster.*lock"):
+            list(spread([lambda: lock]))
+
+
+def test_a_worker_with_another_release_is_refused(table, cluster, monkeypatch):
+    fleet = la.Fleet(la.Regressor())
+    monkeypatch.setattr(workers, "__version__", "99.0")
+    with pytest.raises(ValueError, match=f"has leastaction {la.__version__}; install.* 99.0"):
+        run(fleet, table[:20], scheduler=cluster.scheduler_address)
+    assert not fleet

@@ -36,7 +36,9 @@ def predictions():
 
 def in_python(rows, delay=0):
     fleet = la.Fleet(la.Regressor(), share=True)
-    return fleet.run(rows["device"], rows["time"], rows[["u", "v"]], rows["y"], rows["time"] + delay)
+    return fleet.run(
+        rows["device"], rows["time"], rows[["u", "v"]], rows["y"], rows["time"] + delay
+    )
 
 
 @pytest.mark.parametrize("delay", [0, 7])
@@ -94,7 +96,7 @@ def test_an_edited_label_is_corrected(command, rows):
 def test_classes_are_shared(command, rows):
     rows["y"] = np.where(rows["y"].isna(), None, np.where(rows["u"] > 0, "high", "low"))
     P, _ = learned(command, rows)
-    assert np.mean((P == np.where(rows["u"] > 0, "high", "low"))[600:]) > 0.9
+    assert np.mean((np.where(rows["u"] > 0, "high", "low") == P)[600:]) > 0.9
 
 
 def test_a_device_that_was_never_met_is_predicted_in_the_past_and_the_future(command, rows):

@@ -137,3 +137,23 @@ def test_rivers_measure_of_memory_leaves_out_the_compiler():
     shortcut = model._raw_memory_usage
     model._model._quick = None
     assert 1 < shortcut / model._raw_memory_usage < 1.1
+
+
+@pytest.mark.parametrize("every", [1, 10])
+@pytest.mark.parametrize("scaler", ["StandardScaler", "MinMaxScaler", "MaxAbsScaler"])
+def test_the_last_row_is_not_taken_twice_behind_a_scaler(scaler, every):
+    model = LeastActionRegressor()
+    pipeline, (times, X, y) = getattr(preprocessing, scaler)() | model, stream(100)
+    X[50]["a"] = 1e3
+    for i, (t, x) in enumerate(zip(times, X, strict=True)):
+        pipeline.learn_one(x, None, t=t)
+        if i % every == 0:
+            pipeline.learn_one(x, y[i], t=t)
+    assert (model._model.counts["rows"], model._model.counts["labels"]) == (100, 100 // every)
+
+
+def test_once_rows_have_shared_a_time_a_similar_row_is_another_row():
+    model = LeastActionRegressor()
+    for t, a, y in (0, 1.0, None), (0, 5.0, None), (1, 2.0, None), (1, 2.1, 1.0):
+        model.learn_one({"a": a}, y, t=t)
+    assert model._model.counts["rows"] == 4

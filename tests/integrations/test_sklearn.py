@@ -149,3 +149,12 @@ def test_too_few_labels_are_named_and_one_row_is_enough():
     assert estimator.predict([[1.0]]) == pytest.approx([3.0])
     with pytest.raises(ValueError, match="no label to score"):
         estimator.score([[1.0]], [np.nan])
+
+
+@pytest.mark.parametrize(("y", "classes"), [([0, 1, 0], [0, 1]), (["a", "b"], ["a", "b"])])
+def test_classes_in_the_place_of_the_times_are_pointed_to_their_keyword(y, classes):
+    model, X = LeastActionClassifier(), np.eye(len(y))
+    with pytest.raises(ValueError, match="classes="):
+        model.partial_fit(X, y, classes)
+    assert not hasattr(model, "model_")
+    assert list(model.partial_fit(X, y, range(len(y)), classes=classes).classes_) == classes

@@ -1,6 +1,7 @@
 """Model files. All the data is simulated."""
 
 import enum
+import zipfile
 from datetime import date, datetime
 
 import numpy as np
@@ -166,3 +167,29 @@ def test_the_limit_on_size_holds_both_ways(path, monkeypatch):
     for call in la.load, trained().save:
         with pytest.raises(ValueError, match="unpacked, and the limit is"):
             call(path)
+
+
+@pytest.mark.parametrize(
+    "description",
+    [
+        "{'descr': '<f8', 'fortran_order': False, 'shape': (3,",
+        "{'descr': '<f8', 'fortran_order': False, 'shape': (3,), }\n  1\n 2",
+        "{'descr': '<f8,(', 'fortran_order': False, 'shape': (3,)}",
+        f"{{'descr': '<f8', 'fortran_order': False, 'shape': ({10**30},)}}",
+    ],
+)
+def test_a_garbled_description_of_an_array_is_damage(path, description):
+    with zipfile.ZipFile(path, "w") as file:
+        length = len(description).to_bytes(2, "little")
+        file.writestr("leastaction_format.npy", b"\x93NUMPY\1\0" + length + description.encode())
+    with pytest.raises(ValueError, match="is a damaged model file"):
+        la.load(path)
+
+
+def test_a_file_that_asks_for_a_huge_model_is_refused_before_that_is_made(path):
+    trained().save(path)
+    record = archive.read(path)
+    record["recipe"]["hidden"] = [10**6, 10**6]
+    archive.write_unchecked(path, {"model": record})
+    with pytest.raises(ValueError, match="GiB, and the limit is 8 GiB"):
+        la.load(path)

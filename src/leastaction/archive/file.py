@@ -4,8 +4,6 @@ import hashlib
 import json
 import math
 import os
-import zipfile
-import zlib
 from datetime import date, datetime
 from pathlib import Path
 from typing import Any
@@ -21,7 +19,6 @@ VERSION = 2
 LARGEST = 2**33  # bytes, unpacked
 
 _VERSION_ENTRY = "leastaction_format"
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, MemoryError)
 
 PathLike = str | os.PathLike[str]
 
@@ -54,7 +51,7 @@ def read(path: PathLike) -> schema.Record:
             return _unpacked(path, np.lib.npyio.NpzFile(file, allow_pickle=False))
         except InputError:
             raise
-        except (*_DAMAGE, OSError, LookupError, TypeError, ValueError, AttributeError) as error:
+        except Exception as error:  # the parsers of zip, NumPy's headers and JSON each have many
             raise damaged(path, error) from error
 
 

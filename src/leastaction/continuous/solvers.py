@@ -1,5 +1,6 @@
 """SciPy's solvers, run from one switch to the next."""
 
+import threading
 import warnings
 from collections.abc import Callable
 
@@ -14,6 +15,9 @@ from leastaction.native.state import Floats
 _IMPLICIT = ("LSODA", "BDF", "Radau")
 _METHODS = (*_IMPLICIT, "RK23", "RK45", "DOP853")
 _LARGEST_IMPLICIT = 16_000  # its Jacobian then takes 2 GB, and the solver keeps a copy
+
+# Older SciPy keeps LSODA's state in globals, and Python does so with the filters of warnings.
+_ODEINT = threading.RLock()
 
 
 class SolverError(Exception):
@@ -49,7 +53,7 @@ class Solver:
     def _lsoda(self, z: Floats, times: Floats) -> Floats:
         """Unlike `solve_ivp`, `odeint` does not return to Python after each step."""
         system = self._system
-        with warnings.catch_warnings():
+        with _ODEINT, warnings.catch_warnings():
             warnings.simplefilter("error", ODEintWarning)
             try:
                 states: Floats = odeint(

@@ -11,10 +11,10 @@ import numpy as np
 
 from leastaction.archive import file as archive
 from leastaction.errors import DivergenceError, InputError, suggestion
-from leastaction.fleet.rows import aligned, by_device, listed, merged, taken
+from leastaction.fleet.rows import aligned, by_device, merged, taken
 from leastaction.fleet.shared import Shared
 from leastaction.fleet.workers import workers
-from leastaction.models import packing
+from leastaction.models import arrow, packing, sizes
 from leastaction.models.classifier import Classifier
 from leastaction.models.columns import Columns, is_missing
 from leastaction.models.handle import Handle
@@ -64,6 +64,7 @@ class Fleet(Mapping[Hashable, M]):
         if type(model) is not type(self._template):
             kind = type(self._template).__name__
             raise InputError(f"a device of this fleet takes a {kind}, not {model!r}")
+        sizes.check_fleet(len(self) + (device not in self), 0)
         own = self._models[_name(device, None)] = copy.deepcopy(model)
         Handle(own).source = None  # the other's place in its files
 
@@ -93,6 +94,8 @@ class Fleet(Mapping[Hashable, M]):
     def step(self, device: Hashable, t: Any, x: Any, y: Any = None) -> Any:
         """One row through its device's `step`. An error is raised, as that would raise it."""
         device = _name(device, None)
+        if device not in self:
+            check_room(self, len(self) + 1, _width(x, one=True), _width(y, one=True))
         model = self._models.get(device) or newcomer(self)
         prediction = model.step(t, x, y)
         self._models[device] = model
@@ -125,6 +128,9 @@ class Fleet(Mapping[Hashable, M]):
         terms = {"weight": weight, "window": window, "valid": valid}
         tables |= {name: each for name, each in terms.items() if np.ndim(each)}
         groups, count = _groups(devices, tables), len(devices)
+        if new := sum(device not in self for device in groups):
+            first = next(iter(groups.values()))[:1]
+            check_room(self, len(self) + new, _width(taken(X, first)), _width(taken(Y, first)))
         for name, each in terms.items():
             if each is not None and name not in tables:
                 tables[name] = [each] * count
@@ -224,6 +230,12 @@ def newcomer(fleet: Fleet[M]) -> M:
     return cast(M, fleet._shared.newcomer()) if fleet._shared else copy.deepcopy(fleet._template)
 
 
+def check_room(fleet: Fleet[M], devices: int, inputs: int, targets: int) -> None:
+    """Refuse to have so many devices, before any is made. This is for runs, and not public."""
+    each = 0 if fleet._shared else Handle(fleet._template).size_with(inputs, max(targets, 1))
+    sizes.check_fleet(devices, each)
+
+
 def enrol(fleet: Fleet[M], device: Hashable, model: M) -> None:
     """Make this the device's model. This is for runs, and not public."""
     fleet._models[device] = model
@@ -252,6 +264,15 @@ def _unpack(tree: packing.Tree) -> Any:
     return fleet
 
 
+def _width(rows: Any, one: bool = False) -> int:
+    """How many numbers a row has. A row that cannot be read is left for its model to refuse."""
+    try:
+        columns = Columns.of_row("x", rows) if one else Columns.of_rows("X", rows)
+    except InputError:
+        return 0
+    return int(columns.values.shape[1])
+
+
 def _run(model: M, call: Callable[[M], Any]) -> tuple[M, Any]:
     try:
         return model, call(model)
@@ -264,6 +285,7 @@ def _groups(devices: Any, tables: dict[str, Any]) -> dict[Hashable, Ints]:
         isinstance(devices, str)
         or not hasattr(devices, "__len__")
         or getattr(devices, "ndim", 1) != 1
+        or arrow.is_table(devices)
     ):
         raise InputError("devices must hold one device's name a row")
     for what, table in tables.items():
@@ -272,13 +294,14 @@ def _groups(devices: Any, tables: dict[str, Any]) -> dict[Hashable, Ints]:
             if column is not None and found != len(devices):
                 raise InputError(f"{what} has {found} rows, but devices has {len(devices)}")
     try:
-        groups = by_device(listed(devices))
+        groups = by_device(arrow.listed(devices))
     except TypeError as error:
         raise InputError(f"a device's name must be text, a number or a tuple ({error})") from None
     return {_name(device, int(rows[0])): rows for device, rows in groups.items()}
 
 
 def _name(device: Hashable, row: int | None) -> Hashable:
+    device = arrow.plain(device)
     if not isinstance(device, Hashable):
         raise InputError(f"a device's name must be text, a number or a tuple, not {device!r}")
     if is_missing(device):

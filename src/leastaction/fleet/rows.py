@@ -29,13 +29,6 @@ def taken(table: Any, rows: Ints) -> Any:
     return table.take(rows) if hasattr(table, "to_pylist") else getattr(table, "iloc", table)[rows]
 
 
-def listed(column: Any) -> Any:
-    """A column of NumPy, pandas or Arrow as Python's own values."""
-    if hasattr(column, "to_pylist"):
-        return column.to_pylist()
-    return column.tolist() if hasattr(column, "tolist") else column
-
-
 def merged(count: int, parts: Sequence[tuple[Ints, NDArray[Any]]], blank: NDArray[Any]) -> Any:
     """Parts of an array of `count` rows, each with its rows. The others are NaN or None.
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from leastaction import extras
+from leastaction import __version__, extras
 from leastaction.errors import InputError
 
 # Makes each call, and yields the results in order. A call runs here or on a copy of its
@@ -44,6 +44,7 @@ def _threads() -> Iterator[Spread]:
 def _cluster(address: str) -> Iterator[Spread]:
     """A task holds all that it needs, so Dask can run it again if its worker dies."""
     try:
+        import cloudpickle
         import dask
         from distributed import Client
     except ModuleNotFoundError as error:
@@ -51,11 +52,19 @@ def _cluster(address: str) -> Iterator[Spread]:
     if not isinstance(address, str) or ":" not in address:
         raise InputError(f"a scheduler's address looks like tcp://host:8786, not {address!r}")
 
+    task = _task_for(__version__)
+
+    def pickled(call: Callable[[], Any]) -> Any:
+        try:
+            return cloudpickle.dumps(call)
+        except (pickle.PicklingError, TypeError) as error:
+            raise InputError(f"the model cannot be sent to a cluster: {error}") from error
+
     def spread(calls: Iterable[Callable[[], Any]]) -> Iterator[Any]:
         # As bytes, which the scheduler need not understand and no attempt can change.
-        futures = map(partial(client.submit, _called, pure=False), map(pickle.dumps, calls))
+        futures = map(partial(client.submit, task, pure=False), map(pickled, calls))
         ahead = AHEAD * max(1, sum(client.nthreads().values()))
-        return map(pickle.loads, _in_order(futures, ahead))
+        return map(_unpickled, _in_order(futures, ahead))
 
     quiet = {"distributed.admin.large-graph-warning-threshold": "2GB"}  # scattered data can be lost
     with dask.config.set(quiet), Client(address, set_as_default=False) as client:
@@ -64,8 +73,29 @@ def _cluster(address: str) -> Iterator[Spread]:
         yield spread
 
 
-def _called(call: bytes) -> bytes:
-    return pickle.dumps(pickle.loads(call)())
+def _task_for(release: str) -> Callable[[bytes], bytes | str]:
+    """What a worker runs. Being local, it travels whole, and so needs nothing of ours there."""
+
+    def task(call: bytes) -> bytes | str:
+        import cloudpickle
+
+        try:
+            from leastaction import __version__ as found
+        except ImportError:
+            return "no leastaction"
+        if found != release:
+            return f"leastaction {found}"
+        return bytes(cloudpickle.dumps(cloudpickle.loads(call)()))
+
+    return task
+
+
+def _unpickled(result: bytes | str) -> Any:
+    if isinstance(result, str):
+        raise InputError(
+            f"a worker of the cluster has {result}; install this release, {__version__}, on each"
+        )
+    return pickle.loads(result)
 
 
 def _in_order(futures: Iterator[Any], ahead: int) -> Iterator[Any]:

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from leastaction.archive.schema import Record
 from leastaction.engine import loop
 from leastaction.errors import InputError
-from leastaction.mixture.agents import Classification, head_of
+from leastaction.mixture.agents import Classification, head_of, heads_for
 from leastaction.mixture.watch import FLAGS
+from leastaction.models import arrow
 from leastaction.models.answers import Answers
 from leastaction.models.columns import is_missing
 from leastaction.models.estimator import Estimator
@@ -88,7 +89,7 @@ class Classifier(Estimator):
         self._encode(Labels(np.zeros(0), {name: i for i, name in enumerate(record["classes"])}))
 
     def _read_labels(self, Y: Any, rows: int, *, single: bool, blank: Any = False) -> Labels:
-        given = [Y] * rows if single or Y is None else _one_a_row(Y, rows)
+        given = [arrow.plain(Y)] * rows if single or Y is None else _one_a_row(Y, rows)
         for row in np.flatnonzero(blank).tolist():
             given[row] = None
         numbers, values = dict(self._numbers), np.full((rows, 1), np.nan)
@@ -103,8 +104,12 @@ class Classifier(Estimator):
                     raise InputError(cause, row)
         return Labels(values, numbers)
 
+    def _heads_for(self, labels: Labels) -> int:
+        return heads_for(len(labels.numbers))
+
     def _encode(self, labels: Labels) -> Floats:
         if len(labels.numbers) > len(self._numbers):
+            self._check_size(self._inputs or 0, labels)
             self._numbers = labels.numbers
             self._classes = np.fromiter([*labels.numbers, None], object)
             self._grow(lambda agent: agent.add_classes(self._recipe, len(self._numbers)))
@@ -134,10 +139,13 @@ class Classifier(Estimator):
 
 
 def _one_a_row(Y: Any, rows: int) -> list[Any]:
+    if arrow.is_table(Y):
+        columns = arrow.named_columns(Y)
+        Y = columns[0][1] if len(columns) == 1 else arrow.cells(Y)
     if getattr(Y, "ndim", 1) == 2 and Y.shape[1] == 1:
         Y = np.asarray(Y, dtype=object)[:, 0]
     if isinstance(Y, str) or not hasattr(Y, "__len__") or getattr(Y, "ndim", 1) != 1:
         raise InputError(f"Y must hold one class a row, not have shape {np.shape(Y)}")
     if len(Y) != rows:
         raise InputError(f"Y has {len(Y)} rows, but X has {rows}")
-    return list(Y)
+    return list(Y if hasattr(Y, "ndim") else arrow.listed(Y))

@@ -8,6 +8,7 @@ import numpy as np
 from leastaction import checks
 from leastaction.engine.loop import LARGEST
 from leastaction.errors import InputError
+from leastaction.models import arrow
 from leastaction.native.state import Floats
 
 Names = tuple[Hashable, ...]
@@ -23,9 +24,12 @@ class Columns(NamedTuple):
     @classmethod
     def of_row(cls, what: str, row: Any) -> "Columns":
         """One row: a number, a sequence, a mapping or a pandas series."""
-        if hasattr(row, "columns") and len(row) == 1:
+        row = arrow.plain(row)
+        if hasattr(row, "columns"):
+            if len(row) != 1:
+                raise InputError(f"{what} must be one row, not of shape {np.shape(row)}")
             return cls.of_rows(what, row)
-        if hasattr(row, "keys") and not hasattr(row, "columns"):
+        if hasattr(row, "keys"):
             return cls.of_rows(what, [dict(row)])
         if checks.array(what, row).ndim > 1:
             raise InputError(f"{what} must be one row, not of shape {np.shape(row)}")
@@ -40,7 +44,11 @@ class Columns(NamedTuple):
             rows, names = np.array(list(rows.values()), dtype=object).T, list(rows)
         elif isinstance(rows, Iterator):
             rows = list(rows)
-        if hasattr(rows, "columns"):
+        if arrow.is_table(rows):
+            rows, names = arrow.cells(rows), [name for name, _ in arrow.named_columns(rows)]
+        elif hasattr(type(rows), "collect"):
+            raise InputError(f"{what} is a lazy frame; call its collect() first")
+        elif hasattr(rows, "columns"):
             names = list(rows.columns)
         elif isinstance(rows, list | tuple):
             rows, names = _rectangular(rows, names)
@@ -105,7 +113,8 @@ def _floats(what: str, rows: Any, names: Any) -> Floats:
         if np.ndim(cell):
             raise InputError(f"the rows of {what} differ in length")
         try:
-            cells[place] = np.nan if is_missing(cell) else float(cell)
+            value = arrow.plain(cell)
+            cells[place] = np.nan if is_missing(value) else float(value)
         except (TypeError, ValueError, OverflowError):
             column = f"[{names[place[1]] if names else place[1]!r}]" if len(place) > 1 else ""
             raise InputError(f"{what}{column} is {cell!r}, which is no number", place[0]) from None

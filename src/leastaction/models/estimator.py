@@ -27,6 +27,7 @@ from leastaction.mixture.members.fits import Fits
 from leastaction.mixture.recipe import Recipe
 from leastaction.mixture.signs import SIGNS
 from leastaction.mixture.watch import FLAGS
+from leastaction.models import sizes
 from leastaction.models.answers import Answers
 from leastaction.models.columns import Columns
 from leastaction.models.model import Model
@@ -64,12 +65,11 @@ class Estimator(Model):
         buffer: int | None = None,
     ) -> None:
         super().__init__(law, spacing, buffer)
-        if hidden is not None and np.ndim(hidden) != 1:
-            raise InputError(f"hidden must list the layers' sizes, such as [32], not {hidden!r}")
+        widths = sizes.checked_hidden(hidden)
         if hidden is not None and isinstance(law, Green):
             raise InputError("Green() has no network, so hidden does not go with it")
-        widths = None if hidden is None else [checks.whole("hidden", n, 1) for n in hidden]
         self._recipe = Recipe.of(law, widths, checks.whole("seed", seed, 0), self._binary)
+        sizes.check_model(self._recipe, 1, 1)
 
     def __repr__(self) -> str:
         given = {"law": self._law, "hidden": self._recipe.hidden}
@@ -167,6 +167,22 @@ class Estimator(Model):
         """The signs and lags are left out, so that a late label reaches as far as without."""
         inputs = cast(Headed, agent).heads[0].inputs
         return super()._width_of(agent) - inputs * (SIGNS + self._recipe.lags)
+
+    @abstractmethod
+    def _heads_for(self, labels: Any) -> int:
+        """How many heads the agent needs once it has had these labels."""
+
+    def _check_size(self, inputs: int, labels: Any) -> None:
+        """Refuse to grow too large for so many inputs and these labels."""
+        heads = max(self._heads_for(labels), 1)
+        if self._inputs is None or inputs > self._inputs or heads > len(self._agent.heads):
+            sizes.check_model(self._recipe, inputs, heads)
+
+    def _check(self, task: int, t: Any, inputs: Columns, labels: Any, known_at: Any) -> Rows:
+        rows = super()._check(task, t, inputs, labels, known_at)
+        names = {*(self._names or ()), *(inputs.names or ())}
+        self._check_size(len(names) or inputs.values.shape[1], labels)
+        return rows
 
     def _check_inputs(self, inputs: Columns) -> None:
         if self._inputs is None:
@@ -290,6 +306,7 @@ class Estimator(Model):
             columns = shape["columns"].tolist()
             if not set(columns) <= set(range(shape["width"])):
                 raise ValueError("an input has no column")
+            sizes.check_model(model._recipe, len(columns), len(shape["units"]))
             model._begin(columns, shape["width"])
             model._restore_targets(record)
             model._agent.heads = tuple(

@@ -16,6 +16,7 @@ from leastaction.engine.amend import Changes
 from leastaction.engine.records import LABELLED, TIME
 from leastaction.laws.green.effects import Effect
 from leastaction.laws.law import Law
+from leastaction.models import sizes
 from leastaction.models.answers import Answers
 from leastaction.models.classifier import Classifier
 from leastaction.models.columns import Columns, Names
@@ -23,7 +24,7 @@ from leastaction.models.estimator import Estimator, checked_level
 from leastaction.models.model import Model
 from leastaction.models.regressor import Regressor
 from leastaction.models.timeline import Timeline
-from leastaction.native.state import Floats, Ints
+from leastaction.native.state import Floats, Ints, kept_fields
 
 __all__ = ["Changes", "Effect", "Handle", "Settings"]
 
@@ -139,6 +140,14 @@ class Handle:
     def can_explain(self) -> bool:
         """Whether the model has the Green law in it."""
         return isinstance(self.model, Estimator) and bool(self.model._recipe.fits)
+
+    def size_with(self, inputs: int, heads: int) -> int:
+        """About how many bytes a copy takes once it has so many inputs, and targets or classes."""
+        model = self.model
+        if not isinstance(model, Estimator):
+            fields = (getattr(*field) for field in kept_fields(model._stream))
+            return sum(np.asarray(field).nbytes for field in fields)
+        return sizes.size_of(model._recipe, max(inputs, model._inputs or 0), heads)
 
     def effects(self) -> dict[Hashable, dict[Hashable, Effect]]:
         """Like `explain`, with each input's response, and always by target. None is a lone one."""

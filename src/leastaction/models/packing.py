@@ -27,7 +27,7 @@ def read(path: file.PathLike, unpacked: Callable[[Record], _T]) -> _T:
     record = file.read(path)
     try:
         return unpacked(record)
-    except (LookupError, TypeError, ValueError, AttributeError) as error:
+    except Exception as error:  # a record with the right types may still hold any nonsense
         raise file.damaged(path, error) from error
 
 

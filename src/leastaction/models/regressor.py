@@ -108,11 +108,15 @@ class Regressor(Estimator):
             raise InputError(f"a label must have {self._targets} values, not {found}")
         return labels
 
+    def _heads_for(self, labels: Columns) -> int:
+        return self._targets or labels.values.shape[1] or 1
+
     def _encode(self, labels: Columns) -> Floats:
         rows, targets = labels.values.shape
         if not targets:
             return np.full((rows, 1), np.nan)
         if self._targets is None:
+            self._check_size(self._inputs or 0, labels)
             self._targets, self._target_names, self._flat = targets, labels.names, labels.flat
             self._grow(lambda agent: agent.add_targets(self._recipe, targets))
         return labels.values

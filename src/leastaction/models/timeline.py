@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from leastaction import checks
 from leastaction.errors import InputError
+from leastaction.models import arrow
 from leastaction.native.state import Floats
 
 _EXACT = 2**53  # floats hold every whole number up to this
@@ -68,6 +69,8 @@ def as_times(name: str, values: Any) -> NDArray[Any]:
     if getattr(getattr(values, "dtype", None), "tz", None) is not None:
         values = np.asarray(values, dtype=f"datetime64[{values.dtype.unit}]")
     times = checks.array(name, values)
+    if times.dtype == object and times.ndim == 1 and any(map(arrow.is_value, times)):
+        times = checks.array(name, list(map(arrow.plain, times)))
     if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
         times = np.where(
             values.mask, np.array("NaT", times.dtype) if times.dtype.kind in "mM" else np.nan, times
@@ -90,12 +93,13 @@ def as_times(name: str, values: Any) -> NDArray[Any]:
 
 def _zones(values: Any) -> set[bool]:
     """Whether the datetimes among some values have a zone. NumPy's cannot say, and go with both."""
+    if (zoned := arrow.is_zoned(values)) is not None:
+        return {zoned}
     dtype = getattr(values, "dtype", None)
     if getattr(dtype, "kind", "O") != "O":
         return set() if isinstance(values, np.ndarray) else {hasattr(dtype, "tz")}
-    return {
-        time.tzinfo is not None for time in values if isinstance(time, datetime) and time == time
-    }
+    times = map(arrow.plain, values)
+    return {x.tzinfo is not None for x in times if isinstance(x, datetime) and x == x}
 
 
 def _datetime64(name: str, time: Any) -> np.datetime64:

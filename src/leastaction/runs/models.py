@@ -1,6 +1,5 @@
 """The models of a run, and their file. A single model is a fleet of one, with the empty name."""
 
-import copy
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from pathlib import Path

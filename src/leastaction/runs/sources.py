@@ -1,8 +1,11 @@
 """Where a runner's rows and labels come from: a feed for one model, for many, or by device."""
 
+import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from leastaction.errors import InputError
+from leastaction.fleet.fleet import check_room
 from leastaction.runs.models import Models
 from leastaction.tables import partitions
 from leastaction.tables.batches import Batch, Item
@@ -10,6 +13,7 @@ from leastaction.tables.bookmark import Bookmark
 from leastaction.tables.devices import DeviceFeed
 from leastaction.tables.feed import Feed
 from leastaction.tables.labels import Labels
+from leastaction.tables.place import Place
 
 
 class Part(NamedTuple):
@@ -43,6 +47,7 @@ class Devices:
     def __init__(self, feed: Feed, models: Models, resumes: bool) -> None:
         self._feed, self._models, self._resumes = feed, models, resumes
         self._own: dict[str, DeviceFeed] = {}
+        self._named = set(models.devices)
 
     @property
     def feeds(self) -> Mapping[str, Feed]:
@@ -53,10 +58,28 @@ class Devices:
         if self._models.fleet is None:
             yield from to_each(self._feed, [""])
             return
-        for owners, pieces in partitions.partitions(self._feed.rows):
+        table = self._feed.rows
+        if table.most_rows < sys.maxsize and not table.reader.live:  # no partition shows many
+            self._check_room(partitions.devices(table))
+        for owners, pieces in partitions.partitions(table):
+            self._check_room(pieces)
             # Each piece is converted only as a worker is about to take it.
             yield Part(((name, self._read(name, piece)) for name, piece in pieces.items()), owners)
         yield Part((name, items) for name, items in self._ends() if items)
+
+    def _check_room(self, names: Iterable[str]) -> None:
+        """Refuse a fleet that these devices would make too large."""
+        known = len(self._named)
+        self._named.update(names)
+        if len(self._named) == known:
+            return
+        reading, fleet = self._feed.reading, self._models.fleet
+        heads = len(self._feed.classes or ()) - 1 if self._feed.classes else len(reading.targets)
+        assert fleet is not None
+        try:
+            check_room(fleet, len(self._named), len(reading.inputs or ()), heads)
+        except InputError as error:
+            raise Place(self._feed.rows.name, column=reading.by[0]).error(error.cause) from None
 
     def _read(self, name: str, piece: partitions.Piece) -> list[Item]:
         if name not in self._own:

@@ -47,6 +47,13 @@ def partitions(table: Table) -> Iterator[Partition]:
         yield Partition([device], {device: Piece(last, True)} if device else {})
 
 
+def devices(table: Table) -> set[str]:
+    """All that a file names, from a pass of its own."""
+    chunks = (x for x in table.reader.chunks() if isinstance(x, Chunk))
+    cells = {cell for chunk in chunks for cell in chunk.cells[table.reading.by[0]]}
+    return set(filter(None, map(_device, cells)))
+
+
 def _device(cell: str) -> str | None:
     return None if is_missing(cell) else cell.strip()
 

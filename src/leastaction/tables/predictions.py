@@ -66,7 +66,8 @@ class PredictionsWriter:
 
     def add(self, cells: Cells) -> None:
         columns: list[Iterable[object]] = [
-            column if i in self._numeric else map(self._shown, column) for i, column in enumerate(cells)
+            column if i in self._numeric else map(self._shown, column)
+            for i, column in enumerate(cells)
         ]
         self._writer.writerows(zip(*columns, strict=True))
         self._text.flush()
