@@ -20,8 +20,6 @@ __all__ = ["LeastActionClassifier", "LeastActionRegressor"]
 
 Inputs = Mapping[Hashable, Any]
 
-_RESCALED = 0.3
-
 
 class _Estimator:
     _kind: type[Regressor | Classifier]
@@ -67,15 +65,15 @@ class _Estimator:
     def _is_unlabelled(self, x: Inputs) -> bool:
         """Whether this is the latest row again. A scaler that has learned since gives other values.
 
-        Learning a standardised value again moves it by less than 0.3 of its size, and among n rows
-        that size is at most √n.
+        Among n rows, learning a standardised value again moves it by less than 0.3 of its size,
+        which is below 2√n, and learning another row's moves it by about 1/n.
         """
         last = self._unlabelled
         if last is None or last.keys() != x.keys():
             return False
         old, new = Columns.of_rows("x", [last, dict(x)]).values
-        size = np.clip(np.abs(old), 1, self._handle.rows**0.5)
-        leeway = 0.0 if self._has_ties else _RESCALED * size
+        n = self._handle.rows
+        leeway = 0.0 if self._has_ties else 0.3 * np.minimum(np.abs(old), 2 * n**0.5) + 3 / n
         return bool(np.all((np.abs(new - old) <= leeway) | (np.isnan(old) & np.isnan(new))))
 
     def _ask(self, method: Any, x: Inputs, t: Any) -> Any:

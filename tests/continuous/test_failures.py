@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import leastaction as la
+from leastaction.continuous import solvers
 from leastaction.errors import InputError
 from leastaction.laws.law import Law
 from leastaction.potentials import Custom, Logistic, Softmax
@@ -130,21 +131,19 @@ def test_an_exception_in_a_users_function_reaches_the_caller(method):
         run(signal=targeting(lambda t: {False: 0.5}[t > 1]), method=method)
 
 
-def test_threads_take_turns_in_the_solver_that_is_not_safe_for_them():
-    callers = []
+def test_threads_take_turns_in_the_solver_that_is_not_safe_for_them(monkeypatch):
+    alone, odeint, inside, company = run().weights, solvers.odeint, set(), []
 
-    def inputs(t):
-        if 1 < t < 2:  # where only the solver asks
-            callers.append(threading.get_ident())
-            time.sleep(1e-4)  # so that another thread gets its chance
-        return [[np.sin(t), 1], [np.cos(t), 0], [-np.sin(t), 0]]
+    def watched(*arguments, **options):
+        inside.add(threading.get_ident())
+        time.sleep(0.01)  # so that the other thread gets its chance
+        states = odeint(*arguments, **options)
+        company.append(len(inside))
+        inside.remove(threading.get_ident())
+        return states
 
-    def weights(_):
-        return run(signal=la.Signal(inputs, lambda t: [1.0]), times=[3], until=3).weights
-
-    alone = weights(0)
-    callers.clear()
+    monkeypatch.setattr(solvers, "odeint", watched)
     with ThreadPoolExecutor(2) as pool:
-        for each in pool.map(weights, range(2)):
-            np.testing.assert_array_equal(each, alone)
-    assert np.count_nonzero(np.diff(callers)) <= 1
+        for weights in pool.map(lambda _: run().weights, range(2)):
+            np.testing.assert_array_equal(weights, alone)
+    assert set(company) == {1}

@@ -67,7 +67,7 @@ def test_the_same_answers(name):
         return CALLS[name](convert(frame), of("a", "count", "flag"), of)
 
     expected = answers(lambda frame: frame)
-    assert len(set(expected)) > 1
+    assert len(set(np.ravel(expected))) > 1
     for convert in KINDS.values():
         np.testing.assert_array_equal(answers(convert), expected)
 
