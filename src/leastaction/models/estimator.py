@@ -24,8 +24,8 @@ from leastaction.mixture.agents import Headed
 from leastaction.mixture.head import Head
 from leastaction.mixture.inputs.features import ScaledFeatures
 from leastaction.mixture.inputs.hindsight import mean_features, mend_features
-from leastaction.mixture.notes import SPIKE
 from leastaction.mixture.members.fits import Fits
+from leastaction.mixture.notes import SPIKE
 from leastaction.mixture.recipe import Recipe
 from leastaction.mixture.signs import SIGNS
 from leastaction.mixture.watch import FLAGS
