@@ -82,7 +82,7 @@ def test_a_constant_target_gets_a_finite_interval_and_may_still_change(law):
 @pytest.mark.parametrize("where", ["input", "label"])
 def test_a_junk_first_value_is_gone_a_dozen_labels_later(where, place, period):
     ratios = []
-    for seed in range(4):
+    for seed in range(8):
         t, X, Y, truth = plant(60 * period, period, 20.0, seed)
         clean = la.Regressor().run(t, X, Y)
         if where == "input":
@@ -120,7 +120,7 @@ def test_a_pulse_that_recurs_is_learned(length, response):
     model = la.Regressor()
     P = model.run(t, X, Y)
     assert np.sqrt(np.mean((P - truth)[late] ** 2)) < 0.2 * response
-    assert model.counts["wild_inputs"] == 5 * length
+    assert model.counts["wild_inputs"] == 4 * length + 1  # up to the onset of the fifth pulse
     assert list(model.explain()) == [0, 1, 2, 3]
 
 

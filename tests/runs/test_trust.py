@@ -150,7 +150,7 @@ def test_an_edited_weight_or_window_is_reconciled(plant, rows, lab, apart, colum
     edited, right = run(table, 400, "m.npz"), run(table, 400, None)
     assert edited.summary["changes"]["replaced"] + edited.summary["changes"]["retracted"] == 1
     assert edited.summary["counts"] == right.summary["counts"]
-    np.testing.assert_allclose(said(edited)[310:, 0], said(right)[310:, 0], atol=0.05)
+    assert_array_equal(said(edited)[310:], said(right)[310:])
     assert not any(run(table, 400, "m.npz").summary["changes"].values())
 
 
