@@ -1,9 +1,14 @@
 """Bad settings and failing runs end in an error that names the cause."""
 
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
 import leastaction as la
+from leastaction.continuous import solvers
 from leastaction.errors import InputError
 from leastaction.laws.law import Law
 from leastaction.potentials import Custom, Logistic, Softmax
@@ -123,3 +128,21 @@ def test_a_hopeless_pace_ends_the_run_long_before_its_budget():
 def test_an_exception_in_a_users_function_reaches_the_caller(method):
     with pytest.raises(KeyError, match="True"):
         run(signal=targeting(lambda t: {False: 0.5}[t > 1]), method=method)
+
+
+def test_threads_take_turns_in_the_solver_that_is_not_safe_for_them(monkeypatch):
+    alone, odeint, inside, company = run().weights, solvers.odeint, set(), []
+
+    def watched(*arguments, **options):
+        inside.add(threading.get_ident())
+        time.sleep(0.01)  # so that the other thread gets its chance
+        states = odeint(*arguments, **options)
+        company.append(len(inside))
+        inside.remove(threading.get_ident())
+        return states
+
+    monkeypatch.setattr(solvers, "odeint", watched)
+    with ThreadPoolExecutor(2) as pool:
+        for weights in pool.map(lambda _: run().weights, range(2)):
+            np.testing.assert_array_equal(weights, alone)
+    assert set(company) == {1}
