@@ -11,7 +11,7 @@ import leastaction as la
 from leastaction.continuous import solvers
 from leastaction.errors import InputError
 from leastaction.laws.law import Law
-from leastaction.potentials import Custom, Logistic, Softmax
+from leastaction.potentials import Logistic, Softmax
 
 RELU = la.Network.layered([2, 8, 1], activation="relu")
 TWO_OUTPUTS = la.Network.layered([2, 2])
