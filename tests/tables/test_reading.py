@@ -125,7 +125,7 @@ def test_a_stored_reading_settles_what_a_later_file_cannot(read):
 
 
 def test_bad_rows_are_skipped_in_place_and_leave_no_trace(read):
-    rows = [b"1,1,p,1", b"9,x,p,1", b'2,"2,p,1', b"2,2,q,2", b"3,3", b"9,3,r,?!", b"1,1,p,1"]
+    rows = [b"1,1,p,1", b"9,1x1,p,1", b'2,"2,p,1', b"2,2,q,2", b"3,3", b"9,3,r,?!", b"1,1,p,1"]
     rows += [b"3,3,\xff,3", b",3,p,3", b"4,4,p,4"]
     table = read(b"\n".join([b"t,a,k,y", *rows]), time=["t"], skip_bad_rows=True, encoding="utf-8")
     assert np.flatnonzero(table.good).tolist() == [0, 3, 9]
@@ -164,13 +164,13 @@ def test_the_task_is_settled_by_labels_however_late(read):
         ('[\n  {"y": 1}\n]\n', {}, "line 1: .* JSON Lines"),
         ('[{"y": 1}, {"y": 2}]', {}, "line 1: .* JSON Lines"),
         ('{\n  "y": [1, 2]\n}\n', {}, "line 1: .* JSON Lines"),
-        ("a,y\n1,2\n\0\0\0\n", {}, "line 3: it holds a NUL"),
+        ("a,y\n1,2\n1\0,2\n", {}, "line 3: it holds a NUL"),
         ("a:y\n1:2\n", {}, "one column 'a:y'; see --separator"),
         ("a;y\n1,234;2\n", {}, "line 2, column 'a': the comma .* --decimal"),
         ("a;y\n1,5;2\n1.5;2\n", {}, "line 3, column 'a': '1.5' lacks the file's decimal mark"),
         ("a,y\n1.5,2,5\n2.5,3,5\n", {}, "line 2: the header has 2 cells"),
-        ("a,y\n12 kW,2\n", {}, "line 2, column 'a': '12 kW' is not a number"),
-        ("a,y\n1,45%\n", {}, "line 2, column 'y': '45%' is not a number"),
+        ("a,y\n1,2\n3,2\n12 kW,2\n", {}, "line 4, column 'a': '12 kW' is not a number"),
+        ("a,y\n1,(45)\n", {}, r"line 2, column 'y': '\(45\)' is not a number"),
         ("a,y\n" + "off,1\n" * 30 + "2,1\n", {}, "line 32, column 'a': .* --na 'off'"),
         ("a,y\n1,2\nTotal,2\n", {}, "line 3, column 'a': 'Total'"),
         ("a,y\n1,2\n", {"calendar": True}, "--calendar needs dates"),
@@ -192,11 +192,11 @@ def test_the_task_is_settled_by_labels_however_late(read):
             "line 252, column 'a': .* more than 250 categories",
         ),
         ("a,y\n", {}, "no rows under the header"),
-        ("a,a,y\n1,2,3\n", {}, "line 1: 2 columns are named 'a'"),
+        ("a,y,y\n1,2,3\n", {}, "2 columns are named 'y'; .* --names"),
         ("a,y\n1,2\n1,2,3\n", {}, "line 3: the header has 2 cells, but this row has 3"),
         ('a,y\n1,2\n1,"2\n3,4\n', {}, "line 3: its quotes are not valid CSV"),
-        ("a,y\n1,2\n\n1,2\noops,2\n", {}, "line 5, column 'a': 'oops' is not a number"),
-        ('"a\nb",y\n1,2\n1,x\n', {}, "line 4, column 'y': 'x' is not a number; .*--task"),
+        ("a,y\n1,2\n\n1,2\no.5,2\n", {}, "line 5, column 'a': 'o.5' is not a number"),
+        ('"a\nb",y\n1,2\n1,x2\n', {}, "line 4, column 'y': 'x2' is not a number; .*--task"),
         ("a,y\n" + "1,offline\n" * 9 + "1,2\n", {}, "line 2, column 'y': 'offline' is not"),
         ("a,y\n1,2\n1_000,2\n", {}, "line 3, column 'a': '1_000' is not a number"),
         ("a,y\n1,2\n-inf,2\n", {}, "line 3, column 'a': '-inf' is infinite"),

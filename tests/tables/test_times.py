@@ -162,7 +162,7 @@ def test_later_tables_do_not_take_a_day_for_the_year(read):
     [
         (column(["45361,5"], "t"), "--time-format excel"),
         (column(["2024-03-01;1", "2024-03-01;2"], "Date;Hour"), "--time Date,Hour"),
-        (column(["12kW", "15kW", "14kW"]), "take the unit off '12kW'"),
+        (column(["12V", "15V", "14V"]), "take the unit off '12V'"),
         (column(["5"], "t"), None),
         (column(["2024-03-01;1", "2024-03-02;2"], "Date;Hour"), None),
         (column(["1st", "2nd", "3rd"]), None),

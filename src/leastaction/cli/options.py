@@ -14,7 +14,11 @@ _Command = Callable[..., None]
 
 Given = dict[str, Any]  # the values of a group's options, by name
 File = Annotated[
-    Path, Argument(metavar="FILE", help="CSV, JSON Lines, xlsx or Parquet; - for standard input.")
+    Path,
+    Argument(
+        metavar="FILE",
+        help="CSV, JSON Lines, xlsx, Parquet, SQLite, or a folder or zip; - for standard input.",
+    ),
 ]
 Json = Annotated[bool, Option("--json", help="Print the summary as JSON.")]
 Labels = Annotated[
@@ -106,6 +110,26 @@ def _reading(
             help="Rows that fail this are a stop, and are neither predicted nor learned.",
         ),
     ] = None,
+    long: Annotated[
+        list[str] | None,
+        Option(
+            metavar="TAG,VALUE", help="FILE has a line for each tag and time, in these columns."
+        ),
+    ] = None,
+    labels_long: Annotated[
+        list[str] | None,
+        Option(metavar="TEST,RESULT", help="The --labels table has a line for each test."),
+    ] = None,
+    quality: Annotated[
+        str | None, Option(metavar="COL", help="A long table's column of quality flags.")
+    ] = None,
+    good: Annotated[
+        list[str] | None,
+        Option(metavar="VALUE,...", help="The good qualities. Other readings are missing."),
+    ] = None,
+    every: Annotated[
+        str | None, Option(metavar="1min", help="A row at each such step, with the last values.")
+    ] = None,
     time_format: Annotated[
         str | None,
         Option(
@@ -133,6 +157,15 @@ def _reading(
     ] = None,
     sheet: Annotated[
         str | None, Option(metavar="NAME", help="xlsx: the sheet, if several have the columns.")
+    ] = None,
+    names: Annotated[
+        str | None, Option(metavar="A,B,...", help="The columns' names, in place of a header.")
+    ] = None,
+    table: Annotated[
+        str | None, Option(metavar="NAME", help="SQLite: the table, if several have the columns.")
+    ] = None,
+    query: Annotated[
+        str | None, Option(metavar="SQL", help="SQLite: a SELECT statement that gives the rows.")
     ] = None,
     skip_bad_rows: Annotated[
         bool, Option("--skip-bad-rows", help="Skip and count the rows that cannot be read.")
@@ -193,5 +226,8 @@ def _settings(
 
 READING = list(signature(_reading).parameters.values())
 SETTINGS = list(signature(_settings).parameters.values())
-_OF_FILES = ("time", "time_format", "timezone", "sort", "na", "decimal", "separator", "encoding")
-OF_FILES = [signature(_reading).parameters[x] for x in (*_OF_FILES, "sheet", "skip_bad_rows", "by")]
+_OF_FILES = (
+    *("time", "time_format", "timezone", "sort", "na", "decimal", "separator", "encoding", "sheet"),
+    *("skip_bad_rows", "by", "long", "quality", "good", "every", "names", "table", "query"),
+)
+OF_FILES = [signature(_reading).parameters[name] for name in _OF_FILES]

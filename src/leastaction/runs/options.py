@@ -18,8 +18,20 @@ from leastaction.tables.reading import Reading
 
 _Choice = TypeVar("_Choice", bound=StrEnum)
 
-_LISTS = "time", "by", "inputs", "ignore", "categorical", "label_time", "sample_time", "na"
-_TEXTS = "time_format", "timezone", "decimal", "separator", "encoding", "sheet", "weight"
+_LISTS: tuple[str, ...] = (
+    "time",
+    "by",
+    "inputs",
+    "ignore",
+    "categorical",
+    "label_time",
+    "sample_time",
+    "na",
+)
+_TEXTS: tuple[str, ...] = "time_format", "timezone", "decimal", "separator", "encoding", "sheet"
+_LISTS += "long", "labels_long", "good", "names"
+_TEXTS += "weight", "quality", "table", "query"
+_PERIODS = "delay", "sample_window", "every"
 _SWITCHES = "calendar", "sort", "skip_bad_rows"
 _OF_ONE_TEXT = {  # a model's `run` takes arrays for these, which is easily mistaken
     "valid_when": "a condition as text, such as 'feed > 10'",
@@ -27,7 +39,7 @@ _OF_ONE_TEXT = {  # a model's `run` takes arrays for these, which is easily mist
     "sample_window": "a length of time or the name of a column",
 }
 _UNITS = {"d": 86400, "h": 3600, "min": 60}  # in seconds
-_OWN = "target", "task", "classes", "delay", "sample_window", "valid_when"
+_OWN = "target", "task", "classes", "valid_when", *_PERIODS
 READING = *_OWN, *_LISTS, *_TEXTS, *_SWITCHES
 
 
@@ -50,7 +62,11 @@ def _reading(given: Mapping[str, Any]) -> Reading:
     for name, kind in _OF_ONE_TEXT.items():
         if is_many(given.get(name)) or callable(given.get(name)):
             raise InputError(f"{name} takes {kind}, not a {type(given[name]).__name__}")
-    fields |= {name: period(given[name]) for name in ("delay", "sample_window") if name in given}
+    fields |= {name: period(given[name]) for name in _PERIODS if name in given}
+    if len(names := fields.get("names", [])) == 1:
+        fields["names"] = [name.strip() for name in next(csv.reader(names), [])]
+    if not all(fields.get("names", [])):
+        raise InputError("--names needs a name for every column; leave one out with --ignore")
     classes = given.get("classes", [])
     classes = next(csv.reader([classes])) if isinstance(classes, str) else texts(classes)
     return Reading(

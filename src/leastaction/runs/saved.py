@@ -24,8 +24,14 @@ from leastaction.tables.reading import Reading, duration
 # These say what the rows mean, and so are fixed by the first run. The others say how one file is
 # written, and a later file may differ.
 _FIXED = ("targets", "time", "inputs", "categorical", "label_time", "by")
-_FIXED_VALUES = ("task", "calendar", "delay", "timezone", "valid_when", "weight", "sample_window")
-_FREE = ("time_format", "decimal", "separator", "encoding", "sheet", "sample_time")
+_FIXED_VALUES = (
+    *("task", "calendar", "delay", "timezone", "valid_when", "weight", "sample_window"),
+    "every",
+)
+_FREE = (
+    *("time_format", "decimal", "separator", "encoding", "sheet", "sample_time", "long"),
+    *("labels_long", "quality", "good", "names"),
+)
 
 
 class Saved(NamedTuple):
@@ -67,8 +73,11 @@ class Saved(NamedTuple):
             raise self.conflict("ignore", given.ignore, kept.inputs, "inputs")
         if given.classes and kept.task == "regression":
             raise self.conflict("classes", given.classes, kept.task, "task")
+        rows = given if given.table or given.query else kept
         return replace(
             kept,
+            table=rows.table,
+            query=rows.query,
             **{name: getattr(given, name) or getattr(kept, name) for name in _FREE},
             classes=list(dict.fromkeys([*kept.classes, *given.classes])),
             na=list(dict.fromkeys([*kept.na, *given.na])),
@@ -135,7 +144,7 @@ def _meaning(reading: Reading, name: str) -> Any:
         return respelled(parse(value), key)
     if name == "weight" or (name == "sample_window" and reading.window_column):
         return key(value)
-    return duration(value) if name in ("delay", "sample_window") else value
+    return duration(value) if name in ("delay", "sample_window", "every") else value
 
 
 def _keys(names: Sequence[str], option: str = "") -> list[str]:

@@ -1,13 +1,16 @@
 """In words, how a feed was read and what in it was not used."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from leastaction.tables.feed import Feed
 from leastaction.tables.formats.header import ROW_NAMES, key
-from leastaction.tables.place import printable
+from leastaction.tables.place import printable, quoted
 from leastaction.tables.reading import Reading
+from leastaction.tables.roles import counters
 from leastaction.tables.table import Table
-from leastaction.tables.values.doubts import lookalikes, measured, spreadsheet_days
+from leastaction.tables.values.doubts import code_text, lookalikes, measured, spreadsheet_days
+from leastaction.tables.values.measures import Habits
 from leastaction.tables.values.times import FORMATS
 
 _UNUSED = {
@@ -42,10 +45,15 @@ def columns(reading: Reading) -> dict[str, str]:
     return {
         "time": _time(reading) if reading.time else "none: rows are one unit apart",
         "by": listed(reading.by),
+        "long": listed(reading.long),
+        "labels long": listed(reading.labels_long),
+        "good": f"{listed([reading.quality])} is {listed(reading.good)}" if reading.quality else "",
+        "every": printable(reading.every or ""),
         "inputs": listed(reading.numeric) if inputs else "none",
         "categories": listed(kinds),
         "calendar": "time of day, week and year" if reading.calendar else "",
         "empty": listed([x for x in inputs if x not in valued]),
+        "units": listed([f"{name} ({unit})" for name, unit in reading.units.items()]),
         "missing": listed(reading.na),
         "classes": listed(reading.classes),
         "known": f"{reading.delay} later" if reading.delay else listed(reading.label_time),
@@ -63,8 +71,12 @@ def notes(feed: Feed, added: int = 0) -> list[str]:
     if ROW_NAMES in set(table.reader.names).difference(reading.time or (), reading.inputs or ()):
         found.append("The first column has no name, and was taken for the rows' names.")
     found += [f"{name!r} looks like a row counter; see --ignore." for name in table.counters]
+    for name in counters(table.first, () if reading.time else reading.inputs or (), -1):
+        found.append(f"{name!r} counts down; if the file is newest first, give --time and --sort.")
+    if feed.lab:
+        found += [f"{feed.labelled.name}: {note}" for note in feed.labelled.reader.notes]
     for each in dict.fromkeys([table, feed.labelled]):
-        found += _doubts(each)
+        found += [*each.doubts, *_habits(each.converter.habits), *_doubts(each)]
         if each.skipped:
             found.append(f"Skipped {counted(each.skipped, 'bad row')} of {each.name}.")
         if each.reader.unfinished is not None:
@@ -93,9 +105,23 @@ def notes(feed: Feed, added: int = 0) -> list[str]:
     return found
 
 
+def _habits(habits: Habits) -> Iterator[str]:
+    words = Counter[str]()
+    for (_, word), count in habits.words.items():
+        words[word] += count
+    if words:
+        names = listed(list(dict.fromkeys(name for name, _ in habits.words)), 6)
+        counts = listed([f"{quoted(word)} {count:,}" for word, count in words.most_common()], 10)
+        yield f"Words among the numbers of {names}, taken as missing: {counts}."
+    if habits.limits:
+        counts = listed([f"{name} {count:,}" for name, count in habits.limits.items()], 10)
+        yield f"Values below a limit, read as half of it: {counts}."
+
+
 def _doubts(table: Table) -> Iterator[str]:
     for code, name in table.codes.items():
-        yield f"{name!r} holds {code:g}, far from the rest; if that is missing, give --na {code:g}."
+        text = code_text(code)
+        yield f"{name!r} holds {text}, far from the rest; if that is missing, give --na {text}."
     reading = table.reading
     time = reading.time or []
     if reading.time_format == "number":

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,11 +17,13 @@ from leastaction.tables.reading import Reading
 from leastaction.tables.values.cells import Numbers, find_decimal
 from leastaction.tables.values.classes import Classes
 from leastaction.tables.values.inputs import Inputs, calendar
+from leastaction.tables.values.measures import Habits, Measures
 from leastaction.tables.values.stops import Stops
 from leastaction.tables.values.times import Times, check_order
 from leastaction.tables.values.weights import weighed, weights, windows
 
 _TARGET_ADVICE = "; if the target holds classes, use --task classification"
+_CHANGING = "times", "inputs", "classes", "habits"
 _BY_ROW = "t", "X", "Y", "known_at", "stamps", "lines", "sampled", "weight", "window", "stops"
 
 
@@ -145,7 +148,10 @@ class Converter:
     ) -> None:
         self._reading, self._usual_decimal, self.ordered = reading, usual_decimal, ordered
         self.decimal = reading.decimal
-        self.times = Times(reading.time_format or "number", reading.timezone)
+        gridded = reading.every is not None
+        self.times = Times(reading.time_format or "number", reading.timezone, gridded)
+        self._time = (reading.time or [])[: 1 if gridded else None]  # a grid fills only the first
+        self.habits = Habits(reading.units)
         self.inputs = Inputs(reading)
         self.classes = Classes(reading.classes, live)
         self.position = 0
@@ -160,6 +166,11 @@ class Converter:
             option = "--calendar" if reading.calendar else "--timezone"
             raise InputError(f"{option} needs dates; see --time and --time-format")
 
+    def add_inputs(self, names: list[str]) -> None:
+        """Those that a pipe has brought since its first rows."""
+        self._reading = replace(self._reading, inputs=[*(self._reading.inputs or ()), *names])
+        self.inputs.add(names)
+
     def convert(
         self, chunk: Chunk | BadRowError, t: NDArray[Any] | None = None
     ) -> Iterator[Batch | Skipped]:
@@ -167,7 +178,7 @@ class Converter:
         if isinstance(chunk, BadRowError):
             yield self._skip(chunk, "")
             return
-        before = {name: copy.copy(vars(self)[name]) for name in ("times", "inputs", "classes")}
+        before = {name: copy.copy(vars(self)[name]) for name in _CHANGING}
         before = vars(self) | before
         try:
             batch = self._batch(chunk, t)
@@ -175,7 +186,7 @@ class Converter:
             vars(self).update(before)
             count = len(chunk.lines)
             if count == 1:
-                time = self._reading.time
+                time = self._time
                 yield self._skip(error, chunk.joined(time).cells[0] if time else "")
                 return
             for half in range(count // 2), range(count // 2, count):
@@ -192,16 +203,16 @@ class Converter:
         if self.decimal is None:
             columns = map(chunk.column, number_columns(reading, chunk.cells))
             self.decimal = find_decimal(columns, self._usual_decimal)
-        numbers = Numbers(self.decimal, reading.na)
+        numbers = Measures(self.decimal, reading.na, self.habits)
         stamps: Sequence[object] = range(self.position, self.position + count)
         features = {}
         if reading.time:
-            column = chunk.joined(reading.time)
+            column = chunk.joined(self._time)
             t = self.times.read(column, self.decimal) if t is None else t
             if self.ordered:
-                check_order(t, column, self._last, self._order_advice())
+                check_order(t, column, self._last, self.times)
             self._last, stamps = (t[-1], column.cells[-1]), column.cells
-            if len(reading.time) > 1 and self.times.dated:
+            if len(self._time) > 1 and self.times.dated:
                 stamps = [x.isoformat() for x in self.times.local(t, column).tolist()]
             if reading.calendar:
                 features = calendar(self.times.local(t, column))
@@ -209,7 +220,7 @@ class Converter:
             t = np.array(stamps)
         features = self.inputs.read(chunk, numbers) | features
         X = np.column_stack([np.empty((count, 0)), *features.values()])
-        weight = weights(chunk.column(reading.weight), numbers) if reading.weight else None
+        weight = weights(chunk.column(reading.weight), numbers.strict()) if reading.weight else None
         window, stops = self._windows(chunk, numbers), self._stopped(chunk, numbers)
         Y = self._labels(weighed(chunk, reading, self.decimal), numbers)
         known_at = self._known_at(chunk, t, Y)
@@ -222,12 +233,12 @@ class Converter:
             return windows(chunk.column(self._window_column), numbers, self.decimal, self.times)
         return None if self._window is None else np.full(len(chunk.lines), self._window)
 
-    def _stopped(self, chunk: Chunk, numbers: Numbers) -> NDArray[np.object_] | None:
+    def _stopped(self, chunk: Chunk, numbers: Measures) -> NDArray[np.object_] | None:
         if (text := self._reading.valid_when) is None:
             return None
         if self._stops is None:
             self._stops = Stops(text, condition_columns(self._reading, chunk.cells))
-        return self._stops.read(chunk, numbers)
+        return self._stops.read(chunk, numbers.uncounted())
 
     def _labels(self, chunk: Chunk, numbers: Numbers) -> NDArray[Any]:
         columns = [chunk.column(name) for name in self._reading.targets]
@@ -253,12 +264,6 @@ class Converter:
         known_at = t.astype(np.result_type(t, times))
         known_at[rows] = times
         return known_at
-
-    def _order_advice(self) -> str:
-        local = self.times.dated and not self.times.zoned
-        return "give --sort for a file that is not oldest first" + (
-            ", or --timezone if the clocks went back" if local else ""
-        )
 
 
 def condition_columns(

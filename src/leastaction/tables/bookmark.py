@@ -232,6 +232,8 @@ class Resumption:
         if times.dated != isinstance(start.time, str):
             had = "plain numbers" if times.dated else "dates"
             raise table.reader.file.error(f"the model's times are {had}; see --time-format")
+        if not table.first.lines:  # a header alone
+            return
         first = table.first.take([0])
         head = tuple(key for x in self._trial([first]) for key in keys_of(x).tolist())
         if start.clock:  # a file that is read again starts its clock again

@@ -9,6 +9,17 @@ from leastaction.tables.place import BadRowError, Place
 _MIDNIGHT = re.compile(r"[T ]0?0:00(:00(\.0+)?)?$")  # as a database writes a date alone
 
 
+class Seconds(str):
+    """The cell of a duration in a format that has types, which says its unit."""
+
+
+def clock_text(seconds: float) -> str:
+    """As a clock would show it, whose hours may pass 24."""
+    minutes, micro = divmod(round(seconds * 1e6), 60 * 10**6)
+    fraction = f".{micro % 10**6:06}".rstrip("0").rstrip(".")
+    return f"{minutes // 60:02}:{minutes % 60:02}:{micro // 10**6:02}{fraction}"
+
+
 class Column(NamedTuple):
     file: str
     name: str
@@ -34,7 +45,7 @@ class Chunk(NamedTuple):
         """Columns side by side as one, such as a date and a time of day."""
         if len(names) == 1:
             return self.column(names[0])
-        parts = [[x.strip().removesuffix(".0") or "?" for x in self.cells[name]] for name in names]
+        parts = [list(map(_part, self.cells[name])) for name in names]
         parts[0] = [_MIDNIGHT.sub("", x) if ":" in x else x for x in parts[0]]
         cells = [" ".join(row) for row in zip(*parts, strict=True)]
         return Column(self.file, ",".join(names), cells, self.lines)
@@ -42,3 +53,9 @@ class Chunk(NamedTuple):
     def take(self, rows: Sequence[int]) -> "Chunk":
         cells = {name: [column[row] for row in rows] for name, column in self.cells.items()}
         return Chunk(self.file, cells, [self.lines[row] for row in rows])
+
+
+def _part(cell: str) -> str:
+    if type(cell) is Seconds and cell != "NA":  # a spreadsheet's time of day, formatted [h]:mm
+        return clock_text(float(cell))
+    return cell.strip().removesuffix(".0") or "?"

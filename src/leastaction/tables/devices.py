@@ -41,14 +41,17 @@ class _Table(Table):
     """It ends at its first error, and keeps that, so that the other devices can go on."""
 
     def __init__(self, whole: Table, first: Chunk, own: Reading | None) -> None:
-        reading = replace(whole._reading, by=[], sort=False, categories={})
+        worded = {name: kinds for name, kinds in whole._reading.categories.items() if not kinds}
+        reading = replace(whole._reading, by=[], sort=False, categories=worded, held={})
         if own:
             numeric = {*reading.numeric, *own.numeric} - own.categories.keys()
             reading = replace(reading, numeric=sorted(numeric), categories=own.categories)
         self.reader: Any = _Reader(whole)
         self.name, self.first, self._reading = whole.name, first, reading
         self.skipped, self.codes = 0, {}
+        self._pivoted, self._open_ended = whole._pivoted, False
         self.converter = Converter(reading, whole.reader.usual_decimal, ordered=True)
+        self.converter.habits.units = whole.converter.habits.units
         self.error: InputError | None = None
         self.given = 0  # rows of the latest piece
 
@@ -87,6 +90,7 @@ class DeviceFeed(Feed):
             self._tell_whole()
         if table.error:
             time, chunk = table.reading.time, piece.chunk
+            time = time and time[: 1 if table.reading.every else None]
             stamps = chunk.joined(time).cells if time else [""] * len(chunk.lines)
             items.append(Failed(stamps[table.given :], table.error))
         return items
@@ -104,6 +108,7 @@ class DeviceFeed(Feed):
             column: list(dict.fromkeys([*theirs.categories.get(column, ()), *names]))
             for column, names in ours.categories.items()
         }
+        whole.converter.habits.take_counts(table.converter.habits)
         whole.codes = table.codes | whole.codes
         whole.skipped += table.skipped - self._told[0]
         whole.converter.undated += table.converter.undated - self._told[1]

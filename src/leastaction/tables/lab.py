@@ -66,6 +66,7 @@ class Lab:
         self._tried = self._signature  # that of the last version to be taken or refused
         self._shrunk: tuple[int, ...] | None = None  # that of one which waits to settle
         self._samples: dict[str, Samples] = {}
+        in_database = rows.reader.about.startswith("SQLite")
         own = Reading(
             reading.targets,
             time=reading.sample_time,
@@ -82,7 +83,14 @@ class Lab:
             skip_bad_rows=reading.skip_bad_rows,
             weight=reading.weight,
             sample_window=reading.sample_window,
+            long=reading.labels_long,
+            quality=reading.quality,
+            good=reading.good,
+            table=None if in_database else reading.table,
+            query=None if in_database else reading.query,
+            units={name: unit for name, unit in reading.units.items() if name in reading.targets},
         )
+        self._resumed = reading.settled
         self._take(*self._read(own, growing))
 
     def samples(self, device: str) -> Samples:
@@ -91,8 +99,12 @@ class Lab:
 
     def since(self, device: str) -> Any:
         """The time from which the table has all of a device's results, if that is known."""
-        assert self.extent is not None
-        if self._cut_short or not self.current or device not in self._samples:
+        if (
+            self.extent is None
+            or self._cut_short
+            or not self.current
+            or device not in self._samples
+        ):
             return None
         since = self.extent.since
         return self._samples[device].t[0] if since is None else from_plain(since)
@@ -137,13 +149,16 @@ class Lab:
         if isinstance(self._origin, Path):
             with suppress(OSError):
                 status = self._origin.stat()
-                return status.st_ino, status.st_size, status.st_mtime_ns
+                log = self._origin.with_name(f"{self._origin.name}-wal")  # SQLite's newest rows
+                newest = log.stat().st_mtime_ns if log.exists() and log.stat().st_size else 0
+                return status.st_ino, status.st_size, status.st_mtime_ns, newest
         return None
 
     def _read(self, reading: Reading, growing: bool) -> tuple[Table, dict[str, list[Batch]]]:
         """The table, and its lines by device. Without devices they are under the empty name."""
-        table = Table(self._origin, reading, beside=self._rows.reading, growing=growing)
-        if not table.reading.time:
+        beside, resumed = self._rows.reading, self._resumed
+        table = Table(self._origin, reading, beside=beside, growing=growing, resumed=resumed)
+        if not table.reading.time and table.first.lines:
             raise table.reader.file.error("no column is plainly the time; give --sample-time")
         batches = defaultdict(list)
         if reading.by:
@@ -155,14 +170,19 @@ class Lab:
         for device, item in items:
             if isinstance(item, Batch):
                 batches[device].append(item)
-        if not _count(batches):
+        if _count(batches):
+            check_times(table, self._rows)
+        elif table.first.lines or reading.settled:  # on resuming, a header alone is no news
             raise no_labels(table.name, table.reading.targets[0])
-        check_times(table, self._rows)
         return table, batches
 
     def _take(self, table: Table, batches: dict[str, list[Batch]]) -> None:
         self.table, self._count = table, _count(batches)
         self._samples = {device: Samples(own) for device, own in batches.items()}
+        self._cut_short = not batches
+        if not batches:
+            self._none = Samples([_no_results(table, self._rows)])
+            return
         self._none = Samples([next(iter(batches.values()))[0].part(slice(0))])
         times = np.unique(np.concatenate([samples.t for samples in self._samples.values()]))
         first, second, last = (to_plain(t) for t in (times[0], times[:2][-1], times[-1]))
@@ -173,6 +193,12 @@ class Lab:
         if not self._cut_short:
             self.extent = new.after(old) if old else new
             self.rolled |= bool(old and old.since is not None and self.extent.since is None)
+
+
+def _no_results(lab: Table, rows: Table) -> Batch:
+    t = np.empty(0, "datetime64[us]" if rows.converter.times.dated else np.int64)
+    Y = np.empty((0, len(lab.reading.targets))) if lab.classes is None else np.empty(0, object)
+    return Batch(t, np.empty((0, 0)), [], Y, None, [], [])
 
 
 def _count(batches: dict[str, list[Batch]]) -> int:

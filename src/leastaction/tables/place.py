@@ -1,5 +1,6 @@
 """Where in a user's file something is, for messages."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from leastaction.errors import InputError
@@ -13,6 +14,19 @@ class BadRowError(InputError):
 Row = tuple[int, list[str] | BadRowError]
 
 
+class LineOf(int):
+    """The number of a line in one of a folder's files, which knows that file."""
+
+    file: str
+
+    @classmethod
+    def each(cls, file: str, lines: Iterable[int]) -> list[int]:
+        made = list(map(cls, lines))
+        for line in made:
+            line.file = file
+        return list(made)
+
+
 class Place(NamedTuple):
     """A file, and perhaps a line of it (counted from 1) and a column."""
 
@@ -21,7 +35,7 @@ class Place(NamedTuple):
     column: str | None = None
 
     def __str__(self) -> str:
-        parts = [self.file]
+        parts = [self.line.file if isinstance(self.line, LineOf) else self.file]
         if self.line is not None:
             parts.append(f"line {self.line}")
         if self.column is not None:

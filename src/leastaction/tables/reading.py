@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from leastaction.errors import InputError
 from leastaction.tables.condition import parse
@@ -45,10 +46,20 @@ class Reading:
     weight: str | None = None  # the column of the labels' weights
     sample_window: str | None = None  # the length of every composite, or the column of the lengths
     status: bool | None = None  # whether the predictions show each row's status
+    long: list[str] = field(default_factory=list)  # a long table's columns of tags and of values
+    labels_long: list[str] = field(default_factory=list)  # the same in a separate table of labels
+    quality: str | None = None  # the column that says whether a long table's reading is good
+    good: list[str] = field(default_factory=list)
+    every: str | None = None  # the step of the grid on which tags hold their values
+    names: list[str] = field(default_factory=list)  # in place of a header
+    table: str | None = None  # these two choose the rows of a database
+    query: str | None = None
     # Only a table fills these in.
     settled: bool = False  # names are kept as they stand here, however a file spells them
     numeric: list[str] = field(default_factory=list)  # the inputs that have shown a number
     categories: dict[str, list[str]] = field(default_factory=dict)  # in order of appearance
+    units: dict[str, str] = field(default_factory=dict)  # that a column's cells have had
+    held: dict[str, Any] = field(default_factory=dict)  # by device, where a long table's tags stood
 
     def __post_init__(self) -> None:
         if self.delay is not None and self.label_time:
@@ -61,6 +72,10 @@ class Reading:
             duration(self.delay)
         if self.valid_when is not None:
             parse(self.valid_when)
+        if self.every is not None and not duration(self.every, "--every")[0]:
+            raise InputError("--every takes a time of more than 0, such as 1min")
+        if self.table is not None and self.query is not None:
+            raise InputError("--table and --query both choose the rows of a database; give one")
 
     @property
     def window_column(self) -> str | None:

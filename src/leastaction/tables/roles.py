@@ -2,30 +2,41 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import pairwise, takewhile
+from itertools import pairwise
 
 from leastaction.errors import InputError
+from leastaction.models.classifier import MOST_CLASSES
 from leastaction.tables import condition
-from leastaction.tables.chunk import Chunk
+from leastaction.tables.chunk import Chunk, Column, Seconds
 from leastaction.tables.formats.header import ROW_NAMES, key
 from leastaction.tables.formats.reader import Reader
-from leastaction.tables.place import Place
+from leastaction.tables.place import Place, quoted
 from leastaction.tables.reading import Reading
 from leastaction.tables.values.cells import (
     Numbers,
     is_blank,
     is_finite_number,
-    looks_numeric,
+    is_status,
+    is_word,
     number,
 )
 from leastaction.tables.values.classes import Classes
-from leastaction.tables.values.dates import CLOCK, is_date
+from leastaction.tables.values.dates import CLOCK, day_and_digits, is_date, readings, zone_name
+from leastaction.tables.values.forms import DAY_OF_YEAR, YEAR, epoch_unit, find_format, part_name
+from leastaction.tables.values.measures import holds_numbers
 from leastaction.tables.values.weights import weighed
 
+_IN_VIEW = 500_000  # cells, from which a column of words and numbers is judged
 _TIME_NAME = re.compile(r"(time ?stamp|date ?time|time|date|epoch|unix ?time)( ?[(\[].*)?")
-_PARTS = ("year", "month", "day", "hour", "minute", "second")
+_MONTH, _DAY = re.compile("month|mon?|mm"), re.compile("day|dd|dy")
+_CLOCK_PARTS = (
+    re.compile("hour|hr|hh"),
+    re.compile("minute|min|mn|mm|mi"),
+    re.compile("sec(ond)?|ss"),
+)
+_DIGITS = re.compile("hh ?mm( ?ss)?|hour ?/? ?min(ute)?|hr ?/? ?mi?n")
 
 
 def assign_columns(reader: Reader, first: Chunk, reading: Reading, time_option: str) -> Reading:
@@ -113,12 +124,12 @@ def plain_time(reader: Reader, first: Chunk, names: Sequence[str], option: str) 
     found = [name for name in names if _mostly(list(map(is_date, samples[name])))]
     clocks = [name for name in names if _mostly(list(map(_is_clock, samples[name])))]
     clocks = [name for name in clocks if name not in found]  # 12.03.24 could be either
+    clocks = clocks or [name for name in names if _is_time_of_day(name, first.cells[name])]
     if len(found) == len(clocks) == 1:
         both = _sample(first.joined(found + clocks).cells)
-        if _mostly(list(map(is_date, both))):
+        if _mostly([is_date(cell) or bool(day_and_digits(cell)) for cell in both]):
             return found + clocks
-    parts = list(takewhile(names.__contains__, (reader.find(part) or "" for part in _PARTS)))
-    if not found and len(parts) >= 3:
+    if not found and (parts := _date_parts(samples, clocks)):
         return parts
     found = found or [
         name
@@ -128,7 +139,57 @@ def plain_time(reader: Reader, first: Chunk, names: Sequence[str], option: str) 
     if len(found) > 1:
         cause = f"both {found[0]!r} and {found[1]!r} look like the time; choose with {option}"
         raise reader.file.error(cause)
+    if not found and (falling := [name for name in names if _newest_first(first.cells[name])]):
+        raise reader.file.error(
+            f"{falling[0]!r} looks like a time that runs backwards; if the file is newest first, "
+            f"give {option} {falling[0]!r} --sort, and else name it in --inputs or --ignore"
+        )
     return found
+
+
+def assign_time(reader: Reader, reading: Reading, beside: Reading | None) -> Reading:
+    """Settle the form of the times, once their columns are known."""
+    time, form = reading.time or [], reading.time_format
+    if not time and (reading.sort or form not in (None, "number") or reading.timezone):
+        cause = "--sort, --time-format and --timezone need a time column; name it with --time"
+        raise reader.file.error(cause)
+
+    def columns() -> Iterator[Column]:
+        return (chunk.joined(time) for chunk in reader.ahead())
+
+    if time and not (reading.every and form):  # a grid has its own form
+        form = find_format(columns, form, beside.time_format if beside else None)
+    return replace(reading, time_format=form or "number")
+
+
+def assign_kinds(reader: Reader, first: Chunk, reading: Reading) -> Reading:
+    """Settle which inputs are numbers, so that `offline` on the first rows makes no category."""
+    numbers = Numbers(reading.decimal, reading.na)
+    settled = {*reading.categorical, *reading.categories, *reading.numeric}
+    open_ = [name for name in reading.inputs or () if name not in settled]
+    numeric = [name for name in open_ if _all_numbers(first.cells[name][:20])]
+    counts = _counts(reader, sorted(set(open_).difference(numeric)))
+    kinds = {name: holds_numbers(cells, numbers) for name, cells in counts.items()}
+    numeric += [name for name, kind in kinds.items() if kind]
+    worded = {name: list[str]() for name, kind in kinds.items() if kind is False}
+    return replace(
+        reading, numeric=[*reading.numeric, *numeric], categories=reading.categories | worded
+    )
+
+
+def _all_numbers(cells: Sequence[str]) -> bool:
+    return 10 * sum(map(is_finite_number, cells)) > 9 * len(cells)
+
+
+def _counts(reader: Reader, names: Sequence[str]) -> dict[str, Counter[str]]:
+    """How often each cell comes in these columns, among the first rows."""
+    counts, cells = {name: Counter[str]() for name in names}, 0
+    for chunk in reader.ahead() if names else ():
+        for name in names:
+            counts[name].update(chunk.cells[name])
+        if (cells := cells + len(chunk.lines) * len(chunk.cells)) > _IN_VIEW:
+            break
+    return counts
 
 
 def assign_task(reader: Reader, reading: Reading) -> Reading:
@@ -136,7 +197,7 @@ def assign_task(reader: Reader, reading: Reading) -> Reading:
     target, numbers = reading.targets[0], Numbers(reading.decimal, reading.na)
     task = reading.task or ("classification" if reading.classes else None)
     if task is None:
-        wordy = len(reading.targets) == 1 and _holds_only_words(reader, reading, numbers)
+        wordy = len(reading.targets) == 1 and _holds_classes(reader, reading, numbers)
         task = "classification" if wordy else "regression"
     if task == "regression":
         return replace(reading, task=task)
@@ -152,12 +213,12 @@ def assign_task(reader: Reader, reading: Reading) -> Reading:
     return replace(reading, task=task, classes=classes.names)
 
 
-def counters(first: Chunk, names: Sequence[str]) -> list[str]:
-    """The columns that go up by one on each of the first rows."""
+def counters(first: Chunk, names: Sequence[str], step: int = 1) -> list[str]:
+    """The columns that move by this step on each of the first rows."""
     if len(first.lines) < 5:
         return []
-    steps = {name: pairwise(map(number, first.cells[name])) for name in names}
-    return [name for name in names if all(a is not None and a + 1 == b for a, b in steps[name])]
+    steps = {x: pairwise(map(number, first.cells[x])) for x in names if x in first.cells}
+    return [name for name in steps if all(a is not None and a + step == b for a, b in steps[name])]
 
 
 def no_labels(file: str, target: str) -> InputError:
@@ -173,7 +234,49 @@ def _mostly(verdicts: list[bool]) -> bool:
 
 
 def _is_clock(cell: str) -> bool:
-    return bool(CLOCK.fullmatch(cell)) and not is_finite_number(cell)
+    return bool(CLOCK.fullmatch(zone_name(cell)[0])) and not is_finite_number(cell)
+
+
+def _is_time_of_day(name: str, cells: Sequence[str]) -> bool:
+    """Whether its name says so of cells such as 930, or of a spreadsheet's durations."""
+    if cells and type(cells[0]) is Seconds:
+        return bool(re.fullmatch(r"(\w+ )?(time|hour)( of day)?", key(name)))
+    return bool(_DIGITS.fullmatch(key(name)))
+
+
+def _date_parts(samples: Mapping[str, Sequence[str]], clocks: Sequence[str]) -> list[str]:
+    """The columns of the year, the month and day or the day of the year, and the time of day."""
+
+    def named(patterns: Sequence[re.Pattern[str]], taken: Sequence[str] = ()) -> list[str]:
+        found = list[str]()
+        for pattern in patterns:
+            free = (name for name in samples if name not in (*taken, *found))
+            fitting = [name for name in free if pattern.fullmatch(part_name(name))]
+            if not fitting or (len(fitting[0]) < 4 and not _whole(samples[fitting[0]])):
+                break
+            found.append(fitting[0])
+        return found
+
+    day = named([YEAR, _MONTH, _DAY])
+    if len(day) < 3 and len(day := named([YEAR, DAY_OF_YEAR])) < 2:
+        return []
+    return day + (named(_CLOCK_PARTS, day) or list(clocks[: len(clocks) == 1]))
+
+
+def _whole(cells: Sequence[str]) -> bool:
+    """A column named `min` may be a minimum."""
+    return _mostly([cell.removesuffix(".0").isdecimal() for cell in cells])
+
+
+def _newest_first(cells: Sequence[str]) -> bool:
+    """Whether these are times since 1970, or dates in digits, that only ever fall."""
+    if len(cells) < 5 or not all(map(is_finite_number, cells)):
+        return False
+    values = [number(cell) or number(cell, ",") or 0 for cell in cells]
+    if values[0] == values[-1] or any(a < b for a, b in pairwise(values)):
+        return False
+    dated = all(cell.strip().isdigit() and readings(cell) for cell in cells)
+    return dated or all(map(epoch_unit, values))
 
 
 def _wanders(cells: Sequence[str]) -> bool:
@@ -184,13 +287,21 @@ def _wanders(cells: Sequence[str]) -> bool:
     return min(rises, falls) > max(1, len(steps) / 10)
 
 
-def _holds_only_words(reader: Reader, reading: Reading, numbers: Numbers) -> bool:
-    """One number is enough: a note such as "offline" must not turn measurements into classes."""
-    words = False
+def _holds_classes(reader: Reader, reading: Reading, numbers: Numbers) -> bool:
+    """Whether the labels are all words. A note such as "offline" must not make them classes."""
+    counts, target = Counter[str](), reading.targets[0]
+    stray: tuple[Column, str] | None = None  # the first word
     for chunk in reader.ahead():
-        cells = weighed(chunk, reading, reading.decimal).cells[reading.targets[0]]
-        labels = [x for x in set(cells) if not (is_blank(x) or numbers.is_na(x))]
-        if any(map(looks_numeric, labels)):
-            return False
-        words = words or bool(labels)
-    return words
+        column = weighed(chunk, reading, reading.decimal).column(target)
+        counts.update({x: n for x, n in Counter(column.cells).items() if not numbers.is_na(x)})
+        words = (x for x in dict.fromkeys(column.cells) if x in counts and not is_blank(x))
+        stray = stray or next(((column, word) for word in words if is_word(word)), None)
+        if len(counts) > MOST_CLASSES or (len(counts) > 20 and holds_numbers(counts, numbers)):
+            break
+    if (numeric := holds_numbers(counts, numbers)) is False and stray:
+        column, word = stray
+        raise column.place(column.cells.index(word)).error(
+            f"{quoted(word)} is not a number, and the labels are both words and numbers; give "
+            "--task classification if they are classes, or --task regression if words are missing"
+        )
+    return numeric is None and not all(is_blank(x) or is_status(x) for x in counts)

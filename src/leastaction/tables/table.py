@@ -14,20 +14,26 @@ from leastaction.tables.batches import Batch, Converter, Skipped, number_columns
 from leastaction.tables.chunk import Chunk
 from leastaction.tables.formats import reader as readers
 from leastaction.tables.formats.file import Origin
+from leastaction.tables.formats.folder import open_reader
 from leastaction.tables.formats.reader import Reader
 from leastaction.tables.leaps import Leaps
+from leastaction.tables.long.pivot import Pivot
+from leastaction.tables.long.results import LongResults
+from leastaction.tables.long.signs import long_doubts
+from leastaction.tables.long.tags import Tags
 from leastaction.tables.place import BadRowError
 from leastaction.tables.reading import Reading
 from leastaction.tables.roles import (
     assign_columns,
+    assign_kinds,
     assign_task,
+    assign_time,
     check_condition,
     counters,
     label_columns,
 )
 from leastaction.tables.values.cells import find_decimal, is_finite_number
 from leastaction.tables.values.doubts import missing_codes
-from leastaction.tables.values.times import find_format
 
 _log = logging.getLogger("leastaction")
 
@@ -37,7 +43,8 @@ class Table:
 
     Without `own_labels` the targets need not be there, and are not read if they are. A table that
     stands `beside` another may be in any order, and takes after it where it is unclear. One
-    that is `growing` leaves out a last line that may be half written.
+    that is `growing` leaves out a last line that may be half written. One that a model has
+    `resumed` with, as it has if the reading is settled, may have no rows.
     """
 
     def __init__(
@@ -48,16 +55,24 @@ class Table:
         own_labels: bool = True,
         beside: Reading | None = None,
         growing: bool = False,
+        resumed: bool = False,
     ) -> None:
         wanted = [*(reading.time or ()), *(reading.inputs or ()), *reading.categorical, *reading.by]
-        labels = reading.of_labels
+        labels, given = reading.of_labels, reading
         watched = condition.names(reading.valid_when)
         every = [*labels, *wanted, *reading.ignore, *watched]
-        named = own_labels or bool(wanted)
-        self.reader = reader = Reader(origin, reading, every, growing and not reading.sort, named)
-        self.name, self.skipped, self.unread = reader.name, 0, list[str]()
+        named, resumed = own_labels or bool(wanted), resumed or reading.settled
+        if reading.long:
+            every = [*reading.long, *filter(None, [reading.quality]), *every]
+        reader = open_reader(origin, reading, every, growing and not reading.sort, named)
         if reading.sort and reader.live:
             raise reader.file.error("--sort needs a file, as a pipe cannot be read ahead")
+        self.reader = reader = _widened(reader, reading, beside is not None, resumed)
+        self.name, self.skipped, self.unread = reader.name, 0, list[str]()
+        self._pivoted = isinstance(reader, Pivot)  # its rows are then in order
+        self._open_ended = self._pivoted and reader.live and reading.inputs is None
+        if isinstance(reader, Pivot):
+            reading = replace(reader.reading, sort=False, held={})
         check_condition(reader, reading, own_labels)
         if not own_labels:
             present = label_columns(reader, reading, [*wanted, *watched])
@@ -68,10 +83,18 @@ class Table:
             reader.columns("the model", wanted + (labels if own_labels else []), respell=True)
         if beside and reading.time is None and all(map(reader.find, beside.time or ())):
             reading = replace(reading, time=beside.time)
-        self.first = first = reader.first()
+        self.first = first = reader.first(may_be_empty=resumed)
         self._reading = reading = _settle(reader, first, reading, beside)
         self.converter = Converter(reading, reader.usual_decimal, beside is None, reader.live)
+        for name in [*reading.numeric, *(reading.targets if self.classes is None else ())]:
+            self.converter.habits.expect(first.column(name))
+        for name in map(reader.find, watched):
+            if name not in reading.numeric and any(map(is_finite_number, first.cells[name or ""])):
+                self.converter.habits.expect(first.column(name or ""))
         self.counters = counters(first, reading.inputs or ())
+        plain = not (given.settled or given.long or given.by or beside)
+        self.doubts = long_doubts(reader, first, reading) if plain else []
+        self._width = len(reader.names)
         self.codes: dict[float, str] = {}  # numbers that may mean missing, and where they stand
 
     @property
@@ -84,6 +107,7 @@ class Table:
             classes=converter.classes.names,
             numeric=[name for name in names if name in converter.inputs.numeric],
             categories=converter.inputs.categories,
+            units=converter.habits.known_units,
         )
 
     @property
@@ -124,11 +148,21 @@ class Table:
     def _chunks(self) -> Iterator[Chunk | BadRowError]:
         reader, time = self.reader, self._reading.time
         strict = not self._reading.skip_bad_rows
+        if self._pivoted:
+            return map(self._with_new_tags, reader.chunks())
         watched = not strict or (reader.growing and self.converter.times.dated)
         if not (time and watched and self.converter.ordered):
             return reader.chunks()
         leaps = Leaps(self._timing(), time, live=reader.live, growing=reader.growing, strict=strict)
         return leaps.sifted(reader.chunks())
+
+    def _with_new_tags(self, part: Chunk | BadRowError) -> Chunk | BadRowError:
+        """A tag that a pipe brings late is an input from then on, as a new category is."""
+        if self._open_ended and isinstance(part, Chunk) and len(part.cells) > self._width:
+            new, self._width = list(part.cells)[self._width :], len(part.cells)
+            self._reading = replace(self._reading, inputs=[*(self._reading.inputs or ()), *new])
+            self.converter.add_inputs(new)
+        return part
 
     def _timing(self) -> Converter:
         """A converter of the times alone, in any order."""
@@ -164,16 +198,21 @@ class Table:
             yield whole.take(rows.tolist()), t[rows]
 
 
+def _widened(reader: Reader, reading: Reading, of_labels: bool, resumed: bool) -> Reader:
+    """With a column for each tag, if it is long or is to be put on a grid."""
+    if of_labels:
+        return LongResults(reader, reading, resumed) if reading.long else reader
+    # A model that began with a long table can go on with a wide one.
+    wide = reading.settled and all(map(reader.find, reading.inputs or reading.targets))
+    if reading.long and not (wide and not reader.find(reading.long[-1])):
+        tags = Tags(reader, reading, "--long", shared_quality=bool(reading.labels_long))
+        return Pivot(reader, reading, tags, resumed)
+    return Pivot(reader, reading, None, resumed) if reading.every else reader
+
+
 def _settle(reader: Reader, first: Chunk, reading: Reading, beside: Reading | None) -> Reading:
     reading = assign_columns(reader, first, reading, "--sample-time" if beside else "--time")
-    time, form = reading.time or [], reading.time_format
-    if not time and (reading.sort or form not in (None, "number") or reading.timezone):
-        cause = "--sort, --time-format and --timezone need a time column; name it with --time"
-        raise reader.file.error(cause)
-    if time and form is None:
-        fallback = beside.time_format if beside else None
-        form = find_format(lambda: (chunk.joined(time) for chunk in reader.ahead()), fallback)
-    reading = replace(reading, time_format=form or "number", settled=True)
+    reading = replace(assign_time(reader, reading, beside), settled=True)
     names = number_columns(reading, reader.names)
     columns = (chunk.column(name) for chunk in reader.ahead() for name in names)
     try:
@@ -181,12 +220,5 @@ def _settle(reader: Reader, first: Chunk, reading: Reading, beside: Reading | No
     except InputError:
         if not (decimal := beside.decimal if beside else None):
             raise
-    # A note such as "offline" on the first rows must not turn measurements into categories.
-    open_ = set(reading.inputs or ()) - {*reading.categorical, *reading.categories}
-    numeric = [x for x in open_ if _mostly_numbers(first.cells[x][:20])]
-    reading = replace(reading, decimal=decimal, numeric=[*reading.numeric, *numeric])
+    reading = assign_kinds(reader, first, replace(reading, decimal=decimal))
     return assign_task(reader, reading) if reading.targets else reading
-
-
-def _mostly_numbers(cells: Any) -> bool:
-    return bool(2 * sum(map(is_finite_number, cells)) >= len(cells))

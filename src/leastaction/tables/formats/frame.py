@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from leastaction.errors import InputError
+from leastaction.tables.chunk import Seconds
 from leastaction.tables.place import Row
-from leastaction.tables.values.cells import Seconds
 
 _BLOCK = 50_000  # cells that are text at one time
 _MISSING = {"None", "nan", "NaT", "<NA>", ""}
@@ -44,6 +44,7 @@ def _columns(table: Any, name: str) -> list[tuple[str, Any]]:
     if isinstance(table, Mapping):
         return [(str(title), column) for title, column in table.items()]
     if hasattr(table, "column_names"):  # Arrow
+        table = flattened(table)
         return list(zip(table.column_names, table.columns, strict=True))
     if not (hasattr(table, "__len__") and hasattr(table, "columns")):  # a lazy one has no length
         kind = type(table).__name__
@@ -52,6 +53,13 @@ def _columns(table: Any, name: str) -> list[tuple[str, Any]]:
         return [(str(title), table[title]) for title in table.columns]
     columns = [(str(title), column) for title, column in table.items()]
     return [*_index(table), *columns]
+
+
+def flattened(table: Any) -> Any:
+    """An Arrow table with each field of a struct as a column, named as JSON's nested keys are."""
+    while hasattr(table, "flatten") and (flat := table.flatten()).schema != table.schema:
+        table = flat
+    return table
 
 
 def _index(table: Any) -> Iterator[tuple[str, Any]]:

@@ -1,10 +1,14 @@
 """Finding the header among a file's first rows, and what stands between it and the data."""
 
+import itertools
+import re
 import unicodedata
-from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from datetime import datetime, time, timedelta
+from types import MappingProxyType
 from typing import NamedTuple
 
+from leastaction.tables.chunk import Seconds
 from leastaction.tables.place import Place, Row
 from leastaction.tables.values.cells import is_blank, is_value
 from leastaction.tables.values.dates import is_date
@@ -12,6 +16,18 @@ from leastaction.tables.values.dates import is_date
 HEAD = 200  # the rows among which the header is sought
 MOST_COLUMNS = 10_000
 ROW_NAMES = "column 1"  # what a first column with no name is called
+EMPTY = "the file is empty"
+LONG_ADVICE = (
+    "if there is a line for each tag and time, give --long TAG,VALUE with the names of those two "
+    "columns, or --labels-long for a table of labels"
+)
+
+_TAG_NAME = re.compile(
+    "(tag|point|entity|field|variable|var|parameter|param|metric|signal|channel|sensor|topic|key"
+    "|item|node|analysis|analyte|test|component|quantity|measurement|attribute|name)"
+    " ?(name|id|path|index|code)?"
+)
+_VALUE_NAME = re.compile(r"(\w+ ?)?(value|result|reading)|val|state|payload")
 
 
 class Format(NamedTuple):
@@ -21,6 +37,8 @@ class Format(NamedTuple):
     head: list[Row]  # the first of `every`; of a pipe, no more than it took to reach the data
     every: Callable[[], Iterator[Row]]
     decimal: str | None = None  # the mark, if the format has a usual one
+    # For each column with formulas that have no stored value, the last line that has one.
+    uncomputed: Mapping[int, int] = MappingProxyType({})
 
 
 class Header(NamedTuple):
@@ -28,6 +46,17 @@ class Header(NamedTuple):
     rows: list[list[str]]  # the names and any units, as the file has them
     start: int  # the position of the first row of data
     notes: list[str]
+
+
+def cell_text(value: object) -> str:
+    """A value of a format that has types, as the text that a CSV file would hold."""
+    if isinstance(value, datetime) and value.time() == time() and value.tzinfo is None:
+        value = value.date()  # the time of day may be in the next column
+    if isinstance(value, timedelta):
+        return Seconds(value.total_seconds())
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    return "" if value is None else str(value)
 
 
 def key(name: str) -> str:
@@ -42,6 +71,19 @@ def find(name: str, names: Collection[str]) -> str | None:
         return name
     near = [other for other in names if key(other) == key(name)]
     return near[0] if len(near) == 1 else None
+
+
+def is_tag_name(name: str) -> bool:
+    """Whether a long table's column of tags is often called so."""
+    return _TAG_NAME.fullmatch(key(name)) is not None
+
+
+def is_value_name(name: str) -> bool:
+    return _VALUE_NAME.fullmatch(key(name)) is not None
+
+
+def looks_long(names: Collection[str]) -> bool:
+    return any(map(is_tag_name, names)) and any(map(is_value_name, names))
 
 
 def filled(rows: Sequence[Row]) -> list[tuple[int, list[str]]]:
@@ -63,7 +105,7 @@ def width(cells: Sequence[str]) -> int:
 
 def names_found(rows: Sequence[Row], wanted: Sequence[str]) -> list[int]:
     """For each filled row, how many of the wanted names it has."""
-    keys = {key(part) for name in wanted for part in (name, *name.split(","))} - {""}
+    keys = _keys(wanted)
     return [len(keys.intersection(map(key, cells))) for _, cells in filled(rows)]
 
 
@@ -83,6 +125,8 @@ def best_row(rows: Sequence[Row], wanted: Sequence[str]) -> tuple[tuple[int, int
                 2 * sum(width(row) <= size <= len(row) for row in below) > len(below)
                 for size in (count, count + 1)
             )
+            if not (equal or named) and any(len(row) == count for row in below):  # short rows
+                equal = 2 * sum(len(row) > 1 and width(row) <= count for row in below) > len(below)
             words = len({cell for cell in cells if cell.strip() and not is_value(cell)})
             if most or words:
                 ranked.append(((most, 2 if equal else named, count > 1), words, -position))
@@ -96,10 +140,11 @@ def find_header(file: str, rows: Sequence[Row], wanted: Sequence[str], strict: b
     if faults and not merits[0]:
         raise faults[0]
     if not filled(rows):
-        raise Place(file).error("the file is empty")
+        raise Place(file).error(EMPTY)
     line, cells = rows[position]
     assert isinstance(cells, list)
     notes = []
+    _check_not_long(Place(file, line), rows, position, wanted)
     if filled(rows[:position]):
         notes.append(f"The header is on line {line}; what stands above it was passed over.")
     below = filled(rows)[len(filled(rows[: position + 1])) :]
@@ -110,10 +155,63 @@ def find_header(file: str, rows: Sequence[Row], wanted: Sequence[str], strict: b
     if len(names) > MOST_COLUMNS:
         cause = f"there are {len(names):,} columns, and the limit is {MOST_COLUMNS:,}"
         raise Place(file, line).error(cause)
-    if merits[0] and len(set(names)) < len(names):
-        name, count = Counter(names).most_common(1)[0]
-        raise Place(file, line).error(f"{count} columns are named {name!r}; rename them")
     return Header(names, [cells, *(row for _, row in below[:units])], position + 1, notes)
+
+
+def given_header(file: str, rows: Sequence[Row], names: list[str], strict: bool) -> Header:
+    """That of --names. It replaces one that the file has, unless that has these same names."""
+    table = filled(rows)
+    if any(sorted(map(key, x[: width(x)])) == sorted(map(key, names)) for _, x in table):
+        return find_header(file, rows, names, strict)
+    if not table:
+        raise next((x for _, x in rows if not isinstance(x, list)), Place(file).error(EMPTY))
+    valued = [i for i, (_, cells) in enumerate(table) if any(map(is_value, cells))]
+    first = next((i for i in valued if len(table[i][1]) > 1 or len(names) == 1), 0)
+    data = [cells for _, cells in table[first:]]
+    above = [cells for _, cells in table[:first]] if len(table) > 1 else data
+    if len(table) == 1 and valued:
+        above = []
+    too_wide = 2 * sum(width(cells) > len(names) for cells in data) > len(data)
+    if too_wide or max(map(len, data)) < len(names):
+        cause = f"--names gives {len(names):,} names, but the row has {width(data[0]):,} cells"
+        raise Place(file, rows[table[first][0]][0]).error(cause)
+    start = table[len(above) - 1][0] + 1 if above else 0
+    notes = [f"The names are those of --names, and the rows start after line {rows[start - 1][0]}."]
+    return Header(names, [names, *above], start, notes if above else [])
+
+
+def distinct(names: Sequence[str]) -> list[str]:
+    """A name that comes again is numbered, as in `probe`, `probe (2)`."""
+    taken, found = set(names), dict[str, None]()
+    for name in names:
+        numbered = (f"{name} ({number})" for number in itertools.count(2))
+        found[next(x for x in numbered if x not in taken) if name in found else name] = None
+        taken.add(next(reversed(found)))
+    return list(found)
+
+
+def _check_not_long(
+    place: Place, rows: Sequence[Row], position: int, wanted: Sequence[str]
+) -> None:
+    """Refuse to take a line of a long table for the header because its tag is a wanted name."""
+    above = [cells for _, cells in filled(rows[:position])]
+    line, *below = (cells for _, cells in filled(rows[position:]))
+    headers = [x for x in above if len(x) == len(line) and not any(map(is_value, x))]
+    if not (headers and any(map(is_value, line))):
+        return
+    keys = _keys(wanted)
+    for i in (i for i, cell in enumerate(line) if key(cell) in keys):
+        column = [row[i] for row in below if len(row) > i]
+        again = line[i] in column
+        if again or (any(map(is_date, line)) and not any(map(is_value, column))):
+            raise place.error(
+                f"{line[i].strip()!r} is not a column, but a value of {headers[-1][i].strip()!r}; "
+                f"{LONG_ADVICE}"
+            )
+
+
+def _keys(wanted: Sequence[str]) -> set[str]:
+    return {key(part) for name in wanted for part in (name, *name.split(","))} - {""}
 
 
 def _units_rows(rows: list[list[str]]) -> int:

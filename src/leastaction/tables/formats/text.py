@@ -18,6 +18,7 @@ from leastaction.tables.formats.header import (
     filled,
     key,
     names_found,
+    width,
 )
 from leastaction.tables.place import Place, Row
 from leastaction.tables.reading import Reading
@@ -41,6 +42,7 @@ _COMMENT = re.compile(r"\s*(#|//|$)")  # among JSON Lines
 def text_rows(file: File, reading: Reading, wanted: Sequence[str], named: bool) -> Format:
     splits = _splits(reading.separator)
     lines, head = file.lines(), list[Line]()
+    given = reading.names
 
     def rows(split: _Split, lines: Iterable[Line]) -> Iterator[Row]:
         return _rows(file, split, iter(lines), run_on=not reading.skip_bad_rows)
@@ -53,6 +55,8 @@ def text_rows(file: File, reading: Reading, wanted: Sequence[str], named: bool) 
         return name, partial(_aligned, split.args[0], header if "  " in header else None)
 
     def best() -> tuple[str, _Split]:
+        if given:
+            return max(splits, key=lambda each: _fit(list(rows(each[1], head)), len(given)))
         # Ranking the rows is slow where none has a wanted name, and such a splitter cannot win.
         found = [max(names_found(list(rows(x, head)), wanted), default=0) for _, x in splits]
         trials = (fitted(*x) for x, count in zip(splits, found, strict=True) if count == max(found))
@@ -61,14 +65,17 @@ def text_rows(file: File, reading: Reading, wanted: Sequence[str], named: bool) 
     def again() -> Iterator[Line]:
         return chain(head, [(0, "")], lines) if file.live else file.lines()
 
-    wordy = bool(reading.classes or reading.task == "classification") and not reading.time
+    def reaches_data(rows: list[Row]) -> bool:
+        if given:
+            return len(rows) > 3 or any(any(map(is_value, cells)) for _, cells in filled(rows))
+        wordy = bool(reading.classes or reading.task == "classification") and not reading.time
+        return _reaches_data(rows, wanted, named, wordy)
+
     for line in islice((line for line in lines if line[0]), HEAD):
         head.append(line)
         if len(head) > 3 and sum(len(text) for _, text in head) > _LONG_HEAD:
             break
-        if _is_json(head) or (
-            file.live and _reaches_data(list(rows(best()[1], head)), wanted, named, wordy)
-        ):
+        if _is_json(head) or (file.live and reaches_data(list(rows(best()[1], head)))):
             break
     if _is_json(head):
         return _json_rows(file, head, again, wanted, open_ended=reading.inputs is None)
@@ -76,6 +83,12 @@ def text_rows(file: File, reading: Reading, wanted: Sequence[str], named: bool) 
     about = f"{name}-separated {file.encoding}"
     decimal = "." if name == "comma" else None
     return Format(about, list(rows(split, head)), lambda: rows(split, again()), decimal)
+
+
+def _fit(rows: list[Row], count: int) -> tuple[int, int]:
+    """How many rows have so many cells, and then how many have several."""
+    table = [cells for _, cells in filled(rows)]
+    return sum(width(x) <= count <= len(x) for x in table), sum(len(x) > 1 for x in table)
 
 
 def _rows(file: File, split: _Split, lines: Iterator[Line], run_on: bool) -> Iterator[Row]:

@@ -3,6 +3,8 @@
 import math
 import re
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +18,8 @@ _MISSING = {"", "na", "n/a", "n.a.", "<na>", "nan", "-nan", "nat", "null", "\\n"
 _MISSING |= {"#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
 # These could be classes or categories, so they are missing only among numbers.
 _BLANK = _MISSING | {"none", "nil", "missing", "-", "--", "---", "–", "—", "?", "."}
+_STATUSES = {"unavailable", "i/o timeout", "bad input", "no data", "no sample", "pt created"}
+_STATUSES |= {"comm fail", "scan off", "calc failed", "intf shut", "not connect", "configure"}
 _AS_NAN = {spelling: "nan" for word in _BLANK for spelling in (word, word.upper(), word.title())}
 _TRUTH = {"true": 1.0, "false": 0.0}
 
@@ -23,11 +27,57 @@ _GROUPED = {
     mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(?:[{other}'’ \xa0\u202f]\d{{3}})+(?:[{mark}]\d*)?")
     for mark, other in (".,", ",.")
 }
-_NUMERIC = re.compile(r"[\W]{0,3}\d[\d\W]*([eE][-+]?\d+)?|\W?\d+([.,]\d+ ?| |°)[^\d\s]\S{0,5}")
+_NUMERIC = re.compile(
+    r"[\W]{0,3}\d[\d\W]*([eE][-+]?\d+)?|\W{0,3}\d+([.,]\d+ ?| |°)[^\d\s]\S{0,5}"
+    r"|\W{0,3}\d[\d,.]*[.,]\d+\s?[^\d\s.,]\S{0,11}"
+)
+_AMOUNT = re.compile(
+    r"""'?(?P<below><=?|≤)?\s*(?P<sign>[-+−]?)(?P<currency>[$€£¥]\s?)?
+    (?P<digits>[.,]?\d(?:[\d.,'’]|[\ \xa0\u202f](?=\d{3}))*(?:[eE][-+]?\d+)?)
+    \s*(?P<unit>(?:[^\W\d_]|[%‰°℃℉$€£¥]|/(?=\D))[^\s<>=]{0,15}(?:\ [^\W\d]\S{0,5})?)?""",
+    re.VERBOSE,
+)
+# A status has no digits, unless they are plainly its code. A row of totals is no status.
+_WORD = re.compile(
+    r"(\[-?\d+\] ?)?(?!\W*(total|sum|mean|average|inf|infinity)\W*$)[^\d]*[^\W\d_][^\d]*"
+    r"|(err(or)?|fault|alarm)\W{0,2}\d+|[*#]{2,}",
+    re.IGNORECASE,
+)
 
 
-class Seconds(str):
-    """The cell of a duration in a format that has types, which says its unit."""
+class Amount(NamedTuple):
+    number: str
+    unit: str
+    below: bool  # it is a limit, as in <50
+
+
+def amount(cell: str) -> Amount | None:
+    """A number apart from what is written around it, such as a spreadsheet's apostrophe."""
+    if (match := _AMOUNT.fullmatch(cell.strip())) is None:
+        return None
+    unit = normalize("NFKC", (match["currency"] or "") + (match["unit"] or "")).replace(" ", "")
+    return Amount(match["sign"].replace("−", "-") + match["digits"], unit, bool(match["below"]))
+
+
+def is_garbled(cell: str) -> bool:
+    """Whether it has a digit, and yet is neither a number nor a status."""
+    try:
+        float(cell)
+    except ValueError:
+        found = amount(cell)
+        unread = found is None or not is_finite_number(found.number)
+        return unread and any(map(str.isdigit, cell)) and not is_word(cell)
+    return False
+
+
+def is_status(cell: str) -> bool:
+    """Whether it is a historian's word for no reading, which says nothing of its column's kind."""
+    return cell.strip().casefold() in _STATUSES
+
+
+def is_word(cell: str) -> bool:
+    """Whether it is a status such as `I/O Timeout`, and no number, not even a garbled one."""
+    return _WORD.fullmatch(cell.strip()) is not None and not is_truth(cell)
 
 
 def is_missing(cell: str) -> bool:
@@ -78,12 +128,13 @@ def find_decimal(columns: Iterable[Column], usual: str | None) -> str | None:
         if "." not in text and "," not in text:
             continue
         for row, cell in enumerate(column.cells):
-            by_point, by_comma = number(cell), number(cell, ",")
+            bare = found.number if (found := amount(cell)) else cell
+            by_point, by_comma = number(bare), number(bare, ",")
             if by_point == by_comma or is_blank(cell) or not looks_numeric(cell):
                 continue
             if by_point is None or by_comma is None:
                 return "," if by_point is None else "."
-            if "," in cell:
+            if "," in bare:
                 doubt = doubt or column.place(row).error(
                     f"the comma in {quoted(cell)} could mark decimals or thousands; "
                     "give --decimal , or --decimal ."
@@ -105,6 +156,9 @@ class Numbers:
         self._words = {word.strip().casefold() for word in na}
         values = (number(word, self._decimal) or number(word) for word in na)
         self._values = [value for value in values if value is not None]
+        with np.errstate(over="ignore"):  # as a column of single precision holds them
+            single = np.array(self._values, np.float32).tolist()
+        self._values += [x for x in single if x and math.isfinite(x)]
 
     def is_na(self, cell: str) -> bool:
         """Whether --na names it. A number matches however it is written."""
@@ -113,37 +167,46 @@ class Numbers:
 
     def read(self, column: Column, advice: str = "") -> NDArray[np.float64]:
         """The column's values, NaN where missing. `advice` ends the message about a text cell."""
-        cells, text = column.cells, "\0".join(column.cells)
         try:
-            if "_" in text or (self._decimal == "," and "." in text):
-                raise ValueError
-            if self._decimal == ",":
-                cells = text.replace(",", ".").split("\0")
-            values = np.fromiter(map(float, map(_AS_NAN.get, cells, cells)), float, len(cells))
+            values = self._plain(column)
         except ValueError:
             values = self._cell_by_cell(column, advice)
-        for value in self._values:
-            values[values == value] = np.nan
         if (huge := np.abs(values) > LARGEST).any():
             row = int(huge.argmax())
             cell = column.cells[row].strip()
             fault = "infinite" if np.isinf(values[row]) else f"beyond ±{LARGEST:g}"
-            raise column.error(row, f"{quoted(cell)} is {fault}; {_if_missing(cell)}")
+            raise column.error(row, f"{quoted(cell)} is {fault}; {if_missing(cell)}")
+        return values
+
+    def _plain(self, column: Column) -> NDArray[np.float64]:
+        """The quick way. Raises ValueError unless each cell is a bare number or plainly missing."""
+        cells, text = column.cells, "\0".join(column.cells)
+        if "_" in text or (self._decimal == "," and "." in text):
+            raise ValueError
+        if self._decimal == ",":
+            cells = text.replace(",", ".").split("\0")
+        values = np.fromiter(map(float, map(_AS_NAN.get, cells, cells)), float, len(cells))
+        for value in self._values:
+            values[values == value] = np.nan
         return values
 
     def _cell_by_cell(self, column: Column, advice: str) -> NDArray[np.float64]:
-        values = dict.fromkeys(column.cells, math.nan)
-        for cell in values:
-            word = cell.strip().casefold()
-            value = math.nan if word in self._words else number(cell, self._decimal)
-            if value is None and (value := _TRUTH.get(word)) is None:
-                cause = f"is not a number; {_if_missing(cell.strip())}{advice}"
-                if is_finite_number(cell):
-                    cause = f"lacks the file's decimal mark {self._decimal!r}; see --decimal"
-                raise column.error(column.cells.index(cell), f"{quoted(cell)} {cause}")
-            values[cell] = value
+        values = {
+            cell: math.nan if self.is_na(cell) else self._value(column, cell, cell, advice)
+            for cell in dict.fromkeys(column.cells)
+        }
         return np.fromiter(map(values.get, column.cells), float, len(column.cells))
 
+    def _value(self, column: Column, cell: str, text: str, advice: str) -> float:
+        """That of the `text` within a cell."""
+        value = number(text, self._decimal)
+        if value is None and (value := _TRUTH.get(text.strip().casefold())) is None:
+            cause = f"is not a number; {if_missing(cell)}{advice}"
+            if is_finite_number(text):
+                cause = f"lacks the file's decimal mark {self._decimal!r}; see --decimal"
+            raise column.error(column.cells.index(cell), f"{quoted(cell)} {cause}")
+        return value
 
-def _if_missing(cell: str) -> str:
-    return f"if it means missing, give --na {quoted(cell)}"
+
+def if_missing(cell: str) -> str:
+    return f"if it means missing, give --na {quoted(cell.strip())}"

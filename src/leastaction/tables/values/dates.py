@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import UTC, datetime, time, timedelta, timezone
 from functools import lru_cache
 
@@ -28,6 +29,18 @@ _USUAL = re.compile(r"(\d+[-/.]\d+[-/.]\d+) ((?:[01]\d|2[0-3])(?:[:.][0-5]\d){1,
 _DIGITS = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)(?:[T_ ]?(\d\d)(\d\d)?(\d\d)?| (\d.*))?")
 _DECIMAL = re.compile(r"\d+[.,]\d+")  # Python would read 12340101.10 as a day and an hour
 _MONTH = re.compile(r"\d{4}([-/ ])\d\d?")
+_RUN_TOGETHER = re.compile(r"(\d\d?)([a-z]{3})(\d{4}|\d\d)(?:[:T_ ]\s*(\d.*))?", re.IGNORECASE)
+_YEAR_LAST = re.compile(
+    r"(?:[a-z]{3} )?([a-z]{3}) +(\d\d?) (\d+:\S+(?: \w+)*) (\d{4})", re.IGNORECASE
+)
+_ORDINAL = re.compile(r"(\d{4})[-/:](\d{3})[T :/-](\d\d?:.*)")
+_DAY_AND_DIGITS = re.compile(r"(.*\d)[T_ ](\d{1,6})((?: [A-Za-z].*|Z)?)", re.ASCII)
+_ZONE_NAME = re.compile(
+    r"(.*\d(?: ?[APap][Mm])?)(?: +[(\[]?|[(\[]|(?=[A-Z]{3,5}$))"
+    r"(?!UTC|GMT|[AP]M\b)([A-Z]{2,5}|[A-Za-z]+(?:/[-\w]+)+)[)\]]?( \d{4})?"
+)
+_HOUR_AND_MINUTE = re.compile(r"%H%M(%S)?")
+DIGITS = "hhmm", "hhmmss"  # a time of day with no colon, and perhaps no leading zeros
 CLOCK = re.compile(r"(\d+)[:.](\d\d)(?:[:.](\d\d(?:[.,]\d+)?))?( ?[ap]m)?", re.IGNORECASE)
 
 
@@ -59,6 +72,55 @@ def parse(text: str, order: str) -> datetime:
 _day = lru_cache(parse)
 
 
+def by_pattern(text: str, pattern: str) -> datetime:
+    """`strptime`, which alone would take 130 for 13:00 under %H%M, and refuse 24:00."""
+    fields, parts = re.split(r"[^%\w]+", pattern), re.split(r"(\W+)", text.strip())
+    for i, field in enumerate(fields[: (len(parts) + 1) // 2]):
+        if _HOUR_AND_MINUTE.fullmatch(field):
+            parts[2 * i] = parts[2 * i].zfill(len(field))
+    try:
+        return datetime.strptime(text := "".join(parts), pattern)
+    except ValueError:
+        day = datetime.strptime(text, pattern.replace("%H", "24"))
+        if day.time() != time():
+            raise
+        return day + timedelta(days=1)
+
+
+def day_and_digits(text: str) -> re.Match[str] | None:
+    """A date that is followed by bare digits, which are the second group."""
+    match = _DAY_AND_DIGITS.fullmatch(text.strip())
+    return match if match and _is_day(match[1]) else None
+
+
+@lru_cache
+def _is_day(text: str) -> bool:
+    match = None if _MONTH.fullmatch(text) else _DATE.fullmatch(_spelled_out(text))
+    return bool(match and not match["hour"] and readings(text))
+
+
+def clocked(text: str, digits: str) -> str:
+    """With its time of day, which is in these `DIGITS`, as a clock shows it."""
+    if (match := day_and_digits(text)) is None:
+        return text
+    clock = with_colons(match[2], digits) if len(match[2]) <= len(digits) else "?"
+    return f"{match[1]} {clock}{match[3]}"
+
+
+def with_colons(text: str, digits: str) -> str:
+    if not (text.isdecimal() and len(text) <= len(digits)):
+        raise ValueError(text)
+    return ":".join(re.findall("..", text.zfill(len(digits))))
+
+
+def zone_name(text: str) -> tuple[str, str | None]:
+    """A time apart from the name of its zone, such as EDT, which has no offset of its own."""
+    match = None if text == text.lower() else _ZONE_NAME.fullmatch(text.strip())
+    if match is None or not re.search(r"\d:\d|\d[T ]\d{1,6}$", match[1]):
+        return text, None
+    return match[1] + (match[3] or ""), match[2]
+
+
 def time_of_day(*parts: str | None) -> float:
     """Seconds, from the hour, minute and second and "am" or "pm", any of which may be None."""
     hour, minute, second = (float((part or "0").replace(",", ".")) for part in parts[:3])
@@ -76,7 +138,7 @@ def is_date(cell: str) -> bool:
 
 def readings(cell: str) -> dict[str, datetime]:
     """What the cell means in each order that it can have."""
-    found = {}
+    found, cell = {}, zone_name(cell)[0]
     for order in ORDERS:
         try:
             found[order] = parse(cell, order)
@@ -91,7 +153,7 @@ def find_order(columns: Iterable[Column], fallback: str | None = None) -> str:
     for column in columns:
         seen = set()
         for row, cell in enumerate(column.cells):
-            match = _DATE.fullmatch(_spelled_out(cell.strip()))
+            match = _DATE.fullmatch(_spelled_out(zone_name(cell)[0].strip()))
             if (day := match and match.group(1, 3, 4)) in seen or not (found := readings(cell)):
                 continue
             seen.add(day)
@@ -120,7 +182,14 @@ def _years_apart(a: datetime, b: datetime) -> bool:
 
 
 def _spelled_out(text: str) -> str:
-    """20240331 1800 with its separators, and 2024-03 with a day."""
+    """20240331 1800 and 31MAR2024 with separators, 2024-03 with a day, and so on."""
+    if digits := _RUN_TOGETHER.fullmatch(text):
+        return " ".join(filter(None, digits.groups()))
+    if parts := _YEAR_LAST.fullmatch(text):
+        return " ".join(parts.group(1, 2, 4, 3))
+    if (parts := _ORDINAL.fullmatch(text)) and parts[1] > "1000" and 0 < int(parts[2]) <= 366:
+        with suppress(ValueError):
+            return f"{datetime.strptime(parts[1] + parts[2], '%Y%j').date()} {parts[3]}"
     if digits := _DIGITS.fullmatch(text):
         return " ".join(filter(None, digits.groups()))
     return f"{text}{month[1]}1" if (month := _MONTH.fullmatch(text)) else text

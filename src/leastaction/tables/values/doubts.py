@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from leastaction.tables.values.cells import number
 
-# Numbers that loggers write for a missing value.
-_CODES = (-99, -99.9, -200, -999, -999.9, -9999, -32768, -99999, 999.9, 9999, 32767, 65535, 99999)
-_WITH_UNIT = re.compile(r"[-+]?\d+([^\d\s]\S*)")  # with a space or a fraction it is refused
+# Numbers that loggers write for a missing value: these, nines such as -7999, or one digit over again.
+_CODES = (-99, -200, -127, -1000, -10000, -32767, -32768, 32767, 65535, -(2**31), 2**31 - 1)
+_CODE = re.compile(r"-?(\d?9{3,}(\.9+)?|99\.9+|(\d)\3{2,}(\.\3+)?|[\d.]+e\+[2-9]\d)")
+_WITH_UNIT = re.compile(r"[-+]?\d+([^\d\s]\S*)")  # with a space or a fraction it is a number
 _FEWEST = 10  # other values, to show what is usual
 
 
@@ -20,20 +21,36 @@ def missing_codes(values: NDArray[Any], names: Sequence[str]) -> dict[float, str
     found: dict[float, str] = {}
     if len(values) <= _FEWEST:
         return found
-    coded = np.isin(values, _CODES)
-    for i in np.flatnonzero(coded.any(axis=0)).tolist():
-        rest = values[~coded[:, i] & ~np.isnan(values[:, i]), i]
-        if rest.size < _FEWEST:
+    ends = np.array([np.fmin.reduce(values), np.fmax.reduce(values)])
+    for i in np.flatnonzero((np.abs(ends) >= 99).any(axis=0)).tolist():
+        if not any(map(_is_code, ends[:, i].tolist())):
             continue
-        for code in np.unique(values[coded[:, i], i]).tolist():
+        column = values[~np.isnan(values[:, i]), i]
+        distinct = np.unique(column).tolist()
+        codes = list(filter(_is_code, {*distinct[:3], *distinct[-3:]}))
+        rest = column[~np.isin(column, codes)]
+        for code in codes if rest.size >= _FEWEST else ():
             if max(rest.min() - code, code - rest.max()) > abs(code) / 2:
                 found.setdefault(code, names[i])
     return found
 
 
+def code_text(code: float) -> str:
+    """As --na takes it. A code of single precision loses the digits that it never had."""
+    short = f"{code:.7g}" if abs(code) < 1e7 or abs(code) > 1e15 else f"{code:.0f}"
+    with np.errstate(over="ignore"):
+        return short if code in (float(short), float(np.float32(short))) else repr(code)
+
+
+def _is_code(value: float) -> bool:
+    return value in _CODES or _CODE.fullmatch(f"{value:.7g}") is not None
+
+
 def spreadsheet_days(cells: Sequence[str]) -> bool:
     """Whether these times would fall in 2000 to 2050, as a spreadsheet counts days."""
-    return all(36526 <= (number(cell) or number(cell, ",") or 0) < 54789 for cell in cells)
+    return bool(cells) and all(
+        36526 <= (number(cell) or number(cell, ",") or 0) < 54789 for cell in cells
+    )
 
 
 def measured(names: Sequence[str]) -> bool:

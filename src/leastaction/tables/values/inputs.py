@@ -1,6 +1,7 @@
 """Input columns as named numbers: as they are, as categories, or from the calendar."""
 
 from collections.abc import Iterable
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,10 @@ from leastaction.tables.values.cells import (
     Numbers,
     is_blank,
     is_missing,
+    is_status,
     is_truth,
     is_value,
+    is_word,
     number,
 )
 from leastaction.tables.values.classes import identity
@@ -35,6 +38,9 @@ class Inputs:
         self.numeric = frozenset(reading.numeric)
         self.categories = {name: list[str]() for name in self._forced} | reading.categories
 
+    def add(self, names: list[str]) -> None:
+        self._names = [*self._names, *names]
+
     def read(self, chunk: Chunk, numbers: Numbers) -> Features:
         features: Features = {}
         for name in self._names:
@@ -50,7 +56,7 @@ class Inputs:
     def _settle(self, column: Column, numbers: Numbers) -> int:
         """Take the column's kind from its first value, if it has one, and return that row."""
         for cell in dict.fromkeys(column.cells):
-            if not (is_blank(cell) or numbers.is_na(cell)):
+            if not (is_blank(cell) or is_status(cell) or numbers.is_na(cell)):
                 if is_value(cell) or is_truth(cell) or number(cell) is not None:
                     self.numeric |= {column.name}
                 else:
@@ -83,10 +89,11 @@ class Inputs:
     def _check_new(self, column: Column, cell: str, names: list[str]) -> None:
         row = column.cells.index(cell)
         if column.name not in self._forced and is_value(cell):
+            word = next(filter(is_word, chain(names, column.cells)), names[0] if names else "")
             raise column.error(
                 row,
-                f"{quoted(cell)} is a number, but the column began with text; if that means "
-                f"missing, give --na {quoted(names[0])}{_ADVICE}",
+                f"{quoted(cell)} is a number, but the column holds mostly text; if that means "
+                f"missing, give --na {quoted(word)}{_ADVICE}",
             )
         if len(names) == MOST_CATEGORIES:
             cause = f"there are more than {MOST_CATEGORIES} categories; leave it out with --ignore"

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from leastaction.tables.chunk import Chunk, Column
 from leastaction.tables.condition import Comparison, Condition, Name, Operand, parse, respelled
-from leastaction.tables.values.cells import Numbers, is_blank, is_missing, is_value
+from leastaction.tables.values.cells import is_blank, is_missing, is_value
 from leastaction.tables.values.classes import identity
+from leastaction.tables.values.measures import Measures
 
 UNKNOWN = "so the condition cannot be known"  # how the reason for such a row ends
 
@@ -36,7 +37,7 @@ class Stops:
         self._condition = respelled(parse(text), columns.__getitem__)
         self._failed = f"{' '.join(text.split())} does not hold"
 
-    def read(self, chunk: Chunk, numbers: Numbers) -> NDArray[np.object_]:
+    def read(self, chunk: Chunk, numbers: Measures) -> NDArray[np.object_]:
         """Why each row is stopped, and empty text where it is not."""
         gaps: _Gaps = {}
         truth = _truth(self._condition, chunk, numbers, gaps)
@@ -49,7 +50,7 @@ class Stops:
         return reasons
 
 
-def _truth(part: Condition, chunk: Chunk, numbers: Numbers, gaps: _Gaps) -> NDArray[np.float64]:
+def _truth(part: Condition, chunk: Chunk, numbers: Measures, gaps: _Gaps) -> NDArray[np.float64]:
     if isinstance(part, Comparison):
         return _compared(part, chunk, numbers, gaps)
     each = [_truth(inner, chunk, numbers, gaps) for inner in part.parts]
@@ -58,7 +59,9 @@ def _truth(part: Condition, chunk: Chunk, numbers: Numbers, gaps: _Gaps) -> NDAr
     return reduce(np.minimum if part.word == "and" else np.maximum, each)
 
 
-def _compared(part: Comparison, chunk: Chunk, numbers: Numbers, gaps: _Gaps) -> NDArray[np.float64]:
+def _compared(
+    part: Comparison, chunk: Chunk, numbers: Measures, gaps: _Gaps
+) -> NDArray[np.float64]:
     sides = part.left, part.right
     if "" in sides:  # this asks whether the value is missing, which is always known
         missing = [is_blank(x) or numbers.is_na(x) for x in chunk.cells[part.names[0]]]
@@ -71,6 +74,8 @@ def _compared(part: Comparison, chunk: Chunk, numbers: Numbers, gaps: _Gaps) -> 
         column = chunk.column(side.text)
         if part.of_numbers:
             missing = np.isnan(found := numbers.read(column, _ADVICE))
+            if column.name not in numbers.habits.units:  # words are statuses only among numbers
+                numbers.strict().read(column, _ADVICE)
         else:
             found = _words(column, numbers, wordy=any(map(_is_word, sides)))
             missing = np.equal(found, np.array(None))
@@ -86,7 +91,7 @@ def _is_word(side: Operand) -> bool:
     return isinstance(side, str) and not is_value(side)
 
 
-def _words(column: Column, numbers: Numbers, wordy: bool) -> NDArray[Any]:
+def _words(column: Column, numbers: Measures, wordy: bool) -> NDArray[Any]:
     """None where a cell is missing. Unless the column is `wordy`, a dash or `None` is that too."""
     absent = is_missing if wordy else is_blank
     read = {x: None if absent(x) or numbers.is_na(x) else _likeness(x) for x in set(column.cells)}

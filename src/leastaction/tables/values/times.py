@@ -1,10 +1,11 @@
 """Text cells to times: plain numbers, or moments in microseconds."""
 
 import copy
+import itertools
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -16,51 +17,46 @@ from leastaction.tables.chunk import Column
 from leastaction.tables.place import quoted
 from leastaction.tables.reading import duration
 from leastaction.tables.values import dates
-from leastaction.tables.values.cells import Numbers, is_blank, is_finite_number, number
+from leastaction.tables.values.cells import Numbers, is_blank, number
 
-_EPOCHS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
-_UNITS = _EPOCHS | {"excel": 86400.0}  # in seconds
+EPOCHS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+_UNITS = EPOCHS | {"excel": 86400.0}  # in seconds
 FORMATS = {
     "number": "plain numbers",
     "clock": "hours, minutes and seconds",
     **{order: f"dates, {words}" for order, words in dates.ORDERS.items()},
-    **{unit: f"{unit} since 1970" for unit in _EPOCHS},
+    **{unit: f"{unit} since 1970" for unit in EPOCHS},
     "excel": "a spreadsheet's days",
+    **{digits: f"a time of day as {digits}" for digits in dates.DIGITS},
 }
+_CLOCKS = "clock", *dates.DIGITS
 
 _MICROSECOND = timedelta(microseconds=1)
 _NAIVE, _AWARE = datetime(1970, 1, 1), datetime(1970, 1, 1, tzinfo=UTC)
 
 
-def find_format(columns: Callable[[], Iterator[Column]], fallback: str | None = None) -> str:
-    """The kind of the first time. Numbers that would fall in 1985 to 2100 count from 1970."""
-    for cell in (cell.strip() for column in columns() for cell in column.cells[:100]):
-        if dates.readings(cell) and (not cell.isdigit() or cell.startswith(("19", "20"))):
-            return dates.find_order(columns(), fallback)
-        if is_finite_number(cell):
-            value = number(cell) or number(cell, ",") or 0
-            plain = "excel" if fallback == "excel" else "number"
-            return next((x for x, unit in _EPOCHS.items() if 4.8e8 < value * unit < 4.1e9), plain)
-        if dates.CLOCK.fullmatch(cell):
-            return "clock"
-    return fallback or "ymd"
-
-
 class Times:
-    """Reads a time column chunk after chunk. A shallow copy is a snapshot."""
+    """Reads a time column chunk after chunk. A shallow copy is a snapshot.
 
-    def __init__(self, form: str, timezone: str | None) -> None:
+    If `gridded`, dates are those of --every, which are in ISO 8601 whatever the file's form.
+    """
+
+    def __init__(self, form: str, timezone: str | None, gridded: bool = False) -> None:
+        order, _, digits = form.partition(" ")
+        self._digits, self._gridded = None, gridded
+        if order in dates.ORDERS and digits in dates.DIGITS:
+            form, self._digits = order, digits
         if form not in FORMATS and "%" not in form:
             raise InputError(
                 f"--time-format takes {', '.join(FORMATS)}, or a pattern such as "
                 f"'%d/%m/%Y %H:%M', not {form!r}"
             )
-        self.form, self.dated = form, form not in ("number", "clock")
+        self.form, self.dated = form, form not in ("number", *_CLOCKS)
         self.unit = _UNITS.get(form, 1)  # of the column, on the model's clock
         self._zone = None if timezone is None else _zone(timezone)
-        self.zoned = True if timezone or form in _EPOCHS else None  # else as the first time is
+        self.zoned = True if timezone or form in EPOCHS else None  # else as the first time is
         self._latest = self._earlier = -(2**62)  # the last two local times, in UTC
-        self._ordered = True
+        self._fold: int | None = None  # which of an hour that comes twice; else by the order
 
     @property
     def state(self) -> tuple[Any, ...]:
@@ -73,11 +69,11 @@ class Times:
 
     def read(self, column: Column, decimal: str | None) -> NDArray[Any]:
         """The times as datetime64, or as int64 if all are whole, or else as float64."""
-        if self.form == "clock":
-            return np.array(self._each(column, _clock), float)
+        if self.form in _CLOCKS:
+            return np.array(self._each(column, self._clock), float)
         if self.form == "number":
             return _numbers(column, decimal)
-        if self.form in _EPOCHS:
+        if self.form in EPOCHS and not self._in_iso(column):
             return _since_1970(column, _numbers(column, decimal), _UNITS[self.form])
         moments = self._moments(column, decimal)
         if self._zone is not None:
@@ -94,11 +90,17 @@ class Times:
             raise column.error(row, f"{quoted(column.cells[row])} {cause}") from None
         return np.array(ticks, np.int64).view("datetime64[us]")
 
-    def afresh(self) -> "Times":
-        """A reader of the same form for times in no order, whose repeated hour is the later."""
+    def afresh(self, fold: int = 1) -> "Times":
+        """A reader of the same form for times in no order. Its repeated hour is the later, or at
+        a `fold` of 0 the earlier."""
         other = copy.copy(self)
-        other._ordered = False
+        other._fold = fold
         return other
+
+    def iso(self, tick: int) -> str:
+        """Microseconds since 1970 as a date, with an offset if these times have a zone."""
+        moment = (_AWARE if self.zoned else _NAIVE) + tick * _MICROSECOND
+        return (moment.astimezone(self._zone) if self._zone else moment).isoformat()
 
     def local(self, times: NDArray[Any], column: Column) -> NDArray[Any]:
         """What the clock on the wall said: in --timezone, or else as the cells have it."""
@@ -113,7 +115,7 @@ class Times:
 
     def length(self, text: str, option: str) -> float:
         """A length of time on the model's clock. A bare number is in the column's own unit."""
-        size, has_unit = duration(text)
+        size, has_unit = duration(text, option)
         if has_unit and self.form == "number":
             raise InputError(
                 f"{option} {text} has a unit, but the times are plain numbers or rows; "
@@ -129,22 +131,61 @@ class Times:
         return np.timedelta64(round(min(size, 3e9) * 1e6), "us")
 
     def _moments(self, column: Column, decimal: str | None) -> list[datetime]:
+        if self._in_iso(column):
+            with suppress(ValueError):
+                return list(map(datetime.fromisoformat, column.cells))
         if self.form == "excel":  # a day's fraction is good to a millisecond
             days = _numbers(column, decimal) - 25569
             times = _since_1970(column, np.round(days * 86400e3), 1e-3)
             return list(times.tolist())
-        if self.form not in dates.ORDERS:
-            return self._each(column, lambda cell: datetime.strptime(cell.strip(), self.form))
-        with suppress(ValueError):
-            if all(cell[4:5] == "-" for cell in column.cells):
-                return list(map(datetime.fromisoformat, column.cells))
-        return self._each(column, lambda cell: dates.parse(cell, self.form))
+        return self._each(column, self._moment)
+
+    def _in_iso(self, column: Column) -> bool:
+        """Whether the cells may be read the quick way."""
+        usual = self._gridded or (self.form in dates.ORDERS and not self._digits)
+        return usual and all(cell[4:5] == "-" for cell in column.cells)
+
+    def _moment(self, cell: str) -> datetime:
+        text, name = dates.zone_name(dates.clocked(cell, self._digits) if self._digits else cell)
+        if self.form in dates.ORDERS:
+            moment = dates.parse(text, self.form)
+        else:
+            pattern = re.sub(r" ?\(?%Z\)?", "", self.form) if name else self.form
+            moment = dates.by_pattern(text, pattern)
+        return moment if name is None or moment.tzinfo else self._named(moment, name, cell)
+
+    def _named(self, moment: datetime, name: str, cell: str) -> datetime:
+        """A name such as EST means what it does in --timezone, even out of its season."""
+        if (zone := self._zone) is None:
+            raise InputError(
+                f"{quoted(cell)} names its zone, and such names differ from place to place; "
+                "give --timezone, such as America/New_York"
+            )
+        if name == str(zone):
+            return moment
+        for days, fold in itertools.product((0, -120, 120, -182, 182), (0, 1)):
+            local = (moment + timedelta(days)).replace(tzinfo=zone, fold=fold)
+            if (own := local.tzname() or "") == name:
+                return moment.replace(tzinfo=timezone(local.utcoffset() or timedelta()))
+            if re.sub("[SD]T$", "T", own) == name:  # ET is EST or EDT, by the season
+                return moment
+        raise InputError(f"{name!r} is not a name of the time in {zone}; see --timezone")
+
+    def _clock(self, cell: str) -> float:
+        text = cell.strip()
+        if self.form != "clock" and ":" not in text:
+            text = dates.with_colons(text, self.form)
+        if (match := dates.CLOCK.fullmatch(text)) is None:
+            raise ValueError(cell)
+        return dates.time_of_day(*match.groups())
 
     def _each(self, column: Column, parse: Callable[[str], Any]) -> list[Any]:
         found = []
         try:
             for cell in column.cells:
                 found.append(parse(cell))
+        except InputError as error:
+            raise column.error(len(found), str(error)) from None
         except (ValueError, OverflowError, re.error):  # the last is a pattern's own fault
             form = FORMATS.get(self.form, self.form)
             cause = f"{quoted(cell)} is not a time of the form in use ({form}); see --time-format"
@@ -164,20 +205,35 @@ class Times:
             raise column.error(row, f"{quoted(column.cells[row])} {cause}")
         hourly = self._latest - self._earlier >= second - first
         past = first < self._latest or (first == self._latest and hourly)
-        tick = second if past or not self._ordered else first
+        tick = second if (past if self._fold is None else self._fold) else first
         if tick != self._latest:
             self._earlier, self._latest = self._latest, tick
         return tick
 
 
-def check_order(times: NDArray[Any], column: Column, last: Sequence[Any], advice: str) -> None:
+def check_order(times: NDArray[Any], column: Column, last: Sequence[Any], clock: Times) -> None:
     """`last` is the time before these and its cell, if there was one."""
     last_time, last_cell = last or (times[0], "")
     backwards = np.append(times[0] < last_time, times[1:] < times[:-1])
     if backwards.any():
         row = int(backwards.argmax())
-        before, now = quoted(column.cells[row - 1] if row else last_cell), quoted(column.cells[row])
-        raise column.error(row, f"time goes backwards, from {before} to {now}; {advice}")
+        before = (times[row - 1], column.cells[row - 1]) if row else (last_time, last_cell)
+        cause = going_back(clock, column.name, before, (times[row], column.cells[row]))
+        raise column.error(row, cause)
+
+
+def going_back(clock: Times, name: str, before: Sequence[Any], now: Sequence[Any]) -> str:
+    """What to say of a time that is earlier than the one before. Each comes with its cell."""
+    advice = "give --sort for a file that is not oldest first"
+    if clock.dated and not clock.zoned:
+        advice += ", or --timezone if the clocks went back"
+    elif not clock.dated and 0 <= now[0] < before[0] / 2:
+        what = "an uptime" if clock.form == "number" else "an uptime or a time of day"
+        advice = (
+            f"if it is {what} that starts again, sorting would mix its runs: give --time a column "
+            f"with dates, or else leave out --time and give --ignore {name!r} to count the rows"
+        )
+    return f"time goes backwards, from {quoted(before[1])} to {quoted(now[1])}; {advice}"
 
 
 def _zone(name: str) -> tzinfo:
@@ -192,12 +248,6 @@ def _zone(name: str) -> tzinfo:
 
 def _or_missing(cell: str, cause: str) -> str:
     return "the time is missing" if is_blank(cell) else cause
-
-
-def _clock(cell: str) -> float:
-    if (match := dates.CLOCK.fullmatch(cell.strip())) is None:
-        raise ValueError(cell)
-    return dates.time_of_day(*match.groups())
 
 
 def _numbers(column: Column, decimal: str | None) -> NDArray[Any]:

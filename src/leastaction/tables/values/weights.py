@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leastaction.errors import InputError
-from leastaction.tables.chunk import Chunk, Column
+from leastaction.tables.chunk import Chunk, Column, Seconds
 from leastaction.tables.place import quoted
 from leastaction.tables.reading import Reading, duration
-from leastaction.tables.values.cells import Numbers, Seconds, number
+from leastaction.tables.values.cells import Numbers, number
 from leastaction.tables.values.times import Times
 
 # A length as spreadsheets and pandas write it: 8:00, or 1 days 08:00:00.

@@ -1,0 +1,62 @@
+"""A laboratory's long table: the lines of the targets' tests, each under its target's name."""
+
+from collections.abc import Iterator
+
+from leastaction.errors import suggestion
+from leastaction.tables.chunk import Chunk
+from leastaction.tables.formats.header import find
+from leastaction.tables.formats.reader import Part, Reader
+from leastaction.tables.long.tags import Tags, parts
+from leastaction.tables.reading import Reading
+
+
+class LongResults(Reader):
+    """Each result keeps its own line, with its own times and weight, so a retest stays one.
+
+    If `resumed`, the table need have no result for a target.
+    """
+
+    def __init__(self, base: Reader, reading: Reading, resumed: bool) -> None:
+        super().__init__(base.file, base.strict, base.growing)
+        self._base, self.tags = base, Tags(base, reading, "--labels-long", shared_quality=True)
+        self.about, self.usual_decimal = base.about, base.usual_decimal
+        tests = dict.fromkeys(test for chunk in base.ahead() for test in self.tags.names(chunk))
+        whole = [[name] if find(name, tests) else parts([name]) for name in reading.targets]
+        targets = [name for names in whole for name in names]
+        for target in targets:
+            if not (resumed or base.live or find(target, tests)):
+                cause = f"there is no test {target!r} for --target; {suggestion(target, tests)}"
+                raise base.file.error(cause)
+        # A test may be typed in several ways, and a target takes all that no other target is.
+        self._targets = targets if resumed else [find(x, tests) or x for x in targets]
+        self._others = [x for x in base.names if x not in (*self.tags.taken, *self._targets)]
+        self.names = [*self._others, *self._targets]
+
+    @property
+    def notes(self) -> list[str]:
+        return [*self._base.notes, *self.tags.notes]
+
+    def chunks(self) -> Iterator[Part]:
+        yield from self._results(self._base.chunks())
+        self.tags.check_some_good()
+        self.unfinished = None if self._base.unfinished is None else {}
+
+    def in_view(self) -> Iterator[Part]:
+        return self._results(self._base.in_view())
+
+    def _results(self, lines: Iterator[Part]) -> Iterator[Part]:
+        self.tags.begin()
+        for part in lines:
+            if not isinstance(part, Chunk):
+                yield part
+                continue
+            tests = self.tags.names(part)
+            targets = {test: find(test, self._targets) for test in set(tests)}
+            if rows := [row for row, test in enumerate(tests) if targets[test]]:
+                yield self._widened(part.take(rows), [targets[tests[row]] or "" for row in rows])
+
+    def _widened(self, chunk: Chunk, tests: list[str]) -> Chunk:
+        pairs = list(zip(tests, self.tags.values(chunk, tests), strict=True))
+        labels = ([x if test == target else "" for test, x in pairs] for target in self._targets)
+        columns = [*(chunk.cells[name] for name in self._others), *labels]
+        return chunk._replace(cells=dict(zip(self.names, columns, strict=True)))

@@ -1,0 +1,63 @@
+"""The signs that a table which was not said to be long is, and would be learned as one column."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import combinations, islice
+
+from leastaction.tables.chunk import Chunk
+from leastaction.tables.formats.header import is_tag_name, is_value_name
+from leastaction.tables.formats.reader import Reader
+from leastaction.tables.reading import Reading
+from leastaction.tables.values.cells import is_blank, is_finite_number, number
+
+_IN_VIEW = 200_000  # rows
+_MOST_SUSPECTS = 5
+
+
+def long_doubts(reader: Reader, first: Chunk, reading: Reading) -> list[str]:
+    """Refuse a table that is plainly long, and return a remark on one that may be."""
+    inputs = reading.inputs or []
+    columns = [x for x in (*inputs, *reading.targets) if any(map(is_finite_number, first.cells[x]))]
+    varying = [name for name in columns if reader.live or len(set(first.cells[name])) > 1]
+    # Beside the values there may be whole numbers, such as a tag's or a quality's.
+    values = [name for name in columns if is_value_name(name)] or varying
+    others = (name for name in varying if name not in values)
+    if len(values) != 1 or not all(_whole(first.cells[name]) for name in others):
+        return []
+    free = (name for name in inputs if name not in (*reading.categorical, values[0]))
+    suspects = [name for name in free if name not in columns or is_tag_name(name)]
+    doubts = []
+    for tag in sorted(suspects, key=is_tag_name, reverse=True)[:_MOST_SUSPECTS]:
+        named = is_tag_name(tag) + is_value_name(values[0])
+        several, shared, apart = _signs(reader, reading, tag, values[0])
+        option = f"--long {tag},{values[0]}"
+        if (named == 2 and (several or reader.live)) or (shared and (apart or named)):
+            raise reader.file.error(
+                f"it seems to have a line for each {tag!r} and time; give {option} and a tag as the "
+                f"--target, or else --by {tag} for devices, or --categorical {tag} for an input"
+            )
+        if shared or (apart and named):
+            doubts.append(f"If there is a line for each {tag!r} and time, give {option}.")
+    return doubts[:1]
+
+
+def _whole(cells: Sequence[str]) -> bool:
+    return all(cell.strip().lstrip("-").isdecimal() or is_blank(cell) for cell in cells)
+
+
+def _signs(reader: Reader, reading: Reading, tag: str, value: str) -> tuple[bool, bool, bool]:
+    """Whether several tags recur, whether they share times, and whether two never meet in size."""
+    names = tag, value, *(reading.time or ())
+    lines = (x for y in reader.ahead() for x in zip(*(y.cells[n] for n in names), strict=True))
+    ranges: dict[str, list[float]] = defaultdict(lambda: [float("inf"), -float("inf")])
+    times, pairs, count = set(), set(), 0
+    for name, cell, *time in islice(lines, _IN_VIEW):
+        count += 1
+        times.add(stamp := hash(tuple(time)))
+        pairs.add(hash((name, stamp)))
+        if (size := number(cell, reading.decimal or ".")) is not None and not is_blank(cell):
+            ranges[name][:] = min(ranges[name][0], size), max(ranges[name][1], size)
+    several = 1 < len(ranges) <= count / 2
+    shared = bool(reading.time) and len(pairs) > 0.9 * count and len(times) < 0.75 * count
+    apart = any(a[1] < b[0] for a, b in combinations(sorted(ranges.values())[:100], 2))
+    return several, several and shared, several and apart

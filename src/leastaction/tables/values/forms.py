@@ -1,0 +1,94 @@
+"""Which form a column's times have, judged from its cells and its name."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+
+from leastaction.tables.chunk import Column
+from leastaction.tables.values import dates
+from leastaction.tables.values.cells import is_finite_number, number
+from leastaction.tables.values.times import EPOCHS
+
+YEAR = re.compile("year|yr|yy|yyyy")
+DAY_OF_YEAR = re.compile("doy|day ?of ?(the ?)?year|j(ulian)? ?da(y|te)|julian|jd|y(ear)? ?day|ddd")
+
+_FAR = 20_000  # cells, among which a time of day in digits shows its length
+
+Columns = Callable[[], Iterator[Column]]  # all that is in view, from the start
+
+
+def find_format(columns: Columns, given: str | None, fallback: str | None = None) -> str:
+    """The --time-format. One that is `given` may still leave open a time of day in digits."""
+    if given is not None and given not in dates.ORDERS:
+        return given
+    if given is None and (pattern := _by_day_of_year(columns)):
+        return pattern
+    if fallback and "%" not in fallback:
+        fallback = fallback.split()[0]
+    matches = (dates.day_and_digits(cell) for cell in _cells(columns, 9))
+    if not any(matches):
+        return given or _kind(columns, fallback)
+    found = filter(None, map(dates.day_and_digits, _cells(columns, _FAR)))
+    if not (digits := _digits(match[2] for match in found)):
+        return given or _kind(columns, fallback)
+    clocked = (x._replace(cells=[dates.clocked(y, digits) for y in x.cells]) for x in columns())
+    order = given or dates.find_order(clocked, fallback if fallback in dates.ORDERS else None)
+    return f"{order} {digits}"
+
+
+def epoch_unit(value: float) -> str | None:
+    """That in which a number would fall in 1985 to 2100."""
+    return next((name for name, unit in EPOCHS.items() if 4.8e8 < value * unit < 4.1e9), None)
+
+
+def part_name(name: str) -> str:
+    """A column's name as it is compared with those of the parts of a date."""
+    return " ".join(name.casefold().replace("_", " ").lstrip("#").split())
+
+
+def _kind(columns: Columns, fallback: str | None) -> str:
+    """That of the first time."""
+    for cell in (cell.strip() for column in columns() for cell in column.cells[:100]):
+        if dates.readings(cell) and (not cell.isdigit() or cell.startswith(("19", "20"))):
+            return dates.find_order(columns(), fallback)
+        if is_finite_number(cell):
+            plain = fallback if fallback in ("excel", *dates.DIGITS) else None
+            return epoch_unit(number(cell) or number(cell, ",") or 0) or plain or "number"
+        if dates.CLOCK.fullmatch(cell):
+            return "clock"
+    return fallback or "ymd"
+
+
+def _cells(columns: Columns, most: int) -> Iterator[str]:
+    return islice((cell.strip() for column in columns() for cell in column.cells), most)
+
+
+def _digits(cells: Iterable[str]) -> str | None:
+    """How a time of day with no colon is written. None if it is no more than an hour."""
+    found = None
+    for cell in cells:
+        if len(cell) > 4:
+            return "hhmmss"
+        if len(cell) > 2 or int(cell) > 24:
+            found = "hhmm"
+    return found
+
+
+def _by_day_of_year(columns: Columns) -> str | None:
+    """The pattern for a year and a day with no month, which only the columns' names can tell."""
+    if (first := next(columns(), None)) is None:
+        return None
+    year, day, *rest = [*map(part_name, first.name.split(",")), ""]
+    if not (YEAR.fullmatch(year) and (DAY_OF_YEAR.fullmatch(day) or day == "day")):
+        return None
+    if "month" in rest:
+        return None
+    parts = first.cells[0].split()
+    start = "%Y %j" if len(parts[0]) == 4 else "%y %j"
+    if len(parts) != 3:
+        return " ".join([start, *("%H", "%M", "%S")[: len(parts) - 2]])
+    if ":" in parts[2]:
+        return f"{start} " + ":".join(("%H", "%M", "%S")[: parts[2].count(":") + 1])
+    ends = (cell.rpartition(" ")[2] for cell in _cells(columns, _FAR))
+    digits = _digits(filter(str.isdecimal, ends)) or (rest[0] if rest[0] in dates.DIGITS else "hh")
+    return f"{start} " + "%H%M%S"[: len(digits)]
