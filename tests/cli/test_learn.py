@@ -144,7 +144,7 @@ def test_a_skipped_row_gets_an_empty_prediction_and_changes_no_other(learn, tabl
     learn(table.drop(index=[70, 71]), WRITE)
     clean = written()
     table["a"] = table.a.astype(object)
-    table.loc[[70, 71], "a"] = "garbled"
+    table.loc[[70, 71], "a"] = "1.2.3"
     result = learn(table, f"{WRITE} --skip-bad-rows")
     assert "line 72, column 'a'" in result.stderr
     assert "Skipped 2 bad rows" in result.stdout

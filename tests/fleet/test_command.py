@@ -99,7 +99,7 @@ def test_a_failing_device_keeps_its_last_good_row_and_the_others_go_on(command, 
     whole, _ = learned(command, table, "--by device")
     own = table.index[table["device"] == "b"]
     broken = table.astype({"u": object})
-    broken.loc[own[40], "u"] = "oops"
+    broken.loc[own[40], "u"] = "1.2.3"
     found, summary = learned(command, broken, "--by device --model m.npz", 1)
     assert f"line {own[40] + 2}, column 'u'" in summary["devices"]["b"]["failure"]
     assert_frame_equal(found.drop(own[40:]), whole.drop(own[40:]))
@@ -112,7 +112,7 @@ def test_a_failing_device_keeps_its_last_good_row_and_the_others_go_on(command, 
 def test_bad_rows_can_be_skipped_even_with_no_device(command, table):
     whole, _ = learned(command, table.drop([7, 300]), "--by device")
     table = table.astype({"u": object})
-    table.loc[7, "device"], table.loc[300, "u"] = " ", "oops"
+    table.loc[7, "device"], table.loc[300, "u"] = " ", "1.2.3"
     found, summary = learned(command, table, "--by device --skip-bad-rows")
     assert_array_equal(found.drop([7, 300]), whole)
     assert summary["skipped"] == 2

@@ -126,7 +126,7 @@ def test_the_report_is_the_commands_and_replaces_no_input(command, table):
 def test_a_call_prints_nothing(plant, capfd, monkeypatch):
     monkeypatch.setattr(logging.root, "handlers", [])
     plant = plant.astype({"a": object})
-    plant.loc[50, "a"] = "garbled"
+    plant.loc[50, "a"] = "1.2.3"
     assert la.learn(plant, target="y", skip_bad_rows=True).summary["skipped"] == 1
     la.sweep(plant, target="y", law="auto", skip_bad_rows=True)
     assert capfd.readouterr() == ("", "")
@@ -168,7 +168,7 @@ def test_ctrl_c_saves_the_model_and_then_reaches_the_caller(plant, monkeypatch):
         ({"a": [], "y": []}, {}, ValueError, "no rows"),
         ({"a": [1, np.inf], "y": [1, 2]}, {}, ValueError, "the data frame, line 3, column 'a'"),
         ({"a": [1], "z": [1]}, {}, ValueError, "no column 'y' for --target"),
-        (pd.DataFrame([[1, 2, 3]], columns=[*"aay"]), {}, ValueError, "2 columns are named 'a'"),
+        (pd.DataFrame([[1, 2, 3]], columns=[*"ayy"]), {}, ValueError, "2 columns are named 'y'"),
     ],
 )
 def test_wrong_input_is_named(plant, source, keywords, error, message):

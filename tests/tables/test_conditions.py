@@ -62,8 +62,12 @@ def test_its_column_need_not_be_an_input_and_is_read_as_any_other(read):
     text = "t;a;feed;y\n0;1;10,5;1\n1;2;9,5;2\n2;3;-999;3\n"
     got = read(text, valid_when="feed > 10.25 or feed < 0", ignore=["feed"], na=["-999"])
     assert (list(got.X), got.valid.tolist()) == (["a"], [True, False, False])
-    with pytest.raises(InputError, match="line 3, column 'feed': 'Bad' is not a number"):
-        read("t,feed,y\n0,11,1\n1,Bad,2\n", valid_when="feed > 10", ignore=["feed"])
+    options = {"valid_when": "feed > 10", "ignore": ["feed"]}
+    assert read("t,feed,y\n0,Bad,1\n1,11 t/h,2\n", **options).valid.tolist() == [False, True]
+    with pytest.raises(InputError, match=r"line 3, column 'feed': '1.+2' is not a number"):
+        read("t,feed,y\n0,11,1\n1,1..2,2\n", **options)
+    with pytest.raises(InputError, match="line 2, column 'feed': 'on' is not a number"):
+        read("t,feed,y\n0,on,1\n1,off,2\n", **options)
 
 
 @pytest.mark.parametrize(

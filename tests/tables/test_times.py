@@ -176,3 +176,82 @@ def test_a_label_time_counts_only_beside_a_label(read):
     table = read("t,k,y\n1,junk,\n2,7.5,1\n3,,1\n4,1,\n", label_time=["k"])
     assert_array_equal(table.known_at, [1, 7.5, 3, 4])
     assert (list(table.X), table.feed.rows.converter.undated) == ([], 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "cell", "options"),
+    [
+        ("when", "01MAR2025 24:00", {}),
+        ("when", "01mar25:24:00:00", {}),
+        ("when", "2025-03-01T24:00:00Z", {}),
+        ("when", "2025-060T24:00", {}),
+        ("when", "01/03/2025 2400", {"time_format": "dmy"}),
+        ("time", "202503012400", {}),
+        ("when", "2025-03-01 24:00:00", {"time_format": "%Y-%m-%d %H:%M:%S"}),
+        ("time", "2025060 2400", {"time_format": "%Y%j %H%M"}),
+        ("Date;Time", "2025-03-01;24:00", {}),
+        ("Date;hhmm", "1 Mar 2025;2400", {}),
+        ("Date;Time", "20250301;240000", {"time": ["Date,Time"]}),
+        ("year;month;day;hour", "2025;3;1;24", {}),
+        ("Year;Julian day;hhmm", "2025;60;2400", {}),
+        ("Year;DOY;Hour", "2025;60;24", {}),
+    ],
+)
+def test_the_end_of_a_day(read, name, cell, options):
+    assert_array_equal(read(column([cell], name), **options).t, moments("2025-03-02"))
+
+
+@pytest.mark.parametrize(
+    ("name", "day", "options"),
+    [
+        ("Date;Time", "2025-01-03", {"time": ["Date,Time"]}),
+        ("Date;Time", "03/01/2025", {"time": ["Date,Time"], "time_format": "dmy"}),
+        ("Date;Time", "2025-01-03", {"time": ["Date,Time"], "time_format": "%Y-%m-%d %H%M"}),
+        ("Y;D;T", "2025;3", {"time": ["Y,D,T"], "time_format": "%Y %j %H%M"}),
+        ("Year;Day;Time", "2025;3", {"time": ["Year,Day,Time"]}),
+        ("#YY;MM;DD;hhmm", "2025;1;3", {}),
+    ],
+)
+@pytest.mark.parametrize("sort", [False, True])
+def test_hhmm_with_no_leading_zeros(read, name, day, options, sort):
+    cells = [f"{day};{time}" for time in (0, 10, 20, 110, 130, 1000, 1300)]
+    first = read(column(cells, name), sort=sort, **options)
+    minutes = (first.t - np.datetime64("2025-01-03")) / np.timedelta64(1, "m")
+    assert (minutes.tolist(), first.Y.T.tolist()) == ([0, 10, 20, 70, 90, 600, 780], [[*range(7)]])
+    assert_array_equal(read(column(cells[:2], name), reading=first.reading).t, first.t[:2])
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    ["%Y-%m-%d %H:%M %Z", "%m/%d/%Y %I:%M %p (%Z)", "%a %b %d %H:%M:%S %Z %Y", "%Y-%m-%d;%H:%M %Z"],
+)
+def test_zone_names_tell_the_two_hours_apart(read, pattern):
+    utc = pd.to_datetime(["2024-10-30 05:00", "2024-11-03 05:10", "2024-11-03 06:30"], utc=True)
+    cells = utc.tz_convert("America/New_York").strftime(pattern)
+    text = column(cells, "Date;Time" if ";" in pattern else "when")
+    assert_array_equal(read(text, timezone="America/New_York").t, utc.tz_localize(None))
+    with pytest.raises(ValueError, match=r"line 2, .* names its zone, .* give --timezone"):
+        read(text)
+    with pytest.raises(ValueError, match="'EDT' is not a name of the time in Europe/Rome"):
+        read(text, timezone="Europe/Rome")
+
+
+def test_a_logger_that_keeps_standard_time_in_summer(read):
+    table = read(column(["2024-07-01 12:00 CET"]), timezone="Europe/Rome")
+    assert_array_equal(table.t, moments("2024-07-01T11"))
+
+
+@pytest.mark.parametrize("cells", [[10, 500, 900, 3, 40], ["0:10", "5:00", "0:01"]])
+def test_an_uptime_that_restarts_is_not_told_to_sort(read, cells):
+    with pytest.raises(ValueError, match=r"an uptime .* --ignore 'up'") as refusal:
+        read(column(cells, "up"), time=["up"])
+    assert "--sort" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("name", "cell"),
+    [("#YY;MM;DD;hh;mm", "2025;03;0{};00;00"), ("stamp", "170000{}000"), ("day", "2025030{}")],
+)
+def test_a_file_that_is_newest_first_is_not_learned_backwards(read, name, cell):
+    with pytest.raises(ValueError, match="--sort"):
+        read(column(map(cell.format, range(9, 0, -1)), name))

@@ -14,7 +14,7 @@ from leastaction.tables.chunk import Chunk
 from leastaction.tables.formats.header import find
 from leastaction.tables.place import BadRowError, quoted
 from leastaction.tables.reading import Reading
-from leastaction.tables.values.cells import Numbers, find_decimal
+from leastaction.tables.values.cells import Numbers, find_decimal, is_status
 from leastaction.tables.values.classes import Classes
 from leastaction.tables.values.inputs import Inputs, calendar
 from leastaction.tables.values.measures import Habits, Measures
@@ -154,6 +154,7 @@ class Converter:
         self.habits = Habits(reading.units)
         self.inputs = Inputs(reading)
         self.classes = Classes(reading.classes, live)
+        self.task_guessed = False  # from a pipe's first row, which had no label
         self.position = 0
         self.undated = 0  # labels whose --label-time is missing
         self._delay = None if reading.delay is None else self.times.delay(reading.delay)
@@ -240,11 +241,15 @@ class Converter:
             self._stops = Stops(text, condition_columns(self._reading, chunk.cells))
         return self._stops.read(chunk, numbers.uncounted())
 
-    def _labels(self, chunk: Chunk, numbers: Numbers) -> NDArray[Any]:
+    def _labels(self, chunk: Chunk, numbers: Measures) -> NDArray[Any]:
         columns = [chunk.column(name) for name in self._reading.targets]
         if columns and self._reading.task == "classification":
             return self.classes.read(columns[0], numbers)
-        values = (numbers.read(column, _TARGET_ADVICE) for column in columns)
+        values = [numbers.read(column, _TARGET_ADVICE) for column in columns]
+        for column in columns if self.task_guessed else ():
+            if column.name not in self.habits.units:  # words before any number may be classes
+                cells = ["" if is_status(cell) else cell for cell in column.cells]
+                numbers.strict().read(column._replace(cells=cells), _TARGET_ADVICE)
         return np.column_stack([np.empty((len(chunk.lines), 0)), *values])
 
     def _known_at(self, chunk: Chunk, t: NDArray[Any], Y: NDArray[Any]) -> NDArray[Any] | None:

@@ -91,6 +91,7 @@ class Table:
         for name in map(reader.find, watched):
             if name not in reading.numeric and any(map(is_finite_number, first.cells[name or ""])):
                 self.converter.habits.expect(first.column(name or ""))
+        self.converter.task_guessed = reader.live and given.task is None
         self.counters = counters(first, reading.inputs or ())
         plain = not (given.settled or given.long or given.by or beside)
         self.doubts = long_doubts(reader, first, reading) if plain else []

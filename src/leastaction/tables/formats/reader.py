@@ -17,7 +17,7 @@ Part = Chunk | BadRowError
 
 
 class Reader(ABC):
-    """If the table may be `growing`, a last line with no line end is kept apart, in `unfinished`."""
+    """If the table is `growing`, a last line with no line end is kept apart, in `unfinished`."""
 
     about: str  # the format, for the summary
     usual_decimal: str | None

@@ -143,7 +143,7 @@ class FileReader(Reader):
         return Place(self.name, line).bad_row(cause)
 
     def _lacks_only_its_end(self, line: int, cells: list[str]) -> bool:
-        """Some programs leave out a row's last empty cells. From the others, a short row is torn."""
+        """Some programs leave out a row's last empty cells. From others, a short row is torn."""
         if len(cells) == 1 and not is_value(cells[0]):
             return False
         torn = self._ends_empty or line == self.file.unended or not self.strict

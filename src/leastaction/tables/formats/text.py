@@ -65,17 +65,13 @@ def text_rows(file: File, reading: Reading, wanted: Sequence[str], named: bool) 
     def again() -> Iterator[Line]:
         return chain(head, [(0, "")], lines) if file.live else file.lines()
 
-    def reaches_data(rows: list[Row]) -> bool:
-        if given:
-            return len(rows) > 3 or any(any(map(is_value, cells)) for _, cells in filled(rows))
-        wordy = bool(reading.classes or reading.task == "classification") and not reading.time
-        return _reaches_data(rows, wanted, named, wordy)
-
     for line in islice((line for line in lines if line[0]), HEAD):
         head.append(line)
         if len(head) > 3 and sum(len(text) for _, text in head) > _LONG_HEAD:
             break
-        if _is_json(head) or (file.live and reaches_data(list(rows(best()[1], head)))):
+        if _is_json(head) or (
+            file.live and _reaches_data(list(rows(best()[1], head)), reading, wanted, named)
+        ):
             break
     if _is_json(head):
         return _json_rows(file, head, again, wanted, open_ended=reading.inputs is None)
@@ -150,8 +146,11 @@ def _aligned(
     return [x[1:-1].replace('""', '"') if x[:1] == '"' == x[-1] else x for x in cells]
 
 
-def _reaches_data(rows: list[Row], wanted: Sequence[str], named: bool, wordy: bool) -> bool:
-    """Whether a pipe has given its header and a row of data, which may be all words if `wordy`."""
+def _reaches_data(rows: list[Row], reading: Reading, wanted: Sequence[str], named: bool) -> bool:
+    """Whether a pipe has given its header and a row of data, which for classes may be all words."""
+    if reading.names:
+        return len(rows) > 3 or any(any(map(is_value, cells)) for _, cells in filled(rows))
+    wordy = bool(reading.classes or reading.task == "classification") and not reading.time
     (matches, fits, _), position = best_row(rows, wanted)
     below = [cells for _, cells in filled(rows[position + 1 :])]
     valued = any(is_value(cell) for cells in below for cell in cells)

@@ -102,9 +102,9 @@ class Readings:
             if fault:
                 yield from ([found] if found else [])
                 yield fault
-                found, cell = [], ""
+                found = []
             if t is not None:
-                found.append((t, device, tag, cell, line, stamp))
+                found.append((t, device, tag, "" if fault else cell, line, stamp))
         yield found
         self._check_clashes()
 
@@ -154,7 +154,7 @@ class Readings:
         if not tag:
             return None, Place(self._base.name, line).bad_row("the tag is missing")
         before, had, spelled, falling = self._last.get((device, tag)) or (None, "", "", False)
-        t = ticks[0] if ticks[0] == ticks[1] else self._fold(*ticks, before, falling)
+        t = ticks[0] if ticks[0] == ticks[1] else self._fold(ticks[0], ticks[1], before, falling)
         if before is not None and t < before and not self.reading.sort:
             name = ",".join(self.reading.time or ())
             pairs = (before, spelled.replace("\0", " ")), (t, stamp.replace("\0", " "))

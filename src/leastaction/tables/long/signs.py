@@ -33,7 +33,7 @@ def long_doubts(reader: Reader, first: Chunk, reading: Reading) -> list[str]:
         option = f"--long {tag},{values[0]}"
         if (named == 2 and (several or reader.live)) or (shared and (apart or named)):
             raise reader.file.error(
-                f"it seems to have a line for each {tag!r} and time; give {option} and a tag as the "
+                f"it seems to have a line for each {tag!r} and time; give {option} with a tag as "
                 f"--target, or else --by {tag} for devices, or --categorical {tag} for an input"
             )
         if shared or (apart and named):

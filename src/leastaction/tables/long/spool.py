@@ -42,7 +42,7 @@ class Spool:
             if len(files) == 1:
                 yield [row[:6] for row in rows]
             else:
-                yield [(*x[:4], LineOf.each(files[x[6]], x[4:5])[0], x[5]) for x in rows]
+                yield [_in_file(row, files) for row in rows]
 
     def _take(self, parts: Iterable[list[Sample] | BadRowError], strict: bool) -> bool:
         """Whether they came in order."""
@@ -60,6 +60,11 @@ class Spool:
                 self._database.executemany(insert, part)
                 self.count += len(part)
         return ordered
+
+
+def _in_file(row: Any, files: list[str]) -> Sample:
+    t, device, tag, cell, line, stamp, file = row
+    return t, device, tag, cell, LineOf.each(files[file], [line])[0], stamp
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from leastaction.tables.values.cells import number
 
-# Numbers that loggers write for a missing value: these, nines such as -7999, or one digit over again.
+# What loggers write for a missing value: these, nines such as -7999, a repeated digit, or 1e30.
 _CODES = (-99, -200, -127, -1000, -10000, -32767, -32768, 32767, 65535, -(2**31), 2**31 - 1)
 _CODE = re.compile(r"-?(\d?9{3,}(\.9+)?|99\.9+|(\d)\3{2,}(\.\3+)?|[\d.]+e\+[2-9]\d)")
 _WITH_UNIT = re.compile(r"[-+]?\d+([^\d\s]\S*)")  # with a space or a fraction it is a number

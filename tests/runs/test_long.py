@@ -1,0 +1,113 @@
+"""Long tables through whole runs: in pieces, in pipes, by device and from Python."""
+
+import io
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+from typer.testing import CliRunner
+
+import leastaction as la
+from leastaction.cli.app import app
+
+LONG = {"target": "y", "long": ["tag", "value"]}
+
+
+@pytest.fixture
+def lines():
+    """`slow` reports rarely, and `a` and `y` at their own times."""
+    rng = np.random.default_rng(0)
+    seconds = pd.to_timedelta(20 * rng.integers(0, 4, 400).cumsum(), "s")
+    tags = ["a", "slow", "y", *rng.choice(["a", "y", "slow"], 397, p=[0.6, 0.38, 0.02])]
+    table = pd.DataFrame({"time": pd.Timestamp("2025-03-01") + seconds, "tag": tags})
+    table = table.drop_duplicates().reset_index(drop=True)
+    return table.assign(value=rng.normal(size=len(table)).round(3))
+
+
+def answered(*results):
+    return pd.concat([x.predictions for x in results]).dropna().reset_index(drop=True)
+
+
+def command(words, text=None):
+    result = CliRunner().invoke(app, [*words.split(), "--predictions", "-"], input=text)
+    assert result.exit_code == 0, result.output
+    return pd.read_csv(io.StringIO(result.stdout))
+
+
+@pytest.mark.parametrize("every", [None, "3min"])
+@pytest.mark.parametrize("overlap", [0, 1, 30, 200])
+def test_two_runs_are_as_one_and_the_second_needs_no_options(lines, every, overlap):
+    cut = int(lines.time.searchsorted(lines.time[200]))
+    first = la.learn(lines[:cut], model="m.npz", every=every, **LONG)
+    start = int(lines.time.searchsorted(lines.time[max(cut - overlap, 0)]))
+    second = la.learn(lines[start:], model="m.npz")
+    assert not any(second.summary["changes"].values())
+    assert_frame_equal(answered(first, second), answered(la.learn(lines, every=every, **LONG)))
+
+
+def test_a_last_line_with_no_end_waits_for_the_next_run(lines):
+    cut = int(lines.time.searchsorted(lines.time[200]))
+    Path("1.csv").write_text(lines[:cut].to_csv(index=False).rstrip())
+    first = la.learn("1.csv", model="m.npz", **LONG)
+    assert first.model.counts["rows"] == len(first.predictions) - 1
+    second = la.learn(lines[cut:], model="m.npz")
+    assert_frame_equal(answered(first, second), answered(la.learn(lines, **LONG)))
+
+
+@pytest.mark.parametrize("every", ["", "--every 3min"])
+def test_a_pipe_is_as_a_file_even_where_a_tag_comes_late(lines, every, monkeypatch):
+    monkeypatch.setattr("leastaction.tables.formats.file._BLOCK", 64)
+    text = lines.drop(1).to_csv(index=False)
+    Path("in.csv").write_text(text)
+    options = f"--target y --long tag,value {every}"
+    piped = command(f"learn - {options} --model m.npz --report r.html", text)
+    assert_frame_equal(piped, command(f"learn in.csv {options}"))
+    assert_frame_equal(
+        command("predict - --model m.npz", text), command("predict in.csv --model m.npz")
+    )
+
+
+def test_each_device_holds_its_own_values(lines):
+    own = {"p": lines, "q": lines.assign(value=lines.value[::-1].to_numpy())}
+    both = pd.concat([x.assign(unit_id=name) for name, x in own.items()]).sort_values(
+        "time", kind="stable"
+    )
+    early, options = both.time < lines.time[200], {"every": "3min", **LONG}
+    first = la.learn(both[early], by="unit_id", model="m.npz", **options)
+    found = answered(first, la.learn(both[~early], model="m.npz"))
+    for name, table in own.items():
+        rows = found[found.unit_id == name].drop(columns="unit_id").reset_index(drop=True)
+        assert_frame_equal(rows, answered(la.learn(table, **options)))
+
+
+def test_a_sweep_reads_a_long_table(lines):
+    (best,) = la.sweep(lines, law="auto", **LONG).summary["ranking"]
+    wide = lines.pivot(index="time", columns="tag", values="value")
+    wide = wide.ffill().assign(y=wide.y)
+    assert [best] == la.sweep(wide, law="auto", target="y").summary["ranking"]
+
+
+def test_a_model_keeps_its_grid(lines):
+    la.learn(lines, model="m.npz", every=pd.Timedelta("3min"), **LONG)
+    la.learn(lines, model="m.npz", every="180s")
+    with pytest.raises(ValueError, match="made with --every 3min"):
+        la.learn(lines, model="m.npz", every="1min")
+
+
+@pytest.mark.parametrize("kind", ["wide", "no time", "long", "lab", "by"])
+def test_a_header_alone_is_no_new_rows(plant, rows, lab, lines, kind):
+    table, options = {
+        "wide": (plant, {"target": "y"}),
+        "no time": (plant.drop(columns="time"), {"target": "y"}),
+        "long": (lines, LONG),
+        "lab": (rows, {"target": "y", "labels": lab}),
+        "by": (plant.assign(device="p"), {"target": "y", "by": "device"}),
+    }[kind]
+    table[:0].to_csv("none.csv", index=False)
+    with pytest.raises(ValueError, match="no rows under the header"):
+        la.learn("none.csv", model="m.npz", **options)
+    before = la.learn(table, model="m.npz", **options).summary["counts"]
+    summary = la.learn("none.csv", model="m.npz", labels=lab[:0] if kind == "lab" else None).summary
+    assert (summary["rows"], summary["counts"]) == (0, before)
