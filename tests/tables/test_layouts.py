@@ -133,7 +133,7 @@ def test_files_follow_each_other_by_name_whatever_their_own_layouts(read_files):
     ("second", "message"),
     [
         ("t,a,y\n2,1,1\n3,1..2,1\n", "in.csv/b.csv, line 3, column 'a'"),
-        ("t,a,y\n0,1,1\n", "in.csv/b.csv, line 2, .* --sort"),
+        ("t,a,y\n0.9,1,1\n", "in.csv/b.csv, line 2, .* --sort"),
         ("t,prediction,lower,upper\n2,1,1,1\n", "b.csv does not have the same columns"),
     ],
 )

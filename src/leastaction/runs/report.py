@@ -35,7 +35,9 @@ class Report(Sink):
     def answered(self, name: str, rows: Answered) -> None:
         batch = rows.batch
         if not self._columns.keys() >= set(batch.names):
-            for column, names in self._devices.feeds[name].rows.reading.categories.items():
+            reading = self._devices.feeds[name].rows.reading
+            self._columns |= {column: column for column in reading.inputs or ()}  # a pipe's new tags
+            for column, names in reading.categories.items():
                 self._columns |= {f"{column}={category}": column for category in names}
         columns = {feature: self._columns[feature] for feature in batch.names}
         arrays = batch.t, batch.X, batch.Y, batch.known_at

@@ -121,13 +121,13 @@ def check_condition(reader: Reader, reading: Reading, own_labels: bool) -> None:
 def plain_time(reader: Reader, first: Chunk, names: Sequence[str], option: str) -> list[str]:
     """The only dates, with their time of day; or year, month and day; or a column named so."""
     samples = {name: _sample(first.cells[name]) for name in names}
-    found = [name for name in names if _mostly(list(map(is_date, samples[name])))]
+    found = [name for name in names if _mostly(list(map(_is_moment, samples[name])))]
     clocks = [name for name in names if _mostly(list(map(_is_clock, samples[name])))]
     clocks = [name for name in clocks if name not in found]  # 12.03.24 could be either
     clocks = clocks or [name for name in names if _is_time_of_day(name, first.cells[name])]
     if len(found) == len(clocks) == 1:
         both = _sample(first.joined(found + clocks).cells)
-        if _mostly([is_date(cell) or bool(day_and_digits(cell)) for cell in both]):
+        if _mostly(list(map(_is_moment, both))):
             return found + clocks
     if not found and (parts := _date_parts(samples, clocks)):
         return parts
@@ -231,6 +231,10 @@ def _sample(cells: Sequence[str]) -> list[str]:
 
 def _mostly(verdicts: list[bool]) -> bool:
     return 2 * sum(verdicts) >= len(verdicts) > 0
+
+
+def _is_moment(cell: str) -> bool:
+    return is_date(cell) or day_and_digits(cell) is not None
 
 
 def _is_clock(cell: str) -> bool:

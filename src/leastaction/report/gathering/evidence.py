@@ -93,7 +93,9 @@ class Evidence:
         t, X, Y, known_at = rows
         self.dated, self.classes = t.dtype.kind == "M", list(classes)
         for name in [name for name in sources if name not in self.features]:
-            self.inputs[sources[name]].append(len(self.features))
+            if sources[name] not in self.inputs:  # a tag that a pipe has brought late
+                self.missing = np.append(self.missing, self.rows)
+            self.inputs.setdefault(sources[name], []).append(len(self.features))
             self.features[name] = len(self.features)
         arranged = np.full((len(t), len(self.features)), np.nan)
         arranged[:, [self.features[name] for name in sources]] = X

@@ -167,7 +167,7 @@ class Times:
             local = (moment + timedelta(days)).replace(tzinfo=zone, fold=fold)
             if (own := local.tzname() or "") == name:
                 return moment.replace(tzinfo=timezone(local.utcoffset() or timedelta()))
-            if re.sub("[SD]T$", "T", own) == name:  # ET is EST or EDT, by the season
+            if name == own[:1] + "T" and len(own) == 3:  # ET is EST or EDT, by the season
                 return moment
         raise InputError(f"{name!r} is not a name of the time in {zone}; see --timezone")
 
