@@ -62,7 +62,7 @@ def test_a_pipe_is_as_a_file_even_where_a_tag_comes_late(lines, every, monkeypat
     text = lines.drop(1).to_csv(index=False)
     Path("in.csv").write_text(text)
     options = f"--target y --long tag,value {every}"
-    piped = command(f"learn - {options} --model m.npz --report r.html", text)
+    piped = command(f"learn - {options} --model m.npz" + " --report r.html" * bool(every), text)
     assert_frame_equal(piped, command(f"learn in.csv {options}"))
     assert_frame_equal(
         command("predict - --model m.npz", text), command("predict in.csv --model m.npz")

@@ -125,7 +125,7 @@ def test_a_later_file_takes_up_the_values_that_were_held(read):
 
 
 def test_a_laboratory_writes_a_line_for_each_test(read):
-    rows = "20,y,1,ok,", "20,pH,n/a 7,ok,", "10,Z,<4,ok,", "20,y,3,ok,25", "30,Y,9,void,"
+    rows = "20,y,1,ok,", "20,pH,n/a 7,ok,", "10,Z,<4,ok,", "20,y,3,ok,25", "30,y,9,void,"
     lab = lines(*rows, header="t,Test,Result,state,reported")
     options = {"labels_long": ["test,result"], "quality": "state", "good": ["ok"]}
     found = read(
@@ -135,6 +135,16 @@ def test_a_laboratory_writes_a_line_for_each_test(read):
     assert found.feed.lab.counts()["retested"] == 1
     with pytest.raises(InputError, match="no test 'pHH' for --target; did you mean 'pH'"):
         read(None, lab, targets=["pHH"], **options)
+
+
+def test_names_that_look_alike(read):
+    found = read(lines("1,süd,1", "2,su\u0308d,2", "2,Süd,3", "2,y,4"), **LONG)
+    assert (list(found.X), found.X["süd"].tolist()) == (["süd", "Süd"], [1, 2])
+    assert "'süd' and 'Süd' were kept apart" in " ".join(notes(found.feed))
+    lab = lines("1,CO,1", "2,Co,2", "1,purity,3", "2,Purity,4")
+    found = read("t,a\n1,1\n2,2\n", lab, targets=["CO,purity"], labels_long=["tag,value"])
+    assert_array_equal(found.Y.T, [[1, nan], [3, 4]])
+    assert "'Co' was not taken for 'CO'" in " ".join(notes(found.feed))
 
 
 def repeated(header, tags, by_tag=False):
@@ -172,6 +182,7 @@ def test_a_table_that_only_may_be_long_is_learned(read):
         (lines("1,y,1"), {"long": ["tag"]}, "--long takes two columns"),
         (lines("y,1", header="tag,value"), {}, "--long needs a time column"),
         (lines("9,y,1", "8,y,1"), {}, "line 3, column 't': for 'y', time goes backwards.*--sort"),
+        (lines("1,a,inf", "1,y,1"), {}, "line 2, column 'a': 'inf' is infinite"),
         (lines("1,y,1", "2,,1"), {}, "line 3: the tag is missing"),
         (
             lines(*(f"{i // 2},y,{i}" for i in range(40))),

@@ -223,7 +223,12 @@ def test_hhmm_with_no_leading_zeros(read, name, day, options, sort):
 
 @pytest.mark.parametrize(
     "pattern",
-    ["%Y-%m-%d %H:%M %Z", "%m/%d/%Y %I:%M %p (%Z)", "%a %b %d %H:%M:%S %Z %Y", "%Y-%m-%d;%H:%M %Z"],
+    [
+        "%Y-%m-%d %H:%M %Z",
+        "%m/%d/%Y %I:%M\u202f%p (%Z)",
+        "%a %b %d %H:%M:%S %Z %Y",
+        "%Y-%m-%d;%H:%M %Z",
+    ],
 )
 def test_zone_names_tell_the_two_hours_apart(read, pattern):
     utc = pd.to_datetime(["2024-10-30 05:00", "2024-11-03 05:10", "2024-11-03 06:30"], utc=True)

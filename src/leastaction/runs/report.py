@@ -36,7 +36,9 @@ class Report(Sink):
         batch = rows.batch
         if not self._columns.keys() >= set(batch.names):
             reading = self._devices.feeds[name].rows.reading
-            self._columns |= {column: column for column in reading.inputs or ()}  # a pipe's new tags
+            self._columns |= {
+                column: column for column in reading.inputs or ()
+            }  # a pipe's new tags
             for column, names in reading.categories.items():
                 self._columns |= {f"{column}={category}": column for category in names}
         columns = {feature: self._columns[feature] for feature in batch.names}

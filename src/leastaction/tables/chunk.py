@@ -13,6 +13,12 @@ class Seconds(str):
     """The cell of a duration in a format that has types, which says its unit."""
 
 
+class Moved(str):
+    """A cell that stands in another row than that of its own `line`, as a held value does."""
+
+    line: int
+
+
 def clock_text(seconds: float) -> str:
     """As a clock would show it, whose hours may pass 24."""
     minutes, micro = divmod(round(seconds * 1e6), 60 * 10**6)
@@ -27,7 +33,7 @@ class Column(NamedTuple):
     lines: Sequence[int]
 
     def place(self, row: int) -> Place:
-        return Place(self.file, self.lines[row], self.name)
+        return Place(self.file, getattr(self.cells[row], "line", self.lines[row]), self.name)
 
     def error(self, row: int, cause: str) -> BadRowError:
         return self.place(row).bad_row(cause)

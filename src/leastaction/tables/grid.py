@@ -21,7 +21,7 @@ class Grid:
     """
 
     def __init__(self, step: float | None, labels: Collection[str] = ()) -> None:
-        self.step, self._labels = step, frozenset(labels)
+        self.step, self._labels = step, labels
         self.values: dict[str, Any] = {}  # as they stand after the latest reading
         self.latest: Any = None  # the time of that reading
         self.due: Any = None  # the time of the next row, if that is known

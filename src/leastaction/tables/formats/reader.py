@@ -53,7 +53,7 @@ class Reader(ABC):
                 advice = f"the header reads as the one column {self.names[0]!r}; see --separator"
             elif self.noun == "column" and 2 * sum(map(is_value, self.names)) > len(self.names):
                 advice = "if the file has no header, give its columns' names with --names"
-            elif self.noun == "column" and looks_long(self.names):
+            elif self.noun == "column" and looks_long(self.names) and "long" not in option:
                 advice += f" ({LONG_ADVICE})"
             raise self.file.error(f"there is no {self.noun} {name!r} for {option}; {advice}")
         return column

@@ -6,7 +6,7 @@ from typing import Any
 
 from leastaction.errors import InputError
 from leastaction.tables import condition
-from leastaction.tables.chunk import Chunk, clock_text
+from leastaction.tables.chunk import Chunk, Moved, clock_text
 from leastaction.tables.formats import reader
 from leastaction.tables.formats.header import distinct, find
 from leastaction.tables.formats.reader import Part, Reader
@@ -18,6 +18,7 @@ from leastaction.tables.long.tags import Tags, parts
 from leastaction.tables.place import BadRowError, Place
 from leastaction.tables.reading import Reading
 from leastaction.tables.values.cells import is_missing
+from leastaction.tables.values.doubts import lookalikes
 
 _Row = tuple[int, list[str], dict[str, str]]  # its line, its time and device, and its tags' values
 _Devices = dict[str, Holding]
@@ -74,6 +75,9 @@ class Pivot(Reader):
             "Labels after the last row of --every, which no row has yet": left,
         }
         own = [f"{text}: {count:,}." for text, count in counts.items() if count]
+        own += [
+            f"The tags {a!r} and {b!r} were kept apart." for a, b in lookalikes(self._readings.seen)
+        ][:3]
         return [*self._base.notes, *(self.tags.notes if self.tags else ()), *own]
 
     def chunks(self) -> Iterator[Part]:
@@ -164,7 +168,8 @@ class Pivot(Reader):
                 own = devices[device] = Holding(self._step, labels, saved, self.growing)
             column, later = column_of[tag], t != own.grid.latest
             try:  # a blank must not take the place of a label
-                done = own.add(t, "" if column in labels and is_missing(cell) else column, cell)
+                blank = column in labels and is_missing(cell)
+                done = own.add(t, "" if blank else column, _traceable(cell, line))
             except InputError as error:
                 cause = (
                     f"{error}; a pipe must be in order of time" if t < own.grid.latest else error
@@ -205,3 +210,12 @@ class Pivot(Reader):
         tags = ([row.get(name, "") for row in values] for name in self._columns)
         columns = chain(zip(*own, strict=True), tags)
         return Chunk(self.name, dict(zip(self.names, columns, strict=True)), lines)
+
+
+def _traceable(cell: str, line: int) -> str:
+    """A cell that may yet be refused remembers its line, for the message."""
+    if cell.replace(".", "", 1).removeprefix("-").isdecimal():
+        return cell
+    moved = Moved(cell)
+    moved.line = line
+    return moved

@@ -8,6 +8,7 @@ from leastaction.tables.formats.header import find
 from leastaction.tables.formats.reader import Part, Reader
 from leastaction.tables.long.tags import Tags, parts
 from leastaction.tables.reading import Reading
+from leastaction.tables.values.doubts import lookalikes
 
 
 class LongResults(Reader):
@@ -24,17 +25,22 @@ class LongResults(Reader):
         whole = [[name] if find(name, tests) else parts([name]) for name in reading.targets]
         targets = [name for names in whole for name in names]
         for target in targets:
-            if not (resumed or base.live or find(target, tests)):
+            if tests and not (resumed or base.live or find(target, tests)):
                 cause = f"there is no test {target!r} for --target; {suggestion(target, tests)}"
                 raise base.file.error(cause)
-        # A test may be typed in several ways, and a target takes all that no other target is.
+        self._tests = tests
         self._targets = targets if resumed else [find(x, tests) or x for x in targets]
         self._others = [x for x in base.names if x not in (*self.tags.taken, *self._targets)]
         self.names = [*self._others, *self._targets]
 
     @property
     def notes(self) -> list[str]:
-        return [*self._base.notes, *self.tags.notes]
+        unread = (test for test in self._tests if not self._target_of(test))
+        pairs = (pair for test in unread for pair in lookalikes([*self._targets, test]))
+        own = [
+            f"The test {b!r} was not taken for {a!r}." for a, b in pairs if b not in self._targets
+        ]
+        return [*self._base.notes, *self.tags.notes, *own[:3]]
 
     def chunks(self) -> Iterator[Part]:
         yield from self._results(self._base.chunks())
@@ -44,6 +50,12 @@ class LongResults(Reader):
     def in_view(self) -> Iterator[Part]:
         return self._results(self._base.in_view())
 
+    def _target_of(self, test: str) -> str | None:
+        """A test may be typed in several ways, but in a short name, Co is not CO."""
+        target = find(test, self._targets)
+        apart = target != test and len(test) <= 3 and target in self._tests
+        return None if apart else target
+
     def _results(self, lines: Iterator[Part]) -> Iterator[Part]:
         self.tags.begin()
         for part in lines:
@@ -51,7 +63,7 @@ class LongResults(Reader):
                 yield part
                 continue
             tests = self.tags.names(part)
-            targets = {test: find(test, self._targets) for test in set(tests)}
+            targets = {test: self._target_of(test) for test in set(tests)}
             if rows := [row for row, test in enumerate(tests) if targets[test]]:
                 yield self._widened(part.take(rows), [targets[tests[row]] or "" for row in rows])
 

@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from unicodedata import normalize
 
 from leastaction.errors import InputError
 from leastaction.tables.chunk import Chunk
-from leastaction.tables.formats.header import key
+from leastaction.tables.formats.header import MOST_COLUMNS, key
 from leastaction.tables.formats.reader import Reader
 from leastaction.tables.place import Place, printable
 from leastaction.tables.reading import Reading
@@ -35,6 +36,7 @@ class Tags:
         self._good = {_likeness(text) for text in (*reading.good, *parts(reading.good))}
         self._unit = next((name for name in base.names if key(name) in _UNIT_NAMES), None)
         self._units: dict[str, str] = {}
+        self._spellings: dict[str, str] = {}
         self.begin()
 
     @property
@@ -53,7 +55,12 @@ class Tags:
 
     def names(self, chunk: Chunk) -> list[str]:
         columns = (map(str.strip, chunk.cells[name]) for name in self.columns[:-1])
-        return list(map(".".join, zip(*columns, strict=True)))
+        names = list(map(".".join, zip(*columns, strict=True)))
+        if len(self._spellings) > MOST_COLUMNS:
+            return names
+        first = self._spellings.setdefault  # of the ways in which Unicode can write one name
+        spelled = {name: first(normalize("NFKC", name), name) for name in dict.fromkeys(names)}
+        return list(map(spelled.__getitem__, names))
 
     def values(self, chunk: Chunk, tags: Sequence[str]) -> Sequence[str]:
         """With a blank for each reading that is not good."""

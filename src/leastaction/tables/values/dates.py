@@ -115,6 +115,7 @@ def with_colons(text: str, digits: str) -> str:
 
 def zone_name(text: str) -> tuple[str, str | None]:
     """A time apart from the name of its zone, such as EDT, which has no offset of its own."""
+    text = text if text.isascii() else " ".join(text.split())  # as spaces that do not break
     match = None if text == text.lower() else _ZONE_NAME.fullmatch(text.strip())
     if match is None or not re.search(r"\d:\d|\d[T ]\d{1,6}$", match[1]):
         return text, None

@@ -1,7 +1,7 @@
 """What was read as it stands, but may have been meant otherwise."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -59,7 +59,7 @@ def measured(names: Sequence[str]) -> bool:
     return len(names) > 2 and len(units) == 1 and None not in units
 
 
-def lookalikes(names: Sequence[str]) -> Iterator[tuple[str, str]]:
+def lookalikes(names: Iterable[str]) -> Iterator[tuple[str, str]]:
     """The pairs that differ only in letter case, spaces or a final point."""
     first: dict[str, str] = {}
     for name in names:
