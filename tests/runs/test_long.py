@@ -47,6 +47,12 @@ def test_two_runs_are_as_one_and_the_second_needs_no_options(lines, every, overl
     assert_frame_equal(answered(first, second), answered(la.learn(lines, every=every, **LONG)))
 
 
+def test_a_long_pause_between_runs_gets_no_rows(lines):
+    la.learn(lines[:50], model="m.npz", every="3min", **LONG)
+    later = lines[50:60].assign(time=lines.time + pd.Timedelta(days=3650))
+    assert la.learn(later, model="m.npz").summary["rows"] < 5
+
+
 def test_a_last_line_with_no_end_waits_for_the_next_run(lines):
     cut = int(lines.time.searchsorted(lines.time[200]))
     Path("1.csv").write_text(lines[:cut].to_csv(index=False).rstrip())

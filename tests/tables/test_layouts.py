@@ -58,6 +58,11 @@ def test_names_that_are_lacking_or_do_not_fit(read, names, message):
         read("1,2,3\n4,5,6\n", names=names)
 
 
+def test_a_later_file_may_have_a_header_of_its_own(read):
+    first = read("1,2,3,4\n", names=["t", "a", "b", "y"], ignore=["b"])
+    assert read("y,a,t\n7,6,5\n", reading=first.reading).X.a.tolist() == [6]
+
+
 def test_short_rows_lack_their_last_cells(read):
     table = read("t,a,b,y\n1,2,3\n2,3\n3,4,5,6\n4,5,6\n")
     assert_array_equal(table.X, [[2, 3], [3, nan], [4, 5], [5, 6]])

@@ -118,8 +118,8 @@ def test_a_later_file_takes_up_the_values_that_were_held(read):
     first = read(lines("10,a,5", "10,b,6", "12,y,7"), every="10", **LONG)
     stored = Reading(**json.loads(json.dumps(asdict(first.reading))))
     later = read(lines("35,B,8", "40,new,1", "40,y,9"), reading=stored)
-    assert later.X.to_dict("list") == {"a": [5, 5, 5], "b": [6, 6, 8]}
-    assert_array_equal([later.t, later.Y[:, 0]], [[20, 30, 40], [7, nan, 9]])
+    assert later.X.to_dict("list") == {"a": [5], "b": [8]}
+    assert (later.t.tolist(), later.Y.tolist()) == ([40], [[9]])
     wide = read("t,a,b,y\n50,1,,2\n", reading=later.reading)
     assert wide.X.to_dict("list") == {"a": [1], "b": [8]}
 

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import filterfalse, islice, pairwise
 
 from leastaction.errors import InputError
 from leastaction.models.classifier import MOST_CLASSES
@@ -167,7 +167,7 @@ def assign_kinds(reader: Reader, first: Chunk, reading: Reading) -> Reading:
     numbers = Numbers(reading.decimal, reading.na)
     settled = {*reading.categorical, *reading.categories, *reading.numeric}
     open_ = [name for name in reading.inputs or () if name not in settled]
-    numeric = [name for name in open_ if _all_numbers(first.cells[name][:20])]
+    numeric = [name for name in open_ if _all_numbers(first.cells[name])]
     counts = _counts(reader, sorted(set(open_).difference(numeric)))
     kinds = {name: holds_numbers(cells, numbers) for name, cells in counts.items()}
     numeric += [name for name, kind in kinds.items() if kind]
@@ -178,7 +178,9 @@ def assign_kinds(reader: Reader, first: Chunk, reading: Reading) -> Reading:
 
 
 def _all_numbers(cells: Sequence[str]) -> bool:
-    return 10 * sum(map(is_finite_number, cells)) > 9 * len(cells)
+    """Judged on the first few that hold anything."""
+    given = list(islice(filterfalse(is_blank, cells), 5))
+    return len(given) == 5 and all(map(is_finite_number, given))
 
 
 def _counts(reader: Reader, names: Sequence[str]) -> dict[str, Counter[str]]:

@@ -67,7 +67,11 @@ class Table:
         reader = open_reader(origin, reading, every, growing and not reading.sort, named)
         if reading.sort and reader.live:
             raise reader.file.error("--sort needs a file, as a pipe cannot be read ahead")
-        self.reader = reader = _widened(reader, reading, beside is not None, resumed)
+        if beside is None:
+            reader = _widened(reader, reading, resumed, own_labels)
+        elif reading.long:
+            reader = LongResults(reader, reading, resumed)
+        self.reader = reader
         self.name, self.skipped, self.unread = reader.name, 0, list[str]()
         self._pivoted = isinstance(reader, Pivot)  # its rows are then in order
         self._open_ended = self._pivoted and reader.live and reading.inputs is None
@@ -199,16 +203,20 @@ class Table:
             yield whole.take(rows.tolist()), t[rows]
 
 
-def _widened(reader: Reader, reading: Reading, of_labels: bool, resumed: bool) -> Reader:
+def _widened(reader: Reader, reading: Reading, resumed: bool, own_labels: bool) -> Reader:
     """With a column for each tag, if it is long or is to be put on a grid."""
-    if of_labels:
-        return LongResults(reader, reading, resumed) if reading.long else reader
-    # A model that began with a long table can go on with a wide one.
-    wide = reading.settled and all(map(reader.find, reading.inputs or reading.targets))
-    if reading.long and not (wide and not reader.find(reading.long[-1])):
+    tags = None
+    if reading.long and not _has_become_wide(reader, reading):
         tags = Tags(reader, reading, "--long", shared_quality=bool(reading.labels_long))
-        return Pivot(reader, reading, tags, resumed)
-    return Pivot(reader, reading, None, resumed) if reading.every else reader
+    return Pivot(reader, reading, tags, resumed, own_labels) if tags or reading.every else reader
+
+
+def _has_become_wide(reader: Reader, reading: Reading) -> bool:
+    """A model that began with a long table can go on with a wide one."""
+    if not (reading.settled and all(map(reader.find, reading.inputs or reading.targets))):
+        return False
+    tag = reader.find(reading.long[0])  # a pipe of JSON Lines has every column that is asked for
+    return tag is None or set(reader.first(may_be_empty=True).cells[tag]) == {"NA"}
 
 
 def _settle(reader: Reader, first: Chunk, reading: Reading, beside: Reading | None) -> Reading:

@@ -159,9 +159,10 @@ def find_header(file: str, rows: Sequence[Row], wanted: Sequence[str], strict: b
 
 
 def given_header(file: str, rows: Sequence[Row], names: list[str], strict: bool) -> Header:
-    """That of --names. It replaces one that the file has, unless that has these same names."""
+    """That of --names. It replaces one that the file has, unless that goes by these same names."""
     table = filled(rows)
-    if any(sorted(map(key, x[: width(x)])) == sorted(map(key, names)) for _, x in table):
+    keys, own = _keys(names), ({key(cell) for cell in cells} - {""} for _, cells in table)
+    if any(keys <= row or (len(row) > 1 and row <= keys) for row in own):
         return find_header(file, rows, names, strict)
     if not table:
         raise next((x for _, x in rows if not isinstance(x, list)), Place(file).error(EMPTY))
@@ -201,7 +202,7 @@ def _check_not_long(
         return
     keys = _keys(wanted)
     for i in (i for i, cell in enumerate(line) if key(cell) in keys):
-        column = [row[i] for row in below if len(row) > i]
+        column = [row[i] for row in below if len(row) > i and row != line]
         again = line[i] in column
         if again or (any(map(is_date, line)) and not any(map(is_value, column))):
             raise place.error(

@@ -5,11 +5,14 @@ from typing import Any
 
 from leastaction.tables.grid import Grid, Held
 
+LONGEST_BRIDGE = 10_000  # steps between two runs that get their rows, as they would in one run
+
 
 class Holding:
     """One device's. `saved` is the `state` of the last run, in which a quiet tag has its value.
 
-    If `learning`, a row that the model has had is not given again with only a part of its step.
+    If `learning`, the rows go on where they ended, and one that the model has had is not given
+    again with only a part of its step.
     """
 
     def __init__(
@@ -51,6 +54,9 @@ class Holding:
                 saved["due"],
             )
             self._saved = None
+            if grid.step and not (self._learning and t - grid.due <= LONGEST_BRIDGE * grid.step):
+                yield from grid.until(grid.due) if self._learning else ()  # a label may wait for it
+                grid.due = None
             return
         if not begun and grid.step and self._learning and t != saved["first"]:
             grid.add(t, "", "")

@@ -30,14 +30,14 @@ class Pivot(Reader):
     A pipe's later tags are added to `names`. With no `tags`, it puts a wide table on a grid.
     """
 
-    def __init__(self, base: Reader, reading: Reading, tags: Tags | None, resumed: bool) -> None:
+    def __init__(self, base: Reader, reading: Reading, tags: Tags | None, resumed: bool, own_labels: bool) -> None:
         super().__init__(base.file, base.strict, base.growing)
         self._base, self.tags, self.usual_decimal = base, tags, base.usual_decimal
         self.about = base.about + (", a line for each tag and time" if tags else "")
         self.noun = "tag" if tags else "column"
         self._readings = readings = Readings(base, reading, tags, resumed)
         self.reading = reading = readings.reading
-        self._step = self._step_size()
+        self._step, self._own_labels = self._step_size(), own_labels
         self._devices: _Devices = {}
         self._spool = None if self.live else Spool(readings.all(), self.strict)
         self._columns: list[str] = []  # after those of the time and the device
@@ -112,7 +112,8 @@ class Pivot(Reader):
 
     def _expected(self) -> list[str]:
         reading = self.reading
-        names = [*(reading.inputs or ()), *reading.categorical, *reading.of_labels, *reading.ignore]
+        labels = reading.of_labels if self._own_labels else []
+        names = [*(reading.inputs or ()), *reading.categorical, *labels, *reading.ignore]
         names = names if reading.settled else parts(names)
         names += condition.names(reading.valid_when)
         unique = {find(name, names[:i]) or name for i, name in enumerate(names)}

@@ -14,7 +14,7 @@ from leastaction.tables.long.tags import Tags, parts
 from leastaction.tables.place import BadRowError, Place, quoted
 from leastaction.tables.reading import Reading
 from leastaction.tables.roles import assign_time, plain_time
-from leastaction.tables.values.cells import amount, find_decimal, is_garbled, is_missing
+from leastaction.tables.values.cells import Numbers, amount, find_decimal, is_garbled, is_missing
 from leastaction.tables.values.times import going_back
 
 # Its time as a number, device, tag, value and line, and its time's cells with NULs between them.
@@ -50,6 +50,7 @@ class Readings:
         for name in self._beside if tags else self._wide:
             self._is_read(name)
         self._last: dict[tuple[str, str], tuple[Any, str, str, bool]] = {}
+        self._numbers = Numbers(reading.decimal, reading.na)
         self._previous: Any = None  # the time of the line before
         self.count = self.clashes = 0  # readings, and those with another value for the same time
         self.unfinished: Sample | None = None  # that of a last line with no line end
@@ -163,9 +164,9 @@ class Readings:
         self.count += 1
         self.clashes += t == before and cell != had
         self._previous = t
-        if is_garbled(cell) and self._is_measured(tag, had):
+        if is_garbled(cell) and self._is_measured(tag, had) and not self._numbers.is_na(cell):
             cause = f"{quoted(cell)} is not a number, as the other readings of {tag!r} are"
-            return t, Place(self._base.name, line).bad_row(cause)
+            return t, Place(self._base.name, line).bad_row(f"{cause}; see --na or --categorical")
         self._last[device, tag] = t, cell, stamp, before is not None and t < before
         return t, None
 

@@ -61,7 +61,7 @@ class Habits:
             cause = f"is not a number like the others, which have no unit; {advice}"
             raise column.error(row, f"{cell} {cause}")
         cause = f"{cell} is not in {had!r} as the others are; units are not converted"
-        raise column.error(row, f"{cause}, so write the column in one unit")
+        raise column.error(row, f"{cause}, so write the column in one unit, or see --categorical")
 
     def take_counts(self, other: Self) -> None:
         """Move here what another has counted, as a device does of its part of a table."""
