@@ -107,14 +107,14 @@ def notes(feed: Feed, added: int = 0) -> list[str]:
 
 def _habits(habits: Habits) -> Iterator[str]:
     words = Counter[str]()
-    for (_, word), count in habits.words.items():
+    for (_, word), count in sorted(habits.words.items()):
         words[word] += count
     if words:
-        names = listed(list(dict.fromkeys(name for name, _ in habits.words)), 6)
+        names = listed(sorted({name for name, _ in habits.words}), 6)
         counts = listed([f"{quoted(word)} {count:,}" for word, count in words.most_common()], 10)
         yield f"Words among the numbers of {names}, taken as missing: {counts}."
     if habits.limits:
-        counts = listed([f"{name} {count:,}" for name, count in habits.limits.items()], 10)
+        counts = listed([f"{name} {count:,}" for name, count in sorted(habits.limits.items())], 10)
         yield f"Values below a limit, read as half of it: {counts}."
 
 

@@ -220,7 +220,7 @@ class Converter:
         else:
             t = np.array(stamps)
         features = self.inputs.read(chunk, numbers) | features
-        X = np.column_stack([np.empty((count, 0)), *features.values()])
+        X = np.array(list(features.values()), float).reshape(-1, count).T.copy()
         weight = weights(chunk.column(reading.weight), numbers.strict()) if reading.weight else None
         window, stops = self._windows(chunk, numbers), self._stopped(chunk, numbers)
         Y = self._labels(weighed(chunk, reading, self.decimal), numbers)

@@ -1,8 +1,13 @@
 """Consecutive rows of a table, as text by column."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from leastaction.tables.place import BadRowError, Place
 
@@ -37,6 +42,36 @@ class Column(NamedTuple):
 
     def error(self, row: int, cause: str) -> BadRowError:
         return self.place(row).bad_row(cause)
+
+
+@dataclass(eq=False)
+class ParsedCells(Mapping[str, Sequence[str]]):
+    """A chunk's cells, of which the `numeric` columns are text only if that is asked for."""
+
+    names: Sequence[str]
+    lines: Sequence[str]
+    separator: str
+    texts: Mapping[str, Sequence[str]]  # the other columns
+    numeric: Sequence[str]
+    numbers: NDArray[np.float64]  # (columns, rows)
+
+    def __getitem__(self, name: str) -> Sequence[str]:
+        return self.texts[name] if name in self.texts else self._split[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.names)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def part(self, rows: slice) -> "ParsedCells":
+        texts = {name: cells[rows] for name, cells in self.texts.items()}
+        return replace(self, lines=self.lines[rows], texts=texts, numbers=self.numbers[:, rows])
+
+    @cached_property
+    def _split(self) -> dict[str, list[str]]:
+        flat = self.separator.join(self.lines).split(self.separator)
+        return {name: flat[i :: len(self.names)] for i, name in enumerate(self.names)}
 
 
 class Chunk(NamedTuple):

@@ -236,7 +236,7 @@ def _mostly(verdicts: list[bool]) -> bool:
 
 
 def _is_moment(cell: str) -> bool:
-    return is_date(cell) or day_and_digits(cell) is not None
+    return not is_finite_number(cell) and (is_date(cell) or day_and_digits(cell) is not None)
 
 
 def _is_clock(cell: str) -> bool:

@@ -90,17 +90,26 @@ class Table:
         self.first = first = reader.first(may_be_empty=resumed)
         self._reading = reading = _settle(reader, first, reading, beside)
         self.converter = Converter(reading, reader.usual_decimal, beside is None, reader.live)
-        for name in [*reading.numeric, *(reading.targets if self.classes is None else ())]:
-            self.converter.habits.expect(first.column(name))
-        for name in map(reader.find, watched):
-            if name not in reading.numeric and any(map(is_finite_number, first.cells[name or ""])):
-                self.converter.habits.expect(first.column(name or ""))
+        self._expect_numbers([name for name in map(reader.find, watched) if name])
         self.converter.task_guessed = reader.live and given.task is None
         self.counters = counters(first, reading.inputs or ())
         plain = not (given.settled or given.long or given.by or beside)
         self.doubts = long_doubts(reader, first, reading) if plain else []
         self._width = len(reader.names)
         self.codes: dict[float, str] = {}  # numbers that may mean missing, and where they stand
+
+    def _expect_numbers(self, watched: list[str]) -> None:
+        """Settle each column's unit from the first rows, and tell the reader which have none."""
+        reading, habits, first = self._reading, self.converter.habits, self.first
+        targets = reading.targets if self.classes is None else []
+        compared = [name for name in watched if any(map(is_finite_number, first.cells[name]))]
+        for name in [*reading.numeric, *targets, *compared]:
+            if name not in reading.categories:
+                habits.expect(first.column(name))
+        if reading.decimal and not (reading.by or reading.sort):  # those need all of the text
+            needed = {*watched, *(reading.time or ())}
+            bare = [x for x in reading.numeric if habits.units.get(x) == "" and x not in needed]
+            self.reader.expect_numbers(bare, reading.decimal)
 
     @property
     def reading(self) -> Reading:

@@ -3,7 +3,7 @@
 import itertools
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime, time, timedelta
 from types import MappingProxyType
 from typing import NamedTuple
@@ -39,6 +39,8 @@ class Format(NamedTuple):
     decimal: str | None = None  # the mark, if the format has a usual one
     # For each column with formulas that have no stored value, the last line that has one.
     uncomputed: Mapping[int, int] = MappingProxyType({})
+    # Of delimited text, its separator and the way to make rows of some of its lines.
+    delimited: tuple[str, Callable[[Iterable[tuple[int, str]]], Iterator[Row]]] | None = None
 
 
 class Header(NamedTuple):
@@ -106,7 +108,12 @@ def width(cells: Sequence[str]) -> int:
 def names_found(rows: Sequence[Row], wanted: Sequence[str]) -> list[int]:
     """For each filled row, how many of the wanted names it has."""
     keys = _keys(wanted)
-    return [len(keys.intersection(map(key, cells))) for _, cells in filled(rows)]
+
+    def count(cells: list[str]) -> int:
+        whole = key("| " + " ".join(cells))  # which rules out a wide row of numbers at once
+        return len(keys.intersection(map(key, cells))) if any(x in whole for x in keys) else 0
+
+    return [count(cells) for _, cells in filled(rows)]
 
 
 def best_row(rows: Sequence[Row], wanted: Sequence[str]) -> tuple[tuple[int, int, bool], int]:

@@ -28,6 +28,7 @@ class Reader(ABC):
         self.file, self.name, self.live = file, file.name, file.live
         self.strict, self.growing = strict, growing
         self.unfinished: dict[str, str] | None = None  # empty if it lacks cells
+        self._numbers: tuple[list[str], str] = [], "."
 
     @property
     @abstractmethod
@@ -37,6 +38,10 @@ class Reader(ABC):
     @abstractmethod
     def chunks(self) -> Iterator[Part]:
         """The rows under the header, in order. A pipe gives what it has without waiting."""
+
+    def expect_numbers(self, names: list[str], decimal: str) -> None:
+        """Say which columns hold plain numbers, so that `chunks` may have them parsed."""
+        self._numbers = names, decimal
 
     def in_view(self) -> Iterator[Part]:
         """What can be seen before the run: all of a file, and the first row of a pipe."""

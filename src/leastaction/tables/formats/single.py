@@ -1,9 +1,11 @@
 """One file's rows under its header, whatever its format."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from importlib.util import find_spec
+from itertools import chain, islice
 
-from leastaction.tables.formats import reader
+from leastaction.tables.chunk import Chunk
+from leastaction.tables.formats import blocks, reader
 from leastaction.tables.formats.file import File
 from leastaction.tables.formats.frame import Frame
 from leastaction.tables.formats.header import (
@@ -49,6 +51,10 @@ class FileReader(Reader):
         # InfluxDB writes its annotations again before each table.
         above = (cells[0] for _, cells in filled(head[: self._header.start]))
         self._remarks = {cell for cell in above if cell.startswith("#")}
+        header, *units = self._header.rows
+        marked = _BOM + header[0].strip(), f'{_BOM}"{header[0]}"', *self._remarks
+        # The first cells of the rows that may be no data.
+        self._starts = {"", *marked, *map(str.strip, header), *(row[0].strip() for row in units)}
         data, count = [cells for _, cells in filled(head[self._header.start :])], len(self.names)
         self._often_short = sum(1 < len(cells) < count for cells in data) > (not self.live)
         self._ends_empty = any(width(cells) < count <= len(cells) for cells in data)
@@ -68,10 +74,38 @@ class FileReader(Reader):
         return notes
 
     def chunks(self) -> Iterator[Part]:
-        return self._gather(self._format.every())
+        many = len(self._numbers[0]) >= blocks.FEWEST_COLUMNS
+        quick = many and self._format.delimited and self.file.sizes[1] >= blocks.FEWEST_BYTES
+        if quick and self._format.head[self._header.start :] and find_spec("pyarrow"):
+            return self._in_blocks()
+        return self._under_header(self._format.every())
 
     def in_view(self) -> Iterator[Part]:
-        return self._gather(self._format.head if self.live else self._format.every())
+        return self._under_header(self._format.head if self.live else self._format.every())
+
+    def _under_header(self, rows: Iterable[Row]) -> Iterator[Part]:
+        self.unfinished, self._short = None, 0
+        yield from self._gather(islice(rows, self._header.start, None))
+
+    def _in_blocks(self) -> Iterator[Part]:
+        """The same rows, with any block of lines that is not plain read in the usual way."""
+        assert self._format.delimited is not None
+        (mark, rows), count = self._format.delimited, len(self.names)
+        layout = blocks.Blocks(self.names, self._numbers[0], mark, self._numbers[1])
+        lines = islice(self.file.lines(), self._format.head[self._header.start][0] - 1, None)
+        self.unfinished, self._short = None, 0
+        while block := list(islice(lines, max(1, blocks.BLOCK_CELLS // count))):
+            if any('"' in text for _, text in block):  # a cell may run on past the block
+                yield from self._gather(rows(chain(block, lines)))
+                return
+            unended = [block.pop()] if block[-1][0] == self.file.unended else []
+            plain = block and not any(x[: x.find(mark)].strip() in self._starts for _, x in block)
+            if plain and (cells := layout.parsed([text for _, text in block])):
+                numbers, size = [number for number, _ in block], max(1, reader.CHUNK_CELLS // count)
+                parts = (slice(start, start + size) for start in range(0, len(block), size))
+                yield from (Chunk(self.name, cells.part(part), numbers[part]) for part in parts)
+                block = []
+            yield from self._gather(rows([*block, *unended]))
 
     def _repeated_names(self, reading: Reading) -> Iterator[str]:
         targets = {key(part) for name in reading.targets for part in (name, *name.split(","))}
@@ -102,11 +136,8 @@ class FileReader(Reader):
     def _gather(self, rows: Iterable[Row]) -> Iterator[Part]:
         flat: list[str] = []
         lines: list[int] = []
-        count, (header, *units) = len(self.names), self._header.rows
-        marked = _BOM + header[0].strip(), f'{_BOM}"{header[0]}"', *self._remarks
-        starts = {"", *marked, *map(str.strip, header), *(row[0].strip() for row in units)}
-        self.unfinished, self._short = None, 0
-        for line, row in islice(rows, self._header.start, None):
+        count, starts = len(self.names), self._starts
+        for line, row in rows:
             cells = row
             if type(row) is list and (len(row) != count or row[0].strip() in starts):
                 cells = self._fitted(line, row)

@@ -78,7 +78,9 @@ def text_rows(file: File, reading: Reading, wanted: Sequence[str], named: bool) 
     name, split = best()
     about = f"{name}-separated {file.encoding}"
     decimal = "." if name == "comma" else None
-    return Format(about, list(rows(split, head)), lambda: rows(split, again()), decimal)
+    made = Format(about, list(rows(split, head)), lambda: rows(split, again()), decimal)
+    mark = _SEPARATORS.get(name)
+    return made._replace(delimited=(mark, partial(rows, split))) if mark else made
 
 
 def _fit(rows: list[Row], count: int) -> tuple[int, int]:

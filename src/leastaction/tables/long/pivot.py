@@ -30,7 +30,9 @@ class Pivot(Reader):
     A pipe's later tags are added to `names`. With no `tags`, it puts a wide table on a grid.
     """
 
-    def __init__(self, base: Reader, reading: Reading, tags: Tags | None, resumed: bool, own_labels: bool) -> None:
+    def __init__(
+        self, base: Reader, reading: Reading, tags: Tags | None, resumed: bool, own_labels: bool
+    ) -> None:
         super().__init__(base.file, base.strict, base.growing)
         self._base, self.tags, self.usual_decimal = base, tags, base.usual_decimal
         self.about = base.about + (", a line for each tag and time" if tags else "")

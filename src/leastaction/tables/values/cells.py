@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leastaction.engine.loop import LARGEST
-from leastaction.tables.chunk import Column
+from leastaction.tables.chunk import Chunk, Column, ParsedCells
 from leastaction.tables.place import quoted
 from leastaction.tables.values.dates import is_date
 
@@ -21,12 +21,14 @@ _BLANK = _MISSING | {"none", "nil", "missing", "-", "--", "---", "–", "—", "
 _STATUSES = {"unavailable", "i/o timeout", "bad input", "no data", "no sample", "pt created"}
 _STATUSES |= {"comm fail", "scan off", "calc failed", "intf shut", "not connect", "configure"}
 _AS_NAN = {spelling: "nan" for word in _BLANK for spelling in (word, word.upper(), word.title())}
+PLAINLY_MISSING = list(_AS_NAN)
 _TRUTH = {"true": 1.0, "false": 0.0}
 
 _GROUPED = {
     mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(?:[{other}'’ \xa0\u202f]\d{{3}})+(?:[{mark}]\d*)?")
     for mark, other in (".,", ",.")
 }
+_PLAIN = re.compile(r"-?\d{1,99}(\.\d*)?")
 _NUMERIC = re.compile(
     r"[\W]{0,3}\d[\d\W]*([eE][-+]?\d+)?|\W{0,3}\d+([.,]\d+ ?| |°)[^\d\s]\S{0,5}"
     r"|\W{0,3}\d[\d,.]*[.,]\d+\s?[^\d\s.,]\S{0,11}"
@@ -117,6 +119,8 @@ def number(cell: str, decimal: str = ".") -> float | None:
 
 
 def is_finite_number(cell: str) -> bool:
+    if _PLAIN.fullmatch(cell):
+        return True
     return any(math.isfinite(x) for x in (number(cell), number(cell, ",")) if x is not None)
 
 
@@ -177,6 +181,17 @@ class Numbers:
             fault = "infinite" if np.isinf(values[row]) else f"beyond ±{LARGEST:g}"
             raise column.error(row, f"{quoted(cell)} is {fault}; {if_missing(cell)}")
         return values
+
+    def parsed(self, chunk: Chunk) -> dict[str, NDArray[np.float64]]:
+        """The columns that have come as numbers, and need not be read."""
+        if not isinstance(chunk.cells, ParsedCells):
+            return {}
+        values = chunk.cells.numbers
+        if self._values:
+            values = np.where(np.isin(values, self._values), np.nan, values)
+        if (np.abs(values) > LARGEST).any():
+            return {}
+        return dict(zip(chunk.cells.numeric, values, strict=True))
 
     def _plain(self, column: Column) -> NDArray[np.float64]:
         """The quick way. Raises ValueError unless each cell is a bare number or plainly missing."""

@@ -22,7 +22,8 @@ def missing_codes(values: NDArray[Any], names: Sequence[str]) -> dict[float, str
     if len(values) <= _FEWEST:
         return found
     ends = np.array([np.fmin.reduce(values), np.fmax.reduce(values)])
-    for i in np.flatnonzero((np.abs(ends) >= 99).any(axis=0)).tolist():
+    far = (np.abs(ends) >= 99) & (ends[1] - ends[0] > np.abs(ends) / 2)
+    for i in np.flatnonzero(far.any(axis=0)).tolist():
         if not any(map(_is_code, ends[:, i].tolist())):
             continue
         column = values[~np.isnan(values[:, i]), i]

@@ -4,6 +4,7 @@ import copy
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import islice
 from typing import Self
 
 import numpy as np
@@ -40,8 +41,8 @@ class Habits:
         return {**self._earlier, **{name: unit for name, unit in self.units.items() if unit}}
 
     def expect(self, column: Column) -> None:
-        """Take a column's unit from most of these cells, so that a garbled one does not set it."""
-        amounts = filter(None, map(amount, column.cells))
+        """Take a column's unit from most of its first numbers, as one may be garbled."""
+        amounts = islice(filter(None, map(amount, column.cells)), 5)
         if units := Counter(x.unit for x in amounts if x.unit or not x.below):
             self.check_unit(column, units.most_common(1)[0][0], 0)
 
