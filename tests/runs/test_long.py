@@ -75,6 +75,13 @@ def test_a_pipe_is_as_a_file_even_where_a_tag_comes_late(lines, every, monkeypat
     )
 
 
+def test_a_late_line_in_a_pipe_is_a_bad_row():
+    text = "t,tag,value\n1,a,1\n3,y,2\n2,a,3\n4,a,4\n"
+    words = "learn - --target y --long tag,value"
+    assert "line 4: time goes backwards" in CliRunner().invoke(app, words, input=text).stderr
+    assert command(f"{words} --skip-bad-rows", text).dropna().time.tolist() == [1, 3, 4]
+
+
 def test_each_device_holds_its_own_values(lines):
     own = {"p": lines, "q": lines.assign(value=lines.value[::-1].to_numpy())}
     both = pd.concat([x.assign(unit_id=name) for name, x in own.items()]).sort_values(

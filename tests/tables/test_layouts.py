@@ -78,6 +78,11 @@ def test_a_short_row_from_a_program_that_writes_whole_ones_is_refused(read, text
         read(text)
 
 
+def test_short_rows_that_begin_late_are_not_all_skipped(read):
+    rows = [f"{i},2,3" for i in range(200)] + [f"{i},2" for i in range(200, 300)]
+    assert 0 < read("\n".join(["t,a,y", *rows, ""]), skip_bad_rows=True).feed.rows.skipped < 25
+
+
 def test_repeated_names_are_numbered(read):
     table = read("a,a,a (2),a,y\n1,2,3,4,5\n", ignore=["a (4)"])
     assert table.X.to_dict("list") == {"a": [1], "a (3)": [2], "a (2)": [3]}

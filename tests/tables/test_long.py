@@ -169,6 +169,12 @@ def test_a_long_table_is_not_learned_as_one_column(read, header, tags, target, b
         read(repeated(header, tags, by_tag), targets=[target], sort=by_tag)
 
 
+def test_the_results_of_several_tests_are_not_learned_as_one(read):
+    lab = repeated("time,Analysis,Result", {"pH": 7, "purity": 90})
+    with pytest.raises(InputError, match="give --labels-long Analysis,Result"):
+        read("time,a\n2025-03-01,1\n", lab, targets=["Result"])
+
+
 def test_a_table_that_only_may_be_long_is_learned(read):
     text = repeated("time,shop,y", {"north": 1, "south": 1})
     assert "give --long shop,y" in " ".join(notes(read(text).feed))

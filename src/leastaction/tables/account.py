@@ -46,7 +46,7 @@ def columns(reading: Reading) -> dict[str, str]:
         "time": _time(reading) if reading.time else "none: rows are one unit apart",
         "by": listed(reading.by),
         "long": listed(reading.long),
-        "labels long": listed(reading.labels_long),
+        "lab long": listed(reading.labels_long),
         "good": f"{listed([reading.quality])} is {listed(reading.good)}" if reading.quality else "",
         "every": printable(reading.every or ""),
         "inputs": listed(reading.numeric) if inputs else "none",

@@ -19,7 +19,7 @@ from leastaction.tables.formats.reader import Reader
 from leastaction.tables.leaps import Leaps
 from leastaction.tables.long.pivot import Pivot
 from leastaction.tables.long.results import LongResults
-from leastaction.tables.long.signs import long_doubts
+from leastaction.tables.long.signs import check_lab, long_doubts
 from leastaction.tables.long.tags import Tags
 from leastaction.tables.place import BadRowError
 from leastaction.tables.reading import Reading
@@ -93,8 +93,10 @@ class Table:
         self._expect_numbers([name for name in map(reader.find, watched) if name])
         self.converter.task_guessed = reader.live and given.task is None
         self.counters = counters(first, reading.inputs or ())
-        plain = not (given.settled or given.long or given.by or beside)
-        self.doubts = long_doubts(reader, first, reading) if plain else []
+        plain = not (resumed or given.long or given.by)
+        self.doubts = long_doubts(reader, first, reading) if plain and not beside else []
+        if plain and beside and not reader.live:
+            check_lab(reader, reading)
         self._width = len(reader.names)
         self.codes: dict[float, str] = {}  # numbers that may mean missing, and where they stand
 

@@ -58,7 +58,7 @@ class FileReader(Reader):
         data, count = [cells for _, cells in filled(head[self._header.start :])], len(self.names)
         self._often_short = sum(1 < len(cells) < count for cells in data) > (not self.live)
         self._ends_empty = any(width(cells) < count <= len(cells) for cells in data)
-        self._short = 0  # rows
+        self._short = self._suspect = 0  # short rows that were taken, and that were met
 
     @property
     def notes(self) -> list[str]:
@@ -84,7 +84,7 @@ class FileReader(Reader):
         return self._under_header(self._format.head if self.live else self._format.every())
 
     def _under_header(self, rows: Iterable[Row]) -> Iterator[Part]:
-        self.unfinished, self._short = None, 0
+        self.unfinished, self._short, self._suspect = None, 0, 0
         yield from self._gather(islice(rows, self._header.start, None))
 
     def _in_blocks(self) -> Iterator[Part]:
@@ -93,7 +93,7 @@ class FileReader(Reader):
         (mark, rows), count = self._format.delimited, len(self.names)
         layout = blocks.Blocks(self.names, self._numbers[0], mark, self._numbers[1])
         lines = islice(self.file.lines(), self._format.head[self._header.start][0] - 1, None)
-        self.unfinished, self._short = None, 0
+        self.unfinished, self._short, self._suspect = None, 0, 0
         while block := list(islice(lines, max(1, blocks.BLOCK_CELLS // count))):
             if any('"' in text for _, text in block):  # a cell may run on past the block
                 yield from self._gather(rows(chain(block, lines)))
@@ -177,8 +177,9 @@ class FileReader(Reader):
         """Some programs leave out a row's last empty cells. From others, a short row is torn."""
         if len(cells) == 1 and not is_value(cells[0]):
             return False
-        torn = self._ends_empty or line == self.file.unended or not self.strict
-        return self._often_short or not torn
+        self._suspect += 1
+        often = self._often_short or self._suspect > max(2, line / 10)
+        return often or not (self._ends_empty or line == self.file.unended or not self.strict)
 
     def _repeats_header(self, line: int, cells: list[str]) -> bool:
         """As where files were joined, or a log began anew."""

@@ -170,14 +170,11 @@ class Pivot(Reader):
                 saved = self.reading.held.get(device)
                 own = devices[device] = Holding(self._step, labels, saved, self.growing)
             column, later = column_of[tag], t != own.grid.latest
-            try:  # a blank must not take the place of a label
-                blank = column in labels and is_missing(cell)
+            blank = column in labels and is_missing(cell)  # it must not take a label's place
+            try:
                 done = own.add(t, "" if blank else column, _traceable(cell, line))
             except InputError as error:
-                cause = (
-                    f"{error}; a pipe must be in order of time" if t < own.grid.latest else error
-                )
-                raise Place(self.name, line).error(str(cause)) from None
+                raise Place(self.name, line).error(str(error)) from None
             if done:
                 yield from self._spelled(done, device, own)
             own.line, own.stamp = line, stamp if later else own.stamp

@@ -51,6 +51,7 @@ class Readings:
             self._is_read(name)
         self._last: dict[tuple[str, str], tuple[Any, str, str, bool]] = {}
         self._numbers = Numbers(reading.decimal, reading.na)
+        self._latest: dict[str, Any] = {}  # in a pipe, each device's time
         self._previous: Any = None  # the time of the line before
         self.count = self.clashes = 0  # readings, and those with another value for the same time
         self.unfinished: Sample | None = None  # that of a last line with no line end
@@ -156,7 +157,12 @@ class Readings:
             return None, Place(self._base.name, line).bad_row("the tag is missing")
         before, had, spelled, falling = self._last.get((device, tag)) or (None, "", "", False)
         t = ticks[0] if ticks[0] == ticks[1] else self._fold(ticks[0], ticks[1], before, falling)
-        if before is not None and t < before and not self.reading.sort:
+        if self._base.live:
+            if t < self._latest.setdefault(device, t):
+                cause = "time goes backwards; a pipe must be in order of time, so give a file"
+                return None, Place(self._base.name, line).bad_row(cause)
+            self._latest[device] = t
+        elif before is not None and t < before and not self.reading.sort:
             name = ",".join(self.reading.time or ())
             pairs = (before, spelled.replace("\0", " ")), (t, stamp.replace("\0", " "))
             cause = f"for {tag!r}, {going_back(self.times, name, *pairs)}"

@@ -41,6 +41,22 @@ def long_doubts(reader: Reader, first: Chunk, reading: Reading) -> list[str]:
     return doubts[:1]
 
 
+def check_lab(reader: Reader, reading: Reading) -> None:
+    """Refuse a table of labels whose one target holds the results of several tests."""
+    if len(reading.targets) > 1 or reading.task == "classification":
+        return
+    (target,), taken = reading.targets, {*reading.of_labels, *(reading.time or ())}
+    suspects = (name for name in reader.names if name not in taken)
+    for test in sorted(suspects, key=is_tag_name, reverse=True)[:_MOST_SUSPECTS]:
+        _, shared, apart = _signs(reader, reading, test, target)
+        named = is_tag_name(test) and is_value_name(target)
+        if shared + apart + named > 1:
+            raise reader.file.error(
+                f"it seems to have a line for each {test!r}; give --labels-long {test},{target} "
+                "with a test as --target"
+            )
+
+
 def _whole(cells: Sequence[str]) -> bool:
     return all(cell.strip().lstrip("-").isdecimal() or is_blank(cell) for cell in cells)
 
