@@ -38,7 +38,7 @@ def test_no_field_is_left_out_of_the_schema():
 
 def test_a_memo_from_before_the_later_keys_opens(plant):
     model = la.learn(plant[:200], target="y", law="gradient").model
-    for name in "valid_when", "weight", "sample_window", "status":
+    for name in SCHEMA["reading"][SCHEMA["reading"].index("valid_when") :]:
         del Handle(model).source["reading"][name]
     model.save("m.npz")
     assert la.learn(plant, model="m.npz").summary["seen"] == 200

@@ -173,6 +173,8 @@ def test_the_results_of_several_tests_are_not_learned_as_one(read):
     lab = repeated("time,Analysis,Result", {"pH": 7, "purity": 90})
     with pytest.raises(InputError, match="give --labels-long Analysis,Result"):
         read("time,a\n2025-03-01,1\n", lab, targets=["Result"])
+    twice = lines(*(f"{i},sample {i // 2},{i}" for i in range(20)), header="t,Name,Result")
+    assert read("t,a\n0,1\n", twice, targets=["Result"]).Y.tolist() == [[0]]
 
 
 def test_a_table_that_only_may_be_long_is_learned(read):

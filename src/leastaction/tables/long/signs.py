@@ -1,6 +1,6 @@
 """The signs that a table which was not said to be long is, and would be learned as one column."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import combinations, islice
 
@@ -12,6 +12,7 @@ from leastaction.tables.values.cells import is_blank, is_finite_number, number
 
 _IN_VIEW = 200_000  # rows
 _MOST_SUSPECTS = 5
+_FEWEST = 8  # values of a tag, which chance would hardly keep apart from another's
 
 
 def long_doubts(reader: Reader, first: Chunk, reading: Reading) -> list[str]:
@@ -66,14 +67,16 @@ def _signs(reader: Reader, reading: Reading, tag: str, value: str) -> tuple[bool
     names = tag, value, *(reading.time or ())
     lines = (x for y in reader.ahead() for x in zip(*(y.cells[n] for n in names), strict=True))
     ranges: dict[str, list[float]] = defaultdict(lambda: [float("inf"), -float("inf")])
-    times, pairs, count = set(), set(), 0
+    times, pairs, count, sizes = set(), set(), 0, Counter[str]()
     for name, cell, *time in islice(lines, _IN_VIEW):
         count += 1
         times.add(stamp := hash(tuple(time)))
         pairs.add(hash((name, stamp)))
         if (size := number(cell, reading.decimal or ".")) is not None and not is_blank(cell):
+            sizes[name] += 1
             ranges[name][:] = min(ranges[name][0], size), max(ranges[name][1], size)
     several = 1 < len(ranges) <= count / 2
     shared = bool(reading.time) and len(pairs) > 0.9 * count and len(times) < 0.75 * count
-    apart = any(a[1] < b[0] for a, b in combinations(sorted(ranges.values())[:100], 2))
+    usual = sorted(ranges[name] for name, size in sizes.most_common(100) if size >= _FEWEST)
+    apart = any(a[1] < b[0] for a, b in combinations(usual, 2))
     return several, several and shared, several and apart
