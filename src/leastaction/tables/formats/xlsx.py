@@ -86,7 +86,7 @@ def _rows(sheet: Any, merged: _Merged) -> Iterator[Row]:
 
 def _hidden(source: Callable[[], IO[bytes]]) -> tuple[_Merged, dict[int, int]]:
     """What openpyxl does not tell as it streams: merged cells, and formulas with no value."""
-    from openpyxl.utils import coordinate_to_tuple, range_boundaries
+    from openpyxl import utils
 
     merged: _Merged = {}
     uncomputed: dict[int, int] = {}
@@ -96,13 +96,13 @@ def _hidden(source: Callable[[], IO[bytes]]) -> tuple[_Merged, dict[int, int]]:
         for _, node in iterparse(xml):
             kind = node.tag.rpartition("}")[2]
             if kind == "mergeCell":
-                column, top, _, bottom = range_boundaries(node.attrib["ref"])
+                column, top, _, bottom = utils.range_boundaries(node.attrib["ref"])
                 merged[top, column - 1] = bottom
             elif kind == "row":
                 for cell in (formula for formula in node if formula.find("{*}f") is not None):
                     value = cell.findtext("{*}v")
                     if not (value or (value == "" and cell.get("t") == "str")):
-                        line, column = coordinate_to_tuple(cell.attrib["r"])
+                        line, column = utils.coordinate_to_tuple(cell.attrib["r"])
                         uncomputed[column - 1] = line
                 node.clear()
     return merged, uncomputed
