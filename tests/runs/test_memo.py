@@ -14,7 +14,8 @@ from leastaction.tables.reading import Reading
 KEYS = {
     "reading": """targets time inputs ignore by task classes categorical calendar label_time
         sample_time delay time_format timezone na decimal separator encoding sheet sort
-        skip_bad_rows settled numeric categories valid_when weight sample_window status""",
+        skip_bad_rows settled numeric categories valid_when weight sample_window status
+        long labels_long quality good every names table query units held""",
     "bookmark": "time stamp ties keys position files clock unfinished",
     "lab": "first second last since",
 }
@@ -37,7 +38,7 @@ def test_no_field_is_left_out_of_the_schema():
 
 def test_a_memo_from_before_the_later_keys_opens(plant):
     model = la.learn(plant[:200], target="y", law="gradient").model
-    for name in "valid_when", "weight", "sample_window", "status":
+    for name in SCHEMA["reading"][SCHEMA["reading"].index("valid_when") :]:
         del Handle(model).source["reading"][name]
     model.save("m.npz")
     assert la.learn(plant, model="m.npz").summary["seen"] == 200
