@@ -129,10 +129,13 @@ def costs(repeats: int, networks: Sequence[Callable[[], nn.Module]] = SIZES) -> 
         torch.manual_seed(0)
         return stepper(contestants[name](network()), rows)
 
+    def three_rows(name: str, network: Callable[[], nn.Module]) -> None:
+        started(name, network, 3)()
+
     for network in networks:
         calls = {name: started(name, network, TIMED_ROWS) for name in contestants}
         rows = [
-            (name, 1e3 * time / TIMED_ROWS, peak_megabytes(lambda: started(name, network, 3)()))  # noqa: B023
+            (name, 1e3 * time / TIMED_ROWS, peak_megabytes(partial(three_rows, name, network)))
             for name, time in best_seconds(calls, repeats).items()
         ]
         title = f"A labelled row, with {weights(network()):,} weights"

@@ -270,8 +270,9 @@ def _takes_window(ledger: Ledger, places: Ints) -> NDArray[np.bool_]:
     """Which entries can be learned again in their turn with another window."""
     entries = ledger.entries[places]
     at_hand = entries[:, ROW] >= ledger.records.first_recent
-    takes: NDArray[np.bool_] = at_hand & (entries[:, TURN] >= ledger.first_open)
-    return takes & (entries[:, MANNER] == LATE)
+    is_open = entries[:, TURN] >= ledger.first_open
+    takes: NDArray[np.bool_] = at_hand & is_open & (entries[:, MANNER] == LATE)
+    return takes
 
 
 def _rewrite(

@@ -73,7 +73,7 @@ class Engine:
             self._ahead = Ahead(self.stream)
         if not self._ahead.catch_up(t):
             self._ahead = None
-        return self._ahead and self._ahead.twin
+        return self._ahead.twin if self._ahead else None
 
     def keep_snapshots(self, snapshots: list[Snapshot]) -> None:
         """Settle all that came before the first of these, and plan the one after the last."""

@@ -117,7 +117,7 @@ class Ledger(State):
         self.mean_count = len(means)
 
     def make_composite(self, place: int, window: float, features: Floats) -> None:
-        """Make an entry a composite, with the mean features of its window. A window of 0 is none."""
+        """Make an entry a composite, with the mean features of its window, unless that is 0."""
         if not window:
             self.entries[place, [WINDOW, MEAN]] = 0.0, -1.0
             return

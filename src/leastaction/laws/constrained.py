@@ -108,7 +108,7 @@ class ConstrainedMotion(Motion):
     damping: float
     weights: Kept[Floats]
     velocity: Kept[Floats]
-    ahead: Floats  # W̃, the weights after coasting through the gap, but for the layers that `_is_spared`
+    ahead: Floats  # W̃, the weights after coasting through the gap, but see `_is_spared`
     no_shifts: Floats
     coasted: float = math.nan  # the φ for which `ahead` holds
     neurons: Kept[Floats]

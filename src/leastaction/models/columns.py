@@ -62,7 +62,10 @@ class Columns(NamedTuple):
         columns = cls(
             values[:, None] if flat else values, None if names is None else tuple(names), flat
         )
-        columns.refuse(what, np.abs(columns.values) > LARGEST, "must be finite and below 1e150")
+        ends = (extreme.reduce(values, axis=None, initial=0.0) for extreme in (np.fmin, np.fmax))
+        if max(map(abs, ends)) > LARGEST:
+            wrong = np.abs(columns.values) > LARGEST
+            columns.refuse(what, wrong, "must be finite and below 1e150")
         return columns
 
     def refuse(self, what: str, wrong: Any, rule: str) -> None:

@@ -6,7 +6,7 @@ The first argument receives the result and sets the length. A matrix is read fla
 import numpy as np
 
 from leastaction.native.compiler import inline, kernel
-from leastaction.native.lanes import WIDTH, fma, load, splat, store, total
+from leastaction.native.lanes import WIDTH, fma, load, splat, store, total, totals
 from leastaction.native.state import Floats
 
 
@@ -78,9 +78,12 @@ def exchange(ascending: Floats, old: float, new: float) -> None:
 
 @kernel
 def matrix_vector(out: Floats, matrix: Floats, x: Floats) -> None:
-    """out = M x. Four rows at a time hide the latency of their sums."""
-    n, row = x.size, 0
-    while row + 4 <= out.size:
+    """out = M x. Four rows at a time hide the latency of their sums.
+
+    It starts from the last row, which is still in the cache if `vector_matrix` has just read M.
+    """
+    n, rest = x.size, out.size % 4
+    for row in range(out.size - 4, rest - 1, -4):
         a = b = c = d = splat(0.0)
         for i in range(0, n, WIDTH):
             at, left = row * n + i, n - i
@@ -89,14 +92,12 @@ def matrix_vector(out: Floats, matrix: Floats, x: Floats) -> None:
             b = fma(part, load(matrix, at + n, left), b)
             c = fma(part, load(matrix, at + 2 * n, left), c)
             d = fma(part, load(matrix, at + 3 * n, left), d)
-        out[row], out[row + 1], out[row + 2], out[row + 3] = total(a), total(b), total(c), total(d)
-        row += 4
-    while row < out.size:
+        store(out, row, 4, totals(a, b, c, d))
+    for row in range(rest):
         a = splat(0.0)
         for i in range(0, n, WIDTH):
             a = fma(load(x, i, n - i), load(matrix, row * n + i, n - i), a)
         out[row] = total(a)
-        row += 1
 
 
 @kernel

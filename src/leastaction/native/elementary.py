@@ -16,7 +16,7 @@ from leastaction.native.lanes import (
 )
 
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10  # the first has 21 spare bits
-_SERIES = tuple(1 / math.factorial(k) for k in range(13, 1, -1))
+_SERIES = tuple((1 / math.factorial(k), 1 / math.factorial(k + 1)) for k in range(12, 1, -2))
 _FAINTEST = -80.0  # products of anything smaller would become subnormal, which is very slow
 
 
@@ -25,10 +25,10 @@ def _split(a: Lanes) -> tuple[Lanes, Lanes]:
     """A power of two p and a rest r, such that e^a = p (1 + r)."""
     k = nearest(a * (1.0 / math.log(2.0)))
     r = fma(k, -_LN2_LOW, fma(k, -_LN2_HIGH, a))
-    series = splat(0.0)
-    for coefficient in _SERIES:
-        series = fma(series, r, coefficient)
-    return power_of_two(k), fma(series * r, r, r)
+    square, series = r * r, splat(0.0)
+    for low, high in _SERIES:  # two terms at a time halve the wait for each result
+        series = fma(series, square, fma(high, r, low))
+    return power_of_two(k), fma(series, square, r)
 
 
 @inline

@@ -63,6 +63,7 @@ def _lanewise(arity: int, emit: Callable[..., Any], result: Any = _LANES) -> Cal
         lambda typing, a: typed(a),
         lambda typing, a, b: typed(a, b),
         lambda typing, a, b, c: typed(a, b, c),
+        lambda typing, a, b, c, d: typed(a, b, c, d),
     ]
     operation: Callable[..., Any] = intrinsic(by_arity[arity - 1])
     return operation
@@ -79,6 +80,19 @@ def _emit_total(builder: Any, value: Any) -> Any:
     return builder.extract_element(value, _INT32(0))
 
 
+def _emit_totals(builder: Any, *values: Any) -> Any:
+    """By the same tree, with the lanes of several values side by side."""
+
+    def added(a: Any, b: Any, first: list[int], apart: int) -> Any:
+        orders = ([at + shift for at in first] for shift in (0, apart))
+        constants = (ir.VectorType(_INT32, len(first))(order) for order in orders)
+        return builder.fadd(*(builder.shuffle_vector(a, b, order) for order in constants))
+
+    a, b, c, d = (added(value, value, [0, 1, 2, 3], 4) for value in values)
+    ac, bd = added(a, c, [0, 1, 4, 5], 2), added(b, d, [0, 1, 4, 5], 2)
+    return added(ac, bd, [0, 4, 2, 6] * 2, 1)
+
+
 def _emit_power_of_two(builder: Any, whole: Any) -> Any:
     biased = builder.fadd(whole, _spread(builder, _DOUBLE(2.0**52 + 1023)))
     shifted = builder.shl(builder.bitcast(biased, _INTEGERS), _spread(builder, _INT64(52)))
@@ -87,6 +101,7 @@ def _emit_power_of_two(builder: Any, whole: Any) -> Any:
 
 splat = _lanewise(1, lambda builder, value: value)
 total = _lanewise(1, _emit_total, types.float64)
+totals = _lanewise(4, _emit_totals)  # in the first four lanes
 power_of_two = _lanewise(1, _emit_power_of_two)  # of whole numbers from -1022 to 1023
 at_most = _lanewise(2, lambda b, x, top: b.select(b.fcmp_ordered(">", x, top), top, x))  # keeps NaN
 at_least = _lanewise(2, lambda b, x, low: b.select(b.fcmp_ordered("<", x, low), low, x))

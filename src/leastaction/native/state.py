@@ -5,10 +5,12 @@ lie in one table of machine words, so a kernel receives a whole tree of states a
 Named tuples of arrays would do the same job, but Numba unpacks them afresh at every call.
 """
 
+import copy
+import ctypes
 import inspect
 import math
 from collections.abc import Iterator
-from typing import Annotated, Any, ClassVar, TypeVar, dataclass_transform, get_args
+from typing import Annotated, Any, ClassVar, Self, TypeVar, dataclass_transform, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,15 +27,18 @@ Kept = Annotated[_T, "kept"]
 _ALIGNMENT = 64
 
 
-def _aligned_zeros(shape: tuple[int, ...], like: NDArray[Any]) -> NDArray[Any]:
+def _aligned_zeros(shape: tuple[int, ...], like: NDArray[Any]) -> tuple[NDArray[Any], int]:
+    """An array, and its address."""
     dtype, size = np.float64 if like.dtype.kind == "f" else np.int64, math.prod(shape)
     room = np.zeros(size + _ALIGNMENT // 8, dtype)
-    start = -_address(room) % _ALIGNMENT // 8
-    return room[start : start + size].reshape(shape)
+    address = _address(room)
+    start = -address % _ALIGNMENT // 8
+    return room[start : start + size].reshape(shape), address + 8 * start
 
 
 def _address(array: NDArray[Any]) -> int:
-    return int(array.__array_interface__["data"][0])
+    """NumPy's own ways to ask take far longer."""
+    return ctypes.addressof(ctypes.c_char.from_buffer(array.data)) if array.size else 0
 
 
 class _Number:
@@ -98,6 +103,15 @@ class State:
         for name in self._fields:
             setattr(self, name, values[name])
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """The usual way would copy each array twice."""
+        twin = memo[id(self)] = object.__new__(type(self))
+        values = self.__getstate__()
+        for name in *self._nested, *(values.keys() - self._fields.keys()):
+            values[name] = copy.deepcopy(values[name], memo)
+        twin.__setstate__(values)
+        return twin
+
     def __setattr__(self, name: str, value: Any) -> None:
         words: tuple[int, ...] = ()
         if name in self._fields and self._fields[name] not in (float, int, bool):
@@ -116,10 +130,10 @@ class State:
 
         The zeros cost neither time nor memory until they are used.
         """
-        array = _aligned_zeros(shape, getattr(self, name) if corner is None else corner)
+        array, address = _aligned_zeros(shape, getattr(self, name) if corner is None else corner)
         if corner is not None:
-            array[tuple(map(slice, corner.shape))] = corner
-        self._point(name, array, (_address(array), *shape))
+            array[... if corner.shape == shape else tuple(map(slice, corner.shape))] = corner
+        self._point(name, array, (address, *shape))
 
     def _point(self, name: str, value: Any, words: tuple[int, ...]) -> None:
         for i, word in enumerate(words):

@@ -1,6 +1,8 @@
 """A head's networks, which learn a standardised target from scaled features."""
 
+import copy
 import math
+from functools import lru_cache
 
 import numpy as np
 
@@ -18,6 +20,7 @@ from leastaction.network.network import Network
 
 _RUNAWAY = 1e4  # standard deviations
 _NEW = 0.3  # the share of each measurement in an influence's square
+_MOST_COPIED = 100  # inputs
 
 Pair = tuple[float, float]
 
@@ -78,7 +81,14 @@ class Networks(NoNetworks):
 
     @classmethod
     def of(cls, recipe: Recipe, inputs: int, binary: bool, units: int) -> "Networks":
-        """Networks that have seen no label."""
+        """Networks that have seen no label. A fleet needs many alike, and a copy is quicker."""
+        if recipe.law is not None or recipe.hidden is not None or inputs > _MOST_COPIED:
+            return cls._built(recipe, inputs, binary, units)
+        hashable = recipe._replace(members=tuple(recipe.members))
+        return copy.deepcopy(_remembered(hashable, inputs, binary, units))
+
+    @classmethod
+    def _built(cls, recipe: Recipe, inputs: int, binary: bool, units: int) -> "Networks":
         networks, members = zip(*recipe.start(inputs, units), strict=True)
         return cls(
             size=len(members),
@@ -188,3 +198,6 @@ def _places(narrow: Network, wide: Network) -> tuple[Ints, Ints]:
         weights.append(offset + np.add.outer(np.arange(new.width) * (new.sources.size + 1), arcs))
         offset += new.size
     return np.concatenate(weights, axis=None), neurons
+
+
+_remembered = lru_cache(maxsize=8)(Networks._built)

@@ -8,7 +8,7 @@ from leastaction.papers.motion.network import CHANNELS, KERNEL
 from leastaction.papers.motion.pictures import Results
 from leastaction.papers.motion.trial import PERIOD, held_out_video
 from leastaction.papers.motion.video import CLIP, DIGITS, SCALE, SHIFT, SIDE, TURN
-from leastaction.report.page import Listing, Page, Section
+from leastaction.report.page import Block, Listing, Page, Section
 
 _SHOWN_LAW = "Gradient"
 _LEAD = (
@@ -21,7 +21,7 @@ _LEAD = (
 def page(results: Results, clips: int) -> Page:
     frames, film = clips * CLIP, held_out_video(0)
     first = {method: each[0] for method, each in results.items() if method.name == _SHOWN_LAW}
-    errors = [_finding(results), pictures.errors(results, frames), _summary(results)]
+    errors: list[Block] = [_finding(results), pictures.errors(results, frames), _summary(results)]
     sections = [
         Section("The video and the network", [*_setting(frames), pictures.video(film)]),
         Section("Errors", errors),
