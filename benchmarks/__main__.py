@@ -26,13 +26,15 @@ _SPEEDS = {
     "laws": "speed",
     "forest": "forest_speed",
     "step": "step_speed",
+    "calls": "calls",
+    "reading": "reading",
     "wide": "wide",
     "simulate": "simulate",
     "command": "command_speed",
     "torch": "torch_step",
     "growth": "growth",
     "kernels": "roofline",
-    "compile": "cold_start",
+    "release": "release",
     "fleet": "fleet",
 }
 

@@ -51,8 +51,9 @@ def run(repeats: int) -> list[Target]:
         seconds = best_seconds({**calls, PEER: momentum_sgd(case.sizes, *data)}, repeats)
         shape, ratio = "-".join(map(str, case.sizes)), seconds["Constrained"] / seconds[PEER]
         rows.append((shape, *(1e6 * s / case.rows for s in seconds.values()), ratio))
-        peer, limit = ("Gradient", 6.0) if case == DEEP else (PEER, 1.0)
-        ratio = seconds["Constrained"] / seconds[peer]
-        targets.append(Target(f"Constrained / {peer}, {shape}", ratio, limit))
+        targets.append(Target(f"Constrained / {PEER}, {shape}", ratio, 1.2 if case == DEEP else 0.8))
+        if case == DEEP:
+            ratio = seconds["Constrained"] / seconds["Gradient"]
+            targets.append(Target(f"Constrained / Gradient, {shape}", ratio, 6.0))
     print_table("Microseconds a row", ["Network", *LAWS, PEER, "Constrained / JAX"], rows)
     return targets

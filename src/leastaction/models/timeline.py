@@ -17,6 +17,7 @@ _EXACT = 2**53  # floats hold every whole number up to this
 _NANOSECONDS = 10**9
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": _NANOSECONDS}
 _UNITS: dict[Any, str] = {np.dtype(f"datetime64[{unit}]"): unit for unit in _PER_SECOND}
+_YEARS = range(1678, 2262)  # that can be counted in nanoseconds
 _EPOCH, _ZONED_EPOCH = datetime(1970, 1, 1), datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -71,8 +72,8 @@ class Timeline:
             if type(t) is datetime:
                 since = t - (_ZONED_EPOCH if zoned else _EPOCH)
                 seconds, part = since.days * 86400 + since.seconds, 1000 * since.microseconds
-            elif (unit := getattr(t, "unit", None)) in _PER_SECOND:  # of pandas
-                seconds, part = _in_seconds(t.asm8, unit)  # type: ignore[attr-defined]
+            elif hasattr(t, "nanosecond") and t.year in _YEARS:  # of pandas
+                seconds, part = divmod(t.value, _NANOSECONDS)  # type: ignore[attr-defined]
             else:
                 return None
         elif type(t) is np.datetime64 and t == t and (unit := _UNITS.get(t.dtype)):
