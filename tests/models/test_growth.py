@@ -169,3 +169,11 @@ def test_the_covariance_is_that_of_bayesian_regression():
     learner.covariance[:] = 0.0
     assert learner.covariance.any()
     assert learner.velocities is learner.multipliers is running(la.Gradient()).covariance is None
+
+
+def test_stopped_rows_take_no_part_in_a_removed_parts_mean():
+    learner, stopped = running(la.Gradient()), running(la.Gradient())
+    stopped.run(T[40:], X[40:] + 50, valid=np.zeros(40, bool))
+    learner.remove_neurons([8])
+    stopped.remove_neurons([8])
+    assert_allclose(stopped.network(X), learner.network(X))

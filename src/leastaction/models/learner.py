@@ -10,7 +10,7 @@ from leastaction.engine import loop
 from leastaction.engine.agent import Agent, Features
 from leastaction.engine.bare import Bare
 from leastaction.engine.engine import Engine
-from leastaction.engine.records import FEATURES
+from leastaction.engine.records import FEATURES, STOPPED
 from leastaction.errors import DivergenceError, InputError, suggestion
 from leastaction.laws.constrained import ConstrainedMotion
 from leastaction.laws.law import Law, Motion
@@ -132,7 +132,8 @@ class Learner(Model):
         return self._agent.motion
 
     def _mean_neurons(self) -> Floats:
-        inputs = self._stream.ledger.records.recent(slice(FEATURES, None))[-_MEAN_ROWS:]
+        records = self._stream.ledger.records.recent()
+        inputs = records[records[:, STOPPED] == 0.0][-_MEAN_ROWS:, FEATURES:]
         means: Floats = self.network._neurons_at(inputs).sum(axis=0) / max(len(inputs), 1)
         return means
 

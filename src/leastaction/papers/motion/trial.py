@@ -61,7 +61,9 @@ def watch(clips: int, job: tuple[Method, int]) -> Outcome:
                 guesses.append(int(step(t, frames[t], label, video.flow(t)).argmax()))
             with torch.no_grad():
                 curve.append(np.mean(network(unseen).argmax(dim=1).numpy() != truth))
-    maps = [network.features(clip).detach().numpy() for clip in torch.tensor(shown(held_out)).float()]
+    maps = [
+        network.features(clip).detach().numpy() for clip in torch.tensor(shown(held_out)).float()
+    ]
     live = np.mean((guesses != video.classes)[len(frames) // 2 :])
     kernels = network.maps[0].weight.detach().numpy()[:, 0]
     return Outcome(np.array(curve), float(live), kernels, np.array(maps))
