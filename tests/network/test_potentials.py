@@ -261,3 +261,21 @@ def test_continuous_time_refuses_a_function_of_the_instant():
         la.simulate(
             la.Network.layered([2, 1]), la.Gradient(1.0), la.signals.xor(), 1.0, potential=len
         )
+
+
+def test_a_function_may_work_in_place_on_what_an_instant_shows():
+    def in_place(instant):
+        error = instant.label
+        error -= instant.outputs
+        return 0.5 * np.nansum(error**2)
+
+    def steady(instant, spoils=False):
+        if instant.previous is None:
+            return 0.0
+        before = instant.previous.outputs
+        change = np.subtract(before, instant.outputs, out=before if spoils else None)
+        return 0.1 * change @ change
+
+    spoiling = Loss(in_place) + (lambda instant: steady(instant, True))
+    found, expected = (la.Learner(NET, la.Gradient(), potential=p) for p in (spoiling, steady))
+    assert_allclose(found.run(T, X, Y), expected.run(T, X, Y), atol=1e-8)

@@ -1,5 +1,6 @@
 """What a potential that the user wrote can see of a network."""
 
+import copy
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -51,10 +52,16 @@ class Reading:
         first = network.neurons - network.outputs
         self._places = {"hidden": slice(network.inputs, first), "outputs": slice(first, None)}
 
-    def call(self, function: Callable[["Instant"], Any], *row: Any) -> Any:
-        """The function's result on a row, given as its time, label and previous row."""
+    def call(
+        self, function: Callable[["Instant"], Any], t: float, label: Any, previous: Previous | None
+    ) -> Any:
+        """The function's result on a row, given as its time, label and previous row.
+
+        It gets copies, as it may work in place, and is called many times.
+        """
         self._calls = 0
-        return function(Instant(self, 0, *row))
+        previous = previous and Previous(*map(copy.copy, previous))
+        return function(Instant(self, 0, t, copy.copy(label), previous))
 
     def next_site(self, inputs: Floats) -> int:
         """The site of a call of `at`. A function that draws its inputs keeps its first draw."""

@@ -124,7 +124,7 @@ class _Expansion:
         previous = self._previous(out.previous) if out.fresh else None
         for term in self._wide:
             if labelled if isinstance(term, Loss) else out.fresh:
-                label = out.label.copy() if isinstance(term, Loss) else None
+                label = out.label if isinstance(term, Loss) else None
                 reading = Reading(network, [net.x[: net.inputs].copy()])
                 self._expand(out, term, reading, (out.t, label, previous), net)
         if out.fresh:
