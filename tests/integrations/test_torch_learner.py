@@ -255,3 +255,17 @@ def test_divergence_names_the_row_and_leaves_a_finite_module():
 def test_what_is_wrong_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("on_module", [False, True])
+def test_a_row_on_which_a_function_fails_leaves_no_trace(on_module):
+    potential = Coherence(3.0) + (lambda instant: 0 / int(instant.t != 2))
+    make, model = (Learner, module_of) if on_module else (la.Learner, copy.copy)
+    failed, spared = (make(model(NET), la.Gradient(), potential=potential) for _ in range(2))
+    for t in 0, 1, 3:
+        failed.step(t, X[t], Y[t])
+        spared.step(t, X[t], Y[t])
+        if t == 1:
+            with pytest.raises(ZeroDivisionError):
+                failed.step(2, X[2], Y[2])
+    assert_allclose(failed.predict(X[0]), spared.predict(X[0]))

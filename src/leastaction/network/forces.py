@@ -175,6 +175,10 @@ class Forces(State):
         self.written.weight = weight
         if self.written.has_loss:
             self.clear()
+        if self.written.wanted:
+            self.add_written(t, x, y, fresh)
+            if self.written.failed:  # the row is not learned, so it must not move the trace
+                return
         if fresh and self.trace_time:
             lasting = math.exp(-(t - self.followed) / self.trace_time)
             combine(self.trace, self.trace, -1.0, x)
@@ -182,8 +186,6 @@ class Forces(State):
             self.followed = t
         if fresh:
             self.add_knowledge(x)
-        if self.written.wanted:
-            self.add_written(t, x, y, fresh)
 
     @kernel
     def clear(self) -> None:

@@ -78,8 +78,7 @@ class Forces:
 
     def expand(self, given: Given, neurons: Neurons, previous: Previous | None) -> Expansion:
         """The potential on a row that has just gone through the module."""
-        squares, pulls, memories = [self._built_in(given, neurons.outputs)], [], []
-        straight = []
+        squares, pulls, memories, straight = [], [], [], []
         for term, memory in zip(self._functions, self.memories, strict=True):
             outputs = neurons.outputs.clone()  # a node of the graph that only this term reaches
             label = given.label.to(outputs).view(outputs.shape) if isinstance(term, Loss) else None
@@ -95,6 +94,8 @@ class Forces:
             else:
                 pulls += self._on_weights(term, value)
         pulls += self._together(straight)
+        # These come last, as they move the trace of a `Coherence`, and a function may fail.
+        squares.insert(0, self._built_in(given, neurons.outputs))
         slopes, residuals = (np.concatenate(parts) for parts in zip(*squares, strict=True))
         return Expansion(self._body.tensor(slopes), self._body.tensor(residuals), pulls, memories)
 
