@@ -243,6 +243,7 @@ def test_divergence_names_the_row_and_leaves_a_finite_module():
         (lambda: learner_of(la.Gradient()).step(0, X[0], [np.inf, 0]), r"^y\[0\] is inf"),
         (lambda: learner_of(la.Gradient()).step(0, X[0], group=0.5), "whole number or a text"),
         (lambda: learner_of(la.Gradient()).step(0, X[0], flow=X), "flow must be"),
+        (lambda: learner_of(la.Gradient()).step(0, X[0], flow="left"), "flow must"),
         (lambda: la.Learner(NET, la.Gradient(), potential=GroupCoherence()), "leastaction.torch"),
         (
             lambda: learner_of(la.Gradient()).load_state_dict(
@@ -269,3 +270,59 @@ def test_a_row_on_which_a_function_fails_leaves_no_trace(on_module):
             with pytest.raises(ZeroDivisionError):
                 failed.step(2, X[2], Y[2])
     assert_allclose(failed.predict(X[0]), spared.predict(X[0]))
+
+
+class Odd(nn.Module):
+    def __init__(self, function, **parts):
+        super().__init__()
+        self.function = function
+        for name, part in parts.items():
+            setattr(self, name, part)
+
+    def forward(self, x):
+        return self.function(self, x)
+
+
+ODD = {
+    "in place on its input": lambda: Odd(lambda m, x: m.a(x.sub_(1)), a=nn.Linear(3, 2)),
+    "a parameter as its output": lambda: Odd(lambda m, x: m.a[None], a=nn.Parameter(torch.ones(2))),
+    "sparse gradients": lambda: Odd(
+        lambda m, x: m.a((x > 0).long()).mean(1), a=nn.Embedding(2, 2, sparse=True)
+    ),
+    "attention": lambda: Odd(
+        lambda m, x: m.a(x[..., None].expand(1, 3, 2)).mean(1),
+        a=nn.TransformerEncoderLayer(2, 1, 4, 0.0, batch_first=True, norm_first=True),
+    ),
+}
+
+
+@pytest.mark.parametrize("law", DEFAULTS, ids=repr)
+@pytest.mark.parametrize("kind", ODD)
+def test_an_odd_module_predicts_and_then_learns(kind, law):
+    torch.manual_seed(0)
+    learner = Learner(ODD[kind](), law, 1.0, lambda instant: 1e-3 * instant.weights.square().sum())
+    errors = []
+    for t in range(8):
+        expected = learner.predict(X[0], t=t)
+        assert_allclose(learner.step(t, X[0], [3.0, 3.0]), expected, atol=1e-5)
+        errors.append((expected - 3).norm())
+    assert errors[-1] < errors[0]
+
+
+def test_a_function_may_change_its_inputs_in_place():
+    def rises(instant, spoils):
+        x = instant.inputs if spoils else instant.inputs.clone()
+        x[0] += 0.5
+        return 0.1 * (instant.outputs - instant.at(x).outputs).square().sum()
+
+    law = la.Constrained(0.7, 8.0, 1.5)
+    found = run(learner_of(law, lambda instant: rises(instant, True)), slice(10))
+    assert_allclose(found, run(learner_of(law, lambda instant: rises(instant, False)), slice(10)))
+
+
+def test_running_statistics_count_each_row_once():
+    module = convolutional(0)
+    learner = Learner(module, la.Constrained(), potential=Region(5.0, 6.0, upper=0.0))
+    for t in range(3):
+        learner.step(t, np.eye(8)[None])
+    assert module[1].num_batches_tracked == 3

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from leastaction import checks
 from leastaction.errors import InputError, suggestion
 from leastaction.native.state import Floats
 
@@ -87,9 +88,12 @@ class Body:
             for parameter, part in zip(self.parameters, self._split(weights), strict=True):
                 parameter.copy_(part)
 
-    def forward(self, x: Tensor) -> Neurons:
-        """One row through the module, as a batch of one."""
-        found, outputs = self._run(x, self._layers, None)
+    def forward(self, x: Tensor, *, again: bool = False) -> Neurons:
+        """One row through the module, as a batch of one.
+
+        A further pass for the same row goes `again`, and leaves running statistics as they are.
+        """
+        found, outputs = self._run(x, self._layers, self._buffers() if again else {})
         for layer, calls in zip(self._layers, found, strict=True):
             if not calls:
                 raise InputError(f"`neurons` has {layer}, which gave no tensor on this row")
@@ -113,36 +117,44 @@ class Body:
         return self._joined(parts)
 
     def _run(
-        self, x: Tensor, layers: Sequence[Any], instead: dict[str, Tensor] | None
+        self, x: Tensor, layers: Sequence[Any], instead: dict[str, Tensor]
     ) -> tuple[list[list[Tensor]], Tensor]:
         found: list[list[Tensor]] = [[] for _ in layers]
         hooks = [
             layer.register_forward_hook(partial(_note, calls))
             for layer, calls in zip(layers, found, strict=True)
         ]
+        batch = x[None].clone()  # the module may work in place
         try:
-            if instead is None:
-                outputs = self.module(x[None])
+            if instead:
+                outputs = torch.func.functional_call(self.module, instead, batch)
             else:
-                outputs = torch.func.functional_call(self.module, instead, x[None])
+                outputs = self.module(batch)
         finally:
             for hook in hooks:
                 hook.remove()
         if not torch.is_tensor(outputs):
             raise InputError(f"the module must return one tensor, not {type(outputs).__name__}")
-        return found, _unbatched(outputs)
+        return found, _unbatched(outputs).clone()  # it may be a view of a parameter
 
     def _detached(self, weights: Tensor) -> dict[str, Tensor]:
         pairs = zip(self._named.items(), self._split(weights.detach()), strict=True)
-        buffers = {name: buffer.clone() for name, buffer in self.module.named_buffers()}
-        return buffers | {name: part.to(like.dtype) for (name, like), part in pairs}
+        return self._buffers() | {name: part.to(like.dtype) for (name, like), part in pairs}
+
+    def _buffers(self) -> dict[str, Tensor]:
+        return {name: buffer.clone() for name, buffer in self.module.named_buffers()}
 
     def _split(self, weights: Tensor) -> list[Tensor]:
         parts = weights.split([each.numel() for each in self.parameters])
         return [part.view(like.shape) for part, like in zip(parts, self.parameters, strict=True)]
 
     def _joined(self, parts: Iterable[Tensor]) -> Tensor:
-        return torch.cat([part.flatten() for part in parts]).to(self.dtype)
+        return torch.cat([part.to_dense().flatten() for part in parts]).to(self.dtype)
+
+
+def as_tensor(name: str, values: Any) -> Tensor:
+    """A user's tensor as it is, or any other numbers in float64."""
+    return values if torch.is_tensor(values) else torch.from_numpy(checks.floats(name, values))
 
 
 def _note(calls: list[Tensor], layer: Any, inputs: Any, output: Any) -> None:

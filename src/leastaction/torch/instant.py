@@ -2,11 +2,10 @@
 
 from typing import Any, NamedTuple
 
-import torch
 from torch import Tensor
 
 from leastaction.network.instant import InstantBase, Previous
-from leastaction.torch.body import Body, Neurons
+from leastaction.torch.body import Body, Neurons, as_tensor
 
 
 class Given(NamedTuple):
@@ -25,7 +24,7 @@ class Instant(InstantBase):
     def __init__(
         self, body: Body, given: Given, neurons: Neurons, label: Any, previous: Previous | None
     ) -> None:
-        super().__init__(given.t, given.inputs, label, previous)
+        super().__init__(given.t, given.inputs.clone(), label, previous)
         self.outputs, self.hidden = neurons.outputs, neurons.hidden
         self.group, self.flow = given.group, given.flow
         self._body, self._given = body, given
@@ -37,6 +36,6 @@ class Instant(InstantBase):
 
     def at(self, inputs: Any) -> "Instant":
         """The same instant, had the row had other inputs."""
-        x = torch.as_tensor(inputs, dtype=self.inputs.dtype, device=self.inputs.device)
-        given, neurons = self._given._replace(inputs=x), self._body.forward(x)
+        x = as_tensor("the inputs of `at`", inputs).to(self.inputs)
+        given, neurons = self._given._replace(inputs=x), self._body.forward(x, again=True)
         return Instant(self._body, given, neurons, self._label, self.previous)

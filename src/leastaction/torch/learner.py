@@ -3,12 +3,14 @@
 import copy
 import math
 from collections.abc import Iterable
+from contextlib import nullcontext
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from leastaction import checks
 from leastaction.engine.bare import RUNAWAY
@@ -20,7 +22,7 @@ from leastaction.models.timeline import Timeline
 from leastaction.native.state import kept_fields
 from leastaction.network.instant import Previous
 from leastaction.network.potential import is_likelihood, terms_of
-from leastaction.torch.body import Body, Neurons
+from leastaction.torch.body import Body, Neurons, as_tensor
 from leastaction.torch.forces import Forces
 from leastaction.torch.instant import Given
 from leastaction.torch.motions import MOTIONS, Motion
@@ -97,8 +99,10 @@ class Learner:
         if not ready and len(self._waiting) == _MOST_WAITING:
             raise InputError(f"{_MOST_WAITING} rows have had the same time, so give `spacing`")
         spacing = 1.0 if math.isnan(spacing) else spacing
+        # The fused kernels of attention have no second derivative.
+        attention = sdpa_kernel(SDPBackend.MATH) if self._law._reads_curvature else nullcontext()
         try:
-            with torch.enable_grad():
+            with torch.enable_grad(), attention:
                 while ready and self._waiting:
                     self._take(self._waiting.pop(0), spacing, learn=True)
                 outputs = self._take(given, spacing, learn=ready)
@@ -271,7 +275,7 @@ class Learner:
     def _inputs(self, x: Any) -> Tensor:
         """A copy on the module's device. A tensor of whole numbers, such as tokens, stays one."""
         like = self._body.parameters[0]
-        x = x.detach() if torch.is_tensor(x) else torch.from_numpy(checks.floats("x", x))
+        x = as_tensor("x", x).detach()
         x = x.to(like.device, like.dtype if x.is_floating_point() else x.dtype, copy=True)
         if not x.numel() or not x.isfinite().all():
             raise InputError("x must hold finite numbers; a Learner takes no missing inputs")
@@ -291,8 +295,8 @@ class Learner:
     def _flow(self, flow: Any) -> Tensor | None:
         if flow is None:
             return None
-        flow = self._body.tensor(flow).detach().clone()
-        if flow.ndim != 3 or len(flow) != 2 or not flow.isfinite().all():
+        flow = self._body.tensor(as_tensor("flow", flow)).detach().clone()
+        if flow.ndim != 3 or len(flow) != 2 or not flow.numel() or not flow.isfinite().all():
             raise InputError(
                 f"flow must be finite and of shape (2, height, width), not {flow.shape}"
             )

@@ -153,7 +153,7 @@ class ConstrainedMotion(Motion):
         new = {}
         if m_x:
             body.load(weights)
-            after = body.forward(x).flat().detach().to(body.dtype)
+            after = body.forward(x, again=True).flat().detach().to(body.dtype)
             new = {"neurons": after, "neuron_velocity": rho / phi * (after - before)}
         for slope, residual in squares.pulls:
             direction = self._mobility * slope
