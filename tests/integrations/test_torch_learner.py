@@ -246,6 +246,12 @@ def test_divergence_names_the_row_and_leaves_a_finite_module():
         (lambda: learner_of(la.Gradient()).step(0, X[0], flow="left"), "flow must"),
         (lambda: la.Learner(NET, la.Gradient(), potential=GroupCoherence()), "leastaction.torch"),
         (
+            lambda: learner_of(la.Gradient(), neurons=["1"]).load_state_dict(
+                learner_of(la.Gradient()).state_dict()
+            ),
+            "other `neurons`",
+        ),
+        (
             lambda: learner_of(la.Gradient()).load_state_dict(
                 learner_of(la.Riccati()).state_dict()
             ),
@@ -326,3 +332,30 @@ def test_running_statistics_count_each_row_once():
     for t in range(3):
         learner.step(t, np.eye(8)[None])
     assert module[1].num_batches_tracked == 3
+
+
+@pytest.mark.parametrize("law", DEFAULTS, ids=repr)
+def test_inference_mode_changes_nothing(law):
+    learner = learner_of(law)
+    with torch.inference_mode():
+        learner.predict(X[0])
+        first = run(learner, slice(6))
+    assert_allclose([*first, *run(learner, slice(6, 12))], run(learner_of(law), slice(12)))
+
+
+def test_a_first_row_that_is_refused_fixes_no_size():
+    learner = learner_of(la.Gradient())
+    with pytest.raises(ValueError, match="must have 10 values"):
+        learner.step(0, X[:5], [1.0, 1.0])
+    assert_allclose(run(learner, slice(8)), run(learner_of(la.Gradient()), slice(8)))
+
+
+@pytest.mark.parametrize(
+    "change", [lambda m: m[0].requires_grad_(False), lambda m: m.__setitem__(4, nn.Linear(4, 2))]
+)
+def test_other_parameters_need_a_new_learner(change):
+    learner = learner_of(la.Gradient())
+    run(learner, slice(5))
+    change(learner.module)
+    with pytest.raises(ValueError, match="frozen, thawed or replaced"):
+        run(learner, slice(5, 6))

@@ -35,7 +35,7 @@ class Body:
         if not isinstance(module, torch.nn.Module):
             raise InputError(f"Learner takes a torch.nn.Module and a law, not {module!r}")
         self.module, self._layers = module, _submodules(module, neurons)
-        self._named = {name: each for name, each in module.named_parameters() if each.requires_grad}
+        self._named = _trained(module)
         self.parameters = list(self._named.values())
         if not self.parameters:
             raise InputError("the module has no parameter that requires a gradient")
@@ -49,6 +49,19 @@ class Body:
         """That of a law's state, which needs at least 32 bits for its small steps to add up."""
         wide = any(each.dtype == torch.float64 for each in self.parameters)
         return torch.float64 if wide else torch.float32
+
+    def names(self) -> list[list[str]]:
+        """Those of the parameters that are weights, and those of the submodules in `neurons`."""
+        by_identity = {id(layer): name for name, layer in self.module.named_modules()}
+        return [list(self._named), [by_identity.get(id(layer), "") for layer in self._layers]]
+
+    def check_parameters(self) -> None:
+        """Refuse a module whose weights are no longer the same parameters."""
+        if list(map(id, _trained(self.module).values())) != list(map(id, self.parameters)):
+            raise InputError(
+                "parameters of the module have been frozen, thawed or replaced since the Learner "
+                "was made; make a new Learner for it"
+            )
 
     def tensor(self, values: Any) -> Tensor:
         """Numbers in the type and on the device of a law's state."""
@@ -155,6 +168,10 @@ class Body:
 def as_tensor(name: str, values: Any) -> Tensor:
     """A user's tensor as it is, or any other numbers in float64."""
     return values if torch.is_tensor(values) else torch.from_numpy(checks.floats(name, values))
+
+
+def _trained(module: Any) -> dict[str, Tensor]:
+    return {name: each for name, each in module.named_parameters() if each.requires_grad}
 
 
 def _note(calls: list[Tensor], layer: Any, inputs: Any, output: Any) -> None:

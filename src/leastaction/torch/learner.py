@@ -82,6 +82,7 @@ class Learner:
         """τ, the nominal time between rows. None while it has yet to be measured."""
         return None if math.isnan(self._clock.spacing) else self._clock.spacing
 
+    @torch.inference_mode(False)
     def step(self, t: Any, x: Any, y: Any = None, *, group: Any = None, flow: Any = None) -> Tensor:
         """Predict one row, and then learn from it. `x` and `y` have no batch axis.
 
@@ -89,6 +90,7 @@ class Learner:
         and has the shape (2, height, width): how many pixels down and to the right each pixel of
         this frame has come since the last one. Leave it out after a cut.
         """
+        self._body.check_parameters()
         timeline, time = self._time(t)
         inputs = self._inputs(x)
         self._start(inputs)
@@ -115,6 +117,7 @@ class Learner:
             self._left = self._body.weights().detach()
         return self._forces.predict(outputs)
 
+    @torch.inference_mode(False)
     def predict(self, x: Any, *, t: Any = None) -> Tensor:
         """What `step` would predict at time t, by default the last row's. It changes nothing."""
         time, inputs = None if t is None else self._time(t)[1], self._inputs(x)
@@ -122,13 +125,14 @@ class Learner:
         self._adopt_edits()
         return self._forces.predict(self._body.outputs_with(self._weights_at(time), inputs))
 
+    @torch.inference_mode(False)
     def state_dict(self) -> dict[str, Any]:
         """A copy of all that has been learned, the module's own state included.
 
         It holds only tensors and plain values, so `torch.load` reads it with `weights_only`.
         """
         state = {"version": _VERSION, "law": type(self._law).__name__, "sizes": self._sizes}
-        state["module"] = self.module.state_dict()
+        state |= {"module": self.module.state_dict(), "names": self._body.names()}
         if self._sizes is not None:
             self._adopt_edits()
             state |= {
@@ -143,6 +147,7 @@ class Learner:
             }
         return copy.deepcopy(state)
 
+    @torch.inference_mode(False)
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Go on from the `state_dict` of a learner that was made with the same arguments."""
         if not isinstance(state, dict) or state.get("version") != _VERSION:
@@ -151,6 +156,8 @@ class Learner:
             raise InputError(f"the state is of the law {state['law']}, and not of {self._law!r}")
         if _shapes(state["module"]) != _shapes(self.module.state_dict()):
             raise InputError("the state is of a module with other parameters")
+        if state["names"] != self._body.names():
+            raise InputError("the state is of a learner with other `neurons` or frozen parameters")
         fresh = Learner(self.module, self._law, None, self._potential)
         fresh._body, fresh._clock.measures = self._body, self._clock.measures
         fresh._clock.spacing = math.nan if self._clock.measures else self._clock.spacing
@@ -187,10 +194,11 @@ class Learner:
         return [*kept_fields(self._clock), *(kept_fields(compiled) if compiled else ())]
 
     def _start(self, x: Tensor) -> None:
-        """Start the law, once a row has shown how many neurons the module has."""
-        if self._sizes is None:
+        """Start the law for as many neurons as a row shows. The first that is taken settles it."""
+        if not self._clock.rows:
             outputs = self._body.outputs_with(self._body.weights(), x)
-            self._build(self._body.count_neurons(x), outputs.numel())
+            if (sizes := (self._body.count_neurons(x), outputs.numel())) != self._sizes:
+                self._build(*sizes)
 
     def _build(self, neurons: int, outputs: int) -> None:
         law, body = self._law, self._body
