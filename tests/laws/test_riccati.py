@@ -7,6 +7,7 @@ from sklearn.datasets import load_digits
 from twins.graphs import random_graph
 
 import leastaction as la
+from examples.covariance_blocks import error
 
 
 def end_of_least_action(start, times, slopes, labels, law, until):
@@ -155,3 +156,9 @@ def test_the_covariance_changes_form_gradually():
     assert shares[0] == 1
     assert shares[1] > 0.99
     assert all(0.75 < later / earlier < 1 for earlier, later in pairwise(shares))
+
+
+def test_the_error_has_no_jump_past_512_weights():
+    whole = error(52, 521, seed=0)
+    assert error(52, None, seed=0) == pytest.approx(whole, rel=0.03)
+    assert error(52, 128, seed=0) > 1.03 * whole
