@@ -36,9 +36,7 @@ def predictions():
 
 def in_python(rows, delay=0):
     fleet = la.Fleet(la.Regressor(), share=True)
-    return fleet.run(
-        rows["device"], rows["time"], rows[["u", "v"]], rows["y"], rows["time"] + delay
-    )
+    return fleet.run(rows["device"], rows["time"], rows[["u", "v"]], rows["y"], rows["time"] + delay)
 
 
 @pytest.mark.parametrize("delay", [0, 7])

@@ -73,9 +73,7 @@ def test_every_file_that_defines_a_kernel_or_a_state_is_covered():
         return {"kernel", "inline", "Entry", "State", "Motion"} & set(map(ast.unparse, marks))
 
     trees = {path: ast.parse(path.read_bytes()) for path in PACKAGE.rglob("*.py")}
-    del trees[
-        PACKAGE / "torch" / "motions.py"
-    ]  # its Motion is another class, which is not compiled
+    del trees[PACKAGE / "torch" / "motions.py"]  # its Motion is another class, which is not compiled
     defining = {path for path, tree in trees.items() if any(map(compiles, ast.walk(tree)))}
     assert PACKAGE / "laws" / "gradient.py" in defining
     assert defining | set(PACKAGE.glob("native/[!_]*.py")) <= files_of(PACKAGE)

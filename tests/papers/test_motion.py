@@ -61,11 +61,7 @@ def test_held_out_images_are_unseen_and_every_clip_has_its_images_class(monkeypa
 
 def test_a_run_repeats_and_leaves_torch_as_it_was():
     def state():
-        return (
-            torch.get_num_threads(),
-            torch.backends.mkldnn.enabled,
-            torch.get_rng_state().tolist(),
-        )
+        return torch.get_num_threads(), torch.backends.mkldnn.enabled, torch.get_rng_state().tolist()
 
     before = state()
     first, again, alone = (watch(1, (Method("Gradient", 0.1, s), 0)) for s in (0.1, 0.1, 0.0))

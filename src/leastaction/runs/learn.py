@@ -106,9 +106,7 @@ class Learning:
         judging = self._backlog if self.feed.lab else self._judging
         together = None
         if self.models.sharing:
-            together = Together(
-                self.models.shared.handle, self.feed.rows.name, reading.inputs or ()
-            )
+            together = Together(self.models.shared.handle, self.feed.rows.name, reading.inputs or ())
         self.runner = Runner(self._start, [judging, self._census], together)
         if self.models.fleet is None:
             self.runner.seats[""] = self._start("")
