@@ -1,6 +1,7 @@
 """A potential on a module, as the squares that the laws read."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -128,7 +129,7 @@ class Forces:
             finite_value(term, value.item())
         return value, memory
 
-    def _together(self, values: list[tuple[Potential, Tensor]]) -> list[tuple[Tensor, float]]:
+    def _together(self, values: Sequence[tuple[Potential, Tensor]]) -> list[tuple[Tensor, float]]:
         """For a law that reads only the gradient, one backward pass serves every term."""
         if not values:
             return []

@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable
 from contextlib import nullcontext
 from dataclasses import asdict
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import torch
@@ -29,6 +29,13 @@ from leastaction.torch.motions import MOTIONS, Motion
 
 _MOST_WAITING = 1024  # rows at the first row's time, for a law that needs the spacing
 _VERSION = 1  # of `state_dict`
+
+_Method = TypeVar("_Method")
+
+
+def _outside_inference(method: _Method) -> _Method:
+    """In `inference_mode` there is no graph to learn by, and a state made there cannot change."""
+    return cast(_Method, torch.inference_mode(False)(method))
 
 
 class Learner:
@@ -82,7 +89,7 @@ class Learner:
         """τ, the nominal time between rows. None while it has yet to be measured."""
         return None if math.isnan(self._clock.spacing) else self._clock.spacing
 
-    @torch.inference_mode(False)
+    @_outside_inference
     def step(self, t: Any, x: Any, y: Any = None, *, group: Any = None, flow: Any = None) -> Tensor:
         """Predict one row, and then learn from it. `x` and `y` have no batch axis.
 
@@ -117,7 +124,7 @@ class Learner:
             self._left = self._body.weights().detach()
         return self._forces.predict(outputs)
 
-    @torch.inference_mode(False)
+    @_outside_inference
     def predict(self, x: Any, *, t: Any = None) -> Tensor:
         """What `step` would predict at time t, by default the last row's. It changes nothing."""
         time, inputs = None if t is None else self._time(t)[1], self._inputs(x)
@@ -125,7 +132,7 @@ class Learner:
         self._adopt_edits()
         return self._forces.predict(self._body.outputs_with(self._weights_at(time), inputs))
 
-    @torch.inference_mode(False)
+    @_outside_inference
     def state_dict(self) -> dict[str, Any]:
         """A copy of all that has been learned, the module's own state included.
 
@@ -147,7 +154,7 @@ class Learner:
             }
         return copy.deepcopy(state)
 
-    @torch.inference_mode(False)
+    @_outside_inference
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Go on from the `state_dict` of a learner that was made with the same arguments."""
         if not isinstance(state, dict) or state.get("version") != _VERSION:

@@ -64,7 +64,7 @@ def watch(clips: int, job: tuple[Method, int]) -> Outcome:
     maps = [
         network.features(clip).detach().numpy() for clip in torch.tensor(shown(held_out)).float()
     ]
-    live = np.mean((guesses != video.classes)[len(frames) // 2 :])
+    live = np.mean(np.not_equal(guesses, video.classes)[len(frames) // 2 :])
     kernels = network.maps[0].weight.detach().numpy()[:, 0]
     return Outcome(np.array(curve), float(live), kernels, np.array(maps))
 
