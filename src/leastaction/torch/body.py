@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from leastaction import checks
 from leastaction.errors import InputError, suggestion
 from leastaction.native.state import Floats
 
@@ -34,7 +35,7 @@ class Body:
         if not isinstance(module, torch.nn.Module):
             raise InputError(f"Learner takes a torch.nn.Module and a law, not {module!r}")
         self.module, self._layers = module, _submodules(module, neurons)
-        self._named = {name: each for name, each in module.named_parameters() if each.requires_grad}
+        self._named = _trained(module)
         self.parameters = list(self._named.values())
         if not self.parameters:
             raise InputError("the module has no parameter that requires a gradient")
@@ -48,6 +49,19 @@ class Body:
         """That of a law's state, which needs at least 32 bits for its small steps to add up."""
         wide = any(each.dtype == torch.float64 for each in self.parameters)
         return torch.float64 if wide else torch.float32
+
+    def names(self) -> list[list[str]]:
+        """Those of the parameters that are weights, and those of the submodules in `neurons`."""
+        by_identity = {id(layer): name for name, layer in self.module.named_modules()}
+        return [list(self._named), [by_identity.get(id(layer), "") for layer in self._layers]]
+
+    def check_parameters(self) -> None:
+        """Refuse a module whose weights are no longer the same parameters."""
+        if list(map(id, _trained(self.module).values())) != list(map(id, self.parameters)):
+            raise InputError(
+                "parameters of the module have been frozen, thawed or replaced since the Learner "
+                "was made; make a new Learner for it"
+            )
 
     def tensor(self, values: Any) -> Tensor:
         """Numbers in the type and on the device of a law's state."""
@@ -87,9 +101,12 @@ class Body:
             for parameter, part in zip(self.parameters, self._split(weights), strict=True):
                 parameter.copy_(part)
 
-    def forward(self, x: Tensor) -> Neurons:
-        """One row through the module, as a batch of one."""
-        found, outputs = self._run(x, self._layers, None)
+    def forward(self, x: Tensor, *, again: bool = False) -> Neurons:
+        """One row through the module, as a batch of one.
+
+        A further pass for the same row goes `again`, and leaves running statistics as they are.
+        """
+        found, outputs = self._run(x, self._layers, self._buffers() if again else {})
         for layer, calls in zip(self._layers, found, strict=True):
             if not calls:
                 raise InputError(f"`neurons` has {layer}, which gave no tensor on this row")
@@ -113,36 +130,48 @@ class Body:
         return self._joined(parts)
 
     def _run(
-        self, x: Tensor, layers: Sequence[Any], instead: dict[str, Tensor] | None
+        self, x: Tensor, layers: Sequence[Any], instead: dict[str, Tensor]
     ) -> tuple[list[list[Tensor]], Tensor]:
         found: list[list[Tensor]] = [[] for _ in layers]
         hooks = [
             layer.register_forward_hook(partial(_note, calls))
             for layer, calls in zip(layers, found, strict=True)
         ]
+        batch = x[None].clone()  # the module may work in place
         try:
-            if instead is None:
-                outputs = self.module(x[None])
+            if instead:
+                outputs = torch.func.functional_call(self.module, instead, batch)
             else:
-                outputs = torch.func.functional_call(self.module, instead, x[None])
+                outputs = self.module(batch)
         finally:
             for hook in hooks:
                 hook.remove()
         if not torch.is_tensor(outputs):
             raise InputError(f"the module must return one tensor, not {type(outputs).__name__}")
-        return found, _unbatched(outputs)
+        return found, _unbatched(outputs).clone()  # it may be a view of a parameter
 
     def _detached(self, weights: Tensor) -> dict[str, Tensor]:
         pairs = zip(self._named.items(), self._split(weights.detach()), strict=True)
-        buffers = {name: buffer.clone() for name, buffer in self.module.named_buffers()}
-        return buffers | {name: part.to(like.dtype) for (name, like), part in pairs}
+        return self._buffers() | {name: part.to(like.dtype) for (name, like), part in pairs}
+
+    def _buffers(self) -> dict[str, Tensor]:
+        return {name: buffer.clone() for name, buffer in self.module.named_buffers()}
 
     def _split(self, weights: Tensor) -> list[Tensor]:
         parts = weights.split([each.numel() for each in self.parameters])
         return [part.view(like.shape) for part, like in zip(parts, self.parameters, strict=True)]
 
     def _joined(self, parts: Iterable[Tensor]) -> Tensor:
-        return torch.cat([part.flatten() for part in parts]).to(self.dtype)
+        return torch.cat([part.to_dense().flatten() for part in parts]).to(self.dtype)
+
+
+def as_tensor(name: str, values: Any) -> Tensor:
+    """A user's tensor as it is, or any other numbers in float64."""
+    return values if torch.is_tensor(values) else torch.from_numpy(checks.floats(name, values))
+
+
+def _trained(module: Any) -> dict[str, Tensor]:
+    return {name: each for name, each in module.named_parameters() if each.requires_grad}
 
 
 def _note(calls: list[Tensor], layer: Any, inputs: Any, output: Any) -> None:
