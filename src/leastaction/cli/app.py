@@ -13,10 +13,11 @@ from leastaction.cli.inspect import inspect
 from leastaction.cli.learn import learn
 from leastaction.cli.predict import predict
 from leastaction.cli.reproduce import reproduce
+from leastaction.cli.serve import serve
 from leastaction.cli.sweep import sweep
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None)
-for _command in learn, predict, inspect, explain, sweep, reproduce:
+for _command in learn, predict, serve, inspect, explain, sweep, reproduce:
     app.command()(_command)
 
 

@@ -37,10 +37,7 @@ def learn(
         str | None,
         Option(metavar="10min", help="How often to save the model. A pipe's default is 60s."),
     ] = None,
-    share: Annotated[
-        bool,
-        Option("--share", help="With --by, learn one relation, and an offset for each device."),
-    ] = False,
+    share: options.Share = False,
     scheduler: options.Scheduler = None,
     as_json: options.Json = False,
     *,

@@ -29,6 +29,9 @@ Status = Annotated[
         show_default=False,
     ),
 ]
+Share = Annotated[
+    bool, Option("--share", help="With --by, learn one relation, and an offset for each device.")
+]
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="A Dask scheduler, in place of the local cores.")
 ]
@@ -195,3 +198,9 @@ READING = list(signature(_reading).parameters.values())
 SETTINGS = list(signature(_settings).parameters.values())
 _OF_FILES = ("time", "time_format", "timezone", "sort", "na", "decimal", "separator", "encoding")
 OF_FILES = [signature(_reading).parameters[x] for x in (*_OF_FILES, "sheet", "skip_bad_rows", "by")]
+_OF_OBJECTS = "target", "time", "by", "task", "classes", "inputs", "ignore", "categorical"
+_OF_OBJECTS_TOO = "calendar", "label_time", "delay", "weight", "sample_window", "valid_when"
+OF_OBJECTS = [
+    signature(_reading).parameters[x]
+    for x in (*_OF_OBJECTS, *_OF_OBJECTS_TOO, "time_format", "timezone", "na", "decimal")
+]

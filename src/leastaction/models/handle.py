@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 from leastaction.engine import amend
 from leastaction.engine.amend import Changes
-from leastaction.engine.records import LABELLED, TIME
+from leastaction.engine.ledger import TURN
+from leastaction.engine.records import LABELLED, STOPPED, TIME, rounded_up
 from leastaction.laws.green.effects import Effect
 from leastaction.laws.law import Law
 from leastaction.models.answers import Answers
@@ -25,7 +26,7 @@ from leastaction.models.regressor import Regressor
 from leastaction.models.timeline import Timeline
 from leastaction.native.state import Floats, Ints
 
-__all__ = ["Changes", "Effect", "Handle", "Settings"]
+__all__ = ["Changes", "Effect", "Handle", "Sample", "Settings"]
 
 
 class Settings(NamedTuple):
@@ -38,6 +39,15 @@ class Settings(NamedTuple):
     seed: int
     buffer: int | None
     bounds: tuple[float | None, float | None] | None
+
+
+class Sample(NamedTuple):
+    """What a model has for one sample time."""
+
+    has_row: bool  # the last at or before that time is still at hand
+    stopped: bool  # that row was
+    has_label: bool
+    settled: bool  # that label is too old to be taken back
 
 
 class Handle:
@@ -190,6 +200,24 @@ class Handle:
         if number is None or records.get(number)[TIME] != time or records.get(number)[LABELLED]:
             return False
         return number == records.first_recent or bool(records.get(number - 1)[TIME] != time)
+
+    def sample(self, t: Any) -> Sample:
+        """What `label` or `retract` would find at this time."""
+        model = self.model
+        time, ledger = model._sample_time(t), model._stream.ledger
+        number = ledger.records.find(rounded_up(time, model._stream.clock.now), model._device)
+        turns = ledger.entries[amend.sampled_at(model._engine, time, model._device), TURN]
+        stopped = number is not None and bool(ledger.records.get(number)[STOPPED])
+        settled = bool((turns < ledger.first_open).any())
+        return Sample(number is not None, stopped, turns.size > 0, settled)
+
+    def check_terms(self, rows: int, weight: Any, window: Any) -> None:
+        """Refuse weights or windows that the model would refuse."""
+        self.model._terms(rows, weight, window)
+
+    def label(self, t: Any, y: Any, weight: Any, window: Any) -> Changes:
+        """Like the model's own, but what that would warn of is counted."""
+        return self.model._label(t, y, weight, window)
 
     def reconcile_rows(
         self, t: Any, Y: NDArray[Any], known_at: Any, weight: Any = None, window: Any = None

@@ -89,15 +89,8 @@ class Model(ABC):
         as `weight` labels would, so 0 is none. With a `window` it is a composite: the mean of the
         target over that length of time, up to t.
         """
-        time, terms = self._sample_time(t), self._terms(1, weight, window)
-        labels = self._read_labels(y, 1, single=True)
-        values = self._encode(labels)[0] if terms.weights[0] else self._placeholders(labels)
-        given = amend.Label(values, time, terms.weights[0], terms.windows[0])
         missed = self._missed
-        try:
-            changes = amend.label(self._engine, given, self._device)
-        except DivergenceError:
-            raise self._divergence() from None
+        changes = self._label(t, y, weight, window)
         self._warn_of_missed(missed)
         if changes.too_old:
             warnings.warn(
@@ -105,6 +98,16 @@ class Model(ABC):
                 RuntimeWarning,
                 stacklevel=2,
             )
+
+    def _label(self, t: Any, y: Any, weight: Any, window: Any) -> amend.Changes:
+        time, terms = self._sample_time(t), self._terms(1, weight, window)
+        labels = self._read_labels(y, 1, single=True)
+        values = self._encode(labels)[0] if terms.weights[0] else self._placeholders(labels)
+        given = amend.Label(values, time, terms.weights[0], terms.windows[0])
+        try:
+            return amend.label(self._engine, given, self._device)
+        except DivergenceError:
+            raise self._divergence() from None
 
     def retract(self, t: Any) -> None:
         """Take back the labels whose sample time is t, as if they had never been given."""

@@ -1,8 +1,11 @@
 """What a model file holds, as plain values and in words."""
 
+import time
 from pathlib import Path
 from typing import Any
 
+from leastaction.runs import checkup
+from leastaction.runs.health import Health
 from leastaction.runs.memo import plain_reading
 from leastaction.runs.models import Models
 from leastaction.runs.saved import Saved
@@ -38,7 +41,26 @@ def inspected(path: Path) -> tuple[dict[str, Any], str]:
         }
         of = counted(len(devices), "device") + " that share a model" * models.sharing
         first = f"{path}: Fleet of {of}, {kind}, law {law}"
-    return facts, "\n".join([first, *titled(lines.items()), "", *count_lines(counts)])
+    facts["health"] = health = _health(models, path)
+    text = [first, *titled(lines.items()), "", *count_lines(counts)]
+    return facts, "\n".join([*text, "", *checkup.lines(health)] if health else text)
+
+
+def _health(models: Models, path: Path) -> dict[str, Any] | None:
+    """None for models that have noted none, as those from Python have not."""
+    each = {name: models.saved(name) for name in ([""] if models.fleet is None else models.devices)}
+    reading = models.shared.reading
+    if not (reading and any("health" in (own.handle.source or ()) for own in each.values())):
+        return None
+    patients = {
+        name: checkup.Patient(
+            own.handle, Health.of(own.handle, len(reading.targets), path), own.bookmark.zoned
+        )
+        for name, own in each.items()
+    }
+    if models.fleet is None:
+        return checkup.checkup(patients[""], reading.targets, time.time(), live=False)
+    return checkup.fleet_checkup(patients, reading.targets, models.counts, time.time(), live=False)
 
 
 def _facts(saved: Saved) -> dict[str, Any]:

@@ -10,6 +10,8 @@ from leastaction.fleet.fleet import Fleet
 from leastaction.runs import options as parse
 from leastaction.runs.census import Census
 from leastaction.runs.checkpoints import Checkpoints, Stopped
+from leastaction.runs.health import Health, Healths
+from leastaction.runs.journal import check_empty
 from leastaction.runs.judging import Judging
 from leastaction.runs.models import Models, annotate, check_scheduler
 from leastaction.runs.report import Report
@@ -34,6 +36,7 @@ from leastaction.tables.reading import Reading, duration
 from leastaction.tables.roles import no_labels
 
 _OUTPUTS = "model", "predictions", "report"
+_TRACED = 2000  # rows whose answers are saved with the models, for a service to go on from
 
 
 class Job(NamedTuple):
@@ -97,7 +100,8 @@ class Learning:
         self._devices = Devices(self.feed, self.models, resumes=job.model is not None)
         self._scores = Scores(self.feed)
         self.report = Report(self.feed, self._devices, job.tolerance)
-        judges: list[Sink] = [self._scores]
+        self._healths = Healths(self._health, _TRACED)
+        judges: list[Sink] = [self._scores, self._healths.judge]
         if reporting or job.report:
             judges.append(self.report)
         followed = bool(self.feed.lab and self.feed.lab.followed)
@@ -106,8 +110,10 @@ class Learning:
         judging = self._backlog if self.feed.lab else self._judging
         together = None
         if self.models.sharing:
-            together = Together(self.models.shared.handle, self.feed.rows.name, reading.inputs or ())
-        self.runner = Runner(self._start, [judging, self._census], together)
+            together = Together(
+                self.models.shared.handle, self.feed.rows.name, reading.inputs or ()
+            )
+        self.runner = Runner(self._start, [self._healths, judging, self._census], together)
         if self.models.fleet is None:
             self.runner.seats[""] = self._start("")
         else:
@@ -120,7 +126,7 @@ class Learning:
         checkpoints = Checkpoints(save, job.checkpoint, self.live, signals)
         with checkpoints.running():
             stopped = self._through(checkpoints, show)
-        self._backlog.empty()
+            self._backlog.empty()
         self._gather()
         kind = Summary if self.models.fleet is None else FleetSummary
         found = Findings(self._scores, self._census, self._judging)
@@ -157,6 +163,10 @@ class Learning:
         if alone:
             seat.after = self.feed.rows.reading, saved.bookmark
         return seat
+
+    def _health(self, name: str) -> Health:
+        model = self.runner.seats[name].model
+        return Health.of(model, len(self.feed.reading.targets), self.job.model)
 
     def _labels(self, name: str) -> Labels:
         labels = self._devices.feeds[name].labels
@@ -207,6 +217,7 @@ class Learning:
             placed = seat.changed and not isinstance(seat.error, DivergenceError)
             if seat.after and placed:
                 annotate(seat.model, feed.with_labels(seat.after[0]), seat.after[1], lab)
+                self._healths.note(name, seat.model)
             self.models.keep(name, seat.model)
         if fleet is not None:
             annotate(self.models.shared.handle, feed.reading, Bookmark(), extent, fleet.classes)
@@ -221,10 +232,9 @@ def _open(job: Job) -> tuple[Feed, Models]:
     reading = job.reading
     found = Models.load(job.model) if job.model and job.model.exists() else None
     if found:
-        if conflict := job.settings.conflict(found.shared.handle):
-            raise found.shared.conflict(*conflict)
-        if job.share and not found.sharing:
-            raise found.shared.conflict("share", True, False)
+        assert job.model is not None
+        check_empty(job.model)
+        found.check(job.settings, job.share)
         reading = found.continued(reading)
         if reading.sample_time and not job.labels and not job.reading.sample_time:
             cause = "the model has learned from a table of labels; give --labels again"

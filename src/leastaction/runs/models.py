@@ -1,6 +1,5 @@
 """The models of a run, and their file. A single model is a fleet of one, with the empty name."""
 
-import copy
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +11,7 @@ from leastaction.models.handle import Handle
 from leastaction.models.model import Model
 from leastaction.runs.memo import Memo
 from leastaction.runs.saved import Saved
+from leastaction.runs.settings import Settings
 from leastaction.tables.bookmark import Bookmark
 from leastaction.tables.lab import Extent
 from leastaction.tables.place import Place
@@ -67,6 +67,13 @@ class Models:
         Handle(model).source = None
         return Saved(self.path, model, None, Bookmark())
 
+    def check(self, settings: Settings, share: bool) -> None:
+        """Refuse settings that the models were not made with."""
+        if conflict := settings.conflict(self.shared.handle):
+            raise self.shared.conflict(*conflict)
+        if share and not self.sharing:
+            raise self.shared.conflict("share", True, False)
+
     def continued(self, given: Reading) -> Reading:
         """The models' reading, with those of the options that a later run may change."""
         place = Place(str(self.path))
@@ -105,7 +112,7 @@ def annotate(
 ) -> None:
     """Note in a model how its rows are read, and where it has stopped."""
     reading = _with_classes(reading, [*classes, *(model.classes or ())])
-    model.source = Memo(model.rows, reading, bookmark, lab).plain()
+    model.source = (model.source or {}) | Memo(model.rows, reading, bookmark, lab).plain()
 
 
 def check_scheduler(scheduler: str | None, reading: Reading) -> None:

@@ -1,6 +1,6 @@
 """The one loop: parts from a source, through the seats that they are for, to the sinks."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -160,6 +161,24 @@ class Converter:
             option = "--calendar" if reading.calendar else "--timezone"
             raise InputError(f"{option} needs dates; see --time and --time-format")
 
+    @property
+    def reading(self) -> Reading:
+        """The one that it was given, with what it has met on the way."""
+        return replace(
+            self._reading,
+            decimal=self.decimal,
+            classes=self.classes.names,
+            numeric=[name for name in self._reading.inputs or () if name in self.inputs.numeric],
+            categories=self.inputs.categories,
+        )
+
+    def __copy__(self) -> "Converter":
+        """A snapshot, which can go on without changing this one."""
+        other = object.__new__(Converter)
+        parts = {name: copy.copy(vars(self)[name]) for name in ("times", "inputs", "classes")}
+        vars(other).update(vars(self) | parts)
+        return other
+
     def convert(
         self, chunk: Chunk | BadRowError, t: NDArray[Any] | None = None
     ) -> Iterator[Batch | Skipped]:
@@ -167,12 +186,11 @@ class Converter:
         if isinstance(chunk, BadRowError):
             yield self._skip(chunk, "")
             return
-        before = {name: copy.copy(vars(self)[name]) for name in ("times", "inputs", "classes")}
-        before = vars(self) | before
+        before = copy.copy(self)
         try:
             batch = self._batch(chunk, t)
         except BadRowError as error:
-            vars(self).update(before)
+            vars(self).update(vars(before))
             count = len(chunk.lines)
             if count == 1:
                 time = self._reading.time

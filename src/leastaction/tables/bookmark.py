@@ -60,6 +60,11 @@ class Bookmark(NamedTuple):
     def last(self) -> Any:
         return from_plain(self.time)
 
+    @property
+    def zoned(self) -> bool:
+        """Whether the dates had a zone, and so are held as UTC."""
+        return bool(self.clock and self.clock[0])
+
 
 def to_plain(time: Any) -> Any:
     """One of an array of times, as a model file can hold it."""

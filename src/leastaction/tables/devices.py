@@ -15,6 +15,15 @@ from leastaction.tables.reading import Reading
 from leastaction.tables.table import Table
 
 
+def of_device(whole: Reading, own: Reading | None) -> Reading:
+    """How one device's rows are read, given what earlier runs found of its inputs."""
+    reading = replace(whole, by=[], sort=False, categories={})
+    if own is None:
+        return reading
+    numeric = {*reading.numeric, *own.numeric} - own.categories.keys()
+    return replace(reading, numeric=sorted(numeric), categories=own.categories)
+
+
 class _Reader:
     """What a table and its resumption ask of a reader, for one piece at a time."""
 
@@ -41,10 +50,7 @@ class _Table(Table):
     """It ends at its first error, and keeps that, so that the other devices can go on."""
 
     def __init__(self, whole: Table, first: Chunk, own: Reading | None) -> None:
-        reading = replace(whole._reading, by=[], sort=False, categories={})
-        if own:
-            numeric = {*reading.numeric, *own.numeric} - own.categories.keys()
-            reading = replace(reading, numeric=sorted(numeric), categories=own.categories)
+        reading = of_device(whole._reading, own)
         self.reader: Any = _Reader(whole)
         self.name, self.first, self._reading = whole.name, first, reading
         self.skipped, self.codes = 0, {}

@@ -77,14 +77,7 @@ class Table:
     @property
     def reading(self) -> Reading:
         """How the table has been read so far, with the categories and classes met on the way."""
-        converter, names = self.converter, self._reading.inputs or ()
-        return replace(
-            self._reading,
-            decimal=converter.decimal,
-            classes=converter.classes.names,
-            numeric=[name for name in names if name in converter.inputs.numeric],
-            categories=converter.inputs.categories,
-        )
+        return self.converter.reading
 
     @property
     def classes(self) -> list[str] | None:

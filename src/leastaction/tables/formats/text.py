@@ -204,12 +204,13 @@ def _record(line: str) -> dict[str, str]:
         raise ValueError(f"{_NOT_JSON} ({error})") from None
     if not isinstance(record, dict):
         raise ValueError(_NOT_JSON)
-    return dict(_flat(record, ""))
+    return dict(flat(record, ""))
 
 
-def _flat(value: Any, name: str) -> Iterator[tuple[str, str]]:
+def flat(value: Any, name: str) -> Iterator[tuple[str, str]]:
+    """A JSON value's cells, each with its name."""
     if isinstance(value, dict | list):
         for part, inner in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _flat(inner, f"{name}.{part}" if name else str(part))
+            yield from flat(inner, f"{name}.{part}" if name else str(part))
     else:
         yield name, "" if value is None else str(value)

@@ -34,6 +34,10 @@ class Classes:
         keys = sorted(self._names, key=lambda key: (isinstance(key, str), key))
         return [self._names[key] for key in keys]
 
+    def include(self, names: Sequence[str]) -> None:
+        """Know these too, which were met elsewhere."""
+        self._names = {identity(name): name for name in names} | self._names
+
     def read(self, column: Column, numbers: Numbers) -> NDArray[np.object_]:
         """Each cell's class, or None where it is missing. New classes are taken in."""
         names, named = dict(self._names), {}

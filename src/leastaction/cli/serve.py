@@ -1,0 +1,83 @@
+"""`leastaction serve`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from leastaction import extras
+from leastaction.cli import options
+from leastaction.cli.messages import failures_as_messages, notices
+from leastaction.errors import InputError
+
+
+@options.shared(reading=options.OF_OBJECTS, settings=options.SETTINGS)
+def serve(
+    model: Annotated[
+        Path, Option(metavar="M.npz", help="The model to serve. It is made if it is not there.")
+    ],
+    host: Annotated[
+        str, Option(metavar="ADDRESS", help="Any but this computer's own needs --token-file.")
+    ] = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65535, help="0 takes any that is free.")] = 8000,
+    token_file: Annotated[
+        Path | None, Option(metavar="FILE", help="Holds the token that every request must have.")
+    ] = None,
+    allow_host: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="Another name that clients use for this service; repeatable."),
+    ] = None,
+    mqtt: Annotated[
+        str | None,
+        Option(metavar="URL", help="A broker and a prefix of topics: mqtts://USER@HOST/PREFIX."),
+    ] = None,
+    mqtt_password_file: Annotated[
+        Path | None, Option(metavar="FILE", help="Holds the password of the broker's user.")
+    ] = None,
+    mqtt_ca: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="The certificates to trust, in place of the system's."),
+    ] = None,
+    checkpoint: Annotated[
+        str, Option(metavar="10min", help="How often to save the model and empty the journal.")
+    ] = "60s",
+    max_devices: Annotated[
+        int, Option(min=1, metavar="N", help="A fleet of so many takes no new device.")
+    ] = 1000,
+    roll_back: Annotated[
+        str | None,
+        Option(metavar="TIME", help="Go back to the last checkpoint kept up to then, and exit."),
+    ] = None,
+    share: options.Share = False,
+    *,
+    reading: options.Given,
+    settings: options.Given,
+) -> None:
+    """Answer rows and learn labels over HTTP and MQTT, with a live page."""
+    with failures_as_messages(), notices():
+        try:
+            from leastaction.serve import earlier, server
+        except ModuleNotFoundError as error:
+            raise InputError(extras.advice("serve", "this command")) from error
+        from leastaction.runs.options import parted
+        from leastaction.runs.settings import SETTINGS, Settings
+        from leastaction.serve.mqtt.broker import Broker
+        from leastaction.serve.sensor.opening import Wanted
+        from leastaction.serve.service import Service
+        from leastaction.tables.reading import duration
+
+        if roll_back is not None:
+            when, undone = earlier.roll_back(model, roll_back)
+            print(f"{model} is now as it was at {earlier.spelled(when)}.")
+            if undone:
+                print(f"The model that it replaces is kept as {undone}.")
+            return
+        if mqtt is None and (mqtt_password_file or mqtt_ca):
+            raise InputError("--mqtt-password-file and --mqtt-ca are for a broker; give --mqtt")
+        password = server.secret(mqtt_password_file, "--mqtt-password-file")
+        broker = None if mqtt is None else Broker.of(mqtt, password, mqtt_ca)
+        door = server.Door(host, port, allow_host or [], server.secret(token_file, "--token-file"))
+        read, given = parted(reading | settings, SETTINGS)
+        wanted = Wanted(model, read, Settings.of(given), share)
+        interval = duration(checkpoint, "--checkpoint")[0]
+        server.serve(Service(wanted, interval, max_devices), door, broker)

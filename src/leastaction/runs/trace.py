@@ -1,0 +1,182 @@
+"""One model's latest rows with their answers: to answer again, to score late labels, to draw."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import groupby
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from leastaction.models.answers import Answers
+from leastaction.native.state import Floats, Ints
+from leastaction.tables.batches import Batch
+from leastaction.tables.bookmark import keys_of
+
+SAID = "prediction", "lower", "upper", "last_label", "running_mean"
+PREDICTION, LOWER, UPPER, LAST_LABEL, RUNNING_MEAN = range(len(SAID))
+
+_TIME, _KEY, _FIRST = range(3)
+_EACH = 1 + len(SAID)  # columns for a target: the label that came with the row, and what was said
+
+
+def moments(t: NDArray[Any]) -> Floats:
+    """Times as floats that mean the same in every run: for dates, seconds since 1970."""
+    if t.dtype.kind == "M":
+        return t.astype("datetime64[us]", copy=False).view(np.int64) / 1e6
+    return t.astype(float)
+
+
+class Trace:
+    """A class is held as its place in `classes`, which is None for targets that are numbers."""
+
+    def __init__(self, targets: int, classes: list[Any] | None) -> None:
+        self.targets, self.classes = targets, classes
+        self._end = _FIRST + _EACH * targets  # the classes' probabilities follow
+        self._table = np.zeros((0, self._end))
+        self.flags: list[tuple[str, str]] = []  # each row's status and reason
+
+    @classmethod
+    def read(cls, plain: dict[str, Any]) -> Self:
+        trace = cls(plain["targets"], None if plain["classes"] is None else list(plain["classes"]))
+        trace._table = np.array(plain["table"], float)
+        trace.flags = [x for kind, why, count in plain["flags"] for x in [(kind, why)] * count]
+        if len(trace.flags) != len(trace._table) or trace._table.shape[1] < trace._end:
+            raise ValueError("its latest answers do not fit their statuses")
+        return trace
+
+    def plain(self, keep: int) -> dict[str, Any]:
+        """With no more than the last `keep` rows."""
+        return {
+            "targets": self.targets,
+            "classes": None if self.classes is None else list(self.classes),
+            "table": self._held[-keep:].copy(),
+            "flags": [[*flag, len(list(run))] for flag, run in groupby(self.flags[-keep:])],
+        }
+
+    def __len__(self) -> int:
+        return len(self.flags)
+
+    @property
+    def _held(self) -> Floats:
+        return self._table[: len(self.flags)]
+
+    @property
+    def times(self) -> Floats:
+        return self._held[:, _TIME]
+
+    @property
+    def said(self) -> Floats:
+        """By row, target, and the names in `SAID`."""
+        return self._by_target(self._held)[:, :, 1:]
+
+    def add(self, batch: Batch, answers: Answers, classes: Sequence[Any], keep: int) -> None:
+        """Take in some rows. At least `keep` of the earlier ones stay."""
+        assert answers.status is not None
+        assert answers.reason is not None
+        places = [self._code(name) for name in classes]
+        said, labels = self.coded_answers(answers), self.coded(batch.Y)
+        self._make_room(len(batch.t), keep)
+        rows = self._table[len(self) : len(self) + len(batch.t)]
+        rows[:, _TIME], rows[:, _KEY] = moments(batch.t), _keys(batch)
+        own = self._by_target(rows)
+        own[:, :, 0], own[:, :, 1:] = labels, said
+        if answers.probabilities is not None:
+            rows[:, self._end + np.array(places, int)] = answers.probabilities
+        self.flags += zip(answers.status.tolist(), answers.reason.tolist(), strict=True)
+
+    def places(self, batch: Batch) -> Ints:
+        """For each row, the place of the one with its time and inputs, or else -1.
+
+        Rows that are alike in both are matched in their order.
+        """
+        times, keys = moments(batch.t), _keys(batch).tolist()
+        starts, ends = (self.times.searchsorted(times, side) for side in ("left", "right"))
+        found, met = np.full(len(times), -1), Counter[tuple[int, int]]()
+        for row in np.flatnonzero(starts < ends).tolist():
+            alike = np.flatnonzero(self._table[starts[row] : ends[row], _KEY] == keys[row])
+            if (turn := met[starts[row], keys[row]]) < alike.size:
+                found[row] = starts[row] + alike[turn]
+            met[starts[row], keys[row]] += 1
+        return found
+
+    def brings_labels(self, places: Ints, Y: NDArray[Any]) -> NDArray[np.bool_]:
+        """For rows that come again, whether each has a label that it did not come with before."""
+        had = self._by_target(self._table[places])[:, :, 0]
+        if self.classes is not None:
+            own = self.named(had[:, 0])
+            return np.array([x is not None and x != y for x, y in zip(Y, own, strict=True)], bool)
+        return np.asarray((~np.isnan(Y) & (had != Y)).any(axis=1))
+
+    def answers(self, places: Ints) -> Answers:
+        """Those that these rows got. The probabilities are in the order of `classes`."""
+        flags = np.array([self.flags[place] for place in places.tolist()], object)
+        answers = self.decoded(self.said[places])._replace(status=flags[:, 0], reason=flags[:, 1])
+        if self.classes is None:
+            return answers
+        self._make_room(0, len(self))
+        return answers._replace(probabilities=self._table[places, self._end :])
+
+    def said_of(self, time: float, window: float) -> Floats:
+        """What a label is set against, by target. With no baseline in it, it cannot be scored.
+
+        A composite has the means over the rows of its window that had a baseline.
+        """
+        end = int(self.times.searchsorted(time, "right"))
+        nothing = np.full((self.targets, len(SAID)), np.nan)
+        if not end or (window > 0 and time - window < self.times[0]):
+            return nothing
+        start = min(int(self.times.searchsorted(time - window, "right")), end - 1)
+        said = self.said[start:end]
+        counts = ~np.isnan(said[:, :, [LAST_LABEL]])
+        sums, sizes = np.where(counts, said, 0.0).sum(axis=0), counts.sum(axis=0)
+        return np.asarray(sums / np.where(sizes, sizes, np.nan))
+
+    def coded(self, Y: NDArray[Any]) -> Floats:
+        """Labels or predictions as numbers, with a column for each target."""
+        if self.classes is None:
+            return Y
+        codes = {name: np.nan if name is None else self._code(name) for name in dict.fromkeys(Y)}
+        return np.array([codes[name] for name in Y], float).reshape(-1, 1)
+
+    def coded_answers(self, answers: Answers) -> Floats:
+        """In the shape of `said`."""
+        said = np.full((len(answers.prediction), self.targets, len(SAID)), np.nan)
+        for place, name in enumerate(SAID):
+            if (part := getattr(answers, name)) is not None:
+                said[:, :, place] = self.coded(part)
+        return said
+
+    def decoded(self, said: Floats) -> Answers:
+        parts: dict[str, Any] = dict(zip(SAID, np.moveaxis(said, 2, 0), strict=True))
+        if self.classes is not None:
+            names = "prediction", "last_label", "running_mean"
+            parts = {name: self.named(parts[name][:, 0]) for name in names}
+        return Answers(**parts)
+
+    def named(self, codes: Floats) -> NDArray[np.object_]:
+        """The classes that these numbers stand for."""
+        names = np.array([*(self.classes or ()), None], object)
+        return np.asarray(names[np.nan_to_num(codes, nan=-1).astype(int)])
+
+    def _code(self, name: Any) -> int:
+        assert self.classes is not None
+        if name not in self.classes:
+            self.classes.append(name)
+        return self.classes.index(name)
+
+    def _by_target(self, rows: Floats) -> Floats:
+        return rows[:, _FIRST : self._end].reshape(len(rows), self.targets, _EACH)
+
+    def _make_room(self, count: int, keep: int) -> None:
+        width = self._end + len(self.classes or ())
+        if len(self) + count > len(self._table) or width > self._table.shape[1]:
+            held = self._held[-keep:]
+            del self.flags[: len(self) - len(held)]
+            self._table = np.zeros((len(held) * 3 // 2 + count + 8, width))
+            self._table[: len(held), : held.shape[1]] = held
+
+
+def _keys(batch: Batch) -> NDArray[np.uint64]:
+    """Hashes of the inputs alone, which a float holds exactly."""
+    return keys_of(batch._replace(Y=batch.X[:, :0]))

@@ -1,0 +1,1 @@
+"""MQTT: a broker's messages as requests."""

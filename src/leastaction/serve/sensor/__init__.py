@@ -1,0 +1,1 @@
+"""The models in memory, and what a request does to them."""

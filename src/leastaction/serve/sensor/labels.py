@@ -1,0 +1,116 @@
+"""Labels that come by themselves: their keys, their checks, and the seat that takes them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from leastaction.models.handle import Handle
+from leastaction.runs.health import Healths
+from leastaction.runs.seats import Answered, Seat
+from leastaction.runs.trace import moments
+from leastaction.serve import limits
+from leastaction.serve.limits import RefusalError
+from leastaction.serve.sensor.intake import Intake
+from leastaction.serve.sensor.objects import Columns, Objects, keys_of
+from leastaction.tables.batches import Batch, Item, Results, labelled
+from leastaction.tables.chunk import Chunk
+from leastaction.tables.formats.header import find
+from leastaction.tables.place import quoted
+from leastaction.tables.reading import Reading
+
+_AHEAD = 10  # spacings by which a sample may be later than the last row
+
+
+class LabelKeys:
+    """A label may use the plain names, or those that the model's tables had."""
+
+    def __init__(self, reading: Reading) -> None:
+        taken = [*reading.targets, *reading.by]
+        # A target may be called `weight`.
+        time, self.weight, self.window = (
+            f"sample {name}" if find(name, taken) else name for name in ("time", "weight", "window")
+        )
+        self.time, times = time, [own for own in (reading.time, reading.sample_time) if own]
+        spellings = {
+            time: [own[0] for own in times if len(own) == 1],
+            self.weight: [reading.weight] if reading.weight else [],
+            self.window: [reading.window_column] if reading.window_column else [],
+        }
+        if reading.by and not find("device", taken):
+            spellings[reading.by[0]] = ["device"]
+        terms = [self.weight, self.window]
+        self._forms = [
+            (names, Columns([*names, *taken, *terms], terms, spellings))
+            for names in [*(own for own in times if len(own) > 1), [time]]
+        ]
+
+    def chunk(self, objects: Objects) -> tuple[Chunk, list[str]]:
+        """With the columns that hold the time."""
+        keys = keys_of(objects)
+        fitting = (form for form in self._forms if all(find(name, keys) for name in form[0]))
+        time, columns = next(fitting, self._forms[-1])
+        return columns.chunk(objects), time
+
+
+def check_labels(batch: Batch, model: Handle, intake: Intake, targets: Sequence[str]) -> None:
+    """Refuse the first that the model could not learn, or would give to a row far from it."""
+    reach = intake.last + _AHEAD * (model.model.spacing or np.inf)
+    for row, (time, given) in enumerate(zip(moments(batch.t), labelled(batch.Y), strict=True)):
+        line, stamp = batch.lines[row], quoted(str(batch.stamps[row]))
+        if not given.any():
+            cause = f"it has no value for {' or '.join(map(repr, targets))}"
+            raise RefusalError(f"{cause}; to take a label back, retract it", line)
+        if time > reach:
+            last = quoted(intake.bookmark.stamp)
+            cause = f"{stamp} is long after the last row, at {last}"
+            raise RefusalError(f"{cause}; send it again when the rows have caught up", line)
+        sample = model.sample(batch.t[row])
+        if not sample.has_row and (sample.settled or not sample.has_label):
+            cause = f"{stamp} is before the rows that the model still holds; see --buffer"
+            raise RefusalError(cause, line)
+
+
+def one_label(batch: Batch, row: int) -> Results:
+    own = batch.part(slice(row, row + 1))
+    return Results(own.t, own.Y, own.t, own.weight, own.window)
+
+
+class LabelledSeat(Seat):
+    """It takes one result at a time as `label` does, and one with no value as `retract` does."""
+
+    def __init__(self, name: str, model: Handle, healths: Healths, outcomes: list[str]) -> None:
+        super().__init__(name, model, limits.REQUEST)
+        self._healths, self._outcomes = healths, outcomes
+
+    def _take(self, item: Item) -> Answered | None:
+        if not isinstance(item, Results):
+            return super()._take(item)
+        given = np.flatnonzero(labelled(item.Y)[0])
+        self._outcomes.append(self._label(item, given) if given.size else self._retract(item))
+        self.changed = True
+        return None
+
+    def _retract(self, item: Results) -> str:
+        health = self._healths[self.name]
+        self.model.model.retract(item.t[0])
+        health.remove_labels(moments(item.t)[0], range(health.trace.targets))
+        return "retracted"
+
+    def _label(self, item: Results, targets: Any) -> str:
+        assert item.weight is not None
+        assert item.window is not None
+        health, times = self._healths[self.name], moments(item.t)
+        y, weight, window = item.Y[0], item.weight[0], item.window[0]
+        before = self.model.sample(item.t[0])
+        changes = self.model.label(item.t[0], y[0] if np.shape(y) == (1,) else y, weight, window)
+        if before.stopped:
+            return "stopped"
+        health.remove_labels(times[0], targets)
+        if weight != 0:
+            said = health.trace.said_of(times[0], float(np.nan_to_num(window)))
+            health.add_labels(times, health.trace.coded(item.Y), said[None])
+            health.label_came = self._healths.now
+        if changes.too_old:
+            return "too_old"
+        return "retracted" if weight == 0 else "replaced" if before.has_label else "learned"

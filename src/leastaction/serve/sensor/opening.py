@@ -1,0 +1,89 @@
+"""A sensor from a model's file, or from the options and the first rows."""
+
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from leastaction.errors import InputError
+from leastaction.fleet.fleet import Fleet
+from leastaction.runs.models import Models
+from leastaction.runs.settings import Settings
+from leastaction.serve import limits
+from leastaction.serve.sensor.objects import Objects, keys_of
+from leastaction.serve.sensor.sensor import Sensor
+from leastaction.tables import condition
+from leastaction.tables.formats.frame import Frame
+from leastaction.tables.formats.header import find
+from leastaction.tables.reading import Reading
+from leastaction.tables.table import Table
+
+_TIMELESS = "a service tells a row that is sent again by its time, so it needs a time column"
+
+
+class Wanted(NamedTuple):
+    """The model that the options ask for."""
+
+    path: Path
+    reading: Reading
+    settings: Settings
+    share: bool
+
+    def continued(self, found: Models | None) -> Reading:
+        """How rows are to be read, as far as that is known before the first."""
+        reading = self.reading
+        if found:
+            found.check(self.settings, self.share)
+            reading = found.continued(reading)
+        elif self.share and not reading.by:
+            raise InputError("--share lets the devices of a fleet learn together; give --by too")
+        if not reading.targets:
+            raise InputError("give --target, the column to predict, or a --model that is there")
+        if reading.time == []:
+            raise InputError(f"{self.path}: the model was made with no time; {_TIMELESS}")
+        return reading
+
+    def new(self, reading: Reading) -> Models:
+        model = self.settings.build(reading.task == "classification" or bool(reading.classes))
+        return Models(Fleet(model, share=self.share) if reading.by else model, self.path)
+
+
+def is_settled(reading: Reading | None) -> bool:
+    return bool(reading and reading.settled and reading.time and reading.time_format)
+
+
+def first_sensor(wanted: Wanted, found: Models | None, objects: Objects) -> Sensor:
+    """The first rows settle what the options leave open, as those of a file do."""
+    reading, keys = wanted.continued(found), keys_of(objects)
+    cells = {name: [each.get(name) or "" for each in objects] for name in keys}
+    named = [*reading.of_labels, *(reading.inputs or ()), *reading.categorical, *reading.ignore]
+    for name in [*named, *condition.names(reading.valid_when)]:
+        parts = [name] if reading.settled or find(name, cells) else name.split(",")
+        cells |= {part: [""] * len(objects) for part in parts if not find(part, cells)}
+    try:
+        table = Table(
+            Frame(cells, limits.REQUEST), replace(reading, decimal=reading.decimal or ".")
+        )
+    except InputError as error:  # a frame's rows are numbered as a file's lines, under a header
+        refusal = limits.RefusalError.of(error)
+        if refusal.row is None:
+            raise refusal from None
+        raise limits.RefusalError(refusal.cause, max(refusal.row - 2, 0)) from None
+    if not table.reading.time:
+        raise limits.RefusalError(f"{_TIMELESS}; none is plain, so start it with --time")
+    if len(table.reading.by) > 1:
+        raise limits.RefusalError("--by takes the one column that names each row's device")
+    reading = replace(table.reading, decimal=reading.decimal)
+    return Sensor(found or wanted.new(reading), reading)
+
+
+def warm_up(models: Models) -> None:
+    """Load or compile the kernels on a copy, so that the first request does not wait for that."""
+    twin = (models.shared if models.sharing else models.typical).handle.copy_on_floats()
+    names, latest = twin.input_names or ("x",), twin.now
+    with suppress(InputError):  # as for inputs with no names, which no request can give either
+        twin.answer([np.nan_to_num(latest)], np.zeros((1, len(names))), None, names=names)
+        if twin.can_explain:
+            twin.effects()

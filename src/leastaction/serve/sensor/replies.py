@@ -1,0 +1,59 @@
+"""Answers as JSON objects, with the columns of the predictions file."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from leastaction.models.answers import Answers
+from leastaction.runs.seats import Answered
+from leastaction.runs.sinks import Sink
+from leastaction.tables.batches import Batch
+from leastaction.tables.predictions import Layout
+from leastaction.tables.reading import Reading
+from leastaction.tables.values.dates import ORDERS
+
+Reply = list[dict[str, Any]]
+
+
+class Replies(Sink):
+    """Puts each answer in its row's place in `reply`."""
+
+    def __init__(self, reading: Reading) -> None:
+        self._reading = reading
+        form = reading.time_format or ""
+        self._worded = form in ORDERS or form == "clock" or "%" in form
+        self._layout = Layout(reading.targets, None, [], status=True)
+        self.reply: Reply = []
+
+    def answered(self, name: str, rows: Answered) -> None:
+        self.add(name, *rows)
+
+    def add(self, name: str, batch: Batch, answers: Answers, classes: Sequence[Any]) -> None:
+        layout = self._layout
+        if answers.lower is None or answers.upper is None:
+            every = list(dict.fromkeys([*self._reading.classes, *classes]))
+            layout = Layout(self._reading.targets, every, [], status=True)
+        elif np.isinf(answers.upper - answers.lower).any():  # JSON has no infinity
+            lower, upper = (
+                np.where(np.isinf(x), np.nan, x) for x in (answers.lower, answers.upper)
+            )
+            answers = answers._replace(lower=lower, upper=upper)
+        cells = layout.answered(self.times(batch), answers, classes)
+        for line, row in zip(batch.lines, zip(*cells, strict=True), strict=True):
+            self.reply[line] = dict(zip(layout.header, row, strict=True))
+        for column in self._reading.by:
+            title = f"{column}.1" if column in layout.header else column
+            for line in batch.lines:
+                self.reply[line][title] = name
+
+    def times(self, batch: Batch) -> Sequence[object]:
+        """As they were sent: dates as text, and numbers as numbers."""
+        return batch.stamps if self._worded else [self._number(str(x)) for x in batch.stamps]
+
+    def _number(self, stamp: str) -> object:
+        for kind in int, float:
+            with suppress(ValueError):
+                return kind(stamp.replace(self._reading.decimal or ".", "."))
+        return stamp

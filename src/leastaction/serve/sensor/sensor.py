@@ -1,0 +1,257 @@
+"""A runner whose source is requests. Each is checked as a whole before anything changes."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from http import HTTPStatus
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from leastaction.errors import InputError
+from leastaction.fleet.workers import in_turn
+from leastaction.runs import checkup
+from leastaction.runs.health import Health, Healths
+from leastaction.runs.judging import Judging
+from leastaction.runs.models import Models, annotate
+from leastaction.runs.runner import Runner
+from leastaction.runs.seats import Seat
+from leastaction.runs.sources import Part
+from leastaction.runs.together import Together
+from leastaction.runs.trace import Trace, moments
+from leastaction.serve import limits
+from leastaction.serve.limits import RefusalError
+from leastaction.serve.sensor.intake import Intake, Rows, backwards
+from leastaction.serve.sensor.labels import LabelKeys, LabelledSeat, check_labels, one_label
+from leastaction.serve.sensor.objects import Columns, Objects, by_device
+from leastaction.serve.sensor.replies import Replies, Reply
+from leastaction.tables import condition
+from leastaction.tables.batches import Batch, blanks
+from leastaction.tables.bookmark import Bookmark
+from leastaction.tables.devices import of_device
+from leastaction.tables.formats.header import find
+from leastaction.tables.place import quoted
+from leastaction.tables.reading import Reading
+
+TRACED = 2 * limits.ROWS  # rows whose answers are kept, by all the devices together
+REMEMBERED = 1000  # retractions
+
+_DAY = 86400.0
+_LEAP_DAYS, _LEAP_SPACINGS = 7, 100  # a gap that is longer than both may be a garbled date
+
+
+class Plan(NamedTuple):
+    """A request that has passed its checks."""
+
+    changes: bool  # whether it is more than a repeat
+    carry_out: Callable[[], Reply]
+
+
+class Sensor:
+    """The reading must be settled. `notes` are the service's own, and are saved with the models."""
+
+    def __init__(self, models: Models, reading: Reading) -> None:
+        self.models, self.reading = models, reading
+        self.most_devices: int | None = None
+        self.notes: dict[str, Any] = dict((models.shared.handle.source or {}).get("served", {}))
+        self.label_keys, self._columns = LabelKeys(reading), _row_columns(reading)
+        self._healths, self._replies = Healths(self._health, TRACED), Replies(reading)
+        self._healths.now = 0.0
+        self._outcomes: list[str] = []
+        self._intakes: dict[str, Intake] = {}
+        self._earlier: dict[str, Any] = {}  # the time of each device's last row before this run
+        judging = Judging([self._healths.judge], self._earlier.get)
+        shared = models.shared.handle
+        together = Together(shared, limits.REQUEST, reading.inputs or ()) if shared.shares else None
+        self._runner = Runner(self._start, [self._healths, judging, self._replies], together)
+        for name in [""] if models.fleet is None else models.devices:
+            saved = models.saved(name)
+            self._runner.seats[name] = self._start(name)
+            own = reading if models.fleet is None else of_device(reading, saved.reading)
+            own = replace(own, classes=[*own.classes, *(saved.handle.classes or ())])
+            self._intakes[name] = Intake(own, saved.bookmark, self._healths[name].trace)
+            self._earlier[name] = saved.bookmark.last
+
+    @property
+    def devices(self) -> Iterable[str]:
+        """A single model has the empty name."""
+        return self._intakes.keys()
+
+    def patient(self, name: str) -> checkup.Patient:
+        model, zoned = self._runner.seats[name].model, self._intakes[name].bookmark.zoned
+        return checkup.Patient(model, self._healths[name], zoned)
+
+    def checkup(self, now: float) -> checkup.Facts:
+        targets = self.reading.targets
+        if self.models.fleet is None:
+            return checkup.checkup(self.patient(""), targets, now, live=True)
+        patients = {name: self.patient(name) for name in self.devices}
+        return checkup.fleet_checkup(patients, targets, self.models.counts, now, live=True)
+
+    def gather(self) -> None:
+        """Note in the models all that their file must hold."""
+        fleet, shared = self.models.fleet, self.models.shared
+        for name, intake in self._intakes.items():
+            model = self._runner.seats[name].model
+            annotate(model, intake.reading, intake.bookmark, shared.lab if fleet is None else None)
+            self._healths.note(name, model)
+        if fleet is not None:
+            annotate(shared.handle, self.reading, Bookmark(), shared.lab, fleet.classes)
+        shared.handle.source = (shared.handle.source or {}) | {"served": self.notes}
+
+    def rows(self, objects: Objects, now: float) -> Plan:
+        """`now` is the computer's time at which the request first came."""
+        if self.reading.inputs:
+            self._columns.check_some(objects, self.reading.inputs, "model's inputs")
+        read: dict[str, tuple[Intake, Rows]] = {}
+        strangers = 0
+        for name, chunk in by_device(self._columns.chunk(objects), self.reading.by).items():
+            if (intake := self._intakes.get(name)) is None:
+                strangers += 1
+                intake = self._newcomer(name, strangers, chunk.lines[0])
+            read[name] = intake, (rows := intake.rows(chunk))
+            if rows.new is not None:
+                self._check_rows(name, rows.new, intake, now)
+        new = {name: rows.new for name, (_, rows) in read.items() if rows.new is not None}
+        if new and self.models.sharing:
+            self._check_clock(new.values())
+
+        def carry_out() -> Reply:
+            reply = self._replies.reply = [{}] * len(objects)
+            for name, (_, rows) in read.items():
+                if rows.again:
+                    self._replies.add(name, *rows.again, self._healths[name].trace.classes or ())
+            self._run([(name, [batch]) for name, batch in new.items()], now)
+            for name, batch in new.items():
+                intake, rows = read[name]
+                intake.move_on(batch, rows.converter)
+                if name not in self._intakes:
+                    intake.trace, self._intakes[name] = self._healths[name].trace, intake
+                    self.models.keep(name, self._runner.seats[name].model)
+            return reply
+
+        return Plan(bool(new), carry_out)
+
+    def labels(self, objects: Objects, now: float) -> Plan:
+        found = self._samples(objects)
+        for name, batch in found.items():
+            model = self._runner.seats[name].model
+            self._check_terms(batch)
+            check_labels(batch, model, self._intakes[name], self.reading.targets)
+        return self._labelling(found, set(), now)
+
+    def retractions(self, objects: Objects, now: float) -> Plan:
+        """One that was carried out before is no fault, so that a client can try again."""
+        found = {
+            x: own._replace(Y=blanks(own.Y, len(own.t)))
+            for x, own in self._samples(objects).items()
+        }
+        earlier, repeats = self.notes.get("retracted", []), set()
+        new: list[list[Any]] = []
+        for name, batch in found.items():
+            for row, time in enumerate(moments(batch.t).tolist()):
+                sample = self._runner.seats[name].model.sample(batch.t[row])
+                line, stamp = batch.lines[row], quoted(str(batch.stamps[row]))
+                if [name, time] in new or (not sample.has_label and [name, time] in earlier):
+                    repeats.add(line)
+                elif not sample.has_label:
+                    cause = f"the model holds no label with the sample time {stamp}"
+                    raise RefusalError(cause, line, HTTPStatus.NOT_FOUND)
+                elif sample.settled:
+                    cause = f"the label for {stamp} is too old to be taken back; see --roll-back"
+                    raise RefusalError(cause, line)
+                else:
+                    new.append([name, time])
+        plan = self._labelling(found, repeats, now)
+
+        def carry_out() -> Reply:
+            self.notes["retracted"] = [*earlier, *new][-REMEMBERED:]
+            return plan.carry_out()
+
+        return Plan(bool(new), carry_out)
+
+    def _samples(self, objects: Objects) -> dict[str, Batch]:
+        keys, found = self.label_keys, {}
+        whole, time = keys.chunk(objects)
+        for name, chunk in by_device(whole, self.reading.by).items():
+            if name not in self._intakes or self._intakes[name].bookmark.time is None:
+                whose = f"the device {quoted(name)}" if name else "the model"
+                raise RefusalError(f"{whose} has had no row for a label", chunk.lines[0])
+            found[name] = self._intakes[name].labels(chunk, time, keys.weight, keys.window)
+        return found
+
+    def _labelling(self, found: dict[str, Batch], repeats: set[int], now: float) -> Plan:
+        """The labels go to their seats in the order of the request."""
+        turns = sorted((x, name, row) for name in found for row, x in enumerate(found[name].lines))
+
+        def carry_out() -> Reply:
+            self._outcomes.clear()
+            items = [
+                (x, [one_label(found[x], row)]) for line, x, row in turns if line not in repeats
+            ]
+            self._run(items, now)
+            outcomes, reply = iter(self._outcomes), []
+            times = {name: self._replies.times(batch) for name, batch in found.items()}
+            for line, name, row in turns:
+                outcome = "retracted" if line in repeats else next(outcomes)
+                device = dict.fromkeys(self.reading.by, name)
+                reply.append(device | {"time": times[name][row], "outcome": outcome})
+            for name in found:
+                self._intakes[name].know_classes(self._runner.seats[name].model.classes or [])
+            return reply
+
+        return Plan(True, carry_out)
+
+    def _run(self, items: Iterable[tuple[str, list[Any]]], now: float) -> None:
+        self._healths.now = now
+        self._runner.run([Part(items)], in_turn, lambda: None)
+
+    def _start(self, name: str) -> Seat:
+        return LabelledSeat(name, self.models.saved(name).handle, self._healths, self._outcomes)
+
+    def _health(self, name: str) -> Health:
+        model = self._runner.seats[name].model
+        return Health.of(model, len(self.reading.targets), self.models.path)
+
+    def _newcomer(self, name: str, count: int, line: int) -> Intake:
+        if self.most_devices is not None and len(self._intakes) + count > self.most_devices:
+            cause = f"{quoted(name)} is a new device, and the limit is {self.most_devices:,}"
+            raise RefusalError(f"{cause}; see --max-devices", line)
+        return Intake(of_device(self.reading, None), Bookmark(), Trace(0, None))
+
+    def _check_rows(self, name: str, batch: Batch, intake: Intake, now: float) -> None:
+        """After a garbled date that lies ahead, every good row would seem to go backwards."""
+        self._check_terms(batch)
+        times = moments(batch.t)
+        if batch.t.dtype.kind != "M" or times[-1] <= now + _DAY:
+            return
+        before = intake.last if np.isfinite(intake.last) else times[0]
+        gaps = np.diff(times, prepend=before)
+        seat = self._runner.seats.get(name)
+        spacing = (seat.model.model.spacing if seat else None) or float(np.median(gaps))
+        leaps = (times > now + _DAY) & (gaps > max(_LEAP_DAYS * _DAY, _LEAP_SPACINGS * spacing))
+        if leaps.any():
+            row = int(leaps.argmax())
+            cause = "leaps ahead of the other rows, and of this computer's clock"
+            raise RefusalError(f"{quoted(str(batch.stamps[row]))} {cause}", batch.lines[row])
+
+    def _check_terms(self, batch: Batch) -> None:
+        if batch.weight is not None or batch.window is not None:
+            try:
+                self.models.shared.handle.check_terms(len(batch.t), batch.weight, batch.window)
+            except InputError as error:
+                raise RefusalError(error.cause, batch.lines[error.row or 0]) from None
+
+    def _check_clock(self, batches: Iterable[Batch]) -> None:
+        latest = max(self._intakes.values(), key=lambda intake: intake.last, default=None)
+        for batch in batches:
+            if latest and moments(batch.t[:1])[0] < latest.last:
+                advice = "; devices that share have one clock"
+                raise backwards(batch, 0, latest.bookmark.stamp, advice)
+
+
+def _row_columns(reading: Reading) -> Columns:
+    inputs, time = reading.inputs or [], reading.time or []
+    names = list(dict.fromkeys([*reading.by, *time, *inputs, *reading.of_labels]))
+    names += [x for x in condition.names(reading.valid_when) if find(x, names) is None]
+    plain = {time[0]: ["time"]} if len(time) == 1 and not find("time", names) else {}
+    return Columns(names, inputs, plain)

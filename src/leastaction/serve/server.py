@@ -1,0 +1,107 @@
+"""The service with its ways in, from its start to the signal that stops it."""
+
+import logging
+import signal
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+from typing import NamedTuple
+
+import uvicorn
+
+from leastaction.errors import InputError
+from leastaction.serve import limits
+from leastaction.serve.mqtt.bridge import Bridge
+from leastaction.serve.mqtt.broker import Broker
+from leastaction.serve.service import Service
+from leastaction.serve.web.guard import Guard, is_loopback
+from leastaction.serve.web.routes import application
+
+_log = logging.getLogger("leastaction")
+
+_STOPPING = "SIGINT", "SIGTERM", "SIGHUP"
+_CONNECTIONS = 1000
+_GRACE = 10  # seconds for the requests under way, at the end
+
+
+class Door(NamedTuple):
+    """Where HTTP comes in, and who may."""
+
+    host: str
+    port: int
+    names: list[str]
+    token: str | None
+
+    def check(self) -> None:
+        if self.token is None and not is_loopback(self.host):
+            raise InputError(
+                f"other computers can reach --host {self.host}, so it needs --token-file"
+            )
+
+
+def secret(path: Path | None, option: str) -> str | None:
+    """The one line of a file. No message repeats it."""
+    if path is None:
+        return None
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(limits.BODY).strip()
+    except (OSError, UnicodeError) as error:
+        cause = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
+        raise InputError(f"{path}: {option} cannot read it: {cause}") from None
+    if not (text and text.isprintable()):
+        raise InputError(f"{path}: {option} must hold one line of text, which is not empty")
+    return text
+
+
+def serve(service: Service, door: Door, broker: Broker | None) -> None:
+    door.check()
+    with ExitStack() as stack:
+        listener = stack.enter_context(_bound(door))
+        stack.enter_context(service.running())
+        worker = stack.enter_context(ThreadPoolExecutor(1))
+        app = application(service, Guard(door.host, door.names, door.token), worker)
+        server = uvicorn.Server(
+            uvicorn.Config(
+                app,
+                interface="asgi3",
+                lifespan="off",
+                ws="none",
+                log_level="warning",
+                access_log=False,
+                proxy_headers=False,
+                server_header=False,
+                limit_concurrency=_CONNECTIONS,
+                timeout_graceful_shutdown=_GRACE,
+            )
+        )
+        # Uvicorn raises a signal again when it has stopped, which must not end the last save.
+        for name in _STOPPING:
+            number = getattr(signal, name, None)
+            if number and signal.getsignal(number) != signal.SIG_IGN:
+                signal.signal(number, lambda *_: setattr(server, "should_exit", True))
+        if broker:
+            stack.enter_context(Bridge(service, broker).running())
+        listener.listen()
+        host = f"[{door.host}]" if ":" in door.host else door.host
+        _log.info("serving %s at http://%s:%d/", service.path, host, listener.getsockname()[1])
+        server.run([listener])
+
+
+def _bound(door: Door) -> socket.socket:
+    """A port that is taken is found out before the model is read."""
+    listener = None
+    try:
+        found = socket.getaddrinfo(door.host, door.port, type=socket.SOCK_STREAM)
+        family, kind, protocol, _, address = min(found, key=lambda each: each[0])
+        listener = socket.socket(family, kind, protocol)
+        if not hasattr(socket, "SO_EXCLUSIVEADDRUSE"):  # on Windows, it would share the port
+            listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        listener.bind(address)
+    except OSError as error:
+        if listener:
+            listener.close()
+        cause = f"cannot listen on {door.host}, port {door.port}: {error.strerror}"
+        raise InputError(f"{cause}; see --host and --port") from None
+    return listener

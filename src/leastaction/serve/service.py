@@ -1,0 +1,263 @@
+"""A sensor that loses nothing: each request is checked, put in the journal, and then carried out.
+
+The model's file says which entry of the journal it has had last, and the rest are replayed.
+"""
+
+import logging
+import os
+import sys
+import time
+import uuid
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from http import HTTPStatus
+from pathlib import Path
+from typing import Any
+
+from leastaction.errors import DivergenceError, InputError
+from leastaction.runs.checkpoints import Checkpoints
+from leastaction.runs.checkup import VERDICTS, Facts
+from leastaction.runs.journal import Entry, Journal
+from leastaction.runs.lock import locked
+from leastaction.runs.models import Models
+from leastaction.serve import earlier, limits
+from leastaction.serve.limits import RefusalError
+from leastaction.serve.sensor import objects
+from leastaction.serve.sensor.opening import Wanted, first_sensor, is_settled, warm_up
+from leastaction.serve.sensor.replies import Reply
+from leastaction.serve.sensor.sensor import Plan, Sensor
+from leastaction.tables.place import Place
+
+_log = logging.getLogger("leastaction")
+
+ROWS, LABELS, RETRACTIONS = "rows", "labels", "retractions"  # the kinds of request
+JOURNAL = 32 * 2**20  # bytes, at which the model is saved before the journal takes any more
+MARKS = 1000  # of the latest messages, by which a broker's repeats are known
+
+_OVERHEAD = 100  # bytes of an entry beside its body
+
+
+class Service:
+    """Any thread may call it while it is `running`."""
+
+    def __init__(self, wanted: Wanted, interval: float | None, most_devices: int) -> None:
+        self._wanted, self._most_devices, self.path = wanted, most_devices, wanted.path
+        self._checkpoints = Checkpoints(self._save, interval, piped=True, signals=False)
+        self._journal = Journal(wanted.path)
+        self._sensor: Sensor | None = None  # None until the first rows say how rows are read
+        self._found: Models | None = None  # a model that waits for them
+        self._entry = 0  # the last that the sensor has had
+        self._saved: int | None = None  # the last in the file; None if the journal cannot follow it
+        self._size = 0  # of the entries since
+        self._lost: str | None = None  # why the sensor cannot be trusted
+        self._storage: str | None = None  # why the latest write was refused
+        self._unsaved: str | None = None  # why the latest checkpoint failed
+        self.reading = wanted.reading
+        self.broker_connected: bool | None = None  # None if there is no broker
+        self.refusals = Counter[int]()  # by HTTP status
+
+    @property
+    def time_key(self) -> str:
+        """That of a label."""
+        return self._sensor.label_keys.time if self._sensor else "time"
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        with locked(self.path), closing(self._journal):
+            self._open()
+            with self._checkpoints.running():
+                try:
+                    yield
+                finally:
+                    self._checkpoints.close()
+            self._save()
+            if not self._lost:
+                self._journal.discard()
+
+    def take(self, kind: str, body: bytes, mark: str = "", repeat: bool = False) -> Reply:
+        """Once this returns, the request outlives a crash. A `RefusalError` has changed nothing.
+
+        A `repeat` is passed over if a request with its `mark` was taken before.
+        """
+        with self._checkpoints.step():
+            try:
+                if repeat and self._sensor and mark in self._sensor.notes.get("marks", ()):
+                    return []
+                return self._take(Entry(self._entry + 1, "", time.time(), kind, body, mark))
+            except (RefusalError, InputError, DivergenceError) as error:
+                refusal = error if isinstance(error, RefusalError) else RefusalError.of(error)
+        raise refusal
+
+    @contextmanager
+    def looking(self) -> Iterator[tuple[Sensor | None, Facts]]:
+        """The sensor, which nothing changes meanwhile, and its health."""
+        with self._checkpoints.between_steps():
+            self._check_whole()
+            yield self._sensor, self._health()
+
+    def health(self) -> Facts:
+        with self.looking() as (_, facts):
+            return facts
+
+    def _take(self, entry: Entry) -> Reply:
+        self._check_whole()
+        sensor, plan = self._planned(self._sensor, entry)
+        if sensor is None or not plan.changes:
+            return plan.carry_out()
+        self._write(sensor, entry)
+        try:
+            return self._carry_out(sensor, plan, entry)
+        except Exception:  # the models may have had a part of it
+            self._lost = "the model could not be read again after a request failed"
+            self._adopt(self._replayed(Models.load(self.path), entry.number - 1))
+            self._lost = None
+            raise
+
+    def _planned(self, sensor: Sensor | None, entry: Entry) -> tuple[Sensor | None, Plan]:
+        most = limits.ROWS if entry.kind == ROWS else limits.LABELS
+        decimal = (sensor.reading if sensor else self.reading).decimal
+        given = objects.parsed(entry.body, decimal, most, entry.kind)
+        if not given:
+            return sensor, Plan(False, list)
+        if sensor is None:
+            if entry.kind != ROWS:
+                raise RefusalError("the model has had no row for a label")
+            sensor = first_sensor(self._wanted, self._found, given)
+            sensor.most_devices = self._most_devices
+        plans = {ROWS: sensor.rows, LABELS: sensor.labels, RETRACTIONS: sensor.retractions}
+        return sensor, plans[entry.kind](given, entry.came)
+
+    def _write(self, sensor: Sensor, entry: Entry) -> None:
+        if sensor is not self._sensor:
+            self._adopt(sensor)
+        try:
+            if self._saved is None or self._size >= JOURNAL:
+                self._save()
+            self._journal.add(entry._replace(model=sensor.notes["model"]))
+        except OSError as error:
+            if self._storage is None:
+                _log.warning("%s; requests are refused until there is room", error)
+            self._storage = f"this cannot be stored, so it was not taken ({error})"
+            raise RefusalError(self._storage, status=HTTPStatus.INSUFFICIENT_STORAGE) from error
+        self._storage = None
+
+    def _carry_out(self, sensor: Sensor, plan: Plan, entry: Entry) -> Reply:
+        reply = plan.carry_out()
+        if entry.mark:
+            sensor.notes["marks"] = [*sensor.notes.get("marks", ()), entry.mark][-MARKS:]
+        self._entry = entry.number
+        self._size += len(entry.body) + _OVERHEAD
+        return reply
+
+    def _open(self) -> None:
+        """What the journal holds is replayed as it was first read, whatever the options now say."""
+        found = Models.load(self.path) if self.path.exists() else None
+        self.reading = self._wanted.continued(found)
+        warm_up(found or self._wanted.new(self.reading))
+        last = max((entry.number for entry in self._journal.entries()), default=0)
+        if found is None or not is_settled(found.shared.reading):
+            if last:
+                raise self._mismatch()
+            self._found = found
+            return
+        self._adopt(sensor := self._recovered(found, last))
+        if self._size:
+            _log.info("the journal's requests since the last checkpoint were replayed")
+        sensor.gather()
+        found = Models(sensor.models.held, self.path)
+        self._adopt(Sensor(found, self._wanted.continued(found)))
+        try:
+            self._save()
+        except OSError as error:
+            _log.warning("%s; requests are refused until there is room", error)
+
+    def _recovered(self, found: Models, last: int) -> Sensor:
+        """The journal's last entry may be one that failed, and so was never acknowledged."""
+        try:
+            return self._replayed(found, last)
+        except _ReplayError as error:
+            if error.number < last:
+                raise self._mismatch(f"its entry {error.number} is refused ({error})") from error
+            _log.warning("the journal's last request is refused, and left out: %s", error)
+            return self._replayed(Models.load(self.path), last - 1)
+
+    def _replayed(self, found: Models, last: int) -> Sensor:
+        assert found.shared.reading is not None
+        sensor = Sensor(found, found.shared.reading)
+        self._entry, self._size = sensor.notes.get("entry", 0), 0
+        for entry in self._journal.entries():
+            if entry.model != sensor.notes.get("model") or entry.number > self._entry + 1:
+                raise self._mismatch()
+            if self._entry < entry.number <= last:
+                try:
+                    self._carry_out(sensor, self._planned(sensor, entry)[1], entry)
+                except Exception as error:
+                    raise _ReplayError(entry.number, error) from error
+        return sensor
+
+    def _adopt(self, sensor: Sensor) -> None:
+        sensor.notes.setdefault("model", uuid.uuid4().hex)
+        sensor.most_devices = self._most_devices
+        self._sensor, self._found, self.reading = sensor, None, sensor.reading
+
+    def _save(self) -> None:
+        sensor = self._sensor
+        if sensor is None or self._lost or self._saved == self._entry:
+            return
+        try:
+            earlier.keep(self.path)
+        except OSError as error:
+            _log.warning("no earlier checkpoint was kept for today: %s", error)
+        sensor.notes["entry"] = self._entry
+        sensor.gather()
+        try:
+            sensor.models.save()
+            _sync_folder(self.path)
+            self._journal.remove_through(self._entry)
+        except OSError as error:
+            self._unsaved = str(error)
+            raise
+        self._saved, self._size, self._unsaved = self._entry, 0, None
+
+    def _mismatch(self, cause: str = "it does not follow on from the model's file") -> InputError:
+        return Place(str(self._journal.path)).error(
+            f"this journal cannot be replayed, as {cause}; put back the model that it belongs to, "
+            "or move the journal away to do without what it holds"
+        )
+
+    def _check_whole(self) -> None:
+        if self._lost:
+            cause = f"{self._lost}; start the service again"
+            raise RefusalError(cause, status=HTTPStatus.SERVICE_UNAVAILABLE)
+
+    def _health(self) -> Facts:
+        facts: dict[str, Any] = {"verdict": "untrained", "concerns": ["No row has come yet."]}
+        if self._sensor:
+            facts = self._sensor.checkup(time.time())
+        troubles = ["The MQTT broker is not connected."] if self.broker_connected is False else []
+        if self._storage:
+            troubles.append("Requests are being refused, as the disk takes no more.")
+        elif self._unsaved:
+            troubles.append(f"The latest checkpoint failed: {self._unsaved}.")
+        if troubles:
+            facts["verdict"] = max(facts["verdict"], "watch", key=VERDICTS.index)
+            facts["concerns"] = [*troubles, *facts["concerns"]]
+        own = {"writable": self._storage is None, "journal_bytes": self._size}
+        return facts | own | {"broker_connected": self.broker_connected}
+
+
+class _ReplayError(Exception):
+    def __init__(self, number: int, cause: Exception) -> None:
+        super().__init__(str(cause))
+        self.number = number
+
+
+def _sync_folder(path: Path) -> None:
+    """The file's new name must be on the disk before the journal lets go of what it holds."""
+    if sys.platform != "win32":
+        folder = os.open(path.resolve().parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)

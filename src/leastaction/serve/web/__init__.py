@@ -1,0 +1,1 @@
+"""HTTP: the routes, their guard, the metrics and the live page."""

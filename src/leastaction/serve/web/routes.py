@@ -1,0 +1,158 @@
+"""The routes. One thread does the service's work, so the others can still refuse in time."""
+
+import asyncio
+import json
+import re
+from collections.abc import Callable
+from concurrent.futures import Executor
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from starlette.datastructures import Headers
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from leastaction import __version__
+from leastaction.serve import limits
+from leastaction.serve.limits import RefusalError
+from leastaction.serve.service import LABELS, RETRACTIONS, ROWS, Service
+from leastaction.serve.web import metrics, schema
+from leastaction.serve.web.guard import Guard
+from leastaction.serve.web.page import whole_page
+from leastaction.serve.web.view import Viewer
+
+_HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
+_OF_STATUS = {
+    HTTPStatus.UNAUTHORIZED: {"WWW-Authenticate": "Bearer"},
+    HTTPStatus.SERVICE_UNAVAILABLE: {"Retry-After": "1"},
+    HTTPStatus.INSUFFICIENT_STORAGE: {"Retry-After": "10"},
+}
+_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?", re.ASCII)
+_LOST_PLUS = re.compile(r"(?<=\d:\d\d)(\.\d+)? (?=\d\d:?\d\d$)")  # a query reads + as a space
+
+
+def application(service: Service, guard: Guard, worker: Executor) -> ASGIApp:
+    app = FastAPI(title="leastaction", version=__version__, docs_url=None, redoc_url=None)
+    viewer = Viewer()
+
+    async def reply(work: Callable[[], Any]) -> Response:
+        return await asyncio.get_running_loop().run_in_executor(worker, lambda: _json(work()))
+
+    @app.exception_handler(RefusalError)
+    async def refuse(request: Request, refusal: RefusalError) -> Response:
+        return _refused(service, refusal)
+
+    @app.post("/rows", openapi_extra=schema.ROWS)
+    async def rows(request: Request) -> Response:
+        """Answer rows, and learn any labels in them. A row sent again gets its first answer."""
+        body = await _body(request)
+        return await reply(lambda: service.take(ROWS, body))
+
+    @app.post("/labels", openapi_extra=schema.LABELS)
+    async def labels(request: Request) -> Response:
+        """Learn labels, each in place of any that has its sample time and target."""
+        body = await _body(request)
+        return await reply(lambda: service.take(LABELS, body))
+
+    @app.delete("/labels", openapi_extra=schema.RETRACTION)
+    async def retract(request: Request) -> Response:
+        """Take back the labels of one sample time."""
+        return await reply(lambda: service.take(RETRACTIONS, _sample(request, service)))
+
+    @app.get("/health")
+    async def health() -> Response:
+        """The verdict, the recent errors beside the baselines', and the counts."""
+        return await reply(service.health)
+
+    @app.get("/metrics", response_class=Response)
+    async def prometheus() -> Response:
+        """The same for Prometheus."""
+        text = await asyncio.get_running_loop().run_in_executor(
+            worker, lambda: metrics.exposition(service.health(), service.refusals.copy())
+        )
+        return Response(text, headers=_HEADERS, media_type=metrics.CONTENT_TYPE)
+
+    @app.get("/view", include_in_schema=False)
+    async def view(device: str | None = None, rows: int = 500) -> Response:
+        def look() -> Any:
+            with service.looking() as (sensor, facts):
+                shown = viewer.view(sensor, facts, device, max(rows, 1))
+            return shown | {"model": service.path.name}
+
+        return await reply(look)
+
+    return _Door(app, service, guard)
+
+
+class _Door:
+    """Every request passes it. The page holds no data, and is also how a token is asked for."""
+
+    def __init__(self, app: ASGIApp, service: Service, guard: Guard) -> None:
+        self._app, self._service, self._guard = app, service, guard
+        self._page, self._policy = whole_page()
+        self._inside = 0
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            page = self._admitted(scope)
+        except RefusalError as refusal:
+            page = _refused(self._service, refusal)
+        if page:
+            return await page(scope, receive, send)
+        self._inside += 1
+        try:
+            return await self._app(scope, receive, send)
+        finally:
+            self._inside -= 1
+
+    def _admitted(self, scope: Scope) -> Response | None:
+        headers, writing = Headers(scope=scope), scope["method"] not in ("GET", "HEAD")
+        self._guard.check_place(headers, writing)
+        status = HTTPStatus.OK if self._guard.has_token(headers) else HTTPStatus.UNAUTHORIZED
+        if scope["path"] == "/" and not writing:
+            more = self._policy | _HEADERS | _OF_STATUS.get(status, {})
+            return Response(self._page, status, more, "text/html")
+        if status != HTTPStatus.OK:
+            raise RefusalError("send the token, as `Authorization: Bearer ...`", status=status)
+        if self._inside >= limits.WAITING:
+            cause = f"{limits.WAITING} requests are waiting already; try again"
+            raise RefusalError(cause, status=HTTPStatus.SERVICE_UNAVAILABLE)
+        return None
+
+
+async def _body(request: Request) -> bytes:
+    parts, size = [], 0
+    if int(request.headers.get("content-length", 0)) > limits.BODY:
+        raise limits.too_large("bytes", limits.BODY)
+    try:
+        async with asyncio.timeout(limits.PATIENCE):
+            async for part in request.stream():
+                parts.append(part)
+                if (size := size + len(part)) > limits.BODY:
+                    raise limits.too_large("bytes", limits.BODY)
+    except (TimeoutError, ClientDisconnect):
+        cause = f"the whole body did not arrive within {limits.PATIENCE:g} seconds"
+        raise RefusalError(cause, status=HTTPStatus.REQUEST_TIMEOUT) from None
+    return b"".join(parts)
+
+
+def _sample(request: Request, service: Service) -> bytes:
+    """A query as the object that names a sample."""
+    query = request.query_params
+    if len(query.getlist("time")) != 1:
+        raise RefusalError("give the sample's time once, as in /labels?time=...")
+    time = _LOST_PLUS.sub(r"\1+", query["time"])
+    cells = {name: json.dumps(value) for name, value in query.items() if name != "time"}
+    cells[service.time_key] = time if _NUMBER.fullmatch(time) else json.dumps(time)
+    return f"{{{', '.join(f'{json.dumps(x)}: {cell}' for x, cell in cells.items())}}}".encode()
+
+
+def _json(value: Any, status: HTTPStatus = HTTPStatus.OK) -> Response:
+    text = json.dumps(value, allow_nan=False, separators=(",", ":"))
+    return Response(text, status, _HEADERS | _OF_STATUS.get(status, {}), "application/json")
+
+
+def _refused(service: Service, refusal: RefusalError) -> Response:
+    service.refusals[refusal.status.value] += 1
+    return _json(refusal.plain(), refusal.status)

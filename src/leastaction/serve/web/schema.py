@@ -1,0 +1,73 @@
+"""What the routes take and give, for /openapi.json."""
+
+from typing import Any
+
+from leastaction.models.answers import STATUSES
+from leastaction.serve import limits
+
+_TIME = {"type": ["string", "number"]}
+_NUMBER = {"type": ["number", "null"]}
+_CELL = {"type": ["number", "string", "boolean", "null"]}
+_REFUSAL = {
+    "type": "object",
+    "properties": {"detail": {"type": "string"}, "row": {"type": ["integer", "null"]}},
+}
+_REFUSALS = {
+    401: "The token is missing or wrong.",
+    403: "The request is for another host, or from another site's page.",
+    413: "The request is past a limit.",
+    422: "A row is bad, and nothing has changed. `row` counts from 0.",
+    503: "Too many requests are waiting.",
+    507: "The request cannot be stored, and nothing has changed.",
+}
+
+
+def _json(schema: dict[str, Any]) -> dict[str, Any]:
+    return {"content": {"application/json": {"schema": schema}}}
+
+
+def _objects(properties: dict[str, Any], most: int) -> dict[str, Any]:
+    each = {"type": "object", "properties": properties, "additionalProperties": _CELL}
+    return _json({"type": "array", "items": each, "maxItems": most})
+
+
+def _responses(about: str, given: dict[str, Any]) -> dict[str, Any]:
+    refusals = {str(x): {"description": text, **_json(_REFUSAL)} for x, text in _REFUSALS.items()}
+    return {"200": {"description": about, **given}} | refusals
+
+
+_ANSWER = {
+    "time": _TIME,
+    "prediction": {"type": ["number", "string", "null"]},
+    "lower": _NUMBER,
+    "upper": _NUMBER,
+    "status": {"enum": list(STATUSES)},
+    "reason": {"type": "string"},
+}
+_OUTCOMES = _responses(
+    "What became of each label.",
+    _objects(
+        {
+            "time": _TIME,
+            "outcome": {"enum": ["learned", "replaced", "retracted", "stopped", "too_old"]},
+        },
+        limits.LABELS,
+    ),
+)
+_LABEL = {"time": _TIME, "weight": _NUMBER, "window": {"type": ["number", "string", "null"]}}
+
+ROWS = {
+    "requestBody": {"required": True, **_objects({}, limits.ROWS)},
+    "responses": _responses("An answer for each row.", _objects(_ANSWER, limits.ROWS)),
+}
+LABELS = {
+    "requestBody": {"required": True, **_objects(_LABEL, limits.LABELS)},
+    "responses": _OUTCOMES,
+}
+RETRACTION = {
+    "parameters": [
+        {"name": name, "in": "query", "required": name == "time", "schema": {"type": "string"}}
+        for name in ("time", "device")
+    ],
+    "responses": _OUTCOMES | {"404": {"description": "There is no such label.", **_json(_REFUSAL)}},
+}

@@ -1,0 +1,113 @@
+"""What the live page shows, as plain values."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from leastaction.errors import InputError
+from leastaction.models.handle import Handle
+from leastaction.native.state import Floats
+from leastaction.report import explanation
+from leastaction.runs.checkup import MEANINGS, Facts, Patient, shown
+from leastaction.runs.health import FIRST_SAID, LABEL, TIME
+from leastaction.runs.trace import LOWER, PREDICTION, UPPER, Trace
+from leastaction.serve.sensor.sensor import Sensor
+
+_POINTS = 600  # rows that are drawn
+_LISTED = 8  # labels
+_DEVICES = 200
+
+
+class Viewer:
+    """It keeps the last gains, which are slow to work out, until their model has another label."""
+
+    def __init__(self) -> None:
+        self._gains: tuple[object, list[Facts]] = None, []
+
+    def view(self, sensor: Sensor | None, health: Facts, device: str | None, rows: int) -> Facts:
+        """The latest `rows` of one device, which is the worst unless a known one is named."""
+        view = {name: health[name] for name in ("verdict", "concerns")}
+        devices = health.get("devices", {"": health})
+        if sensor is None or not devices:
+            return view
+        name = device if device in devices else next(iter(devices))
+        assert name is not None
+        patient, reading, keys = sensor.patient(name), sensor.reading, sensor.label_keys
+        trace, own = patient.health.trace, devices[name]
+        dated, clock = patient.model.timeline.dated, reading.time_format == "clock"
+        places = _thinned(trace, rows)
+        if sensor.models.fleet is not None:
+            view["devices"] = [_line(x, each) for x, each in list(devices.items())[:_DEVICES]]
+            view["more_devices"] = max(len(devices) - _DEVICES, 0)
+        return view | {
+            "device": name,
+            "keys": {"time": keys.time, "weight": keys.weight, "device": reading.by[:1]},
+            "times": "dates" if dated else "clock" if clock else "numbers",
+            "zoned": patient.zoned,
+            "classes": trace.classes,
+            "health": own,
+            "meaning": MEANINGS.get(own["status"], "No row has come yet."),
+            "t": trace.times[places].tolist(),
+            "flagged": [trace.flags[x][0] != "ok" for x in places.tolist()],
+            "targets": [_target(patient, x, k, places) for k, x in enumerate(reading.targets)],
+            "gains": self._explained(patient, reading.targets, "s" if dated or clock else ""),
+        }
+
+    def _explained(self, patient: Patient, targets: list[str], unit: str) -> list[Facts]:
+        model, health = patient.model, patient.health
+        labels = b"".join(own[:, :FIRST_SAID].tobytes() for own in health.labels)
+        state = id(model.model), labels, model.model.counts["labels"]
+        if state != self._gains[0]:
+            self._gains = state, _gains(model, targets, unit)
+        return self._gains[1]
+
+
+def _gains(model: Handle, targets: list[str], unit: str) -> list[Facts]:
+    try:
+        found = explanation.explanations(model, targets) if model.can_explain else []
+    except InputError:  # there are too few labels
+        return []
+    return [
+        {
+            "title": one.title,
+            "header": explanation.HEADER,
+            "rows": [[name, *explanation.cells(x, unit)] for name, x in one.effects.items()],
+            "notes": explanation.footnotes(list(one.effects.values()), False),
+        }
+        for one in found
+    ]
+
+
+def _thinned(trace: Trace, rows: int) -> Any:
+    """Evenly spread places, with the last among them."""
+    first = max(len(trace) - rows, 0)
+    return np.linspace(first, len(trace) - 1, min(len(trace) - first, _POINTS)).round().astype(int)
+
+
+def _target(patient: Patient, name: str, target: int, places: Any) -> Facts:
+    said, labels = patient.health.trace.said[places, target], patient.health.labels[target]
+    return {
+        "name": name,
+        "prediction": _plain(said[:, PREDICTION]),
+        "lower": _plain(said[:, LOWER]),
+        "upper": _plain(said[:, UPPER]),
+        "labels": labels[:, [TIME, LABEL]].tolist(),
+        "latest": [
+            {"t": own[TIME], "time": shown(patient, own[TIME]), "value": own[LABEL], "said": guess}
+            for own, guess in zip(
+                labels[::-1][:_LISTED].tolist(),
+                _plain(labels[::-1][:_LISTED, FIRST_SAID + PREDICTION]),
+                strict=True,
+            )
+        ],
+    }
+
+
+def _line(name: str, own: Facts) -> Facts:
+    concern = own["concerns"][0] if own["concerns"] else ""
+    return {"name": name, "verdict": own["verdict"], "status": own["status"], "concern": concern}
+
+
+def _plain(values: Floats) -> list[float | None]:
+    return [x if math.isfinite(x) else None for x in values.tolist()]
