@@ -58,9 +58,7 @@ def regions(seed, rows=600):
     rule = Region(start=[(80 - 75) / 5, None], end=[(90 - 75) / 5, None], upper=0.0, strength=0.1)
 
     def error(potential):
-        learner = la.Learner(
-            la.Network.layered([2, 8, 1], seed=seed), la.Riccati(), potential=potential
-        )
+        learner = la.Learner(la.Network.layered([2, 8, 1], seed=seed), la.Riccati(), potential=potential)
         learner.run(np.arange(rows), X[:rows], labels[:rows])
         return rmse(95 + learner.network(X[rows:]), purity[rows:])
 

@@ -38,6 +38,10 @@ def serve(
         Path | None,
         Option(metavar="FILE", help="The certificates to trust, in place of the system's."),
     ] = None,
+    every: Annotated[
+        str | None,
+        Option(metavar="1min", help="Take a topic for each tag, and make a row this often."),
+    ] = None,
     checkpoint: Annotated[
         str, Option(metavar="10min", help="How often to save the model and empty the journal.")
     ] = "60s",
@@ -72,12 +76,14 @@ def serve(
             if undone:
                 print(f"The model that it replaces is kept as {undone}.")
             return
-        if mqtt is None and (mqtt_password_file or mqtt_ca):
-            raise InputError("--mqtt-password-file and --mqtt-ca are for a broker; give --mqtt")
+        if mqtt is None and (mqtt_password_file or mqtt_ca or every):
+            raise InputError(
+                "--mqtt-password-file, --mqtt-ca and --every need a broker; give --mqtt"
+            )
         password = server.secret(mqtt_password_file, "--mqtt-password-file")
         broker = None if mqtt is None else Broker.of(mqtt, password, mqtt_ca)
         door = server.Door(host, port, allow_host or [], server.secret(token_file, "--token-file"))
         read, given = parted(reading | settings, SETTINGS)
         wanted = Wanted(model, read, Settings.of(given), share)
         interval = duration(checkpoint, "--checkpoint")[0]
-        server.serve(Service(wanted, interval, max_devices), door, broker)
+        server.serve(Service(wanted, interval, max_devices), door, broker, every)

@@ -8,6 +8,7 @@ from leastaction.errors import InputError
 BODY = 8 * 2**20  # bytes of one request or message
 ROWS = 10_000  # in one of those
 LABELS = 1000  # in one of those, as each correction makes the model learn again
+READING = 4096  # bytes of one tag's message
 NAME = 200  # characters in a device's name
 WAITING = 64  # requests
 PATIENCE = 30.0  # seconds, for a body to arrive
@@ -42,5 +43,5 @@ class RefusalError(Exception):
 
 
 def too_large(what: str, limit: int) -> RefusalError:
-    cause = f"the limit is {limit:,} {what} at a time; send them in parts"
+    cause = f"the limit is {limit:,} {what} at a time"
     return RefusalError(cause, status=HTTPStatus.REQUEST_ENTITY_TOO_LARGE)

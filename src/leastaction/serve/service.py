@@ -23,7 +23,7 @@ from leastaction.runs.lock import locked
 from leastaction.runs.models import Models
 from leastaction.serve import earlier, limits
 from leastaction.serve.limits import RefusalError
-from leastaction.serve.sensor import objects
+from leastaction.serve.sensor import objects, tags
 from leastaction.serve.sensor.opening import Wanted, first_sensor, is_settled, warm_up
 from leastaction.serve.sensor.replies import Reply
 from leastaction.serve.sensor.sensor import Plan, Sensor
@@ -31,7 +31,7 @@ from leastaction.tables.place import Place
 
 _log = logging.getLogger("leastaction")
 
-ROWS, LABELS, RETRACTIONS = "rows", "labels", "retractions"  # the kinds of request
+ROWS, LABELS, RETRACTIONS, TAGS = "rows", "labels", "retractions", "tags"  # kinds of request
 JOURNAL = 32 * 2**20  # bytes, at which the model is saved before the journal takes any more
 MARKS = 1000  # of the latest messages, by which a broker's repeats are known
 
@@ -56,6 +56,11 @@ class Service:
         self.reading = wanted.reading
         self.broker_connected: bool | None = None  # None if there is no broker
         self.refusals = Counter[int]()  # by HTTP status
+
+    @property
+    def has_begun(self) -> bool:
+        """Whether it is settled how rows are read."""
+        return self._sensor is not None
 
     @property
     def time_key(self) -> str:
@@ -119,14 +124,23 @@ class Service:
         decimal = (sensor.reading if sensor else self.reading).decimal
         given = objects.parsed(entry.body, decimal, most, entry.kind)
         if not given:
-            return sensor, Plan(False, list)
+            return sensor, tags.NOTHING
         if sensor is None:
-            if entry.kind != ROWS:
-                raise RefusalError("the model has had no row for a label")
-            sensor = first_sensor(self._wanted, self._found, given)
-            sensor.most_devices = self._most_devices
+            sensor = self._first(entry, given)
+        if entry.kind == TAGS:
+            return sensor, tags.planned(sensor, tags.Message.of(given[0]), entry.came)
         plans = {ROWS: sensor.rows, LABELS: sensor.labels, RETRACTIONS: sensor.retractions}
         return sensor, plans[entry.kind](given, entry.came)
+
+    def _first(self, entry: Entry, given: objects.Objects) -> Sensor:
+        reading = self.reading
+        if entry.kind == TAGS:
+            reading, given = tags.first_row(reading, tags.Message.of(given[0]), entry.came)
+        elif entry.kind != ROWS:
+            raise RefusalError("the model has had no row for a label")
+        sensor = first_sensor(self._wanted, self._found, reading, given)
+        sensor.most_devices = self._most_devices
+        return sensor
 
     def _write(self, sensor: Sensor, entry: Entry) -> None:
         if sensor is not self._sensor:

@@ -3,6 +3,8 @@
 import copy
 import re
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -12,14 +14,15 @@ from numpy.typing import NDArray
 from leastaction.models.answers import Answers
 from leastaction.native.state import Floats, Ints
 from leastaction.runs.trace import Trace, moments
-from leastaction.serve.limits import RefusalError
+from leastaction.serve.limits import REQUEST, RefusalError
 from leastaction.tables.batches import Batch, Converter, Skipped
 from leastaction.tables.bookmark import Bookmark, to_plain
-from leastaction.tables.chunk import Chunk
+from leastaction.tables.chunk import Chunk, Column
 from leastaction.tables.place import quoted
 from leastaction.tables.reading import Reading
 from leastaction.tables.values.cells import Numbers
 from leastaction.tables.values.dates import ORDERS
+from leastaction.tables.values.times import Times
 from leastaction.tables.values.weights import weights
 
 _ISO = re.compile(r"\d{4}-\d\d-\d\dT\d")
@@ -83,13 +86,29 @@ class Intake:
         reading = Reading(own.targets, time, [], sample_window=window)
         reading = replace(reading, **{name: getattr(own, name) for name in shared})
         converter = Converter(reading, ".", ordered=False, live=True)
-        converter.times = self._converter.times.afresh()
+        converter.times = self.times
         batch = _whole(converter, chunk, chunk.cells[time[0]][0])
         assert batch.window is not None
         if own.sample_window and not own.window_column:
             usual = converter.times.length(own.sample_window, "--sample-window")
             batch.window[np.isnan(batch.window)] = usual
         return batch._replace(weight=weights(chunk.column(weight), Numbers(own.decimal, own.na)))
+
+    @property
+    def times(self) -> Times:
+        """A reader of its own, for times in no order."""
+        return self._converter.times.afresh()
+
+    def time_of(self, cell: str, times: Times) -> Any:
+        with _in_form_of(cell, times):
+            return times.read(_column([cell]), self._converter.decimal)[0]
+
+    def check(self, chunk: Chunk, times: Times) -> None:
+        """Refuse rows whose cells cannot be read."""
+        converter, time = copy.copy(self._converter), self._reading.time
+        assert time
+        converter.times = copy.copy(times)
+        _whole(converter, chunk, chunk.cells[time[0]][0])
 
     def know_classes(self, names: list[str]) -> None:
         """So that a row which spells one of them otherwise has the same class."""
@@ -110,7 +129,7 @@ class Intake:
             earlier = self.trace.places(batch._replace(t=batch.t - _HOUR))
             for row in np.flatnonzero((places < 0) & (earlier >= 0)).tolist():
                 both: NDArray[Any] = batch.t[row] - _HOUR * np.arange(2)
-                wall = converter.times.local(both, _NO_COLUMN)
+                wall = converter.times.local(both, _column([]))
                 if wall[0] == wall[1] and not _OFFSET.search(str(batch.stamps[row])):
                     places[row] = earlier[row]
         return places
@@ -129,7 +148,8 @@ class Intake:
             raise backwards(batch, int(back.argmax()) + 1, batch.stamps[int(back.argmax())])
 
 
-_NO_COLUMN = Chunk("", {"": []}, []).column("")
+def _column(cells: list[str]) -> Column:
+    return Column(REQUEST, "time", cells, range(len(cells)))
 
 
 def backwards(batch: Batch, row: int, before: object, advice: str = "") -> RefusalError:
@@ -138,13 +158,22 @@ def backwards(batch: Batch, row: int, before: object, advice: str = "") -> Refus
 
 
 def _whole(converter: Converter, chunk: Chunk, first: str) -> Batch:
-    """All the rows, or else the first fault. Dates may always be in ISO 8601."""
-    form = converter.times.form
-    if converter.times.dated and form not in ORDERS and _ISO.match(first):
-        converter.times.form = "ymd"
-    for item in converter.convert(chunk):
-        if isinstance(item, Skipped):
-            raise item.error
-        batch = item  # only a bad row parts a chunk
-    converter.times.form = form
+    """All the rows, or else the first fault. `first` is the first row's time."""
+    with _in_form_of(first, converter.times):
+        for item in converter.convert(chunk):
+            if isinstance(item, Skipped):
+                raise item.error
+            batch = item  # only a bad row parts a chunk
     return batch
+
+
+@contextmanager
+def _in_form_of(cell: str, times: Times) -> Iterator[None]:
+    """Dates may be in ISO 8601, whatever form the model's tables had."""
+    form = times.form
+    if times.dated and form not in ORDERS and _ISO.match(cell):
+        times.form = "ymd"
+    try:
+        yield
+    finally:
+        times.form = form

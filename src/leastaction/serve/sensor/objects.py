@@ -76,7 +76,7 @@ class Columns:
         spellings: Mapping[str, Sequence[str]] | None = None,
     ) -> None:
         self._names = {name: [*(spellings or {}).get(name, ()), name] for name in names}
-        self._guarded = guarded
+        self.names, self._guarded = names, guarded
         self._matched = lru_cache(64)(self._match)
 
     def chunk(self, objects: Objects) -> Chunk:
@@ -84,11 +84,7 @@ class Columns:
         for stray, name in doubted:
             for row, each in enumerate(objects):
                 if stray in each and not any(own in each for own in found[name]):
-                    raise RefusalError(
-                        f"there is no column {quoted(stray)}; did you mean {name!r}? If not, "
-                        f"send {name!r} too, as null if it has no value",
-                        row,
-                    )
+                    raise RefusalError(_in_place_of(stray, name), row)
         cells = {name: _cells(objects, own) for name, own in found.items()}
         return Chunk(limits.REQUEST, cells, range(len(objects)))
 
@@ -110,7 +106,10 @@ class Columns:
             if (spelling := find(each, owners)) is not None:
                 found[owners[spelling]].append(each)
                 continue
-            _pass_over(each[: limits.NAME])
+            if whole := next((name for name in self._names if each.startswith(f"{name}.")), None):
+                doubted.append((each, whole))
+                continue
+            pass_over(each)
             near = difflib.get_close_matches(key(each[: limits.NAME]), guarded, 1, _LIKENESS)
             doubted += [(each, guarded[name]) for name in near]
         return found, doubted
@@ -124,11 +123,24 @@ def by_device(chunk: Chunk, by: Sequence[str]) -> dict[str, Chunk]:
     for row, cell in enumerate(chunk.cells[by[0]]):
         rows.setdefault(cell.strip(), []).append(row)
     for name, own in rows.items():
-        if is_missing(name):
-            raise RefusalError(f"the device's name is missing; give it as {by[0]!r}", own[0])
-        if len(name) > limits.NAME:
-            raise RefusalError(f"a device's name has at most {limits.NAME} characters", own[0])
+        check_device(name, by[0], own[0])
     return {name: chunk.take(own) for name, own in rows.items()}
+
+
+def check_device(name: str, column: str, row: int | None = None) -> None:
+    if is_missing(name):
+        raise RefusalError(f"the device's name, {column!r}, is missing", row)
+    if len(name) > limits.NAME:
+        raise RefusalError(f"a device's name has at most {limits.NAME} characters", row)
+
+
+def _in_place_of(stray: str, name: str) -> str:
+    if stray.startswith(f"{name}."):
+        return f"{name!r} holds a list or an object, and not one value"
+    return (
+        f"there is no column {quoted(stray)}; did you mean {name!r}? If not, send {name!r} too, "
+        "as null if it has no value"
+    )
 
 
 def _with_comma(number: str) -> str:
@@ -156,7 +168,8 @@ def _cells(objects: Objects, keys: Sequence[str]) -> list[str]:
 _told: set[str] = set()
 
 
-def _pass_over(name: str) -> None:
-    if name not in _told and len(_told) < 100:
+def pass_over(name: str) -> None:
+    """Say, once, that a key or a tag is not read."""
+    if (name := name[: limits.NAME]) not in _told and len(_told) < 100:
         _told.add(name)
-        _log.warning("the key %s is none of the model's columns, and is ignored", quoted(name))
+        _log.warning("%s is none of the model's columns, and is ignored", quoted(name))

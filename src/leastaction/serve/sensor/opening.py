@@ -54,9 +54,11 @@ def is_settled(reading: Reading | None) -> bool:
     return bool(reading and reading.settled and reading.time and reading.time_format)
 
 
-def first_sensor(wanted: Wanted, found: Models | None, objects: Objects) -> Sensor:
+def first_sensor(
+    wanted: Wanted, found: Models | None, reading: Reading, objects: Objects
+) -> Sensor:
     """The first rows settle what the options leave open, as those of a file do."""
-    reading, keys = wanted.continued(found), keys_of(objects)
+    keys = keys_of(objects)
     cells = {name: [each.get(name) or "" for each in objects] for name in keys}
     named = [*reading.of_labels, *(reading.inputs or ()), *reading.categorical, *reading.ignore]
     for name in [*named, *condition.names(reading.valid_when)]:

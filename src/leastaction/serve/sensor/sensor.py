@@ -1,6 +1,6 @@
 """A runner whose source is requests. Each is checked as a whole before anything changes."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence, Set
 from dataclasses import replace
 from http import HTTPStatus
 from typing import Any, NamedTuple
@@ -22,11 +22,12 @@ from leastaction.serve import limits
 from leastaction.serve.limits import RefusalError
 from leastaction.serve.sensor.intake import Intake, Rows, backwards
 from leastaction.serve.sensor.labels import LabelKeys, LabelledSeat, check_labels, one_label
-from leastaction.serve.sensor.objects import Columns, Objects, by_device
+from leastaction.serve.sensor.objects import Columns, Objects, by_device, check_device
 from leastaction.serve.sensor.replies import Replies, Reply
 from leastaction.tables import condition
 from leastaction.tables.batches import Batch, blanks
 from leastaction.tables.bookmark import Bookmark
+from leastaction.tables.chunk import Chunk
 from leastaction.tables.devices import of_device
 from leastaction.tables.formats.header import find
 from leastaction.tables.place import quoted
@@ -76,6 +77,25 @@ class Sensor:
         """A single model has the empty name."""
         return self._intakes.keys()
 
+    @property
+    def columns(self) -> Sequence[str]:
+        """Those that a row is read from."""
+        return self._columns.names
+
+    def chunk(self, objects: Objects) -> Chunk:
+        return self._columns.chunk(objects)
+
+    def intake(self, name: str, others: Set[str], line: int | None = None) -> Intake:
+        """A device's own, or a new one if there is room for it beside these `others` too."""
+        if name in self._intakes:
+            return self._intakes[name]
+        check_device(name, self.reading.by[0], line)
+        most = self.most_devices
+        if most is not None and name not in others and len(self._intakes.keys() | others) >= most:
+            cause = f"{quoted(name)} is a new device, and the limit is {most:,}"
+            raise RefusalError(f"{cause}; see --max-devices", line)
+        return Intake(of_device(self.reading, None), Bookmark(), Trace(0, None))
+
     def patient(self, name: str) -> checkup.Patient:
         model, zoned = self._runner.seats[name].model, self._intakes[name].bookmark.zoned
         return checkup.Patient(model, self._healths[name], zoned)
@@ -103,11 +123,8 @@ class Sensor:
         if self.reading.inputs:
             self._columns.check_some(objects, self.reading.inputs, "model's inputs")
         read: dict[str, tuple[Intake, Rows]] = {}
-        strangers = 0
-        for name, chunk in by_device(self._columns.chunk(objects), self.reading.by).items():
-            if (intake := self._intakes.get(name)) is None:
-                strangers += 1
-                intake = self._newcomer(name, strangers, chunk.lines[0])
+        for name, chunk in by_device(self.chunk(objects), self.reading.by).items():
+            intake = self.intake(name, read.keys(), chunk.lines[0])
             read[name] = intake, (rows := intake.rows(chunk))
             if rows.new is not None:
                 self._check_rows(name, rows.new, intake, now)
@@ -212,14 +229,7 @@ class Sensor:
         model = self._runner.seats[name].model
         return Health.of(model, len(self.reading.targets), self.models.path)
 
-    def _newcomer(self, name: str, count: int, line: int) -> Intake:
-        if self.most_devices is not None and len(self._intakes) + count > self.most_devices:
-            cause = f"{quoted(name)} is a new device, and the limit is {self.most_devices:,}"
-            raise RefusalError(f"{cause}; see --max-devices", line)
-        return Intake(of_device(self.reading, None), Bookmark(), Trace(0, None))
-
     def _check_rows(self, name: str, batch: Batch, intake: Intake, now: float) -> None:
-        """After a garbled date that lies ahead, every good row would seem to go backwards."""
         self._check_terms(batch)
         times = moments(batch.t)
         if batch.t.dtype.kind != "M" or times[-1] <= now + _DAY:
@@ -228,8 +238,7 @@ class Sensor:
         gaps = np.diff(times, prepend=before)
         seat = self._runner.seats.get(name)
         spacing = (seat.model.model.spacing if seat else None) or float(np.median(gaps))
-        leaps = (times > now + _DAY) & (gaps > max(_LEAP_DAYS * _DAY, _LEAP_SPACINGS * spacing))
-        if leaps.any():
+        if (leaps := is_leap(times, gaps, spacing, now)).any():
             row = int(leaps.argmax())
             cause = "leaps ahead of the other rows, and of this computer's clock"
             raise RefusalError(f"{quoted(str(batch.stamps[row]))} {cause}", batch.lines[row])
@@ -247,6 +256,11 @@ class Sensor:
             if latest and moments(batch.t[:1])[0] < latest.last:
                 advice = "; devices that share have one clock"
                 raise backwards(batch, 0, latest.bookmark.stamp, advice)
+
+
+def is_leap(times: Any, gaps: Any, spacing: float, now: float) -> Any:
+    """After a garbled date that lies ahead, every good row would seem to go backwards."""
+    return (times > now + _DAY) & (gaps > max(_LEAP_DAYS * _DAY, _LEAP_SPACINGS * spacing))
 
 
 def _row_columns(reading: Reading) -> Columns:

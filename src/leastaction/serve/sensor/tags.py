@@ -1,0 +1,218 @@
+"""Readings of single tags, which a grid for each device makes into rows.
+
+Dates are counted in microseconds since 1970. A grid's state is kept in the sensor's notes.
+"""
+
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from leastaction.errors import InputError
+from leastaction.serve import limits
+from leastaction.serve.limits import RefusalError
+from leastaction.serve.sensor.objects import Objects, pass_over
+from leastaction.serve.sensor.replies import Reply
+from leastaction.serve.sensor.sensor import Plan, Sensor, is_leap
+from leastaction.tables.formats.header import find
+from leastaction.tables.grid import Grid, Held
+from leastaction.tables.reading import Reading
+from leastaction.tables.values.times import Times
+
+NOTHING = Plan(False, list)
+
+_MICRO = 10**6
+_ASLEEP = 5 * _MICRO  # beyond two steps, after which a row by the computer's clock is not made up
+
+
+class Message(NamedTuple):
+    """One reading. With no `tag`, it only says that time has passed."""
+
+    every: str
+    tag: str | None
+    device: str
+    time: str | None  # None is when it came
+    value: str | None
+    again: bool  # the broker may have delivered it before
+    retained: bool  # it was published before the service subscribed
+
+    @classmethod
+    def of(cls, given: dict[str, Any]) -> Self:
+        """From the flat object in which the bridge has put the message's own as `sent`."""
+        own = {x.removeprefix("sent.").lower(): y for x, y in given.items() if x.startswith("sent")}
+        if own and not own.keys() & {"sent", "value"}:
+            raise RefusalError('a reading is a value alone, or an object with "value" and "time"')
+        time, value = own.get("time", own.get("timestamp")), own.get("value", own.get("sent"))
+        flags = (given.get(name) == "True" for name in ("again", "retained"))
+        return cls(given["every"], given.get("tag"), given.get("device", ""), time, value, *flags)
+
+
+def step_of(reading: Reading, every: str) -> float:
+    """On a grid's clock."""
+    if len(reading.time or ()) > 1 or reading.time_format == "clock":
+        raise InputError("--every needs a model whose time is one column of dates or numbers")
+    times = Times(reading.time_format or "ymd", None)
+    length = times.length(every, "--every")
+    if not (step := round(length * _MICRO) if times.dated else length) > 0:
+        raise InputError(f"--every takes a time above 0, not {every!r}")
+    return int(step) if float(step).is_integer() else step
+
+
+def first_row(reading: Reading, message: Message, now: float) -> tuple[Reading, Objects]:
+    """What stands for the first rows of a new model: its columns, and the form of its times."""
+    time = reading.time or ["time"]
+    row = {time[0]: message.time or datetime.fromtimestamp(now, UTC).isoformat()}
+    return replace(reading, time=time), [row | dict.fromkeys(reading.by, message.device)]
+
+
+def planned(sensor: Sensor, message: Message, now: float) -> Plan:
+    if message.tag is None:
+        devices = [x for x, own in sensor.notes.get("tags", {}).items() if own["by_clock"]]
+        holders = [_Holder(sensor, device, message.every, now) for device in devices]
+        return _plan(sensor, [holder for holder in holders if holder.tick()], now)
+    reading = sensor.reading
+    columns = [x for x in sensor.columns if x not in (*reading.by, *(reading.time or ()))]
+    if (tag := find(message.tag, columns)) is None:
+        pass_over(message.tag)
+        return NOTHING
+    holder = _Holder(sensor, message.device, message.every, now)
+    t = holder.time_of(message)
+    if holder.has_had(tag, t, message):
+        return NOTHING
+    if tag in reading.targets and message.time is not None and t <= holder.last_row:
+        label = holder.named({sensor.label_keys.time: message.time, tag: message.value})
+        plan = sensor.labels([label], now)
+        return _plan(sensor, [holder], now, first=plan)
+    if tag in reading.targets and message.time is None and message.retained:
+        return NOTHING  # nothing says how old it is
+    fault = holder.fault(tag, message.value)
+    holder.add(t, tag, None if fault else message.value, message)
+    return _plan(sensor, [holder], now, fault)
+
+
+def _plan(
+    sensor: Sensor, holders: list["_Holder"], now: float, fault: str = "", first: Plan = NOTHING
+) -> Plan:
+    """A fault is the reply's last object, and has a `detail`."""
+    if not holders:
+        return NOTHING
+    rows = [row for holder in holders for row in holder.objects()]
+    plan = sensor.rows(rows, now) if rows else NOTHING
+
+    def carry_out() -> Reply:
+        first.carry_out()
+        sensor.notes.setdefault("tags", {}).update({x.device: x.state() for x in holders})
+        return plan.carry_out() + ([RefusalError(fault).plain()] if fault else [])
+
+    return Plan(True, carry_out)
+
+
+class _Holder:
+    """A copy of one device's grid, so that a refusal changes nothing."""
+
+    def __init__(self, sensor: Sensor, device: str, every: str, now: float) -> None:
+        self._sensor, self._reading, self.device, self._now = sensor, sensor.reading, device, now
+        states = sensor.notes.get("tags", {})
+        self._intake = sensor.intake(device, states.keys())
+        self._times, own = self._intake.times, states.get(device, {})
+        self._grid = grid = Grid(step_of(self._reading, every), self._reading.targets)
+        grid.values, self._seen = dict(own.get("values", {})), dict(own.get("seen", {}))
+        if own.get("step") == grid.step:
+            grid.latest, grid.due = own["latest"], own["due"]
+        self._by_clock = own.get("by_clock", False)
+        self._times.zoned = own.get("zoned") if self._times.zoned is None else self._times.zoned
+        self._rows: list[Held] = []
+        last = self._intake.last
+        self.last_row = np.round(last * _MICRO) if self._times.dated else last
+
+    def state(self) -> dict[str, Any]:
+        own = {name: getattr(self._grid, name) for name in ("step", "values", "latest", "due")}
+        return own | {"seen": self._seen, "by_clock": self._by_clock, "zoned": self._times.zoned}
+
+    def time_of(self, message: Message) -> float:
+        if message.time is None:
+            return self._clock()
+        t = self._intake.time_of(message.time, self._times)
+        if not self._times.dated:
+            return t.item()  # type: ignore[no-any-return]
+        micro = int(t.astype("datetime64[us]").astype(np.int64))
+        before = max(self._grid.latest or -np.inf, self.last_row)
+        gap = (micro - before) / _MICRO if np.isfinite(before) else 0.0
+        if is_leap(micro / _MICRO, gap, (self._grid.step or 0) / _MICRO, self._now):
+            raise RefusalError("its time leaps ahead of the others, and of this computer's clock")
+        return micro
+
+    def has_had(self, tag: str, t: float, message: Message) -> bool:
+        """If not, this is now the tag's latest reading."""
+        if message.time is None:
+            return False
+        if tag in self._seen and t <= self._seen[tag][0]:
+            if message.again or message.retained or [t, message.value] == self._seen[tag]:
+                return True
+            raise RefusalError("it is no later than this tag's last reading")
+        self._seen[tag] = [t, message.value]
+        return False
+
+    def fault(self, tag: str, value: str | None) -> str:
+        """Why a value cannot be read, if it cannot."""
+        try:
+            self._intake.check(self._sensor.chunk([self._object(0, {tag: value})]), self._times)
+        except InputError as error:
+            return f"{RefusalError.of(error).cause}; the tag is missing until its next reading"
+        return ""
+
+    def add(self, t: float, tag: str, value: str | None, message: Message) -> None:
+        """A reading that other tags have overtaken holds from their time on."""
+        grid = self._grid
+        if message.retained:  # the rows since its time are not made up
+            grid.values[tag] = value
+            self._by_clock |= message.time is None
+            return
+        if tag not in self._reading.targets:
+            self._by_clock = message.time is None
+        t = t if grid.latest is None else max(t, grid.latest)
+        self._skip_outage(t)
+        self._rows = grid.add(t, tag, value)
+
+    def tick(self) -> bool:
+        """Whether the computer's clock has moved the grid on."""
+        grid, t = self._grid, self._clock()
+        self._skip_outage(t)
+        if grid.due is None and grid.values:
+            grid.add(max(t, grid.latest or t), *next(iter(grid.values.items())))
+            return True
+        self._rows = grid.until(t)
+        return bool(self._rows)
+
+    def objects(self) -> Objects:
+        return [self._object(t, values) for t, values in self._rows if t > self.last_row]
+
+    def named(self, cells: dict[str, Any]) -> dict[str, Any]:
+        return cells | dict.fromkeys(self._reading.by, self.device)
+
+    def _object(self, t: float, values: dict[str, Any]) -> dict[str, Any]:
+        stamp = str(t).replace(".", self._reading.decimal or ".")
+        if self._times.dated:
+            stamp = str(np.datetime64(int(t), "us")).removesuffix(".000000")
+            stamp += "Z" if self._times.zoned else ""
+        assert self._reading.time
+        cells = dict.fromkeys(self._reading.inputs or ()) | values
+        return self.named(cells | {self._reading.time[0]: stamp})
+
+    def _clock(self) -> int:
+        """A model whose dates have no zone gets the computer's local time."""
+        if not self._times.dated:
+            raise RefusalError("the model's times are plain numbers, so a reading needs its time")
+        if self._times.zoned is None:
+            self._times.zoned = True
+        local = datetime.fromtimestamp(self._now).replace(tzinfo=UTC).timestamp()
+        return round((self._now if self._times.zoned else local) * _MICRO)
+
+    def _skip_outage(self, t: float) -> None:
+        """After one, the grid starts again from the present, with the values that it holds."""
+        grid = self._grid
+        assert grid.step is not None
+        longest = 2 * grid.step + _ASLEEP if self._by_clock else limits.ROWS * grid.step
+        if grid.due is not None and t - grid.due > longest:
+            grid.due = grid.latest = None
