@@ -1,0 +1,152 @@
+"""Health is that of the model's whole life, and the same wherever it is shown."""
+
+import json
+import re
+import time
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+from typer.testing import CliRunner
+
+import leastaction as la
+from leastaction.cli.app import app
+from leastaction.models.handle import Handle
+
+
+def inspected(*options):
+    result = CliRunner().invoke(app, ["inspect", "m.npz", *options])
+    assert result.exit_code == 0, result.output
+    return result.output
+
+
+def samples(client):
+    families = text_string_to_metric_families(client.get("/metrics").text)
+    every = (sample for family in families for sample in family.samples)
+    return {(x.name.removeprefix("leastaction_"), *x.labels.values()): x.value for x in every}
+
+
+def test_health_covers_learn_and_serve_and_follows_corrections(serving, rows):
+    learned = la.learn(pd.DataFrame(rows[:90]), target="y", model="m.npz", status=True)
+    before = json.loads(inspected("--json"))["health"]["targets"]["y"]
+    for name in "scored", "model", "last_label", "running_mean", "coverage":
+        assert before[name] == pytest.approx(learned.summary["targets"]["y"][name])
+    labels = {i: row["y"] for i, row in enumerate(rows) if "y" in row and i}
+    with serving() as client:
+        served = pd.DataFrame(client.post("/rows", json=rows[90:]).json())
+        late = {85: 51.0, 100: 47.0, 120: 50.5}
+        client.post("/labels", json=[{"time": rows[i]["time"], "y": y} for i, y in late.items()])
+        client.delete("/labels", params={"time": rows[60]["time"]})
+        labels |= late
+        del labels[60]
+        health, metrics = client.get("/health").json(), samples(client)
+    every = pd.concat([pd.DataFrame(learned.predictions), served], ignore_index=True)
+    said, y = every.loc[list(labels)], np.array(list(labels.values()))
+    figures, errors = health["targets"]["y"], said["prediction"] - y
+    assert figures["scored"] == len(y)
+    assert figures["model"] == pytest.approx(np.sqrt(np.mean(errors**2)))
+    assert figures["bias"] == pytest.approx(errors.mean())
+    assert figures["coverage"] == pytest.approx(np.mean((said.lower <= y) & (y <= said.upper)))
+    assert +Counter(health["statuses"]) == Counter(every["status"])
+    assert (health["last_row"]["time"], health["last_label"]["time"]) == (
+        rows[-1]["time"],
+        rows[147]["time"],
+    )
+    assert metrics["error", "model", "y"] == figures["model"]
+    assert metrics["rows_total", "ok"] == health["statuses"]["ok"]
+    assert metrics["verdict", health["verdict"]] == 1
+    after = json.loads(inspected("--json"))["health"]
+    assert (after["targets"], after["statuses"]) == (health["targets"], health["statuses"])
+    assert f"RMSE {figures['model']:.4g} over the last {len(y)} labels" in inspected()
+
+
+def test_results_of_a_lab_table_and_composites_are_scored(serving, rows):
+    table = pd.DataFrame(rows)
+    lab = table[["time", "y"]].dropna()
+    learned = la.learn(table.drop(columns="y"), labels=lab, target="y", model="m.npz")
+    with serving() as client:
+        assert client.get("/health").json()["targets"]["y"]["scored"] == len(lab) - 1
+        end = rows[140]["time"]
+        client.post("/labels", json={"time": end, "y": 50, "window": 20})
+        latest = client.get("/view").json()["targets"][0]["latest"]
+    said = pd.DataFrame(learned.predictions).query(f"{end - 20} < time <= {end}")["prediction"]
+    assert {x["time"]: x["said"] for x in latest}[end] == pytest.approx(said.mean())
+
+
+def test_the_verdict_names_what_is_wrong(serving, monkeypatch):
+    rng = np.random.default_rng(1)
+    times = pd.date_range("2024-01-01", periods=300, freq="min").strftime("%FT%T")
+    rows = [
+        {"time": t, "a": a, "y": 3 * a + e / 9}
+        for t, a, e in zip(times, *rng.normal(size=(2, 300)), strict=True)
+    ]
+    with serving(target="y") as client:
+
+        def health(part):
+            assert client.post("/rows", json=part).status_code == 200
+            health = client.get("/health").json()
+            return health["verdict"], " ".join(health["concerns"])
+
+        assert health([]) == ("untrained", "No row has come yet.")
+        assert health(rows[:10])[0] == "untrained"
+        assert health(rows[10:200]) == ("good", "")
+        verdict, concerns = health([rows[200] | {"a": None, "y": None}])
+        assert (verdict, concerns) == ("watch", "An input that matters has no value (no value: a).")
+        assert health([row | {"y": None} for row in rows[201:]])[0] != "poor"
+        late = [{"time": row["time"], "y": row["y"] - 1} for row in rows[201:]]
+        client.post("/labels", json=late)
+        verdict, concerns = health([])
+        assert verdict == "watch"
+        assert re.search(r"y have been [\d.]+ too high.*interval of y has held", concerns)
+        client.post("/labels", json=[x | {"y": 0} for x in late])
+        assert health([])[0] == "poor"
+        later = time.time() + 7200
+        monkeypatch.setattr(time, "time", lambda: later)
+        assert "No row has come for 2 h." in health([])[1]
+        metrics = samples(client)
+    assert metrics["last_row_age_seconds",] >= 7200
+    rules = (Path(__file__).parents[2] / "docs/serve.md").read_text("utf-8")
+    named = set(re.findall(r"\bleastaction_(\w+)", rules)) - {
+        "broker_connected",
+        "refusals_total",
+        "device_verdict",
+    }
+    assert named
+    assert named <= {key[0] for key in metrics}
+
+
+def test_devices_come_worst_first_and_their_names_stay_text(serving):
+    rng, odd = np.random.default_rng(2), 'a"}\\ 1\nup\x1b[2J'
+    rows = [
+        {"time": t, "unit": name, "a": a, "y": 3 * a}
+        for t in range(100)
+        for name, a in zip(["fine", odd, "new"][: 2 + (t > 95)], rng.normal(size=3), strict=False)
+    ]
+    with serving(target="y", by="unit") as client:
+        client.post("/rows", json=rows)
+        late = [{"time": t, "unit": odd, "y": 0} for t in range(100)]
+        client.post("/labels", json=late)
+        health, metrics = client.get("/health").json(), samples(client)
+    assert list(health["devices"]) == [odd, "new", "fine"]
+    assert health["verdict"] == health["devices"][odd]["verdict"] != "good"
+    assert metrics["labels", odd] == 100
+    assert "\x1b" not in inspected()
+
+
+def test_a_file_with_no_health_opens_and_a_damaged_one_is_refused(serving, rows):
+    model = la.learn(pd.DataFrame(rows[:50]), target="y").model
+    del Handle(model).source["health"]
+    model.save("m.npz")
+    assert json.loads(inspected("--json"))["health"] is None
+    with serving() as client:
+        assert client.get("/view").json()["t"] == []
+        assert client.post("/labels", json={"time": rows[4]["time"], "y": 50}).status_code == 200
+        client.post("/rows", json=rows[50:])
+        assert client.get("/health").json()["targets"]["y"]["scored"] == 33
+    Handle(model).source["health"] = {"trace": 1}
+    model.save("m.npz")
+    with pytest.raises(ValueError, match="damaged"), serving():
+        pass

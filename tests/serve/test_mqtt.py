@@ -1,0 +1,187 @@
+"""MQTT, against a real Mosquitto on this computer."""
+
+import json
+import subprocess
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import leastaction as la
+from benchmarks.mosquitto import PATIENCE, PROGRAM, Mosquitto, Plant
+from leastaction.runs.journal import Journal
+from leastaction.serve.mqtt.bridge import Bridge
+from leastaction.serve.mqtt.broker import Broker
+
+pytestmark = pytest.mark.skipif(PROGRAM is None, reason="Mosquitto is not installed")
+
+
+def until(holds):
+    deadline = time.monotonic() + PATIENCE
+    while not holds():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+@pytest.fixture
+def bridged(service):
+    @contextmanager
+    def bridged(broker, every=None, **options):
+        own = service(**options)
+        where = Broker.of(f"mqtt://127.0.0.1:{broker.port}/unit/7", None, None)
+        with own.running(), Bridge(own, where, every).running():
+            until(lambda: own.broker_connected)
+            yield own
+
+    return bridged
+
+
+@pytest.fixture
+def broker():
+    with Mosquitto(Path()) as broker:
+        yield broker
+
+
+@pytest.fixture
+def plant(broker):
+    with Plant(broker.port, "unit/7") as plant:
+        yield plant
+
+
+def answers_through(plant, last):
+    """By time. One that comes twice is the same both times."""
+    found = {}
+    while last not in found:
+        for answer in plant.next("answers"):
+            assert found.setdefault(answer["time"], answer) == answer
+    return found
+
+
+def test_restarts_of_either_end_lose_nothing_and_learn_nothing_twice(
+    bridged, broker, plant, serving, rows, same_models, monkeypatch
+):
+    t, u = rows[4]["time"], rows[3]["time"]
+    with serving(target="y", model="unbroken.npz") as client:
+        expected = client.post("/rows", json=rows[:40]).json()
+        for y in 40, 51:
+            client.post("/labels", json={"time": t, "y": y})
+        client.delete("/labels", params={"time": u})
+        expected += client.post("/rows", json=rows[40:]).json()
+
+    add = Journal.add
+
+    def full(journal, entry):
+        raise OSError("the disk is full")
+
+    with bridged(broker, target="y") as service:
+        assert plant.next("status") == "online"
+        plant.send("rows", rows[:40], retain=True)
+        plant.send("labels", {"time": t, "y": 40}, retain=True)
+        plant.send("rows", [rows[40], rows[41] | {"a": "broken"}])
+        error = plant.next("errors")
+        assert (error["topic"], error["row"]) == ("unit/7/rows", 1)
+        service.take("labels", json.dumps({"time": t, "y": 51}).encode())
+        plant.send("retractions", {"time": u})
+        for row in rows[40:80]:
+            plant.send("rows", row)
+        broker.stop()
+        until(lambda: "broker is not connected" in service.health()["concerns"][0])
+        broker.start()
+        for row in rows[80:100]:
+            plant.send("rows", row, wait=False)
+        found = answers_through(plant, rows[99]["time"])
+        monkeypatch.setattr(Journal, "add", full)
+        plant.send("rows", rows[100:120])  # so this one is never acknowledged
+        until(lambda: not service.health()["writable"])
+    monkeypatch.setattr(Journal, "add", add)
+    plant.send("rows", rows[120:])
+    with bridged(broker):
+        found |= answers_through(plant, rows[-1]["time"])
+    assert found == {answer["time"]: answer for answer in expected}
+    same_models("m.npz", "unbroken.npz")
+
+
+def test_tags_are_held_on_a_grid(bridged, broker, plant):
+    def send(second, tag, value, **more):
+        reading = {"time": f"2024-05-01T08:{second // 60:02}:{second % 60:02}Z", "value": value}
+        plant.send(f"tags/{tag}", reading, **more)
+
+    with bridged(broker, "1min", target="y", inputs="a,b/c"):
+        send(10, "a", 1.5)
+        send(20, "b/c", 5, retain=True)
+        send(50, "y", 7)
+        send(55, "other", 0)
+        send(130, "a", 2.5)
+        send(125, "B/C", 6)  # it was overtaken
+        assert [x["time"] for x in plant.next("answers")] == [
+            f"2024-05-01T08:0{x}:00Z" for x in "12"
+        ]
+    with bridged(broker, "1min"):
+        send(130, "a", 2.5)
+        send(100, "a", 9)
+        assert "no later than" in plant.next("errors")["detail"]
+        send(120, "y", 8)  # for a row that has been answered
+        send(200, "a", "Bad Input")
+        assert "missing until its next reading" in plant.next("errors")["detail"]
+        send(250, "a", 3.5)
+        found = answers_through(plant, "2024-05-01T08:04:00Z")
+    model, times = la.Regressor(), pd.date_range("2024-05-01 08:01", periods=4, freq="min")
+    model.step(times[0], {"a": 1.5, "b/c": 5}, 7)
+    model.step(times[1], {"a": 1.5, "b/c": 5})
+    model.label(times[1], 8)
+    expected = [
+        model.step(t, {"a": a, "b/c": 6}) for t, a in zip(times[2:], [2.5, None], strict=True)
+    ]
+    assert [x["prediction"] for x in found.values()] == expected
+    probe = {"a": 3.0, "b/c": 5.5}
+    assert la.load("m.npz").predict(probe) == model.predict(probe)
+    assert la.load("m.npz").counts == model.counts
+
+
+def test_bare_values_of_a_fleet_make_rows_by_the_clock(bridged, broker, plant):
+    plant.send("tags/p/a", b"1.5", retain=True)
+    with bridged(broker, "0.2s", target="y", inputs="a,mode", by="unit") as service:
+        plant.send("tags/q/mode", b"auto")
+        plant.send("tags/q/y", b"7")
+        latest = {}
+        while set(latest) != {"p", "q"} or latest["q"]["prediction"] != 7:
+            latest |= {x["unit"]: x for x in plant.next("answers")}
+        assert service.health()["counts"]["labels"] == 1
+    assert pd.Timestamp(latest["p"]["time"]).microsecond % 200_000 == 0
+
+
+def test_tls_and_a_password_are_both_checked(service, rows, caplog):
+    def run(line):
+        subprocess.run(line.split(), check=True, capture_output=True)
+
+    for name in "own", "other":
+        run(
+            "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -subj /CN=b "
+            f"-addext subjectAltName=IP:127.0.0.1 -keyout {name}.key -out {name}.pem"
+        )
+    run("mosquitto_passwd -b -c passwords me hunter2")
+    files = {"certfile": "own.pem", "keyfile": "own.key", "password_file": "passwords"}
+    lines = [f"{setting} {Path(file).resolve()}" for setting, file in files.items()]
+    own = service(target="y")
+    with Mosquitto(Path(), *lines) as broker, own.running():
+
+        def bridge(password, authority):
+            where = Broker.of(f"mqtts://me@127.0.0.1:{broker.port}", password, Path(authority))
+            return Bridge(own, where, None).running()
+
+        with bridge("hunter3", "own.pem"):
+            until(lambda: "Not authorized" in caplog.text)
+        with bridge("hunter2", "other.pem"):
+            until(lambda: "CERTIFICATE_VERIFY_FAILED" in caplog.text)
+            assert not own.broker_connected
+        login = "me", "hunter2"
+        with (
+            bridge("hunter2", "own.pem"),
+            Plant(broker.port, "leastaction", login, "own.pem") as plant,
+        ):
+            assert plant.next("status") == "online"
+            plant.send("rows", rows[0])
+            assert plant.next("answers")[0]["status"] == "untrained"
+    assert "hunter" not in caplog.text
