@@ -17,7 +17,8 @@ from leastaction.tables.table import Table
 
 def of_device(whole: Reading, own: Reading | None) -> Reading:
     """How one device's rows are read, given what earlier runs found of its inputs."""
-    reading = replace(whole, by=[], sort=False, categories={})
+    worded = {name: kinds for name, kinds in whole.categories.items() if not kinds}
+    reading = replace(whole, by=[], sort=False, categories=worded, held={})
     if own is None:
         return reading
     numeric = {*reading.numeric, *own.numeric} - own.categories.keys()
@@ -54,7 +55,9 @@ class _Table(Table):
         self.reader: Any = _Reader(whole)
         self.name, self.first, self._reading = whole.name, first, reading
         self.skipped, self.codes = 0, {}
+        self._pivoted, self._open_ended = whole._pivoted, False
         self.converter = Converter(reading, whole.reader.usual_decimal, ordered=True)
+        self.converter.habits.units = whole.converter.habits.units
         self.error: InputError | None = None
         self.given = 0  # rows of the latest piece
 
@@ -93,6 +96,7 @@ class DeviceFeed(Feed):
             self._tell_whole()
         if table.error:
             time, chunk = table.reading.time, piece.chunk
+            time = time and time[: 1 if table.reading.every else None]
             stamps = chunk.joined(time).cells if time else [""] * len(chunk.lines)
             items.append(Failed(stamps[table.given :], table.error))
         return items
@@ -110,6 +114,7 @@ class DeviceFeed(Feed):
             column: list(dict.fromkeys([*theirs.categories.get(column, ()), *names]))
             for column, names in ours.categories.items()
         }
+        whole.converter.habits.take_counts(table.converter.habits)
         whole.codes = table.codes | whole.codes
         whole.skipped += table.skipped - self._told[0]
         whole.converter.undated += table.converter.undated - self._told[1]
