@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo test lint
+.PHONY: demo serve-demo test lint
 
 demo: $(VENV)/.has-package
 	mkdir -p build
@@ -12,6 +12,16 @@ demo: $(VENV)/.has-package
 	$(BIN)/leastaction learn build/sensor.csv --time time --target co \
 		--predictions build/predictions.csv --report build/report.html
 	@echo "Open build/report.html in a browser."
+
+PORT ?= 8000
+serve-demo: $(VENV)/.has-serve-extra
+	rm -rf build/serve && mkdir -p build/serve
+	$(BIN)/python examples/simulate_sensor.py build/serve/sensor.csv --rows 3000
+	$(BIN)/leastaction learn build/serve/sensor.csv --target co --delay 1h --model build/serve/sensor.npz
+	@echo "Open http://127.0.0.1:$(PORT)/ in a browser. The signal sticks after half a minute. Ctrl-C stops."
+	@$(BIN)/python examples/feed_service.py build/serve/sensor.csv --url http://127.0.0.1:$(PORT) & \
+		trap "kill $$! 2>/dev/null" EXIT; trap : INT TERM; \
+		$(BIN)/leastaction serve --model build/serve/sensor.npz --port $(PORT)
 
 test: $(VENV)/.has-test-extra
 	$(BIN)/python -m pytest -n 2

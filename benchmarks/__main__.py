@@ -248,6 +248,26 @@ def limits(
 
 
 @app.command()
+def serve(
+    part: Annotated[
+        list[str] | None, typer.Option(help="latency, batches, clients or memory; repeatable.")
+    ] = None,
+    rows: Annotated[int, typer.Option(min=10_000, help="The rows for memory.")] = 1_000_000,
+    kills: Annotated[int, typer.Option(min=0, help="Only kill the service so many times.")] = 0,
+    restarts: Annotated[int, typer.Option(min=0, help="The same over MQTT, with its broker.")] = 0,
+) -> None:
+    """Time the service beside a bare route and the command, or see that kills lose nothing."""
+    from benchmarks import service, service_kills
+
+    if kills or restarts:
+        trials = (service_kills.over_http, kills), (service_kills.over_mqtt, restarts)
+        _finish([target for trial, count in trials if count for target in trial(count)])
+    parts = {"latency": service.latency, "batches": service.batches, "clients": service.clients}
+    parts["memory"] = lambda: service.memory(rows)
+    _finish([target for name in _chosen(part, parts) for target in parts[name]()])
+
+
+@app.command()
 def papers(
     runs: Annotated[int, typer.Option(min=200, help="Seeds for each setting.")] = 200,
     lsoda: Annotated[bool, typer.Option(help="Also solve Table II by LSODA.")] = False,

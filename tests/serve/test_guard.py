@@ -106,7 +106,7 @@ def refusal(options):
         ("--target y --mqtt mqtt://localhost --mqtt-ca empty", "is for TLS"),
         ("--target y --mqtt mqtts://localhost --mqtt-ca empty", "cannot read certificates"),
         ("--target y --mqtt mqtt://localhost --every 1s", "needs --inputs"),
-        ("--target y --mqtt mqtt://localhost --every 0 --inputs a", "above 0"),
+        ("--target y --mqtt mqtt://localhost --every 0 --inputs a", "more than 0"),
     ],
 )
 def test_wrong_options_are_refused(options, cause):

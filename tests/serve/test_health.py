@@ -94,7 +94,7 @@ def test_the_verdict_names_what_is_wrong(serving, monkeypatch):
         assert health(rows[:10])[0] == "untrained"
         assert health(rows[10:200]) == ("good", "")
         verdict, concerns = health([rows[200] | {"a": None, "y": None}])
-        assert (verdict, concerns) == ("watch", "An input that matters has no value (no value: a).")
+        assert (verdict, concerns) == ("watch", "The last row is flagged as missing (no value: a).")
         assert health([row | {"y": None} for row in rows[201:]])[0] != "poor"
         late = [{"time": row["time"], "y": row["y"] - 1} for row in rows[201:]]
         client.post("/labels", json=late)

@@ -29,9 +29,9 @@ def until(holds):
 def bridged(service):
     @contextmanager
     def bridged(broker, every=None, **options):
-        own = service(**options)
+        own = service(every=every, **options)
         where = Broker.of(f"mqtt://127.0.0.1:{broker.port}/unit/7", None, None)
-        with own.running(), Bridge(own, where, every).running():
+        with own.running(), Bridge(own, where).running():
             until(lambda: own.broker_connected)
             yield own
 
@@ -87,7 +87,7 @@ def test_restarts_of_either_end_lose_nothing_and_learn_nothing_twice(
         for row in rows[40:80]:
             plant.send("rows", row)
         broker.stop()
-        until(lambda: "broker is not connected" in service.health()["concerns"][0])
+        until(lambda: "broker is not connected" in str(service.health()["concerns"]))
         broker.start()
         for row in rows[80:100]:
             plant.send("rows", row, wait=False)
@@ -123,7 +123,7 @@ def test_tags_are_held_on_a_grid(bridged, broker, plant):
         send(100, "a", 9)
         assert "no later than" in plant.next("errors")["detail"]
         send(120, "y", 8)  # for a row that has been answered
-        send(200, "a", "Bad Input")
+        send(200, "a", "broken")
         assert "missing until its next reading" in plant.next("errors")["detail"]
         send(250, "a", 3.5)
         found = answers_through(plant, "2024-05-01T08:04:00Z")
@@ -152,6 +152,8 @@ def test_bare_values_of_a_fleet_make_rows_by_the_clock(bridged, broker, plant):
     assert pd.Timestamp(latest["p"]["time"]).microsecond % 200_000 == 0
 
 
+# paho leaves the socket of a failed handshake for the collector to close.
+@pytest.mark.filterwarnings("ignore:unclosed <ssl.SSLSocket:ResourceWarning")
 def test_tls_and_a_password_are_both_checked(service, rows, caplog):
     def run(line):
         subprocess.run(line.split(), check=True, capture_output=True)
@@ -169,7 +171,7 @@ def test_tls_and_a_password_are_both_checked(service, rows, caplog):
 
         def bridge(password, authority):
             where = Broker.of(f"mqtts://me@127.0.0.1:{broker.port}", password, Path(authority))
-            return Bridge(own, where, None).running()
+            return Bridge(own, where).running()
 
         with bridge("hunter3", "own.pem"):
             until(lambda: "Not authorized" in caplog.text)
@@ -185,3 +187,22 @@ def test_tls_and_a_password_are_both_checked(service, rows, caplog):
             plant.send("rows", rows[0])
             assert plant.next("answers")[0]["status"] == "untrained"
     assert "hunter" not in caplog.text
+
+
+def test_tags_go_on_from_a_long_table_with_its_step_and_its_values(
+    bridged, broker, plant, same_models
+):
+    readings = [(0, "quiet", 4.0)]
+    readings += [(t, "y" if t % 5 else "a", float(t % 7)) for t in range(20, 3000, 37)]
+    table = pd.DataFrame(readings, columns=["time", "tag", "value"])
+    moments = pd.Timestamp("2024-05-20") + pd.to_timedelta(table["time"], "s")
+    table = table.assign(time=moments.dt.strftime("%T"), date=moments.dt.strftime("%d/%m/%Y"))
+    options = {"target": "y", "time": "date,time", "long": "tag,value", "every": "37s"}
+    first = la.learn(table[:41], model="m.npz", **options).model
+    with bridged(broker):
+        for moment, value in (moments[41], 2.0), (moments[42], 3.0):
+            plant.send("tags/a", {"timestamp": moment.isoformat(), "value": value})
+        (answer,) = plant.next("answers")
+    assert answer["prediction"] == first.step(pd.Timestamp(answer["time"]), {"quiet": 4, "a": 2})
+    same_models("m.npz", first)
+    assert la.learn(table, model="m.npz").summary["rows"] > 70

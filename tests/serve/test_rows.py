@@ -258,3 +258,12 @@ def test_a_fleet_is_served(serving, rows, share):
         assert ok(client.get("/view", params={"device": "r"}))["device"] == "r"
     result = la.learn(pd.DataFrame(rows), model="m.npz")
     assert list(result.predictions["prediction"])[120:] == expected(rows[120:])
+
+
+def test_a_historians_status_is_missing_and_a_new_unit_is_refused(serving, rows):
+    la.learn(pd.DataFrame(rows[:50]), target="y", model="m.npz")
+    model = la.load("m.npz")
+    with serving() as client:
+        assert "no unit" in client.post("/rows", json=rows[50] | {"a": "2 kW"}).json()["detail"]
+        answers = ok(client.post("/rows", json=rows[50] | {"a": "I/O Timeout"}))
+    assert answers == [stepped(model, rows[50] | {"a": None})]

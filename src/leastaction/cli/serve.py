@@ -38,10 +38,6 @@ def serve(
         Path | None,
         Option(metavar="FILE", help="The certificates to trust, in place of the system's."),
     ] = None,
-    every: Annotated[
-        str | None,
-        Option(metavar="1min", help="Take a topic for each tag, and make a row this often."),
-    ] = None,
     checkpoint: Annotated[
         str, Option(metavar="10min", help="How often to save the model and empty the journal.")
     ] = "60s",
@@ -76,7 +72,7 @@ def serve(
             if undone:
                 print(f"The model that it replaces is kept as {undone}.")
             return
-        if mqtt is None and (mqtt_password_file or mqtt_ca or every):
+        if mqtt is None and (mqtt_password_file or mqtt_ca or reading["every"]):
             raise InputError(
                 "--mqtt-password-file, --mqtt-ca and --every need a broker; give --mqtt"
             )
@@ -86,4 +82,4 @@ def serve(
         read, given = parted(reading | settings, SETTINGS)
         wanted = Wanted(model, read, Settings.of(given), share)
         interval = duration(checkpoint, "--checkpoint")[0]
-        server.serve(Service(wanted, interval, max_devices), door, broker, every)
+        server.serve(Service(wanted, interval, max_devices), door, broker)

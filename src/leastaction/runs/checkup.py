@@ -57,7 +57,7 @@ def checkup(patient: Patient, targets: Sequence[str], now: float, live: bool) ->
     }
     concerns = [each for name, own in facts["targets"].items() for each in _concerns(name, own)]
     if status not in (None, "ok", "stopped", "untrained"):
-        concerns.append(("watch", f"{MEANINGS[str(status)][:-1]} ({reason})."))
+        concerns.append(("watch", f"The last row is flagged as {status} ({reason})."))
     age, spacing = facts["last_row"]["age"], model.model.spacing
     awaited = live and spacing and model.timeline.dated
     if awaited and age and age > max(_LEAST_SILENCE, _SILENT * (spacing or 0)):

@@ -55,7 +55,7 @@ def secret(path: Path | None, option: str) -> str | None:
     return text
 
 
-def serve(service: Service, door: Door, broker: Broker | None, every: str | None) -> None:
+def serve(service: Service, door: Door, broker: Broker | None) -> None:
     door.check()
     with ExitStack() as stack:
         listener = stack.enter_context(_bound(door))
@@ -82,7 +82,7 @@ def serve(service: Service, door: Door, broker: Broker | None, every: str | None
             if number and signal.getsignal(number) != signal.SIG_IGN:
                 signal.signal(number, lambda *_: setattr(server, "should_exit", True))
         if broker:
-            stack.enter_context(Bridge(service, broker, every).running())
+            stack.enter_context(Bridge(service, broker).running())
         listener.listen()
         host = f"[{door.host}]" if ":" in door.host else door.host
         _log.info("serving %s at http://%s:%d/", service.path, host, listener.getsockname()[1])

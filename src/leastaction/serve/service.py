@@ -58,6 +58,11 @@ class Service:
         self.refusals = Counter[int]()  # by HTTP status
 
     @property
+    def every(self) -> str | None:
+        """The step of the rows that are made from single tags."""
+        return self._wanted.reading.every or self.reading.every
+
+    @property
     def has_begun(self) -> bool:
         """Whether it is settled how rows are read."""
         return self._sensor is not None

@@ -185,6 +185,10 @@ class Converter:
         vars(other).update(vars(self) | parts)
         return other
 
+    def read_time_from(self, names: list[str]) -> None:
+        """These of the time's columns, from now on."""
+        self._time = names
+
     def add_inputs(self, names: list[str]) -> None:
         """Those that a pipe has brought since its first rows."""
         self._reading = replace(self._reading, inputs=[*(self._reading.inputs or ()), *names])

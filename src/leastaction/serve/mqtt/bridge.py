@@ -37,9 +37,10 @@ _KEEP_ALIVE = 30  # seconds
 class Bridge:
     """The client's own thread takes the messages, one at a time and in their order."""
 
-    def __init__(self, service: Service, broker: Broker, every: str | None) -> None:
+    def __init__(self, service: Service, broker: Broker) -> None:
         self._service, self._broker, self._prefix = service, broker, f"{broker.prefix}/"
-        self._topics, self._every = [ROWS, LABELS, RETRACTIONS], every
+        self._topics = [ROWS, LABELS, RETRACTIONS]
+        self._every = every = service.every
         if every is not None:
             step_of(service.reading, every)
             if not service.reading.inputs:

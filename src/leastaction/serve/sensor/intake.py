@@ -3,8 +3,7 @@
 import copy
 import re
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections import Counter
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -20,9 +19,9 @@ from leastaction.tables.bookmark import Bookmark, to_plain
 from leastaction.tables.chunk import Chunk, Column
 from leastaction.tables.place import quoted
 from leastaction.tables.reading import Reading
-from leastaction.tables.values.cells import Numbers
-from leastaction.tables.values.dates import ORDERS
-from leastaction.tables.values.times import Times
+from leastaction.tables.values.cells import Numbers, if_missing, is_blank, is_status, is_word
+from leastaction.tables.values.measures import OTHER_WORDS
+from leastaction.tables.values.times import EPOCHS, Times
 from leastaction.tables.values.weights import weights
 
 _ISO = re.compile(r"\d{4}-\d\d-\d\dT\d")
@@ -41,8 +40,8 @@ class Rows(NamedTuple):
 class Intake:
     def __init__(self, reading: Reading, bookmark: Bookmark, trace: Trace) -> None:
         self._reading, self.bookmark, self.trace = reading, bookmark, trace
-        marked = replace(reading, decimal=reading.decimal or ".")
-        self._converter = Converter(marked, ".", ordered=False, live=True)
+        self._converter = _converter(reading)
+        self._held = reading.held
         if bookmark.clock:
             self._converter.times.state = bookmark.clock
         # The time of the model's last row, as `moments` has it.
@@ -51,7 +50,7 @@ class Intake:
     @property
     def reading(self) -> Reading:
         """As it is saved. JSON shows nothing of the decimal mark of the next file."""
-        return replace(self._converter.reading, decimal=self._reading.decimal)
+        return replace(self._converter.reading, decimal=self._reading.decimal, held=self._held)
 
     def rows(self, chunk: Chunk) -> Rows:
         """A row with the time and the inputs of one that was answered is that row again."""
@@ -75,19 +74,19 @@ class Intake:
 
     def move_on(self, batch: Batch, converter: Converter) -> None:
         """The model has had these rows. For a later file, all rows up to their time are seen."""
-        self._converter, self.last = converter, moments(batch.t[-1:])[0]
+        self._converter, self.last, self._held = converter, moments(batch.t[-1:])[0], {}
         time, stamp, files = to_plain(batch.t[-1]), str(batch.stamps[-1]), self.bookmark.files
         self.bookmark = Bookmark(time, stamp, sys.maxsize, files=files, clock=converter.times.state)
 
     def labels(self, chunk: Chunk, time: list[str], weight: str, window: str) -> Batch:
         """Given the names of their columns. One with a weight of 0 keeps its value."""
         own = self._converter.reading
-        shared = "task", "classes", "time_format", "timezone", "na", "decimal"
+        shared = "task", "classes", "time_format", "timezone", "na", "decimal", "units"
         reading = Reading(own.targets, time, [], sample_window=window)
         reading = replace(reading, **{name: getattr(own, name) for name in shared})
-        converter = Converter(reading, ".", ordered=False, live=True)
+        converter = _converter(reading)
         converter.times = self.times
-        batch = _whole(converter, chunk, chunk.cells[time[0]][0])
+        batch = _whole(converter, chunk, time)
         assert batch.window is not None
         if own.sample_window and not own.window_column:
             usual = converter.times.length(own.sample_window, "--sample-window")
@@ -100,24 +99,21 @@ class Intake:
         return self._converter.times.afresh()
 
     def time_of(self, cell: str, times: Times) -> Any:
-        with _in_form_of(cell, times):
-            return times.read(_column([cell]), self._converter.decimal)[0]
+        return times.read(_column([cell]), self._converter.decimal)[0]
 
     def check(self, chunk: Chunk, times: Times) -> None:
         """Refuse rows whose cells cannot be read."""
-        converter, time = copy.copy(self._converter), self._reading.time
-        assert time
+        converter = copy.copy(self._converter)
         converter.times = copy.copy(times)
-        _whole(converter, chunk, chunk.cells[time[0]][0])
+        _whole(converter, chunk, self._reading.time or [])
 
     def know_classes(self, names: list[str]) -> None:
         """So that a row which spells one of them otherwise has the same class."""
         self._converter.classes.include(names)
 
     def _converted(self, chunk: Chunk) -> tuple[Batch, Converter]:
-        converter, time = copy.copy(self._converter), self._reading.time
-        assert time
-        return _whole(converter, chunk, chunk.cells[time[0]][0]), converter
+        converter = copy.copy(self._converter)
+        return _whole(converter, chunk, self._reading.time or []), converter
 
     def _may_repeat(self, times: Floats) -> bool:
         return bool(self._reading.timezone or times.min() <= self.last)
@@ -125,7 +121,7 @@ class Intake:
     def _places(self, batch: Batch, converter: Converter) -> Ints:
         """Where the clocks go back, a row that is sent again reads as an hour later."""
         places = self.trace.places(batch)
-        if self._reading.timezone and converter.times.form in ORDERS:
+        if self._reading.timezone and converter.times.form not in EPOCHS:
             earlier = self.trace.places(batch._replace(t=batch.t - _HOUR))
             for row in np.flatnonzero((places < 0) & (earlier >= 0)).tolist():
                 both: NDArray[Any] = batch.t[row] - _HOUR * np.arange(2)
@@ -157,23 +153,36 @@ def backwards(batch: Batch, row: int, before: object, advice: str = "") -> Refus
     return RefusalError(cause + advice, batch.lines[row])
 
 
-def _whole(converter: Converter, chunk: Chunk, first: str) -> Batch:
-    """All the rows, or else the first fault. `first` is the first row's time."""
-    with _in_form_of(first, converter.times):
-        for item in converter.convert(chunk):
-            if isinstance(item, Skipped):
-                raise item.error
-            batch = item  # only a bad row parts a chunk
+def _converter(reading: Reading) -> Converter:
+    """Dates may be in ISO 8601, whatever form the model's tables had. No unit may be new."""
+    marked = replace(reading, decimal=reading.decimal or ".")
+    converter, form = Converter(marked, ".", ordered=False, live=True), reading.time_format or ""
+    converter.times = Times(form, reading.timezone, gridded=not form.startswith("%Y-%d"))
+    plain = [name for name in (*reading.numeric, *reading.targets) if name not in reading.units]
+    converter.habits.units = dict.fromkeys(plain, "")
+    return converter
+
+
+def _whole(converter: Converter, chunk: Chunk, time: list[str]) -> Batch:
+    """All the rows, or else the first fault. The first of several columns may hold a whole time."""
+    alone = len(time) > 1 and all(map(_ISO.match, chunk.cells[time[0]]))
+    alone = alone and all(cell == "NA" for name in time[1:] for cell in chunk.cells[name])
+    converter.read_time_from(time[:1] if alone else time)
+    for item in converter.convert(chunk):
+        if isinstance(item, Skipped):
+            raise item.error
+        batch = item  # only a bad row parts a chunk
+    if converter.habits.words:
+        _check_words(converter.habits.words, chunk)
+        converter.habits.words = Counter()
     return batch
 
 
-@contextmanager
-def _in_form_of(cell: str, times: Times) -> Iterator[None]:
-    """Dates may be in ISO 8601, whatever form the model's tables had."""
-    form = times.form
-    if times.dated and form not in ORDERS and _ISO.match(cell):
-        times.form = "ymd"
-    try:
-        yield
-    finally:
-        times.form = form
+def _check_words(words: Counter[tuple[str, str]], chunk: Chunk) -> None:
+    """A file's summary counts the words among its numbers, but here nobody would see that."""
+    for name in dict.fromkeys(name for name, _ in words):
+        for row, cell in enumerate(map(str.strip, chunk.cells[name])):
+            counted = (name, cell) in words or ((name, OTHER_WORDS) in words and is_word(cell))
+            if counted and not is_status(cell) and not is_blank(cell):
+                cause = f"{quoted(cell)} is not a number; {if_missing(cell)}"
+                raise chunk.column(name).error(row, cause)

@@ -36,7 +36,9 @@ class Wanted(NamedTuple):
         reading = self.reading
         if found:
             found.check(self.settings, self.share)
-            reading = found.continued(reading)
+            # A model whose tables needed no grid can still be fed from one.
+            gridded = found.shared.reading and found.shared.reading.every
+            reading = found.continued(reading if gridded else replace(reading, every=None))
         elif self.share and not reading.by:
             raise InputError("--share lets the devices of a fleet learn together; give --by too")
         if not reading.targets:
@@ -66,7 +68,8 @@ def first_sensor(
         cells |= {part: [""] * len(objects) for part in parts if not find(part, cells)}
     try:
         table = Table(
-            Frame(cells, limits.REQUEST), replace(reading, decimal=reading.decimal or ".")
+            Frame(cells, limits.REQUEST),
+            replace(reading, decimal=reading.decimal or ".", every=None),
         )
     except InputError as error:  # a frame's rows are numbered as a file's lines, under a header
         refusal = limits.RefusalError.of(error)
@@ -77,7 +80,7 @@ def first_sensor(
         raise limits.RefusalError(f"{_TIMELESS}; none is plain, so start it with --time")
     if len(table.reading.by) > 1:
         raise limits.RefusalError("--by takes the one column that names each row's device")
-    reading = replace(table.reading, decimal=reading.decimal)
+    reading = replace(table.reading, decimal=reading.decimal, every=reading.every)
     return Sensor(found or wanted.new(reading), reading)
 
 

@@ -12,7 +12,7 @@ from leastaction.runs.sinks import Sink
 from leastaction.tables.batches import Batch
 from leastaction.tables.predictions import Layout
 from leastaction.tables.reading import Reading
-from leastaction.tables.values.dates import ORDERS
+from leastaction.tables.values.times import EPOCHS
 
 Reply = list[dict[str, Any]]
 
@@ -22,8 +22,7 @@ class Replies(Sink):
 
     def __init__(self, reading: Reading) -> None:
         self._reading = reading
-        form = reading.time_format or ""
-        self._worded = form in ORDERS or form == "clock" or "%" in form
+        self._worded = reading.time_format not in ("number", "excel", *EPOCHS)
         self._layout = Layout(reading.targets, None, [], status=True)
         self.reply: Reply = []
 

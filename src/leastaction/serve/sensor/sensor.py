@@ -59,6 +59,7 @@ class Sensor:
         self._healths.now = 0.0
         self._outcomes: list[str] = []
         self._intakes: dict[str, Intake] = {}
+        self._moved: set[str] = set()  # devices whose tags no longer stand as a table left them
         self._earlier: dict[str, Any] = {}  # the time of each device's last row before this run
         judging = Judging([self._healths.judge], self._earlier.get)
         shared = models.shared.handle
@@ -115,7 +116,14 @@ class Sensor:
             annotate(model, intake.reading, intake.bookmark, shared.lab if fleet is None else None)
             self._healths.note(name, model)
         if fleet is not None:
-            annotate(shared.handle, self.reading, Bookmark(), shared.lab, fleet.classes)
+            held = {x: own for x, own in self.reading.held.items() if x not in self._moved}
+            annotate(
+                shared.handle,
+                replace(self.reading, held=held),
+                Bookmark(),
+                shared.lab,
+                fleet.classes,
+            )
         shared.handle.source = (shared.handle.source or {}) | {"served": self.notes}
 
     def rows(self, objects: Objects, now: float) -> Plan:
@@ -141,6 +149,7 @@ class Sensor:
             for name, batch in new.items():
                 intake, rows = read[name]
                 intake.move_on(batch, rows.converter)
+                self._moved.add(name)
                 if name not in self._intakes:
                     intake.trace, self._intakes[name] = self._healths[name].trace, intake
                     self.models.keep(name, self._runner.seats[name].model)
@@ -267,5 +276,5 @@ def _row_columns(reading: Reading) -> Columns:
     inputs, time = reading.inputs or [], reading.time or []
     names = list(dict.fromkeys([*reading.by, *time, *inputs, *reading.of_labels]))
     names += [x for x in condition.names(reading.valid_when) if find(x, names) is None]
-    plain = {time[0]: ["time"]} if len(time) == 1 and not find("time", names) else {}
+    plain = {time[0]: ["time"]} if not find("time", names) else {}
     return Columns(names, inputs, plain)

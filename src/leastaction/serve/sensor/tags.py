@@ -50,12 +50,12 @@ class Message(NamedTuple):
 
 def step_of(reading: Reading, every: str) -> float:
     """On a grid's clock."""
-    if len(reading.time or ()) > 1 or reading.time_format == "clock":
-        raise InputError("--every needs a model whose time is one column of dates or numbers")
     times = Times(reading.time_format or "ymd", None)
+    if not times.dated and times.form != "number":
+        raise InputError("a topic for each tag needs dates or numbers, and not times of day")
     length = times.length(every, "--every")
     if not (step := round(length * _MICRO) if times.dated else length) > 0:
-        raise InputError(f"--every takes a time above 0, not {every!r}")
+        raise InputError(f"--every takes a time of a microsecond or more, not {every!r}")
     return int(step) if float(step).is_integer() else step
 
 
@@ -116,6 +116,12 @@ class _Holder:
         states = sensor.notes.get("tags", {})
         self._intake = sensor.intake(device, states.keys())
         self._times, own = self._intake.times, states.get(device, {})
+        # A long table that was learned since has left the values from which to go on.
+        left = self._reading.held.get(device, {})
+        self._table = left.get("latest", own.get("table"))
+        if self._table != own.get("table"):
+            inputs = left["values"].keys() - set(self._reading.of_labels)
+            own = {"values": {x: left["values"][x] for x in inputs & set(sensor.columns)}}
         self._grid = grid = Grid(step_of(self._reading, every), self._reading.targets)
         grid.values, self._seen = dict(own.get("values", {})), dict(own.get("seen", {}))
         if own.get("step") == grid.step:
@@ -128,7 +134,8 @@ class _Holder:
 
     def state(self) -> dict[str, Any]:
         own = {name: getattr(self._grid, name) for name in ("step", "values", "latest", "due")}
-        return own | {"seen": self._seen, "by_clock": self._by_clock, "zoned": self._times.zoned}
+        own |= {"seen": self._seen, "by_clock": self._by_clock, "zoned": self._times.zoned}
+        return own | {"table": self._table}
 
     def time_of(self, message: Message) -> float:
         if message.time is None:

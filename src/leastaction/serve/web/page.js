@@ -222,7 +222,8 @@ function showForm(view, target) {
   whenChanged(byId("results"), [target.latest, view.classes], (table) => {
     const rows = target.latest.map((each) => {
       const value = view.classes?.[each.value] ?? String(each.value);
-      return [timeShown(each.t), value, worded(each.said), link("Correct", () => pick(each, value))];
+      const short = view.classes ? value : String(Number(each.value.toPrecision(7)));
+      return [timeShown(each.t), short, worded(each.said), link("Edit", () => pick(each, value))];
     });
     fillTable(table, ["Sample time", "Result", "Predicted", ""], rows);
   });
@@ -312,6 +313,7 @@ byId("lab").addEventListener("submit", (event) => {
   send(saving);
 });
 byId("lab").addEventListener("focusin", hold);
+byId("result").addEventListener("input", hold);
 byId("time").addEventListener("input", () => {
   hold();
   state.exact = null;

@@ -35,7 +35,8 @@ class Viewer:
         assert name is not None
         patient, reading, keys = sensor.patient(name), sensor.reading, sensor.label_keys
         trace, own = patient.health.trace, devices[name]
-        dated, clock = patient.model.timeline.dated, reading.time_format == "clock"
+        dated = patient.model.timeline.dated
+        clock = not dated and reading.time_format != "number"
         places = _thinned(trace, rows)
         if sensor.models.fleet is not None:
             view["devices"] = [_line(x, each) for x, each in list(devices.items())[:_DEVICES]]
