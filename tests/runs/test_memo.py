@@ -25,6 +25,9 @@ def test_the_saved_keys_are_fixed(rows, lab):
     la.learn(rows, target="y", labels=lab, model="m.npz")
     memo = Handle(la.load("m.npz")).source
     assert memo.pop("rows") == 400
+    health = memo.pop("health")
+    assert list(health) == ["trace", "statuses", "labels", "row_came", "label_came"]
+    assert list(health["trace"]) == ["targets", "classes", "table", "flags"]
     assert {name: list(part) for name, part in memo.items()} == {
         name: keys.split() for name, keys in KEYS.items()
     }

@@ -39,7 +39,7 @@ def test_another_site_can_neither_write_nor_rename_the_service(serving, rows):
                 assert reply.status_code == 403
         for host in "other.test", "localhost.other.test", "other.test@localhost", "192.0.2.1", "[":
             assert client.get("/health", headers={"Host": host}).status_code == 403
-        assert "counts" not in client.get("/health").json()
+        assert client.get("/health").json()["counts"]["rows"] == 0
         for host in "localhost:8000", "[::1]:8000", "sensor.plant":
             headers = {"Host": host, "Origin": f"http://{host}"}
             assert client.post("/rows", json=rows[:1], headers=headers).status_code == 200

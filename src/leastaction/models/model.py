@@ -31,6 +31,12 @@ from leastaction.native.state import Floats
 
 COUNTS = "rows", "labels", "waiting", "missed", "wild_labels", "wild_inputs"
 _BATCH = 4096  # rows a call of the loop, between which Python can be interrupted
+_ANY_BATCH = Batch()
+
+
+def _run_loop(stream: Stream, batch: Batch) -> int:
+    """All batches have one type, and working it out anew takes longer than a few rows do."""
+    return int(loop.run.compiled_for(stream, _ANY_BATCH)(stream, batch))
 
 
 class Model(ABC):
@@ -370,7 +376,7 @@ class Model(ABC):
         return np.concatenate(answers)
 
     def _through(self, batch: Batch) -> None:
-        while (status := loop.run(self._stream, batch)) != loop.DONE:
+        while (status := _run_loop(self._stream, batch)) != loop.DONE:
             if status == loop.OVERDUE:  # this is a copy, so it may learn
                 batch.task = loop.STEP
             elif status in (loop.CRAMPED, loop.SNAPSHOT_DUE):

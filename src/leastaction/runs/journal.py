@@ -35,14 +35,14 @@ class Journal:
             connection.execute("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?, ?, ?)", entry)
 
     def entries(self) -> Iterator[Entry]:
-        if self.path.exists():
+        if self._exists():
             with self._opened() as connection:
                 rows = connection.execute("SELECT * FROM entries ORDER BY number")
                 with closing(rows):
                     yield from map(Entry._make, rows)
 
     def remove_through(self, number: int) -> None:
-        if self.path.exists():
+        if self._exists():
             with self._opened() as connection:
                 connection.execute("DELETE FROM entries WHERE number <= ?", [number])
 
@@ -63,6 +63,11 @@ class Journal:
         self.close()
         for ending in _ENDINGS:
             Path(f"{self.path}{ending}").unlink(missing_ok=True)
+
+    def _exists(self) -> bool:
+        with suppress(OSError):  # as for a name that is too long
+            return self.path.exists()
+        return False
 
     @contextmanager
     def _opened(self) -> Iterator[sqlite3.Connection]:

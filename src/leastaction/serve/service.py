@@ -13,11 +13,11 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from http import HTTPStatus
 from pathlib import Path
-from typing import Any
 
 from leastaction.errors import DivergenceError, InputError
+from leastaction.models.model import COUNTS
 from leastaction.runs.checkpoints import Checkpoints
-from leastaction.runs.checkup import VERDICTS, Facts
+from leastaction.runs.checkup import VERDICTS, Facts, fleet_checkup
 from leastaction.runs.journal import Entry, Journal
 from leastaction.runs.lock import locked
 from leastaction.runs.models import Models
@@ -234,9 +234,9 @@ class Service:
             sensor.models.save()
             _sync_folder(self.path)
             self._journal.remove_through(self._entry)
-        except OSError as error:
+        except (OSError, InputError) as error:  # the second is a model too large for a file
             self._unsaved = str(error)
-            raise
+            raise OSError(self._unsaved) from error
         self._saved, self._size, self._unsaved = self._entry, 0, None
 
     def _mismatch(self, cause: str = "it does not follow on from the model's file") -> InputError:
@@ -251,9 +251,13 @@ class Service:
             raise RefusalError(cause, status=HTTPStatus.SERVICE_UNAVAILABLE)
 
     def _health(self) -> Facts:
-        facts: dict[str, Any] = {"verdict": "untrained", "concerns": ["No row has come yet."]}
         if self._sensor:
             facts = self._sensor.checkup(time.time())
+        else:
+            counts = self._found.counts if self._found else dict.fromkeys(COUNTS, 0)
+            facts = fleet_checkup({}, (), counts, time.time(), live=True)
+            facts["concerns"] = ["No row has come yet."]
+            del facts["devices"]
         troubles = ["The MQTT broker is not connected."] if self.broker_connected is False else []
         if self._storage:
             troubles.append("Requests are being refused, as the disk takes no more.")

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +21,8 @@ from leastaction.tables.values.measures import Habits, Measures
 from leastaction.tables.values.stops import Stops
 from leastaction.tables.values.times import Times, check_order
 from leastaction.tables.values.weights import weighed, weights, windows
+
+_T = TypeVar("_T")
 
 _TARGET_ADVICE = "; if the target holds classes, use --task classification"
 _CHANGING = "times", "inputs", "classes", "habits"
@@ -180,9 +182,8 @@ class Converter:
 
     def __copy__(self) -> "Converter":
         """A snapshot, which can go on without changing this one."""
-        other = object.__new__(Converter)
-        parts = {name: copy.copy(vars(self)[name]) for name in _CHANGING}
-        vars(other).update(vars(self) | parts)
+        other = _shallow(self)
+        vars(other).update({name: _shallow(vars(self)[name]) for name in _CHANGING})
         return other
 
     def read_time_from(self, names: list[str]) -> None:
@@ -286,6 +287,13 @@ class Converter:
         known_at = t.astype(np.result_type(t, times))
         known_at[rows] = times
         return known_at
+
+
+def _shallow(thing: _T) -> _T:
+    """As `copy.copy` would make it, in a third of the time, which counts when rows come singly."""
+    other = object.__new__(type(thing))
+    vars(other).update(vars(thing))
+    return other
 
 
 def condition_columns(

@@ -77,7 +77,7 @@ class Columns:
     ) -> None:
         self._names = {name: [*(spellings or {}).get(name, ()), name] for name in names}
         self.names, self._guarded = names, guarded
-        self._matched = lru_cache(64)(self._match)
+        self._matched = lru_cache(16)(self._match)
 
     def chunk(self, objects: Objects) -> Chunk:
         found, doubted = self._matched(keys_of(objects))
