@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import filterfalse, islice, pairwise
 
 from leastaction.errors import InputError
 from leastaction.models.classifier import MOST_CLASSES
@@ -121,13 +121,13 @@ def check_condition(reader: Reader, reading: Reading, own_labels: bool) -> None:
 def plain_time(reader: Reader, first: Chunk, names: Sequence[str], option: str) -> list[str]:
     """The only dates, with their time of day; or year, month and day; or a column named so."""
     samples = {name: _sample(first.cells[name]) for name in names}
-    found = [name for name in names if _mostly(list(map(is_date, samples[name])))]
+    found = [name for name in names if _mostly(list(map(_is_moment, samples[name])))]
     clocks = [name for name in names if _mostly(list(map(_is_clock, samples[name])))]
     clocks = [name for name in clocks if name not in found]  # 12.03.24 could be either
     clocks = clocks or [name for name in names if _is_time_of_day(name, first.cells[name])]
     if len(found) == len(clocks) == 1:
         both = _sample(first.joined(found + clocks).cells)
-        if _mostly([is_date(cell) or bool(day_and_digits(cell)) for cell in both]):
+        if _mostly(list(map(_is_moment, both))):
             return found + clocks
     if not found and (parts := _date_parts(samples, clocks)):
         return parts
@@ -167,7 +167,7 @@ def assign_kinds(reader: Reader, first: Chunk, reading: Reading) -> Reading:
     numbers = Numbers(reading.decimal, reading.na)
     settled = {*reading.categorical, *reading.categories, *reading.numeric}
     open_ = [name for name in reading.inputs or () if name not in settled]
-    numeric = [name for name in open_ if _all_numbers(first.cells[name][:20])]
+    numeric = [name for name in open_ if _all_numbers(first.cells[name])]
     counts = _counts(reader, sorted(set(open_).difference(numeric)))
     kinds = {name: holds_numbers(cells, numbers) for name, cells in counts.items()}
     numeric += [name for name, kind in kinds.items() if kind]
@@ -178,7 +178,9 @@ def assign_kinds(reader: Reader, first: Chunk, reading: Reading) -> Reading:
 
 
 def _all_numbers(cells: Sequence[str]) -> bool:
-    return 10 * sum(map(is_finite_number, cells)) > 9 * len(cells)
+    """Judged on the first few that hold anything."""
+    given = list(islice(filterfalse(is_blank, cells), 5))
+    return len(given) == 5 and all(map(is_finite_number, given))
 
 
 def _counts(reader: Reader, names: Sequence[str]) -> dict[str, Counter[str]]:
@@ -231,6 +233,10 @@ def _sample(cells: Sequence[str]) -> list[str]:
 
 def _mostly(verdicts: list[bool]) -> bool:
     return 2 * sum(verdicts) >= len(verdicts) > 0
+
+
+def _is_moment(cell: str) -> bool:
+    return not is_finite_number(cell) and (is_date(cell) or day_and_digits(cell) is not None)
 
 
 def _is_clock(cell: str) -> bool:

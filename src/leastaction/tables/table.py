@@ -70,7 +70,11 @@ class Table:
         reader = open_reader(origin, reading, every, growing and not reading.sort, named)
         if reading.sort and reader.live:
             raise reader.file.error("--sort needs a file, as a pipe cannot be read ahead")
-        self.reader = reader = _widened(reader, reading, beside is not None, resumed)
+        if beside is None:
+            reader = _widened(reader, reading, resumed, own_labels)
+        elif reading.long:
+            reader = LongResults(reader, reading, resumed)
+        self.reader = reader
         self.name, self.skipped, self.unread = reader.name, 0, list[str]()
         self._pivoted = isinstance(reader, Pivot)  # its rows are then in order
         self._open_ended = self._pivoted and reader.live and reading.inputs is None
@@ -89,16 +93,26 @@ class Table:
         self.first = first = reader.first(may_be_empty=resumed)
         self._reading = reading = _settle(reader, first, reading, beside)
         self.converter = Converter(reading, reader.usual_decimal, beside is None, reader.live)
-        for name in [*reading.numeric, *(reading.targets if self.classes is None else ())]:
-            self.converter.habits.expect(first.column(name))
-        for name in map(reader.find, watched):
-            if name not in reading.numeric and any(map(is_finite_number, first.cells[name or ""])):
-                self.converter.habits.expect(first.column(name or ""))
+        self._expect_numbers([name for name in map(reader.find, watched) if name])
+        self.converter.task_guessed = reader.live and given.task is None
         self.counters = counters(first, reading.inputs or ())
         plain = not (given.settled or given.long or given.by or beside)
         self.doubts = long_doubts(reader, first, reading) if plain else []
         self._width = len(reader.names)
         self.codes: dict[float, str] = {}  # numbers that may mean missing, and where they stand
+
+    def _expect_numbers(self, watched: list[str]) -> None:
+        """Settle each column's unit from the first rows, and tell the reader which have none."""
+        reading, habits, first = self._reading, self.converter.habits, self.first
+        targets = reading.targets if self.classes is None else []
+        compared = [name for name in watched if any(map(is_finite_number, first.cells[name]))]
+        for name in [*reading.numeric, *targets, *compared]:
+            if name not in reading.categories:
+                habits.expect(first.column(name))
+        if reading.decimal and not (reading.by or reading.sort):  # those need all of the text
+            needed = {*watched, *(reading.time or ())}
+            bare = [x for x in reading.numeric if habits.units.get(x) == "" and x not in needed]
+            self.reader.expect_numbers(bare, reading.decimal)
 
     @property
     def reading(self) -> Reading:
@@ -206,16 +220,20 @@ class Table:
             yield whole.take(rows.tolist()), t[rows]
 
 
-def _widened(reader: Reader, reading: Reading, of_labels: bool, resumed: bool) -> Reader:
+def _widened(reader: Reader, reading: Reading, resumed: bool, own_labels: bool) -> Reader:
     """With a column for each tag, if it is long or is to be put on a grid."""
-    if of_labels:
-        return LongResults(reader, reading, resumed) if reading.long else reader
-    # A model that began with a long table can go on with a wide one.
-    wide = reading.settled and all(map(reader.find, reading.inputs or reading.targets))
-    if reading.long and not (wide and not reader.find(reading.long[-1])):
+    tags = None
+    if reading.long and not _has_become_wide(reader, reading):
         tags = Tags(reader, reading, "--long", shared_quality=bool(reading.labels_long))
-        return Pivot(reader, reading, tags, resumed)
-    return Pivot(reader, reading, None, resumed) if reading.every else reader
+    return Pivot(reader, reading, tags, resumed, own_labels) if tags or reading.every else reader
+
+
+def _has_become_wide(reader: Reader, reading: Reading) -> bool:
+    """A model that began with a long table can go on with a wide one."""
+    if not (reading.settled and all(map(reader.find, reading.inputs or reading.targets))):
+        return False
+    tag = reader.find(reading.long[0])  # a pipe of JSON Lines has every column that is asked for
+    return tag is None or set(reader.first(may_be_empty=True).cells[tag]) == {"NA"}
 
 
 def _settle(reader: Reader, first: Chunk, reading: Reading, beside: Reading | None) -> Reading:

@@ -17,7 +17,7 @@ Part = Chunk | BadRowError
 
 
 class Reader(ABC):
-    """If the table may be `growing`, a last line with no line end is kept apart, in `unfinished`."""
+    """If the table is `growing`, a last line with no line end is kept apart, in `unfinished`."""
 
     about: str  # the format, for the summary
     usual_decimal: str | None
@@ -28,6 +28,7 @@ class Reader(ABC):
         self.file, self.name, self.live = file, file.name, file.live
         self.strict, self.growing = strict, growing
         self.unfinished: dict[str, str] | None = None  # empty if it lacks cells
+        self._numbers: tuple[list[str], str] = [], "."
 
     @property
     @abstractmethod
@@ -37,6 +38,10 @@ class Reader(ABC):
     @abstractmethod
     def chunks(self) -> Iterator[Part]:
         """The rows under the header, in order. A pipe gives what it has without waiting."""
+
+    def expect_numbers(self, names: list[str], decimal: str) -> None:
+        """Say which columns hold plain numbers, so that `chunks` may have them parsed."""
+        self._numbers = names, decimal
 
     def in_view(self) -> Iterator[Part]:
         """What can be seen before the run: all of a file, and the first row of a pipe."""
@@ -53,7 +58,7 @@ class Reader(ABC):
                 advice = f"the header reads as the one column {self.names[0]!r}; see --separator"
             elif self.noun == "column" and 2 * sum(map(is_value, self.names)) > len(self.names):
                 advice = "if the file has no header, give its columns' names with --names"
-            elif self.noun == "column" and looks_long(self.names):
+            elif self.noun == "column" and looks_long(self.names) and "long" not in option:
                 advice += f" ({LONG_ADVICE})"
             raise self.file.error(f"there is no {self.noun} {name!r} for {option}; {advice}")
         return column

@@ -1,7 +1,7 @@
 """What was read as it stands, but may have been meant otherwise."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from leastaction.tables.values.cells import number
 
-# Numbers that loggers write for a missing value: these, nines such as -7999, or one digit over again.
+# What loggers write for a missing value: these, nines such as -7999, a repeated digit, or 1e30.
 _CODES = (-99, -200, -127, -1000, -10000, -32767, -32768, 32767, 65535, -(2**31), 2**31 - 1)
 _CODE = re.compile(r"-?(\d?9{3,}(\.9+)?|99\.9+|(\d)\3{2,}(\.\3+)?|[\d.]+e\+[2-9]\d)")
 _WITH_UNIT = re.compile(r"[-+]?\d+([^\d\s]\S*)")  # with a space or a fraction it is a number
@@ -22,7 +22,8 @@ def missing_codes(values: NDArray[Any], names: Sequence[str]) -> dict[float, str
     if len(values) <= _FEWEST:
         return found
     ends = np.array([np.fmin.reduce(values), np.fmax.reduce(values)])
-    for i in np.flatnonzero((np.abs(ends) >= 99).any(axis=0)).tolist():
+    far = (np.abs(ends) >= 99) & (ends[1] - ends[0] > np.abs(ends) / 2)
+    for i in np.flatnonzero(far.any(axis=0)).tolist():
         if not any(map(_is_code, ends[:, i].tolist())):
             continue
         column = values[~np.isnan(values[:, i]), i]
@@ -59,7 +60,7 @@ def measured(names: Sequence[str]) -> bool:
     return len(names) > 2 and len(units) == 1 and None not in units
 
 
-def lookalikes(names: Sequence[str]) -> Iterator[tuple[str, str]]:
+def lookalikes(names: Iterable[str]) -> Iterator[tuple[str, str]]:
     """The pairs that differ only in letter case, spaces or a final point."""
     first: dict[str, str] = {}
     for name in names:
