@@ -26,9 +26,10 @@ def blocks(page, language):
 
 
 def commands(page):
-    """The page's runs of the command on the simulated file."""
+    """The page's runs of the command on the simulated file. tests/serve has those of `serve`."""
     lines = "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines()
     runs = [shlex.split(line, comments=True) for line in lines if line.startswith("leastaction ")]
+    runs = [words for words in runs if words[1] != "serve"]
     return [words[1:] for words in runs if {"sensor.csv", "sensor.npz"} & set(words)]
 
 

@@ -78,10 +78,10 @@ def test_results_of_a_lab_table_and_composites_are_scored(serving, rows):
 
 def test_the_verdict_names_what_is_wrong(serving, monkeypatch):
     rng = np.random.default_rng(1)
-    times = pd.date_range("2024-01-01", periods=300, freq="min").strftime("%FT%T")
+    times = pd.date_range("2024-01-01", periods=360, freq="min").strftime("%FT%T")
     rows = [
         {"time": t, "a": a, "y": 3 * a + e / 9}
-        for t, a, e in zip(times, *rng.normal(size=(2, 300)), strict=True)
+        for t, a, e in zip(times, *rng.normal(size=(2, 360)), strict=True)
     ]
     with serving(target="y") as client:
 
@@ -96,12 +96,12 @@ def test_the_verdict_names_what_is_wrong(serving, monkeypatch):
         verdict, concerns = health([rows[200] | {"a": None, "y": None}])
         assert (verdict, concerns) == ("watch", "The last row is flagged as missing (no value: a).")
         assert health([row | {"y": None} for row in rows[201:]])[0] != "poor"
-        late = [{"time": row["time"], "y": row["y"] - 1} for row in rows[201:]]
+        late = [{"time": row["time"], "y": row["y"] - 1} for row in rows[201:300]]
         client.post("/labels", json=late)
         verdict, concerns = health([])
         assert verdict == "watch"
         assert re.search(r"y have been [\d.]+ too high.*interval of y has held", concerns)
-        client.post("/labels", json=[x | {"y": 0} for x in late])
+        client.post("/labels", json=[{"time": row["time"], "y": 0} for row in rows[300:]])
         assert health([])[0] == "poor"
         later = time.time() + 7200
         monkeypatch.setattr(time, "time", lambda: later)
@@ -109,11 +109,7 @@ def test_the_verdict_names_what_is_wrong(serving, monkeypatch):
         metrics = samples(client)
     assert metrics["last_row_age_seconds",] >= 7200
     rules = (Path(__file__).parents[2] / "docs/serve.md").read_text("utf-8")
-    named = set(re.findall(r"\bleastaction_(\w+)", rules)) - {
-        "broker_connected",
-        "refusals_total",
-        "device_verdict",
-    }
+    named = set(re.findall(r"expr: leastaction_(\w+)", rules))
     assert named
     assert named <= {key[0] for key in metrics}
 
@@ -121,13 +117,13 @@ def test_the_verdict_names_what_is_wrong(serving, monkeypatch):
 def test_devices_come_worst_first_and_their_names_stay_text(serving):
     rng, odd = np.random.default_rng(2), 'a"}\\ 1\nup\x1b[2J'
     rows = [
-        {"time": t, "unit": name, "a": a, "y": 3 * a}
+        {"time": t, "unit": name, "a": a, "y": None if name == odd and t >= 40 else 3 * a}
         for t in range(100)
         for name, a in zip(["fine", odd, "new"][: 2 + (t > 95)], rng.normal(size=3), strict=False)
     ]
     with serving(target="y", by="unit") as client:
         client.post("/rows", json=rows)
-        late = [{"time": t, "unit": odd, "y": 0} for t in range(100)]
+        late = [{"time": t, "unit": odd, "y": 0} for t in range(40, 100)]
         client.post("/labels", json=late)
         health, metrics = client.get("/health").json(), samples(client)
     assert list(health["devices"]) == [odd, "new", "fine"]

@@ -10,11 +10,12 @@ from pathlib import Path
 import httpx
 import pytest
 from playwright.sync_api import expect, sync_playwright
+from typer.testing import CliRunner
 
-import leastaction as la
 from benchmarks.served import COMMAND, Served
+from leastaction.cli.app import app
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
+ROOT = Path(__file__).parents[2]
 CHROMIUM = shutil.which("chromium")
 QUIET = "gpu", "quic", "background-networking", "component-update", "sync"
 
@@ -52,7 +53,7 @@ def visit(browser):
 
 
 def example(name, *arguments):
-    line = [sys.executable, EXAMPLES / name, "sensor.csv", *arguments]
+    line = [sys.executable, ROOT / "examples" / name, "sensor.csv", *arguments]
     return subprocess.run(line, check=True, capture_output=True, text=True).stdout
 
 
@@ -63,9 +64,11 @@ def save(page, result, said):
 
 
 def test_the_page_shows_a_failed_sensor_takes_results_and_misses_the_service(visit):
-    example("simulate_sensor.py", "--rows", "1000")
-    la.learn("sensor.csv", target="co", delay="2h", model="sensor.npz")
-    with Served([*COMMAND, "--model", "sensor.npz"], Path("log")) as served:
+    example("simulate_sensor.py", "--rows", "500")
+    readme = (ROOT / "README.md").read_text("utf-8")
+    ((learn, serve),) = re.findall(r"\nleastaction (learn .*)\nleastaction serve (.*)", readme)
+    assert CliRunner().invoke(app, learn.split()).exit_code == 0
+    with Served([*COMMAND, *serve.split()], Path("log")) as served:
         url = f"http://127.0.0.1:{served.port}"
         said = example("feed_service.py", "--url", url, "--rows", "200", "--pause", "0")
         assert "frozen stuck: signal" in said
@@ -96,12 +99,13 @@ def test_the_page_shows_a_failed_sensor_takes_results_and_misses_the_service(vis
         page.get_by_label("Sample time").fill("2001-01-01T00:00")
         save(page, "2", "Not taken: '2001-01-01T00:00' is before the rows")
 
-        expect(page.get_by_role("alert")).to_be_hidden()
+        for offline in True, False:
+            page.context.set_offline(offline)
+            page.get_by_label("Rows shown").select_option(index=int(offline))  # it asks at once
+            expect(page.get_by_role("alert")).to_be_visible(visible=offline)
         served.stop(signal.SIGKILL)
         expect(page.get_by_role("alert")).to_contain_text("No contact with the service")
         page.screenshot(path="lost.png")
-        served.start()
-        expect(page.get_by_role("alert")).to_be_hidden()
 
 
 def test_a_phone_shows_a_fleet_behind_its_token_with_names_as_text(visit, rows):

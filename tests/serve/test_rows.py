@@ -2,6 +2,9 @@
 
 import json
 import math
+import re
+import shlex
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -267,3 +270,14 @@ def test_a_historians_status_is_missing_and_a_new_unit_is_refused(serving, rows)
         assert "no unit" in client.post("/rows", json=rows[50] | {"a": "2 kW"}).json()["detail"]
         answers = ok(client.post("/rows", json=rows[50] | {"a": "I/O Timeout"}))
     assert answers == [stepped(model, rows[50] | {"a": None})]
+
+
+def test_the_manuals_requests_are_taken(serving):
+    manual = (Path(__file__).parents[2] / "docs/serve.md").read_text("utf-8")
+    lines = [shlex.split(line) for line in re.findall("^curl (.*)", manual, re.MULTILINE)]
+    assert len(lines) == 4
+    with serving(target="co") as client:
+        for url, *rest in lines:
+            flags = dict([rest] if rest else [])
+            method = flags.get("-X", "POST" if "-d" in flags else "GET")
+            ok(client.request(method, f"http://{url}", content=flags.get("-d")))
