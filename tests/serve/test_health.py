@@ -101,7 +101,7 @@ def test_the_verdict_names_what_is_wrong(serving, monkeypatch):
         verdict, concerns = health([])
         assert verdict == "watch"
         assert re.search(r"y have been [\d.]+ too high.*interval of y has held", concerns)
-        client.post("/labels", json=[{"time": row["time"], "y": 0} for row in rows[300:]])
+        client.post("/labels", json=[{"time": row["time"], "y": -row["y"]} for row in rows[300:]])
         assert health([])[0] == "poor"
         later = time.time() + 7200
         monkeypatch.setattr(time, "time", lambda: later)
