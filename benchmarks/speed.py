@@ -51,7 +51,9 @@ def run(repeats: int) -> list[Target]:
         seconds = best_seconds({**calls, PEER: momentum_sgd(case.sizes, *data)}, repeats)
         shape, ratio = "-".join(map(str, case.sizes)), seconds["Constrained"] / seconds[PEER]
         rows.append((shape, *(1e6 * s / case.rows for s in seconds.values()), ratio))
-        targets.append(Target(f"Constrained / {PEER}, {shape}", ratio, 1.2 if case == DEEP else 0.8))
+        targets.append(
+            Target(f"Constrained / {PEER}, {shape}", ratio, 1.2 if case == DEEP else 0.8)
+        )
         if case == DEEP:
             ratio = seconds["Constrained"] / seconds["Gradient"]
             targets.append(Target(f"Constrained / Gradient, {shape}", ratio, 6.0))

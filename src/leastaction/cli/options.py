@@ -33,6 +33,9 @@ Status = Annotated[
         show_default=False,
     ),
 ]
+Share = Annotated[
+    bool, Option("--share", help="With --by, learn one relation, and an offset for each device.")
+]
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="A Dask scheduler, in place of the local cores.")
 ]
@@ -231,3 +234,9 @@ _OF_FILES = (
     *("skip_bad_rows", "by", "long", "quality", "good", "every", "names", "table", "query"),
 )
 OF_FILES = [signature(_reading).parameters[name] for name in _OF_FILES]
+_OF_OBJECTS = (
+    *("target", "time", "by", "task", "classes", "inputs", "ignore", "categorical", "calendar"),
+    *("label_time", "delay", "weight", "sample_window", "valid_when", "every"),
+    *("time_format", "timezone", "na", "decimal"),
+)
+OF_OBJECTS = [signature(_reading).parameters[name] for name in _OF_OBJECTS]

@@ -31,6 +31,12 @@ from leastaction.native.state import Floats
 
 COUNTS = "rows", "labels", "waiting", "missed", "wild_labels", "wild_inputs"
 _BATCH = 4096  # rows a call of the loop, between which Python can be interrupted
+_ANY_BATCH = Batch()
+
+
+def _run_loop(stream: Stream, batch: Batch) -> int:
+    """All batches have one type, and working it out anew takes longer than a few rows do."""
+    return int(loop.run.compiled_for(stream, _ANY_BATCH)(stream, batch))
 
 
 class Model(ABC):
@@ -89,15 +95,8 @@ class Model(ABC):
         as `weight` labels would, so 0 is none. With a `window` it is a composite: the mean of the
         target over that length of time, up to t.
         """
-        time, terms = self._sample_time(t), self._terms(1, weight, window)
-        labels = self._read_labels(y, 1, single=True)
-        values = self._encode(labels)[0] if terms.weights[0] else self._placeholders(labels)
-        given = amend.Label(values, time, terms.weights[0], terms.windows[0])
         missed = self._missed
-        try:
-            changes = amend.label(self._engine, given, self._device)
-        except DivergenceError:
-            raise self._divergence() from None
+        changes = self._label(t, y, weight, window)
         self._warn_of_missed(missed)
         if changes.too_old:
             warnings.warn(
@@ -105,6 +104,16 @@ class Model(ABC):
                 RuntimeWarning,
                 stacklevel=2,
             )
+
+    def _label(self, t: Any, y: Any, weight: Any, window: Any) -> amend.Changes:
+        time, terms = self._sample_time(t), self._terms(1, weight, window)
+        labels = self._read_labels(y, 1, single=True)
+        values = self._encode(labels)[0] if terms.weights[0] else self._placeholders(labels)
+        given = amend.Label(values, time, terms.weights[0], terms.windows[0])
+        try:
+            return amend.label(self._engine, given, self._device)
+        except DivergenceError:
+            raise self._divergence() from None
 
     def retract(self, t: Any) -> None:
         """Take back the labels whose sample time is t, as if they had never been given."""
@@ -370,7 +379,7 @@ class Model(ABC):
         return np.concatenate(answers)
 
     def _through(self, batch: Batch) -> None:
-        while (status := loop.run(self._stream, batch)) != loop.DONE:
+        while (status := _run_loop(self._stream, batch)) != loop.DONE:
             if status == loop.OVERDUE:  # this is a copy, so it may learn
                 batch.task = loop.STEP
             elif status in (loop.CRAMPED, loop.SNAPSHOT_DUE):

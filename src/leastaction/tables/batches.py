@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +21,8 @@ from leastaction.tables.values.measures import Habits, Measures
 from leastaction.tables.values.stops import Stops
 from leastaction.tables.values.times import Times, check_order
 from leastaction.tables.values.weights import weighed, weights, windows
+
+_T = TypeVar("_T")
 
 _TARGET_ADVICE = "; if the target holds classes, use --task classification"
 _CHANGING = "times", "inputs", "classes", "habits"
@@ -167,6 +169,28 @@ class Converter:
             option = "--calendar" if reading.calendar else "--timezone"
             raise InputError(f"{option} needs dates; see --time and --time-format")
 
+    @property
+    def reading(self) -> Reading:
+        """The one that it was given, with what it has met on the way."""
+        return replace(
+            self._reading,
+            decimal=self.decimal,
+            classes=self.classes.names,
+            numeric=[name for name in self._reading.inputs or () if name in self.inputs.numeric],
+            categories=self.inputs.categories,
+            units=self.habits.known_units,
+        )
+
+    def __copy__(self) -> "Converter":
+        """A snapshot, which can go on without changing this one."""
+        other = _shallow(self)
+        vars(other).update({name: _shallow(vars(self)[name]) for name in _CHANGING})
+        return other
+
+    def read_time_from(self, names: list[str]) -> None:
+        """These of the time's columns, from now on."""
+        self._time = names
+
     def add_inputs(self, names: list[str]) -> None:
         """Those that a pipe has brought since its first rows."""
         self._reading = replace(self._reading, inputs=[*(self._reading.inputs or ()), *names])
@@ -179,12 +203,11 @@ class Converter:
         if isinstance(chunk, BadRowError):
             yield self._skip(chunk, "")
             return
-        before = {name: copy.copy(vars(self)[name]) for name in _CHANGING}
-        before = vars(self) | before
+        before = copy.copy(self)
         try:
             batch = self._batch(chunk, t)
         except BadRowError as error:
-            vars(self).update(before)
+            vars(self).update(vars(before))
             count = len(chunk.lines)
             if count == 1:
                 time = self._time
@@ -269,6 +292,13 @@ class Converter:
         known_at = t.astype(np.result_type(t, times))
         known_at[rows] = times
         return known_at
+
+
+def _shallow(thing: _T) -> _T:
+    """As `copy.copy` would make it, in a third of the time, which counts when rows come singly."""
+    other = object.__new__(type(thing))
+    vars(other).update(vars(thing))
+    return other
 
 
 def condition_columns(
