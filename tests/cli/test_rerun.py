@@ -51,13 +51,47 @@ def test_the_same_or_a_grown_file_gives_the_answers_of_one_run(learn, whole, tab
         assert lines() == expected[: end + 1]
 
 
-def test_a_window_has_its_own_rows_though_it_begins_among_equal_times(learn, whole, table):
+def test_a_window_keeps_the_rows_before_it_though_it_begins_among_equal_times(learn, whole, table):
     expected, start = whole(table), int(np.flatnonzero(np.diff(table.time) == 0)[5]) + 1
     learn(table[:100], AGAIN)
     learn(table[start:150], AGAIN)
-    assert lines()[1:] == expected[start + 1 : 151]
+    assert lines() == expected[:151]
     learn(table[150:], AGAIN)
-    assert lines()[1:] == expected[151:]
+    assert lines() == expected
+
+
+@pytest.mark.parametrize("options", ["", "--checkpoint 0"])
+@pytest.mark.parametrize("kind", ["timed", "untimed", "fleet"])
+def test_files_of_only_new_rows_give_the_answers_of_one_run(learn, whole, table, kind, options):
+    tie = int(np.flatnonzero(np.diff(table.time) == 0)[5]) + 1
+    table = table.drop(columns="time") if kind == "untimed" else table
+    by = "--by unit" * (kind == "fleet")
+    table = table.assign(unit=["=p", "q"] * 75 + ["q"] * 50) if by else table
+    expected = whole(table, by)
+    for start, end in (0, tie), (tie, 150), (150, 170), (150, 200):
+        learn(table[start:end], f"{AGAIN} {options} {by}")
+        assert sorted(lines()) == sorted(expected[: end + 1])
+        assert by or lines() == expected[: end + 1]
+
+
+def test_answers_that_were_ahead_of_the_saved_model_are_not_doubled(learn, whole, table):
+    learn(table[:100], AGAIN)
+    saved = Path("m.npz").read_bytes()
+    learn(table[100:150], AGAIN)
+    for start in 100, 90:
+        Path("m.npz").write_bytes(saved)
+        learn(table[start:], AGAIN)
+        assert lines() == whole(table)
+
+
+@pytest.mark.parametrize("cut", [1, 8, 25])
+def test_a_half_written_line_leaves_no_second_answer(run, whole, table, cut):
+    text = table.to_csv(index=False)
+    Path("log.csv").write_text(text[: len(table[:100].to_csv(index=False)) + cut])
+    run(f"learn log.csv {AGAIN}")
+    Path("log.csv").write_text(text)
+    run(f"learn log.csv {AGAIN}")
+    assert lines() == whole(table)
 
 
 def test_a_run_with_no_new_row_leaves_the_file(learn, whole, table):

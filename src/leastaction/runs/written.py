@@ -127,13 +127,21 @@ class _Continued(_Resumed):
 
 
 class _Refilled(_Resumed):
-    """A row for each row of the input, where those that the model skips keep their answers.
+    """The earlier rows that the input lacks, and then a row for each of the input's rows.
 
-    The rows go to a draft. Until the input has ended, a copy of that with the earlier answers that
-    may yet be wanted takes the file's place. Once there are none, rows go straight to the file.
+    Those that the model skips keep their answers. The two parts go to drafts. Until the input has
+    ended, a copy of them with the earlier answers that may yet be wanted takes the file's place.
+    Once there are none, rows go straight to the file.
     """
 
     _drafting, _complete = True, False
+
+    def answered(self, name: str, rows: Answered) -> None:
+        is_first = name not in self._fresh
+        super().answered(name, rows)
+        if is_first:
+            times, answers, *_ = self._held[name][-1]
+            self._earlier.note_first_new(name, times[0], answers[0])
 
     def unanswered(self, name: str, stamps: Sequence[object]) -> None:
         if name in self._fresh:
@@ -148,22 +156,30 @@ class _Refilled(_Resumed):
         self._old = self._stack.enter_context(_read(self._path))
         self._earlier = Earlier(self._old, self._layout)
         check_writable(self._path, _OPTION)
+        self._absent = self._draft()
+        PredictionsWriter(self._absent, self._layout)
+        self._write_to(self._draft(), headed=True)
+
+    def _draft(self) -> IO[str]:
         folder = self._path.resolve().parent
         draft = tempfile.TemporaryFile("w+", encoding="utf-8", newline="", dir=folder)  # noqa: SIM115
-        self._write_to(self._stack.enter_context(draft))
+        return self._stack.enter_context(draft)
 
     def _secure(self) -> None:
         if not self._drafting:
             super()._secure()
         elif self._fresh:
-            left = [] if self._complete else self._earlier.left(self._fresh)
+            _put(self._absent, self._earlier.absent(self._complete))
+            left = self._earlier.left()
             self._old.close()
             with output_file(self._path, _OPTION) as out:
-                self._text.seek(0)
-                shutil.copyfileobj(self._text, out)
+                for draft in self._absent, self._text:
+                    draft.seek(0)
+                    shutil.copyfileobj(draft, out)
                 _put(out, left)
             if not left:
                 self._drafting = False
+                self._absent.close()
                 self._text.close()
                 self._append()
 
