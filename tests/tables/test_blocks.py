@@ -23,6 +23,16 @@ def outcome(read, text, **options):
     return (table.good, notes(table.feed), table.reading), [table.t, table.X, table.Y]
 
 
+@pytest.mark.parametrize("cell", ["nan(1)", "-nan(ind)"])
+def test_what_only_arrow_takes_for_a_number_is_read_in_the_usual_way(read, monkeypatch, cell):
+    rows = [[str(i)] * 10 + ["p", str(i)] for i in range(20)]
+    rows[15][3] = cell
+    text = "".join(",".join(row) + "\n" for row in [NAMES, *rows])
+    expected = outcome(read, text)
+    monkeypatch.setattr(blocks, "FEWEST_BYTES", 0)
+    assert outcome(read, text)[0] == expected[0]
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_both_ways_agree(read, monkeypatch, seed):
     rng, mark = random.Random(seed), ".,"[seed % 2]

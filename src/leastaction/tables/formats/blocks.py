@@ -44,6 +44,8 @@ class Blocks(NamedTuple):
         except ValueError:  # the usual way of reading will say what is wrong, if anything is
             return None
         numbers = np.array([table[name].to_numpy() for name in self.numeric])
+        if np.isnan(numbers).sum() > sum(table[name].null_count for name in self.numeric):
+            return None  # Arrow takes any nan(...) for a number
         numeric = set(self.numeric)
         texts = {name: table[name].to_pylist() for name in self.names if name not in numeric}
         return ParsedCells(self.names, lines, self.separator, texts, self.numeric, numbers)
