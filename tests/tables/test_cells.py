@@ -79,3 +79,18 @@ def test_a_code_far_from_the_rest_is_pointed_out(read, code):
     table = read(both([*range(20), code]))
     assert (f"give --na {code}." in " ".join(notes(table.feed))) == (reader.CHUNK_CELLS > 80)
     assert "--na" not in " ".join(notes(read(both(range(7980, 8000))).feed))
+
+
+@pytest.mark.parametrize("word", ["???", "-----", "//", "Error(3)", "-1.#IND", "1.#QNAN"])
+def test_an_instruments_sign_for_no_reading_is_missing(read, word):
+    table = read(f"a,y\n1.5,1\n2.5,2\n{word},3\n")
+    assert table.X["a"].isna().tolist() == [False, False, True]
+
+
+def test_a_unit_may_be_one_over_another(read):
+    table = read("a,y\n1450 1/min,1\n1460 1/min,2\n1470.5 1/min,3\n")
+    assert table.X["a"].tolist() == [1450, 1460, 1470.5]
+
+
+def test_a_limit_may_have_a_wide_sign(read):
+    assert read("a,y\n1,3\n2,＜5\n").Y[:, 0].tolist() == [3, 2.5]

@@ -34,15 +34,16 @@ _NUMERIC = re.compile(
     r"|\W{0,3}\d[\d,.]*[.,]\d+\s?[^\d\s.,]\S{0,11}"
 )
 _AMOUNT = re.compile(
-    r"""'?(?P<below><=?|≤)?\s*(?P<sign>[-+−]?)(?P<currency>[$€£¥]\s?)?
+    r"""'?(?P<below><=?|[≤≦＜])?\s*(?P<sign>[-+−]?)(?P<currency>[$€£¥]\s?)?
     (?P<digits>[.,]?\d(?:[\d.,'’]|[\ \xa0\u202f](?=\d{3}))*(?:[eE][-+]?\d+)?)
-    \s*(?P<unit>(?:[^\W\d_]|[%‰°℃℉$€£¥]|/(?=\D))[^\s<>=]{0,15}(?:\ [^\W\d]\S{0,5})?)?""",
+    \s*(?P<unit>(?:[^\W\d_]|[%‰°℃℉$€£¥]|/(?=\D)|(?<=\s)1/(?=[^\W\d_]))
+    [^\s<>=]{0,15}(?:\ [^\W\d]\S{0,5})?)?""",
     re.VERBOSE,
 )
 # A status has no digits, unless they are plainly its code. A row of totals is no status.
 _WORD = re.compile(
     r"(\[-?\d+\] ?)?(?!\W*(total|sum|mean|average|inf|infinity)\W*$)[^\d]*[^\W\d_][^\d]*"
-    r"|(err(or)?|fault|alarm)\W{0,2}\d+|[*#]{2,}",
+    r"|(err(or)?|fault|alarm)\W{0,2}\d+[)\]]?|[*#?/_-]{2,}|-?1[.,]#(ind|qnan|snan)0*",
     re.IGNORECASE,
 )
 
