@@ -162,4 +162,4 @@ def test_what_cannot_be_explained_is_refused(learn, run, plant):
 
 
 def test_green_takes_no_hidden_layers(learn, plant):
-    assert "--hidden does not go" in learn(plant, "--target y --law green --hidden 4", 2).stderr
+    assert "hidden does not go" in learn(plant, "--target y --law green --hidden 4", 2).stderr

@@ -42,8 +42,6 @@ class Settings(NamedTuple):
             law = choice("law", law, LawName)
         given = {name: options[name] for name in _OF_LAWS if name in options}
         _check_belonging(law or LawName.AUTO, given)
-        if law is LawName.GREEN and hidden is not None:
-            raise InputError("--hidden does not go with --law green, which has no network")
         if "operator" in given:
             given["operator"] = _listed("operator", given["operator"], float, "0,1")
         if "roots" in given:
