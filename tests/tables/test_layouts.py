@@ -260,3 +260,20 @@ def test_a_merged_date_and_a_time_of_day_that_is_formatted_as_a_duration(read):
     table = read(workbook([["Date", "Time", "y"], *rows], change))
     assert table.t.tolist() == [datetime(2025, 3, 1) + each for each in hours]
     assert_array_equal(table.Y[:, 0], [1, nan, 3])
+
+
+def test_a_file_that_is_passed_over_for_its_name_is_pointed_out(read):
+    Path("in.csv").mkdir()
+    for name in "_1.csv", "2.csv", "_SUCCESS":
+        Path("in.csv", name).write_text("a,y\n1,2\n")
+    (note,) = read(None).feed.rows.reader.notes
+    assert "_1.csv was passed over" in note
+
+
+def test_a_zip_in_a_zip_is_not_taken_for_a_damaged_workbook(read):
+    with zipfile.ZipFile("inner.zip", "w") as archive:
+        archive.writestr("1.csv", "a,y\n1,2\n")
+    with zipfile.ZipFile("in.csv", "w") as archive:
+        archive.write("inner.zip")
+    with pytest.raises(InputError, match="a zip inside another"):
+        read(None)

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
+from leastaction.errors import InputError
 from leastaction.tables.account import notes
 
 
@@ -260,3 +261,16 @@ def test_an_uptime_that_restarts_is_not_told_to_sort(read, cells):
 def test_a_file_that_is_newest_first_is_not_learned_backwards(read, name, cell):
     with pytest.raises(ValueError, match="--sort"):
         read(column(map(cell.format, range(9, 0, -1)), name))
+
+
+@pytest.mark.parametrize(("end", "pattern"), [("", "%y%m%d%H%M"), ("00", "%y%m%d%H%M%S")])
+def test_a_short_year_in_digits_is_not_taken_for_a_count(read, end, pattern):
+    text = "time,y\n" + "".join(f"250301{hour}30{end},1\n" for hour in range(10, 16))
+    with pytest.raises(InputError, match=f"give --time-format '{pattern}' or"):
+        read(text)
+    assert read(text, time_format=pattern).t[0] == np.datetime64("2025-03-01T10:30")
+
+
+def test_a_time_of_day_beside_a_year_and_day_is_pointed_out(read):
+    table = read("Year,JDay,Time,y\n" + "".join(f"2025,60,{hour}30,1\n" for hour in range(8, 12)))
+    assert "give --time Year,JDay,Time." in " ".join(notes(table.feed))

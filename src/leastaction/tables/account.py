@@ -128,11 +128,12 @@ def _doubts(table: Table) -> Iterator[str]:
         for name in time:
             if spreadsheet_days(table.first.cells[name]):
                 yield f"{name!r} may count a spreadsheet's days; if so, give --time-format excel."
-    days = table.first.cells[time[0]] if len(time) == 1 else []
+    days = table.first.joined(time).cells if time and table.first.lines else []
     if days and table.converter.times.dated and 2 * len(set(days)) <= len(days):
         for name in reading.inputs or ():
             if key(name) in ("time", "hour"):
-                yield f"{name!r} may be the time of day; if so, give --time {time[0]},{name}."
+                option = ",".join([*time, name])
+                yield f"{name!r} may be the time of day; if so, give --time {option}."
     for name, kinds in (*reading.categories.items(), (listed(reading.targets), reading.classes)):
         if measured(kinds):
             yield f"{name!r} was read as text; for numbers, take the unit off {kinds[0]!r}."

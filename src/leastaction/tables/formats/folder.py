@@ -64,7 +64,8 @@ class FolderReader(Reader):
         named: bool,
     ) -> None:
         super().__init__(file, not reading.skip_bad_rows, growing)
-        if not entries:
+        hidden = [entry for entry in entries if not _is_shown(entry.path)]
+        if not (entries := [entry for entry in entries if _is_shown(entry.path)]):
             raise file.error("there are no files in it to read")
         self._reading, self._wanted, self._named = reading, wanted, named
         self._notes: dict[str, str] = {}  # and the first file of which each was said
@@ -72,6 +73,8 @@ class FolderReader(Reader):
         for entry in entries:
             sizes[entry.kind] += entry.file.sizes[1]
         usual = ".parquet" if ".parquet" in sizes else sizes.most_common(1)[0][0]
+        for entry in (entry for entry in hidden if entry.kind == usual):
+            self._notes[f"{entry.path} was passed over, as its name starts with _."] = self.name
         first = next(entry for entry in entries if entry.kind == usual)
         sample = self._opened(first)
         self.names = list(dict.fromkeys([*sample.names, *first.cells]))
@@ -147,9 +150,10 @@ def _entries(file: File, encoding: str | None) -> list[_Entry] | None:
         return _members(file, origin, encoding)
     paths = (path.relative_to(origin) for path in origin.rglob("*") if path.is_file())
     entries = []
-    for path in sorted(filter(_is_shown, paths), key=_natural):
+    for path in sorted(filter(_is_listed, paths), key=_natural):
         own = File(origin / path, encoding)
-        members = _members(own, origin / path, encoding) if path.suffix.lower() == ".zip" else None
+        is_zip = path.suffix.lower() == ".zip" and _is_shown(path)
+        members = _members(own, origin / path, encoding) if is_zip else None
         entries += members or [_Entry(path, own)]
     return [entry for entry in entries if entry.file.sizes[1]]
 
@@ -166,8 +170,13 @@ def _members(file: File, path: Path, encoding: str | None) -> list[_Entry] | Non
         raise file.error("this is an OpenDocument file; save it as xlsx or CSV")
     file.check_unpacked(sum(info.file_size for info in archive.infolist()))
     infos = {PurePosixPath(info.filename): info for info in archive.infolist() if info.file_size}
-    shown = sorted(filter(_is_shown, infos), key=_natural)
+    shown = sorted(filter(_is_listed, infos), key=_natural)
     return [_Entry(name, File(Member(archive, infos[name]), encoding)) for name in shown]
+
+
+def _is_listed(path: PurePath) -> bool:
+    """Not what a system or a program keeps for itself, such as Spark's `_temporary/`."""
+    return _is_shown(path.parent) and not path.name.startswith((".", "~$"))
 
 
 def _is_shown(path: PurePath) -> bool:

@@ -26,6 +26,8 @@ def xlsx_rows(file: File, sheet: str | None, wanted: Sequence[str]) -> Format:
     """The sheet that is named, or else the only one that has the wanted columns."""
     with file.library("xlsx"), file.binary() as raw, ZipFile(raw) as archive:
         size = sum(member.file_size for member in archive.infolist())
+        if "[Content_Types].xml" not in archive.namelist():
+            raise file.error("a zip inside another cannot be read; unpack the outer one first")
     file.check_unpacked(size)
     if size > LARGEST_WORKBOOK:
         raise file.error("it unpacks to more than the limit of 4 GiB; save it as CSV")

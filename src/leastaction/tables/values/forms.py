@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 
 from leastaction.tables.chunk import Column
+from leastaction.tables.place import quoted
 from leastaction.tables.values import dates
 from leastaction.tables.values.cells import is_finite_number, number
 from leastaction.tables.values.times import EPOCHS
@@ -13,6 +14,9 @@ YEAR = re.compile("year|yr|yy|yyyy")
 DAY_OF_YEAR = re.compile("doy|day ?of ?(the ?)?year|j(ulian)? ?da(y|te)|julian|jd|y(ear)? ?day|ddd")
 
 _FAR = 20_000  # cells, among which a time of day in digits shows its length
+# From 2020 on. As seconds since 1970 these would be in 2033 or later, so a real count is not one.
+_SHORT_DATE = re.compile(r"[23]\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])([01]\d|2[0-4])([0-5]\d){1,2}")
+_FEWEST_DATES = 5
 
 Columns = Callable[[], Iterator[Column]]  # all that is in view, from the start
 
@@ -52,11 +56,25 @@ def _kind(columns: Columns, fallback: str | None) -> str:
         if dates.readings(cell) and (not cell.isdigit() or cell.startswith(("19", "20"))):
             return dates.find_order(columns(), fallback)
         if is_finite_number(cell):
+            _refuse_short_dates(columns)
             plain = fallback if fallback in ("excel", *dates.DIGITS) else None
             return epoch_unit(number(cell) or number(cell, ",") or 0) or plain or "number"
         if dates.CLOCK.fullmatch(cell):
             return "clock"
     return fallback or "ymd"
+
+
+def _refuse_short_dates(columns: Columns) -> None:
+    """2503011200 is a date to a logger, and would be in 2049 as seconds since 1970."""
+    cells = list(dict.fromkeys(_cells(columns, 1000)))
+    if len(cells) < _FEWEST_DATES or not all(map(_SHORT_DATE.fullmatch, cells)):
+        return
+    column = next(columns())
+    pattern = "%y%m%d%H%M%S"[: len(cells[0])]
+    raise column.place(0).error(
+        f"{quoted(cells[0])} could be a date with a short year, or a count; give --time-format "
+        f"'{pattern}' or {epoch_unit(int(cells[0])) or 'number'}"
+    )
 
 
 def _cells(columns: Columns, most: int) -> Iterator[str]:
