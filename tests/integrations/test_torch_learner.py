@@ -243,7 +243,14 @@ def test_divergence_names_the_row_and_leaves_a_finite_module():
         (lambda: learner_of(la.Gradient()).step(0, X[0], [np.inf, 0]), r"^y\[0\] is inf"),
         (lambda: learner_of(la.Gradient()).step(0, X[0], group=0.5), "whole number or a text"),
         (lambda: learner_of(la.Gradient()).step(0, X[0], flow=X), "flow must be"),
+        (lambda: learner_of(la.Gradient()).step(0, X[0], flow="left"), "flow must"),
         (lambda: la.Learner(NET, la.Gradient(), potential=GroupCoherence()), "leastaction.torch"),
+        (
+            lambda: learner_of(la.Gradient(), neurons=["1"]).load_state_dict(
+                learner_of(la.Gradient()).state_dict()
+            ),
+            "other `neurons`",
+        ),
         (
             lambda: learner_of(la.Gradient()).load_state_dict(
                 learner_of(la.Riccati()).state_dict()
@@ -255,3 +262,100 @@ def test_divergence_names_the_row_and_leaves_a_finite_module():
 def test_what_is_wrong_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("on_module", [False, True])
+def test_a_row_on_which_a_function_fails_leaves_no_trace(on_module):
+    potential = Coherence(3.0) + (lambda instant: 0 / int(instant.t != 2))
+    make, model = (Learner, module_of) if on_module else (la.Learner, copy.copy)
+    failed, spared = (make(model(NET), la.Gradient(), potential=potential) for _ in range(2))
+    for t in 0, 1, 3:
+        failed.step(t, X[t], Y[t])
+        spared.step(t, X[t], Y[t])
+        if t == 1:
+            with pytest.raises(ZeroDivisionError):
+                failed.step(2, X[2], Y[2])
+    assert_allclose(failed.predict(X[0]), spared.predict(X[0]))
+
+
+class Odd(nn.Module):
+    def __init__(self, function, **parts):
+        super().__init__()
+        self.function = function
+        for name, part in parts.items():
+            setattr(self, name, part)
+
+    def forward(self, x):
+        return self.function(self, x)
+
+
+ODD = {
+    "in place on its input": lambda: Odd(lambda m, x: m.a(x.sub_(1)), a=nn.Linear(3, 2)),
+    "a parameter as its output": lambda: Odd(lambda m, x: m.a[None], a=nn.Parameter(torch.ones(2))),
+    "sparse gradients": lambda: Odd(
+        lambda m, x: m.a((x > 0).long()).mean(1), a=nn.Embedding(2, 2, sparse=True)
+    ),
+    "attention": lambda: Odd(
+        lambda m, x: m.a(x[..., None].expand(1, 3, 2)).mean(1),
+        a=nn.TransformerEncoderLayer(2, 1, 4, 0.0, batch_first=True, norm_first=True),
+    ),
+}
+
+
+@pytest.mark.parametrize("law", DEFAULTS, ids=repr)
+@pytest.mark.parametrize("kind", ODD)
+def test_an_odd_module_predicts_and_then_learns(kind, law):
+    torch.manual_seed(0)
+    learner = Learner(ODD[kind](), law, 1.0, lambda instant: 1e-3 * instant.weights.square().sum())
+    errors = []
+    for t in range(8):
+        expected = learner.predict(X[0], t=t)
+        assert_allclose(learner.step(t, X[0], [3.0, 3.0]), expected, atol=1e-5)
+        errors.append((expected - 3).norm())
+    assert errors[-1] < errors[0]
+
+
+def test_a_function_may_change_its_inputs_in_place():
+    def rises(instant, spoils):
+        x = instant.inputs if spoils else instant.inputs.clone()
+        x[0] += 0.5
+        return 0.1 * (instant.outputs - instant.at(x).outputs).square().sum()
+
+    law = la.Constrained(0.7, 8.0, 1.5)
+    found = run(learner_of(law, lambda instant: rises(instant, True)), slice(10))
+    assert_allclose(found, run(learner_of(law, lambda instant: rises(instant, False)), slice(10)))
+
+
+def test_running_statistics_count_each_row_once():
+    module = convolutional(0)
+    learner = Learner(module, la.Constrained(), potential=Region(5.0, 6.0, upper=0.0))
+    for t in range(3):
+        learner.step(t, np.eye(8)[None])
+    assert module[1].num_batches_tracked == 3
+
+
+@pytest.mark.parametrize("law", DEFAULTS, ids=repr)
+def test_inference_mode_changes_nothing(law):
+    learner = learner_of(law)
+    with torch.inference_mode():
+        learner.predict(X[0])
+        first = run(learner, slice(6))
+    assert_allclose([*first, *run(learner, slice(6, 12))], run(learner_of(law), slice(12)))
+
+
+def test_a_first_row_that_is_refused_fixes_no_size():
+    learner = learner_of(la.Gradient())
+    with pytest.raises(ValueError, match="must have 10 values"):
+        learner.step(0, X[:5], [1.0, 1.0])
+    assert_allclose(run(learner, slice(8)), run(learner_of(la.Gradient()), slice(8)))
+
+
+@pytest.mark.parametrize(
+    "change", [lambda m: m[0].requires_grad_(False), lambda m: m.__setitem__(4, nn.Linear(4, 2))]
+)
+def test_other_parameters_need_a_new_learner(change):
+    learner = learner_of(la.Gradient())
+    run(learner, slice(5))
+    change(learner.module)
+    with pytest.raises(ValueError, match="frozen, thawed or replaced"):
+        run(learner, slice(5, 6))

@@ -3,12 +3,14 @@
 import copy
 import math
 from collections.abc import Iterable
+from contextlib import nullcontext
 from dataclasses import asdict
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from leastaction import checks
 from leastaction.engine.bare import RUNAWAY
@@ -20,13 +22,20 @@ from leastaction.models.timeline import Timeline
 from leastaction.native.state import kept_fields
 from leastaction.network.instant import Previous
 from leastaction.network.potential import is_likelihood, terms_of
-from leastaction.torch.body import Body, Neurons
+from leastaction.torch.body import Body, Neurons, as_tensor
 from leastaction.torch.forces import Forces
 from leastaction.torch.instant import Given
 from leastaction.torch.motions import MOTIONS, Motion
 
 _MOST_WAITING = 1024  # rows at the first row's time, for a law that needs the spacing
 _VERSION = 1  # of `state_dict`
+
+_Method = TypeVar("_Method")
+
+
+def _outside_inference(method: _Method) -> _Method:
+    """In `inference_mode` there is no graph to learn by, and a state made there cannot change."""
+    return cast(_Method, torch.inference_mode(False)(method))
 
 
 class Learner:
@@ -80,6 +89,7 @@ class Learner:
         """τ, the nominal time between rows. None while it has yet to be measured."""
         return None if math.isnan(self._clock.spacing) else self._clock.spacing
 
+    @_outside_inference
     def step(self, t: Any, x: Any, y: Any = None, *, group: Any = None, flow: Any = None) -> Tensor:
         """Predict one row, and then learn from it. `x` and `y` have no batch axis.
 
@@ -87,6 +97,7 @@ class Learner:
         and has the shape (2, height, width): how many pixels down and to the right each pixel of
         this frame has come since the last one. Leave it out after a cut.
         """
+        self._body.check_parameters()
         timeline, time = self._time(t)
         inputs = self._inputs(x)
         self._start(inputs)
@@ -97,8 +108,10 @@ class Learner:
         if not ready and len(self._waiting) == _MOST_WAITING:
             raise InputError(f"{_MOST_WAITING} rows have had the same time, so give `spacing`")
         spacing = 1.0 if math.isnan(spacing) else spacing
+        # The fused kernels of attention have no second derivative.
+        attention = sdpa_kernel(SDPBackend.MATH) if self._law._reads_curvature else nullcontext()
         try:
-            with torch.enable_grad():
+            with torch.enable_grad(), attention:
                 while ready and self._waiting:
                     self._take(self._waiting.pop(0), spacing, learn=True)
                 outputs = self._take(given, spacing, learn=ready)
@@ -111,6 +124,7 @@ class Learner:
             self._left = self._body.weights().detach()
         return self._forces.predict(outputs)
 
+    @_outside_inference
     def predict(self, x: Any, *, t: Any = None) -> Tensor:
         """What `step` would predict at time t, by default the last row's. It changes nothing."""
         time, inputs = None if t is None else self._time(t)[1], self._inputs(x)
@@ -118,13 +132,14 @@ class Learner:
         self._adopt_edits()
         return self._forces.predict(self._body.outputs_with(self._weights_at(time), inputs))
 
+    @_outside_inference
     def state_dict(self) -> dict[str, Any]:
         """A copy of all that has been learned, the module's own state included.
 
         It holds only tensors and plain values, so `torch.load` reads it with `weights_only`.
         """
         state = {"version": _VERSION, "law": type(self._law).__name__, "sizes": self._sizes}
-        state["module"] = self.module.state_dict()
+        state |= {"module": self.module.state_dict(), "names": self._body.names()}
         if self._sizes is not None:
             self._adopt_edits()
             state |= {
@@ -139,6 +154,7 @@ class Learner:
             }
         return copy.deepcopy(state)
 
+    @_outside_inference
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Go on from the `state_dict` of a learner that was made with the same arguments."""
         if not isinstance(state, dict) or state.get("version") != _VERSION:
@@ -147,6 +163,8 @@ class Learner:
             raise InputError(f"the state is of the law {state['law']}, and not of {self._law!r}")
         if _shapes(state["module"]) != _shapes(self.module.state_dict()):
             raise InputError("the state is of a module with other parameters")
+        if state["names"] != self._body.names():
+            raise InputError("the state is of a learner with other `neurons` or frozen parameters")
         fresh = Learner(self.module, self._law, None, self._potential)
         fresh._body, fresh._clock.measures = self._body, self._clock.measures
         fresh._clock.spacing = math.nan if self._clock.measures else self._clock.spacing
@@ -183,10 +201,11 @@ class Learner:
         return [*kept_fields(self._clock), *(kept_fields(compiled) if compiled else ())]
 
     def _start(self, x: Tensor) -> None:
-        """Start the law, once a row has shown how many neurons the module has."""
-        if self._sizes is None:
+        """Start the law for as many neurons as a row shows. The first that is taken settles it."""
+        if not self._clock.rows:
             outputs = self._body.outputs_with(self._body.weights(), x)
-            self._build(self._body.count_neurons(x), outputs.numel())
+            if (sizes := (self._body.count_neurons(x), outputs.numel())) != self._sizes:
+                self._build(*sizes)
 
     def _build(self, neurons: int, outputs: int) -> None:
         law, body = self._law, self._body
@@ -271,7 +290,7 @@ class Learner:
     def _inputs(self, x: Any) -> Tensor:
         """A copy on the module's device. A tensor of whole numbers, such as tokens, stays one."""
         like = self._body.parameters[0]
-        x = x.detach() if torch.is_tensor(x) else torch.from_numpy(checks.floats("x", x))
+        x = as_tensor("x", x).detach()
         x = x.to(like.device, like.dtype if x.is_floating_point() else x.dtype, copy=True)
         if not x.numel() or not x.isfinite().all():
             raise InputError("x must hold finite numbers; a Learner takes no missing inputs")
@@ -291,8 +310,8 @@ class Learner:
     def _flow(self, flow: Any) -> Tensor | None:
         if flow is None:
             return None
-        flow = self._body.tensor(flow).detach().clone()
-        if flow.ndim != 3 or len(flow) != 2 or not flow.isfinite().all():
+        flow = self._body.tensor(as_tensor("flow", flow)).detach().clone()
+        if flow.ndim != 3 or len(flow) != 2 or not flow.numel() or not flow.isfinite().all():
             raise InputError(
                 f"flow must be finite and of shape (2, height, width), not {flow.shape}"
             )
