@@ -58,7 +58,7 @@ def errors(results: Results, frames: int) -> Picture:
 
 def features(outcomes: Mapping[Method, Outcome], film: Video) -> Picture:
     """Each class's own map, less the mean of the maps, along a clip of that class."""
-    figure, panels = canvas(len(DIGITS), 1, height=2.0 + 1.9 * len(outcomes))
+    figure, panels = canvas(len(DIGITS), 1, width=7.0, height=2.0 + 1.9 * len(outcomes))
     for k, (axes, clip) in enumerate(zip(panels, shown(film), strict=True)):
         strips = [_strip(1 - clip[:, 0], "gray")]
         for outcome in outcomes.values():
@@ -79,7 +79,7 @@ def kernels(outcomes: Mapping[Method, Outcome]) -> Picture:
     figure, panels = canvas(len(outcomes), 1, width=7.0, height=1.0 * len(outcomes))
     for axes, (method, outcome) in zip(panels, outcomes.items(), strict=True):
         _image(axes, _strip(0.5 + 0.5 * outcome.kernels / np.abs(outcome.kernels).max(), "RdBu_r"))
-        axes.set_yticks([len(outcome.kernels[0]) / 2], [method.terms])
+        axes.set_yticks([len(outcome.kernels[0]) / 2], [method.terms.replace(" and ", " and\n")])
     caption = (
         "The first layer's kernels in the same runs. A kernel that is round gives the same "
         "feature however the digit is turned."
