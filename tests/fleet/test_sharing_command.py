@@ -36,7 +36,9 @@ def predictions():
 
 def in_python(rows, delay=0):
     fleet = la.Fleet(la.Regressor(), share=True)
-    return fleet.run(rows["device"], rows["time"], rows[["u", "v"]], rows["y"], rows["time"] + delay)
+    return fleet.run(
+        rows["device"], rows["time"], rows[["u", "v"]], rows["y"], rows["time"] + delay
+    )
 
 
 @pytest.mark.parametrize("delay", [0, 7])
@@ -94,7 +96,7 @@ def test_an_edited_label_is_corrected(command, rows):
 def test_classes_are_shared(command, rows):
     rows["y"] = np.where(rows["y"].isna(), None, np.where(rows["u"] > 0, "high", "low"))
     P, _ = learned(command, rows)
-    assert np.mean((P == np.where(rows["u"] > 0, "high", "low"))[600:]) > 0.9
+    assert np.mean((np.where(rows["u"] > 0, "high", "low") == P)[600:]) > 0.9
 
 
 def test_a_device_that_was_never_met_is_predicted_in_the_past_and_the_future(command, rows):
@@ -122,3 +124,9 @@ def test_what_does_not_go_with_it_is_refused(command, rows):
     assert "need --time" in command(f"learn in.csv {LEARN} --ignore time", 2).output
     command("learn in.csv --target y --by device --model m.npz")
     assert "made without --share" in command(f"learn in.csv {LEARN} --model m.npz", 2).output
+
+
+def test_a_report_draws_devices_whose_rows_end_at_different_times(command, rows):
+    rows = rows[(rows["time"] < 120) | (rows["device"] == "f")]
+    learned(command, rows, "--report r.html")
+    assert "Change in the prediction" in Path("r.html").read_text("utf-8")

@@ -97,6 +97,11 @@ class Handle:
         return self.model._progress()[1]
 
     @property
+    def all_now(self) -> float:
+        """The same, with the rows of the other devices that share the model."""
+        return Model._progress(self.model)[1]
+
+    @property
     def input_names(self) -> Names | None:
         """The inputs' names, if the rows have given any."""
         return self.model._names
@@ -145,7 +150,7 @@ class Handle:
         return self._estimator._effects()
 
     def copy_on_floats(self) -> "Handle":
-        """A copy of the model that takes times as its clock counts them, so from `now` on."""
+        """A copy of the model that takes times as its clock counts them, from `all_now` on."""
         twin = copy.deepcopy(self.model)
         twin._timeline = twin._timeline and Timeline()
         return Handle(twin)

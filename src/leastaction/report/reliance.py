@@ -72,7 +72,7 @@ def _whole(kept: Arrays) -> NDArray[np.bool_]:
 def _replay(model: Handle, evidence: Evidence, steps: Floats, X: Floats, Y: Any = None) -> Floats:
     """What a copy of the model says if these rows come next, and their labels as late as before."""
     twin = model.copy_on_floats()
-    t = twin.now + np.cumsum(steps)
+    t = twin.all_now + np.cumsum(steps)
     kept = evidence.stretches.kept
     terms = {} if Y is None else {"weight": kept["weight"], "window": kept["window"]}
     if evidence.classifying:
