@@ -9,9 +9,10 @@ from typer.testing import CliRunner
 
 import leastaction as la
 from leastaction.cli.app import app
-from leastaction.models.answers import Answers
+from leastaction.models.answers import STATUSES, Answers
 from leastaction.models.handle import Handle
 from leastaction.report import charts
+from leastaction.report.figures import picture
 from leastaction.report.gathering.evidence import Evidence
 from leastaction.report.gathering.statuses import Statuses
 from leastaction.report.gathering.tolerance import Misses, Tolerance
@@ -225,3 +226,24 @@ def test_a_stop_is_shaded_and_neither_scored_nor_learned():
     assert inside == [False, True, True, False, True]
     assert shades["novel"].contains_point((2001, 0.03))
     assert "flagged 1 of 4,000 rows" in str(verdict(evidence, 0).findings)
+
+
+def test_the_course_keeps_its_layout_with_bounds_and_every_status(report, table, monkeypatch):
+    figures = []
+
+    def answer(self, t, X, *more, real=Handle.answer, **options):
+        status = np.resize(np.array(STATUSES, object), len(X))
+        return real(self, t, X, *more, **options)._replace(status=status)
+
+    def course(*given, real=charts.course):
+        figures.append(real(*given))
+        return figures[-1]
+
+    monkeypatch.setattr(Handle, "answer", answer)
+    monkeypatch.setattr(charts, "course", course)
+    table["y"] = table["y"].where(table.index % 20 == 0) + 900
+    report(table, "--target y --bounds 0,1000")
+    (figure,) = figures
+    picture("course", "", figure)
+    assert min(axes.get_position().height for axes in figure.axes) > 0.25
+    assert figure.legends[0].get_window_extent().x0 >= 0

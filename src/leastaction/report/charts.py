@@ -26,6 +26,7 @@ _PINK, _ORANGE, _OLIVE = (COLOURS[k] for k in (3, 4, 8))
 _LINES = (BLUE, 1.8), (RED, 1.1), (GREY, 1.1), (_PINK, 1.1)  # each predictor's colour and width
 _TONES = dict(zip(STATUSES, (BLUE, _OLIVE, GREY, _ORANGE, _PINK, RED, GREEN), strict=True))
 _ON_TOP: Any = {"clip_on": False, "zorder": 3}  # of the frame too
+_LEGEND_COLUMNS = 8  # more do not fit in one line
 _LEAST_SHADE = 0.06  # of a panel's height, so that one flagged row among thousands shows
 
 
@@ -98,7 +99,8 @@ def _draw_course(axes: Axes, evidence: Evidence, rows: Arrays | Bins, column: in
             axes.set_ylim(bottom, top)
             off = (labels < bottom) | (labels > top)
             edge = np.clip(labels[off], bottom, top)
-            axes.plot(x[off], edge, "x", color=RED, clip_on=False, label="off the scale")
+            if off.any():  # an empty line that is not clipped would spoil the layout
+                axes.plot(x[off], edge, "x", color=RED, clip_on=False, label="off the scale")
 
 
 def window(evidence: Evidence, target: int) -> int:
@@ -268,6 +270,6 @@ def _times(axes: Axes, evidence: Evidence, t: Floats) -> NDArray[Any]:
 
 
 def _legend(figure: Figure, axes: Axes) -> None:
-    figure.legend(
-        *axes.get_legend_handles_labels(), loc="outside upper right", ncols=10, columnspacing=1.2
-    )
+    handles, names = axes.get_legend_handles_labels()
+    columns = len(names) if len(names) <= _LEGEND_COLUMNS else (len(names) + 1) // 2
+    figure.legend(handles, names, loc="outside upper right", ncols=columns, columnspacing=1.2)
