@@ -168,3 +168,58 @@ def test_hindsight_is_the_same_by_steps_and_across_a_save(cut, tmp_path):
     model = la.load(tmp_path / "model.npz")
     assert_array_equal(list(map(model.step, t[cut:].tolist(), X[cut:], Y[cut:])), expected[cut:])
     assert whole._features.columns.tolist() == [0, 1, 2, 3, 2]
+
+
+@pytest.mark.parametrize("value", [0.0, 14.0], ids=["wild", "far"])
+def test_an_input_pinned_at_a_far_value_does_no_lasting_harm(value):
+    t, X, Y, truth = plant(4000, 10, 20.0)
+    clean = la.Regressor().run(t, X, Y)
+    X[2000:2600, 0] = value
+    P, status, _ = la.Regressor().run(t, X, Y, return_status=True)
+    assert set(status[2020:2600]) == {"frozen"}
+    assert error(P, truth, 2620) < 1.3 * error(clean, truth, 2620)
+
+
+def test_a_pinned_input_that_does_not_matter_costs_no_labels():
+    t, X, Y, truth = plant(2700, 10, 20.0)
+    X[2000:2600, 3] = 0.0
+    drift = np.clip(t - 2000, 0, 600) / 200
+    assert error(la.Regressor().run(t, X, Y + drift), truth + drift, 2620) < 1.0
+
+
+@pytest.mark.parametrize("readings", ["noise", "missing", "frozen", "half at zero"])
+def test_no_row_of_a_stop_is_ok_though_its_labels_wear_the_influences_away(readings):
+    t, X, Y, _ = plant(7000, 2, 20.0)
+    rng, stop = np.random.default_rng(0), slice(4000, 6000)
+    Y[stop] *= rng.random(2000)
+    X[stop] = {
+        "noise": rng.normal(0, 0.1, (2000, 4)),
+        "missing": np.nan,
+        "frozen": X[3999],
+        "half at zero": X[stop] * [0, 0, 1, 1],
+    }[readings]
+    _, status, reason = la.Regressor().run(t, X, Y, return_status=True)
+    assert "ok" not in status[4020:6000]
+    if readings != "missing":  # until the halt is forgotten, its labels make the answers
+        assert set(status[6000:6008]) == {"novel"}
+        assert "only just back" in reason[6007]
+        assert np.mean(status[6050:] == "ok") > 0.95
+
+
+@pytest.mark.parametrize("cut", [2003, 2004, 2013, 2300])
+@pytest.mark.parametrize("value", [0.0, 14.0], ids=["wild", "far"])
+def test_a_pinned_input_is_the_same_by_steps_and_across_a_save(value, cut, tmp_path):
+    t, X, Y, _ = plant(2500, 10, 20.0)
+    X[2000:2400, 0], X[1000:1100, 3] = value, value
+    expected, model = la.Regressor().run(t, X, Y), la.Regressor()
+    model.run(t[:cut], X[:cut], Y[:cut])
+    model.save(tmp_path / "model.npz")
+    model = la.load(tmp_path / "model.npz")
+    assert_array_equal(list(map(model.step, t[cut:].tolist(), X[cut:], Y[cut:])), expected[cut:])
+
+
+def test_one_heavy_first_label_does_not_keep_the_model_untrained():
+    t, X, Y, truth = plant(600, 10, 20.0)
+    P, status, _ = la.Regressor().run(t, X, Y, weight=np.where(t, 1, 10), return_status=True)
+    assert "untrained" not in status[160:]
+    assert error(P, truth, 300) < 1.3 * error(la.Regressor().run(t, X, Y), truth, 300)

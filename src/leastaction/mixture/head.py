@@ -169,7 +169,7 @@ class Head(State):
             if not self.fits.size and self.history.count % period == 0:
                 self.networks.follow(self.watch.influences, t, spacing)
         if labelled:
-            self.largest_weight = max(weight, self.largest_weight * (1.0 - _FADE))
+            self.count_weight(weight, trusted)
         if trusted:  # only the laws can weigh a label, so the rest go without a doubted one
             if not self.binary:
                 self.target.adopt()
@@ -177,6 +177,13 @@ class Head(State):
             self.score(believed, notes)
             self.history.add(t, y)
         return True
+
+    @kernel
+    def count_weight(self, weight: float, trusted: bool) -> None:
+        """At first, doubted labels wear the largest weight down, or one could keep it untrained."""
+        if not trusted and self.history.count < TRAINED:
+            self.largest_weight -= weight
+        self.largest_weight = max(weight, self.largest_weight * (1.0 - _FADE))
 
     @kernel
     def passes_over(self, y: float, row: HeadRecord) -> bool:

@@ -88,6 +88,13 @@ class Scales(State):
 
 
 @kernel
+def is_pinned(statistics: Floats, value: float) -> bool:
+    """Whether a measurement repeats a wild value, and has now done so enough to be believed."""
+    repeats = value == statistics[LAST] and statistics[STREAK] == _PATIENCE - 1
+    return bool(repeats and statistics[REPEATS] < _STEPWISE)
+
+
+@kernel
 def is_code(value: float) -> bool:
     """Whether a value that is far out is one of those that instruments write for "no reading"."""
     size = abs(value)

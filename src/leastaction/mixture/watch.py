@@ -3,9 +3,10 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from leastaction.mixture.recipe import Recipe
-from leastaction.mixture.signs import DOUBT, FAR, FAULT, FROZEN, MISSING, VALUE, WILD
+from leastaction.mixture.signs import BACK, DOUBT, FAR, FAULT, FROZEN, HELD, MISSING, VALUE, WILD
 from leastaction.native.compiler import kernel
 from leastaction.native.state import Floats, Kept, State
 
@@ -13,13 +14,14 @@ from leastaction.native.state import Floats, Kept, State
 # those, each as FAULTS times its number plus its fault. The statuses are in order of gravity.
 OK, STALE, UNTRAINED, NOVEL, IS_FROZEN, IS_MISSING = range(6)
 STATUS, BLAMED, FIRST_BLAMED, FLAGS = 0, 1, 2, 8
-BEYOND, FAULTS = MISSING + 1, MISSING + 2  # one more fault: beyond what the labels have covered
+BEYOND, FAULTS = BACK + 1, BACK + 2  # one more fault: beyond what the labels have covered
 
 TRAINED = 10  # labels
 _MARGIN, _SHRINK = 0.15, 1e-4  # of the covered range: beyond it, and what a label takes off it
 # An input matters if its influence is above the first of these, and above a share of the usual
 # error, which is kept between two shares of the largest influence.
 _LEAST_INFLUENCE, _OF_ERROR, _OF_LARGEST = 0.1, 0.5, (0.2, 0.5)
+_MOST = 0.75  # of the inputs
 _OVERDUE, _LEAST_AGE, _FADE = 2.0, 10.0, 0.01  # of the longest age; rows; and its fading a label
 
 
@@ -51,6 +53,10 @@ class Watch(State):
         self.lowest = np.pad(self.lowest, more, constant_values=math.inf)
         self.highest = np.pad(self.highest, more, constant_values=-math.inf)
 
+    def has_influence(self, inputs: NDArray[np.bool_]) -> bool:
+        """Whether any of the inputs that are marked moves the target noticeably."""
+        return bool((self.influences[inputs] > _LEAST_INFLUENCE).any())
+
     @kernel
     def cover(self, features: Floats, age: float) -> None:
         """Count a labelled row, which came so many rows after the last label that it knew."""
@@ -80,6 +86,15 @@ class Watch(State):
         return age > max(_OVERDUE * self.longest_age, _LEAST_AGE)
 
     @kernel
+    def is_blind(self, features: Floats) -> bool:
+        """Whether most inputs are lost. The labels of such a stretch wear all influences away."""
+        lost = 0
+        for i in range(self.influences.size):
+            if FAR < features[i * self.each + self.signs_at + FAULT] < BACK:
+                lost += 1
+        return lost >= max(_MOST * self.influences.size, 2.0)
+
+    @kernel
     def flag(self, flags: Floats, features: Floats, error: float) -> None:
         """Raise a row's flags for its inputs. The usual error is in the target's deviation."""
         largest, halted = 0.0, False
@@ -87,11 +102,14 @@ class Watch(State):
             largest = max(largest, self.influences[i])
         least = min(max(_OF_ERROR * error, _OF_LARGEST[0] * largest), _OF_LARGEST[1] * largest)
         least = max(least, _LEAST_INFLUENCE)
+        blind = largest <= least and self.is_blind(features)
         for i in range(self.influences.size):
             halted |= features[i * self.each + self.signs_at + FAULT] == FAR
         for i in range(self.influences.size):
             at, matters = i * self.each + self.signs_at, self.influences[i] > least
             fault = int(features[at + FAULT]) if features[at + FAULT] > 0.0 else 0
+            matters |= fault in (HELD, BACK)
+            fault = FROZEN if fault == HELD else fault
             if matters and not fault:
                 margin, value = _MARGIN * (self.highest[i] - self.lowest[i]), features[at + VALUE]
                 if (
@@ -99,7 +117,7 @@ class Watch(State):
                     and not self.lowest[i] - margin <= value <= self.highest[i] + margin
                 ):
                     fault = BEYOND
-            if fault and (matters or (halted and fault in (FAR, WILD))):
+            if fault and (matters or blind or (halted and fault in (FAR, WILD))):
                 _blame(flags, i, fault)
 
 

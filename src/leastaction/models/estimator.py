@@ -24,8 +24,8 @@ from leastaction.mixture.agents import Headed
 from leastaction.mixture.head import Head
 from leastaction.mixture.inputs.features import ScaledFeatures
 from leastaction.mixture.inputs.hindsight import mean_features, mend_features
-from leastaction.mixture.notes import SPIKE
 from leastaction.mixture.members.fits import Fits
+from leastaction.mixture.notes import SPIKE
 from leastaction.mixture.recipe import Recipe
 from leastaction.mixture.signs import SIGNS
 from leastaction.mixture.watch import FLAGS
@@ -249,9 +249,16 @@ class Estimator(Model):
         features, stream = self._features, self._stream
         first_row = 0.0 if stream.agent.has_second_thoughts() else math.inf
         features.has_second_thoughts, each = False, self._recipe.features_for(1)
+        if features.just_pinned:  # which is no halt, unless the input has some influence
+            features.just_pinned, pins = False, features.halt.pins == 1
+            if any(head.watch.has_influence(pins) for head in self._agent.heads):
+                features.backdate_halt()
+            else:
+                features.halt.rows = 0
         if features.halt_ended:
             features.halt_ended, first_row = False, min(first_row, features.halt.first_row)
             stream.clock.devices[0, LAST_RUNNING] = features.halt.left_at
+            features.drop_pins()
             self._engine.forget_rows(features.halt.first_row)
         for i in np.flatnonzero(features.opening.verdicts).tolist():
             first_row, own = 0.0, slice(i * each, (i + 1) * each)

@@ -28,6 +28,7 @@ _FAULTS = {
     signs.WILD: "wild value",
     watch.BEYOND: "outside the range of the labelled rows",
     signs.FAR: "far from usual operation",
+    signs.BACK: "only just back in usual operation",
 }
 
 

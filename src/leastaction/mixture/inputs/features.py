@@ -10,12 +10,12 @@ from leastaction.engine.agent import Features
 from leastaction.laws.green.lags import WINDOWS, Lags
 from leastaction.mixture import signs
 from leastaction.mixture.inputs.halt import BEGINS, ENDS, FAR_OFF, Halt
-from leastaction.mixture.inputs.health import COLUMNS, SEEN, Health, is_overdue
+from leastaction.mixture.inputs.health import COLUMNS, LONGEST, REST, SEEN, Health, is_overdue
 from leastaction.mixture.inputs.pulses import Pulses
 from leastaction.mixture.notes import IDLE, PLAIN, PULSE, SPIKE
 from leastaction.mixture.opening import LENGTH, Opening
 from leastaction.mixture.recipe import Recipe
-from leastaction.mixture.scaling import MEAN, STREAK, Scales, is_code, standard
+from leastaction.mixture.scaling import DEVIATION, MEAN, STREAK, Scales, is_code, standard
 from leastaction.mixture.signs import SIGNS
 from leastaction.native.algebra import assign
 from leastaction.native.compiler import kernel
@@ -54,6 +54,7 @@ class ScaledFeatures(Features):
     opening: Opening
     wild: Kept[int] = 0
     halt_ended: bool = False
+    just_pinned: bool = False  # a halt has begun, and for no other cause
     next_traces: Floats
     next_periods: Floats
     next_wild: int = 0
@@ -110,6 +111,19 @@ class ScaledFeatures(Features):
     def first_halted(self) -> float:
         return float(self.halt.first_row) if self.halt.rows else math.inf
 
+    def backdate_halt(self) -> None:
+        """Have a halt begin where its pinned inputs took their values."""
+        self.halt.first_row -= float(self.health.kept[self.halt.pins == 1, REST].max())
+
+    def drop_pins(self) -> None:
+        """After a halt, do not fill its gap with a far value that was stuck before it began."""
+        own, statistics = self.health.kept, self.scales.kept
+        far = np.abs(self.traces[:, 0] - statistics[:, MEAN]) > FAR_OFF * statistics[:, DEVIATION]
+        pins = far & (own[:, REST] > own[:, LONGEST]) & (statistics[:, DEVIATION] > 0)
+        self.traces[pins, 0], own[pins, REST] = statistics[pins, MEAN], 0.0
+        if self.past.ages.size:
+            self.past.values[pins] = statistics[pins, MEAN]
+
     def restart(self, i: int) -> Floats:
         """Start afresh an input that began with junk, and return its values that were good."""
         good = self.opening.close(i)
@@ -159,13 +173,23 @@ class ScaledFeatures(Features):
             past.advance(rows)
             for i in range(self.columns.size):
                 past.write(span(features, i * step + each + SIGNS, step - each - SIGNS), i)
-        if not (self.guarded and (self.halt.rows > 0 or self.halt.is_away())):
-            _forgive_far(features, each + signs.FAULT, step)
+        self.settle_faults(features, each + signs.FAULT, step)
         if spiked:
             return SPIKE
         if self.guarded and self.halt.is_idle():
             return IDLE
         return PULSE if self.pulses.echoes(pulsed) else PLAIN
+
+    @kernel
+    def settle_faults(self, features: Floats, first: int, step: int) -> None:
+        """Outside a halt it is no fault to be far from the mean. At its end, no input is sound."""
+        halted = self.guarded and (self.halt.rows > 0 or self.halt.is_away())
+        ending = self.halt.is_ending()
+        for at in range(first, features.size, max(step, 1)):
+            if features[at] == signs.FAR and not halted:
+                features[at] = signs.SOUND
+            elif features[at] == signs.SOUND and ending:
+                features[at] = signs.BACK
 
     @kernel
     def judge(self, out: Floats, i: int, value: float, rows: float) -> bool:
@@ -180,9 +204,14 @@ class ScaledFeatures(Features):
         self.health.consider(i, value, wild, before, rows)
         self.count_period(i, present)
         far = ordinary and present and self.halt.add(i, value, before, frozen) > FAR_OFF
+        if far and not wild:  # only a newly frozen input begins a halt, so that it is judged once
+            stuck = frozen and (self.halt.rows > 0 or self.health.has_just_frozen(i))
+            self.halt.pin(i, value, before, stuck)
         fault = signs.FAR if far else signs.SOUND
         if not present and is_overdue(self.periods[i, 0], self.periods[i, 1]):
             fault = signs.MISSING
+        elif frozen and far and self.halt.rows:
+            fault = signs.HELD
         elif frozen or wild:
             fault = signs.FROZEN if frozen else signs.WILD
         out[signs.FAULT], out[signs.DOUBT] = fault, 0.0
@@ -220,10 +249,12 @@ class ScaledFeatures(Features):
     @kernel
     def adopt(self, record: Floats, x: Floats) -> None:
         change, last_time = 0, record[records.TIME] - record[records.GAP]
+        far = self.halt.is_far()
         if self.guarded:
             change = self.halt.adopt(self.scales.kept, record[records.NUMBER], last_time)
         if change == BEGINS:
             self.shelve(self.shelves[0], True)
+            self.just_pinned = self.has_second_thoughts = not far
         self.scales.adopt()
         self.past.adopt()
         self.health.adopt()
@@ -260,14 +291,6 @@ class ScaledFeatures(Features):
                     at = _move(shelf, at, span(past.means[k], i, 1), away)
                 for k in range(len(past.bins)):
                     at = _move(shelf, at, span(past.bins[k], i, 1), away)
-
-
-@kernel
-def _forgive_far(features: Floats, first: int, step: int) -> None:
-    """Outside a halt, it is no fault for an input to be far from its mean."""
-    for at in range(first, features.size, max(step, 1)):
-        if features[at] == signs.FAR:
-            features[at] = signs.SOUND
 
 
 @kernel

@@ -2,14 +2,17 @@
 
 While it lasts it may as well be a new regime, so the model goes on learning. If the inputs come
 back to where they were, it was a stop, and the model goes back too.
+
+One input is enough if it is *pinned* at a far value, such as 0. That may be a pump which is off or
+a transmitter which has failed, and in neither case does it say anything of usual operation.
 """
 
 import numpy as np
 
-from leastaction.mixture.scaling import COUNT, DEVIATION, STATISTICS, standard
+from leastaction.mixture.scaling import COUNT, DEVIATION, LAST, STATISTICS, is_pinned, standard
 from leastaction.native.algebra import assign
 from leastaction.native.compiler import kernel
-from leastaction.native.state import Floats, Kept, State
+from leastaction.native.state import Floats, Ints, Kept, State
 
 STAYS, BEGINS, ENDS = range(3)  # what a row does to a halt
 
@@ -35,16 +38,19 @@ class Halt(State):
     frozen: int = 0
     squares: float = 0.0
     past: float = 0.0
+    pins: Ints  # 1 for each input that is pinned on the row in hand
 
     @classmethod
     def of(cls, inputs: int) -> "Halt":
         """No halt."""
-        return cls(home=np.zeros((inputs, STATISTICS)))
+        return cls(home=np.zeros((inputs, STATISTICS)), pins=np.zeros(inputs, int))
 
     @kernel
     def begin_row(self) -> None:
         """Forget the last row."""
         self.live, self.frozen, self.squares, self.past = 0, 0, 0.0, 0.0
+        for i in range(self.pins.size):
+            self.pins[i] = 0
 
     @kernel
     def add(self, i: int, value: float, statistics: Floats, frozen: bool) -> float:
@@ -61,13 +67,32 @@ class Halt(State):
         return distance
 
     @kernel
+    def pin(self, i: int, value: float, statistics: Floats, stuck: bool) -> None:
+        """Note whether an input is pinned, by a far value that is believed, and may be `stuck`."""
+        usual = self.home[i] if self.rows else statistics
+        self.pins[i] = is_pinned(usual, value) or (stuck and value == usual[LAST])
+
+    @kernel
+    def is_ending(self) -> bool:
+        """Whether the row in hand is back from a halt that is worth forgetting."""
+        return self.rows >= _SHORTEST and not self.is_away()
+
+    @kernel
     def is_idle(self) -> bool:
         """Whether most inputs of the row in hand are frozen."""
         return self.frozen >= max(_IDLE * self.live, 1.0)
 
     @kernel
     def is_away(self) -> bool:
-        """Whether the row in hand is far from home. During a halt, half as far is enough."""
+        """Whether the row in hand belongs to a halt."""
+        pinned = False
+        for pin in self.pins:
+            pinned |= pin == 1
+        return self.is_far() or (pinned and (self.rows > 0 or self.past >= _LEAST_PAST))
+
+    @kernel
+    def is_far(self) -> bool:
+        """Whether the row as a whole is far from home. During a halt, half as far is enough."""
         least = max(_LEAST_MEAN * self.live, _LEAST_SUM)
         if self.rows:
             return self.is_idle() or self.squares >= 0.5 * least or not self.live

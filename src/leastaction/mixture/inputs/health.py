@@ -48,6 +48,12 @@ class Health(State):
         return bool(value == own[LAST] and own[REST] + 1.0 > _longest_allowed(own))
 
     @kernel
+    def has_just_frozen(self, i: int) -> bool:
+        """Whether an input's last value was the first of its rest to be frozen."""
+        own = self.kept[i]
+        return bool(own[REST] - 1.0 <= _longest_allowed(own) < own[REST])
+
+    @kernel
     def consider(self, i: int, value: float, wild: bool, statistics: Floats, rows: float) -> None:
         """Work out an input's `next` health, given its statistics from before this value."""
         new = self.next[i]
