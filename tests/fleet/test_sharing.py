@@ -158,3 +158,17 @@ def test_what_cannot_be_shared_is_named(whole, call, message):
     with pytest.raises(ValueError, match=message):
         call(fleet)
     assert fleet[1].counts == whole[0][1].counts
+
+
+@pytest.mark.parametrize("value", [0.0, 1e10])
+def test_one_devices_failed_sensor_does_not_harm_the_others(value):
+    rng, number, t = np.random.default_rng(0), np.tile(np.arange(4), 900), np.arange(3600) // 4
+    readings = 20 + rng.normal(size=(3600, 2))
+    truth = 2 * readings[:, 0] - readings[:, 1]
+    labels = np.where(t % 10, np.nan, truth + 0.1 * rng.normal(size=3600))
+    failed = (number == 0) & (t >= 400) & (t < 700)
+    readings[failed, 0] = value
+    fleet = la.Fleet(la.Regressor(), share=True)
+    P, status, _ = fleet.run(number, t, readings, labels, return_status=True)
+    assert "ok" not in status[failed]
+    assert np.std((P - truth)[(t >= 400) & ~failed]) < 0.1

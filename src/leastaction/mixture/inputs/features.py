@@ -200,6 +200,8 @@ class ScaledFeatures(Features):
             self.scales.kept[i],
         )
         frozen = ordinary and self.health.is_frozen(i, value)
+        if self.shared and self.health.repeats_oddly(i, value):
+            before[STREAK] = 0.0  # one device's failed sensor must not be a new regime for all
         wild = self.scales.consider(i, value, not ordinary)
         self.health.consider(i, value, wild, before, rows)
         self.count_period(i, present)

@@ -48,6 +48,12 @@ class Health(State):
         return bool(value == own[LAST] and own[REST] + 1.0 > _longest_allowed(own))
 
     @kernel
+    def repeats_oddly(self, i: int, value: float) -> bool:
+        """Whether a value repeats the last, in an input that mostly changes with each."""
+        own = self.kept[i]
+        return bool(value == own[LAST] and 2.0 * own[CHANGES] > own[SEEN] - own[REST])
+
+    @kernel
     def has_just_frozen(self, i: int) -> bool:
         """Whether an input's last value was the first of its rest to be frozen."""
         own = self.kept[i]
