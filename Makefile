@@ -10,7 +10,7 @@ demo: $(VENV)/.has-package
 	mkdir -p build
 	$(BIN)/python examples/simulate_sensor.py build/sensor.csv
 	$(BIN)/leastaction learn build/sensor.csv --time time --target co \
-		--predictions build/predictions.csv --report build/report.html
+		--predictions build/predictions.csv --report build/report.html --tolerance 0.25
 	@echo "Open build/report.html in a browser."
 
 test: $(VENV)/.has-test-extra
