@@ -100,3 +100,8 @@ def test_a_classifier_has_statuses_too():
     assert (classes[300], status[300], status[0]) == (None, "stopped", "untrained")
     assert np.isnan(chances[300]).all()
     assert model.assess(X.iloc[599].to_dict() | {"feed": None})[1:4] == (None, None, "missing")
+
+
+def test_composites_that_take_longer_than_their_period_leave_no_row_stale():
+    status = la.Regressor().run(T, X, Y, T + 35, window=5, return_status=True)[1]
+    assert "stale" not in status[500:]

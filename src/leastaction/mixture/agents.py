@@ -115,6 +115,8 @@ class Headed(Agent):
         gap = math.inf if self.shared else record[records.GAP]  # another device's label is no news
         for k in range(len(self.heads)):
             head, row = self.heads[k], self.row_of(record, k)
+            if record[records.GAP] == math.inf:  # a composite, whose row was older when answered
+                head.watch.count_age(row[0][AGE])
             size += head.predict(row, gap, spacing, fresh)
             row[0][KIND] = record[records.KIND]
             if len(head.offsets.devices):

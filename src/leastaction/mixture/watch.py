@@ -66,6 +66,11 @@ class Watch(State):
                 low, high = min(self.lowest[i], value), max(self.highest[i], value)
                 self.lowest[i] = low + _SHRINK * (value - low)
                 self.highest[i] = high + _SHRINK * (value - high)
+        self.count_age(age)
+
+    @kernel
+    def count_age(self, age: float) -> None:
+        """Count the age of a labelled row alone."""
         if age >= 0.0:  # one outage can do no more than double it
             age = min(age, _OVERDUE * self.longest_age) if self.longest_age >= 1.0 else age
             self.longest_age = max(self.longest_age * (1.0 - _FADE), age)
