@@ -277,3 +277,13 @@ def test_a_zip_in_a_zip_is_not_taken_for_a_damaged_workbook(read):
         archive.write("inner.zip")
     with pytest.raises(InputError, match="a zip inside another"):
         read(None)
+
+
+def test_a_workbooks_time_of_day_may_be_24_00(read):
+    book = openpyxl.Workbook()
+    book.active.append(["day", "clock", "y"])
+    for fraction in 0.5, 0.75, 1:
+        book.active.append([datetime(2025, 3, 1), fraction, 1])
+        book.active.cell(book.active.max_row, 2).number_format = "h:mm"
+    book.save("in.csv")
+    assert read(None).t[-1] == np.datetime64("2025-03-02T00:00")

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from leastaction.tables.place import BadRowError, Place
 
 _MIDNIGHT = re.compile(r"[T ]0?0:00(:00(\.0+)?)?$")  # as a database writes a date alone
+_WHOLE_DAY = "1900-01-01"  # a spreadsheet's time of day that was typed as 24:00
 
 
 class Seconds(str):
@@ -88,6 +89,7 @@ class Chunk(NamedTuple):
             return self.column(names[0])
         parts = [list(map(_part, self.cells[name])) for name in names]
         parts[0] = [_MIDNIGHT.sub("", x) if ":" in x else x for x in parts[0]]
+        parts[1] = ["24:00" if x == _WHOLE_DAY else x for x in parts[1]]
         cells = [" ".join(row) for row in zip(*parts, strict=True)]
         return Column(self.file, ",".join(names), cells, self.lines)
 
