@@ -95,6 +95,9 @@ class Reading:
     def without_labels(self) -> "Reading":
         return replace(self, targets=[], label_time=[], delay=None, weight=None, sample_window=None)
 
+    def of_times_alone(self) -> "Reading":
+        return replace(self.without_labels(), inputs=[], calendar=False, valid_when=None)
+
 
 def duration(text: str, option: str = "--delay") -> tuple[float, bool]:
     """A time in seconds and True if it has units, as `1h30m` has; else its number and False."""

@@ -10,7 +10,7 @@ from leastaction.errors import InputError
 from leastaction.models.classifier import MOST_CLASSES
 from leastaction.tables import condition
 from leastaction.tables.chunk import Chunk, Column, Seconds
-from leastaction.tables.formats.header import ROW_NAMES, key
+from leastaction.tables.formats.header import ROW_NAMES, key, keys_named, whole_and_parts
 from leastaction.tables.formats.reader import Reader
 from leastaction.tables.place import Place, quoted
 from leastaction.tables.reading import Reading
@@ -98,7 +98,7 @@ def label_columns(reader: Reader, reading: Reading, wanted: Sequence[str]) -> se
     """Those of a table whose labels are not read. A plant may have a `weight` that is `wanted`."""
 
     def present(names: Sequence[str]) -> set[str]:
-        return set(filter(None, (reader.find(x) for n in names for x in (n, *n.split(",")))))
+        return set(filter(None, map(reader.find, whole_and_parts(names))))
 
     own = present([*reading.targets, *reading.label_time])
     return own | (present(reading.of_labels) - present(wanted))
@@ -107,7 +107,7 @@ def label_columns(reader: Reader, reading: Reading, wanted: Sequence[str]) -> se
 def check_condition(reader: Reader, reading: Reading, own_labels: bool) -> None:
     """Refuse a --valid-when that names what is no column, or one that comes with the label."""
     late = reading.of_labels if own_labels else reading.targets
-    keys = {key(part) for name in late for part in (name, *name.split(","))}
+    keys = keys_named(late)
     for name in condition.names(reading.valid_when):
         if key(name) in keys:
             raise InputError(

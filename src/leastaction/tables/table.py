@@ -190,8 +190,7 @@ class Table:
 
     def _timing(self) -> Converter:
         """A converter of the times alone, in any order."""
-        timing = replace(self._reading.without_labels(), inputs=[], calendar=False, valid_when=None)
-        return Converter(timing, self.converter.decimal, ordered=False)
+        return Converter(self._reading.of_times_alone(), self.converter.decimal, ordered=False)
 
     def sorted(self) -> Iterator[tuple[Chunk | BadRowError, Any]]:
         """The rows that have no time, and then the others by time. The file is held in memory."""

@@ -67,6 +67,16 @@ def key(name: str) -> str:
     return " ".join(words).removeprefix("# ")
 
 
+def whole_and_parts(names: Iterable[str]) -> list[str]:
+    """An option's values may each be one name that has a comma, or a list of names."""
+    return [part for name in names for part in (name, *name.split(","))]
+
+
+def keys_named(names: Iterable[str]) -> set[str]:
+    """Those of all the columns that an option's values may mean."""
+    return set(map(key, whole_and_parts(names))) - {""}
+
+
 def find(name: str, names: Collection[str]) -> str | None:
     """The column of this name, or else the only one that differs in case or spaces."""
     if name in names:
@@ -107,7 +117,7 @@ def width(cells: Sequence[str]) -> int:
 
 def names_found(rows: Sequence[Row], wanted: Sequence[str]) -> list[int]:
     """For each filled row, how many of the wanted names it has."""
-    keys = _keys(wanted)
+    keys = keys_named(wanted)
 
     def count(cells: list[str]) -> int:
         whole = key("| " + " ".join(cells))  # which rules out a wide row of numbers at once
@@ -168,7 +178,7 @@ def find_header(file: str, rows: Sequence[Row], wanted: Sequence[str], strict: b
 def given_header(file: str, rows: Sequence[Row], names: list[str], strict: bool) -> Header:
     """That of --names. It replaces one that the file has, unless that goes by these same names."""
     table = filled(rows)
-    keys, own = _keys(names), ({key(cell) for cell in cells} - {""} for _, cells in table)
+    keys, own = keys_named(names), ({key(cell) for cell in cells} - {""} for _, cells in table)
     if any(keys <= row or (len(row) > 1 and row <= keys) for row in own):
         return find_header(file, rows, names, strict)
     if not table:
@@ -207,7 +217,7 @@ def _check_not_long(
     headers = [x for x in above if len(x) == len(line) and not any(map(is_value, x))]
     if not (headers and any(map(is_value, line))):
         return
-    keys = _keys(wanted)
+    keys = keys_named(wanted)
     for i in (i for i, cell in enumerate(line) if key(cell) in keys):
         column = [row[i] for row in below if len(row) > i and row != line]
         again = line[i] in column
@@ -216,10 +226,6 @@ def _check_not_long(
                 f"{line[i].strip()!r} is not a column, but a value of {headers[-1][i].strip()!r}; "
                 f"{LONG_ADVICE}"
             )
-
-
-def _keys(wanted: Sequence[str]) -> set[str]:
-    return {key(part) for name in wanted for part in (name, *name.split(","))} - {""}
 
 
 def _units_rows(rows: list[list[str]]) -> int:

@@ -15,6 +15,8 @@ from leastaction.tables.formats.header import (
     find_header,
     given_header,
     key,
+    keys_named,
+    whole_and_parts,
     width,
 )
 from leastaction.tables.formats.parquet import parquet_rows
@@ -108,7 +110,7 @@ class FileReader(Reader):
             yield from self._gather(rows([*block, *unended]))
 
     def _repeated_names(self, reading: Reading) -> Iterator[str]:
-        targets = {key(part) for name in reading.targets for part in (name, *name.split(","))}
+        targets = keys_named(reading.targets)
         for given, name in zip(self._header.names, self.names, strict=True):
             if given != name and key(given) in targets:
                 count = self._header.names.count(given)
@@ -122,7 +124,7 @@ class FileReader(Reader):
             return
 
         def present(names: Sequence[str]) -> set[str | None]:
-            return {self.find(part) for name in names for part in (name, *name.split(","))}
+            return set(map(self.find, whole_and_parts(names)))
 
         every = reading.inputs is None and not reading.long
         used = (set(self.names) if every else present(wanted)) - present(reading.ignore)

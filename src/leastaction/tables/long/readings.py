@@ -7,7 +7,7 @@ from typing import Any
 from leastaction.tables import condition
 from leastaction.tables.batches import Batch, Converter
 from leastaction.tables.chunk import Chunk, Column
-from leastaction.tables.formats.header import MOST_COLUMNS, ROW_NAMES, key
+from leastaction.tables.formats.header import MOST_COLUMNS, ROW_NAMES, key, keys_named
 from leastaction.tables.formats.reader import Part, Reader
 from leastaction.tables.leaps import Leaps
 from leastaction.tables.long.tags import Tags, parts
@@ -32,16 +32,15 @@ class Readings:
     def __init__(self, base: Reader, reading: Reading, tags: Tags | None, resumed: bool) -> None:
         self._base, self.tags = base, tags
         self.reading = reading = _settle(base, reading, tags, resumed)
-        timing = replace(reading.without_labels(), inputs=[], calendar=False, valid_when=None)
-        self._timing = replace(timing, every=None)
+        self._timing = replace(reading.of_times_alone(), every=None)
         self._clocks = [self._clock(), *([self._clock()] if reading.timezone else [])]
         for fold, clock in enumerate(self._clocks):
             clock.times = clock.times.afresh(fold)
         self.per_second = 10**9 if reading.time_format == "ns" else 10**6  # of a date's number
         self.own = [*(reading.time or ()), *reading.by]  # the columns that are no tags
         named = [*reading.of_labels, *condition.names(reading.valid_when), *(reading.inputs or ())]
-        self._named, self._ignored = _keys(named), _keys(reading.ignore)
-        self._targets, self._worded = _keys(reading.targets), _keys(reading.categorical)
+        self._named, self._ignored = keys_named(named), keys_named(reading.ignore)
+        self._targets, self._worded = keys_named(reading.targets), keys_named(reading.categorical)
         # What a label's line says of it, such as its weight, is read as if it were a tag.
         beside = parts(reading.of_labels[len(reading.targets) :]) if tags else []
         self._beside = [name for name in map(base.find, beside) if name]
@@ -194,10 +193,6 @@ class Readings:
                 "devices, more columns in --long if those tell them apart, the time of day in "
                 "--time, or --every to take the last"
             )
-
-
-def _keys(names: Sequence[str]) -> set[str]:
-    return set(map(key, [*names, *parts(names)]))
 
 
 def _settle(base: Reader, reading: Reading, tags: Tags | None, resumed: bool) -> Reading:
