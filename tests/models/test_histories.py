@@ -146,7 +146,17 @@ def test_a_stop_that_nobody_declared_is_flagged_and_then_forgotten():
     declared = la.Regressor().run(t, X, Y, valid=~stop)
     P, status, _ = la.Regressor().run(t, X, Y, return_status=True)
     assert "ok" not in status[stop]
-    assert error(P, truth, 2620) < 1.2 * error(declared, truth, 2620)
+    assert error(P, truth, 2600) < 1.2 * error(declared, truth, 2600)
+
+
+def test_the_row_that_ends_a_stop_is_predicted_as_it_is_stepped():
+    t, X, Y, truth, _ = halted()
+    model, whole = la.Regressor(), la.Regressor().run(t, X, Y)
+    model.run(t[:2599], X[:2599], Y[:2599])
+    model.step(2599.0, X[2599], Y[2599])
+    assert model.predict(X[2600], t=2600.0) == whole[2600] == pytest.approx(truth[2600], abs=1)
+    assert model._features.halt.rows
+    assert model.step(2600.0, X[2600], Y[2600]) == whole[2600]
 
 
 def test_a_new_regime_is_no_stop():

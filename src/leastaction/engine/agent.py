@@ -35,6 +35,15 @@ class Features(State):
         return False
 
     @kernel
+    def is_halt_over(self) -> bool:
+        """Whether the row last made shows that they were."""
+        return False
+
+    @kernel
+    def end_halt(self) -> None:
+        """Go back to how the inputs were before those rows, which Python must then forget."""
+
+    @kernel
     def make(self, features: Floats, x: Floats, rows: float, device: int) -> float:
         """Write the features of a row that comes this many spacings after its device's last.
 

@@ -41,8 +41,8 @@ from leastaction.native.state import Floats, Ints, Kept, State
 # learns the labels that are known before a time, by default those that `label` has just entered.
 # REPLAY follows the batch's script.
 STEP, PREDICT, PRESENT, CATCH_UP, REPLAY = range(5)
-# How the loop ended. With OVERDUE, a prediction needs labels that have yet to be learned. With
-# RECONSIDER a row is done, and has shown that earlier ones should be learned otherwise.
+# How the loop ended. With OVERDUE, a prediction needs the model to change first. With RECONSIDER a
+# row, which may or may not be done, has shown that earlier ones should be learned otherwise.
 DONE, DIVERGED, CRAMPED, OUTGROWN, OVERDUE, SNAPSHOT_DUE, REFUSED, RECONSIDER = range(8)
 
 LARGEST = 1e150  # of an input or a label, whose square must be a float too
@@ -125,6 +125,8 @@ class Stream(State):
         record[NEEDED] = not agent.rests or ledger.turns > self.turns_seen
         x, rows = batch.inputs[i], record[GAP] / spacing
         record[KIND] = self.features.make(agent.parts(record)[0], x, rows, device)
+        if self.features.is_halt_over():
+            return self.leave_halt(batch.task)
         size = agent.predict(record, spacing, batch.task != PRESENT)
         if not size <= (1.0 if batch.task == STEP else LARGEST):
             return DIVERGED
@@ -154,6 +156,14 @@ class Stream(State):
         ledger.records.add(record)
         clock.tick(t, device, True)
         return DONE
+
+    @kernel
+    def leave_halt(self, task: int) -> int:
+        """The row in hand is not to be answered until the halt that it ends is forgotten."""
+        if task != STEP:
+            return OVERDUE
+        self.features.end_halt()
+        return RECONSIDER
 
     @kernel
     def can_learn(self, spacing: float) -> bool:

@@ -23,6 +23,7 @@ from leastaction.laws.law import Law
 from leastaction.mixture.agents import Headed
 from leastaction.mixture.head import Head
 from leastaction.mixture.inputs.features import ScaledFeatures
+from leastaction.mixture.inputs.halt import LONG
 from leastaction.mixture.inputs.hindsight import mean_features, mend_features
 from leastaction.mixture.members.fits import Fits
 from leastaction.mixture.notes import SPIKE
@@ -202,7 +203,7 @@ class Estimator(Model):
             )
 
     def _is_settled(self, rows: Rows) -> bool:
-        if not super()._is_settled(rows):
+        if not super()._is_settled(rows) or self._features.halt.rows >= LONG:
             return False
         if self._names and not set(rows.inputs.names or ()) <= set(self._names):
             return False

@@ -284,7 +284,7 @@ class Model(ABC):
         if status == loop.DIVERGED:
             raise self._divergence()
         if status == loop.RECONSIDER:
-            batch.done, status = 0, loop.DONE
+            batch.done, status = 0, loop.DONE if batch.done else status
             self._reconsider()
         return answer if status == loop.DONE else None
 

@@ -146,6 +146,16 @@ class ScaledFeatures(Features):
         return self.halt.rows > 0
 
     @kernel
+    def is_halt_over(self) -> bool:
+        return self.halt.is_over()
+
+    @kernel
+    def end_halt(self) -> None:
+        assign(self.scales.kept, self.halt.home)
+        self.shelve(self.shelves[0], False)
+        self.halt.rows, self.halt_ended, self.has_second_thoughts = 0, True, True
+
+    @kernel
     def make(self, features: Floats, x: Floats, rows: float, device: int) -> float:
         if self.shared:
             self.shelve(self.shelves[device], False)
@@ -266,9 +276,7 @@ class ScaledFeatures(Features):
         if self.shared:
             self.shelve(self.shelves[int(record[records.DEVICE])], True)
         if change == ENDS:
-            assign(self.scales.kept, self.halt.home)
-            self.shelve(self.shelves[0], False)
-            self.halt_ended = self.has_second_thoughts = True
+            self.end_halt()
         if self.revises and not self.halt.rows:
             self.has_second_thoughts |= self.pulses.adopt()
             for i in range(self.columns.size):

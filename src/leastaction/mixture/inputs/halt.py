@@ -23,6 +23,7 @@ _IDLE = 0.75  # the share of the inputs that are frozen in an idle plant
 _LEAST_PAST = 200  # rows before a halt
 _PATIENCE = 0.6  # its rows that are not idle, over those that the statistics count
 _SHORTEST, _CALM = 16, 8  # rows of a halt that is worth forgetting, and of its end
+LONG, _NEAR = 200, 3.0  # rows of a halt, and the mean squared distance of a row that ends it
 
 
 class Halt(State):
@@ -76,6 +77,11 @@ class Halt(State):
     def is_ending(self) -> bool:
         """Whether the row in hand is back from a halt that is worth forgetting."""
         return self.rows >= _SHORTEST and not self.is_away()
+
+    @kernel
+    def is_over(self) -> bool:
+        """Whether the row in hand is so plainly back from a long halt that it ends it alone."""
+        return self.rows >= LONG and self.squares <= _NEAR * self.live and not self.is_away()
 
     @kernel
     def is_idle(self) -> bool:
