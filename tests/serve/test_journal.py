@@ -191,3 +191,17 @@ def test_rolling_back_keeps_what_it_undoes(serving, rows):
         assert client.post("/rows", content=json.dumps(rows[50:60])).json() == expected
     with serving(model=said.split()[-1].removesuffix(".")) as client:
         assert client.get("/health").json()["counts"]["rows"] == 60
+
+
+def test_a_roll_back_can_be_undone_with_the_rows_of_its_journal(serving, rows, same_models):
+    la.learn(pd.DataFrame(rows[:50]), target="y", model="m.npz")
+    dated(0)
+    with serving() as client:
+        client.post("/rows", json=rows[50:60])
+        crashed = Path(crash())
+    shutil.copytree("m.npz.earlier", earlier.folder_of(crashed))
+    earlier.roll_back(crashed, "2025-01-10")
+    earlier.roll_back(crashed, "9000-01-01")
+    with serving(model=crashed) as client:
+        assert client.get("/health").json()["counts"]["rows"] == 60
+    same_models("m.npz", str(crashed))

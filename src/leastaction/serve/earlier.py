@@ -1,7 +1,7 @@
 """Earlier checkpoints of a model, in a folder beside it, and the way back to one."""
 
 import shutil
-from contextlib import suppress
+from contextlib import closing, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -64,6 +64,10 @@ def roll_back(model: Path, text: str) -> tuple[datetime, Path | None]:
             if undone:
                 Journal(model).move(undone)
         Journal(model).discard()
+        # A model that an earlier roll-back undid may have had a part of its rows in its journal.
+        with closing(Journal(files[times[-1]])) as theirs, closing(Journal(model)) as ours:
+            for entry in theirs.entries():
+                ours.add(entry)
     return times[-1], undone
 
 
