@@ -205,6 +205,22 @@ def test_several_targets_have_columns_of_their_own(serving, rows):
     assert [answer["y_prediction"], answer["weight_prediction"]] == expected.tolist()
 
 
+def test_one_targets_label_is_not_taken_for_anothers(serving, rows):
+    t = rows[4]["time"]
+    with serving(target="y,z") as client:
+        ok(client.post("/rows", json=rows[:20]))
+        labels = [{"time": t, name: 50} for name in "yzz"]
+        outcomes = [x["outcome"] for x in ok(client.post("/labels", json=labels))]
+        assert outcomes == ["learned", "learned", "replaced"]
+        before = ok(client.get("/health"))["counts"]
+        for more in {"target": "z"}, {"z": 50}:
+            refused = client.delete("/labels", params={"time": t} | more)
+            assert refused.status_code == 422
+            assert "with a weight of 0" in refused.text
+        assert ok(client.get("/health"))["counts"] == before
+        ok(client.delete("/labels", params={"time": t}))
+
+
 def test_a_classifier_is_served(serving, rows):
     for row in rows[::3]:
         row["y"] = "high" if row["y"] > 50 else "low"

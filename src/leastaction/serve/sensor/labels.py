@@ -26,7 +26,7 @@ class LabelKeys:
     """A label may use the plain names, or those that the model's tables had."""
 
     def __init__(self, reading: Reading) -> None:
-        taken = [*reading.targets, *reading.by]
+        taken, self._by = [*reading.targets, *reading.by], reading.by
         # A target may be called `weight`.
         time, self.weight, self.window = (
             f"sample {name}" if find(name, taken) else name for name in ("time", "weight", "window")
@@ -47,10 +47,24 @@ class LabelKeys:
 
     def chunk(self, objects: Objects) -> tuple[Chunk, list[str]]:
         """With the columns that hold the time."""
+        time, columns = self._form(objects)
+        return columns.chunk(objects), time
+
+    def check_bare(self, objects: Objects) -> None:
+        """Refuse retractions that say more than their sample, as if to spare the other targets."""
+        time, columns = self._form(objects)
+        for row, each in enumerate(objects):
+            if strays := columns.strays(each, [*time, *self._by]):
+                raise RefusalError(
+                    f"a retraction takes back every target's label, so it has no {quoted(strays[0])}"
+                    "; to take back one, send that label with a weight of 0",
+                    row,
+                )
+
+    def _form(self, objects: Objects) -> tuple[list[str], Columns]:
         keys = keys_of(objects)
         fitting = (form for form in self._forms if all(find(name, keys) for name in form[0]))
-        time, columns = next(fitting, self._forms[-1])
-        return columns.chunk(objects), time
+        return next(fitting, self._forms[-1])
 
 
 def check_labels(batch: Batch, model: Handle, intake: Intake, targets: Sequence[str]) -> None:
@@ -113,4 +127,4 @@ class LabelledSeat(Seat):
             health.label_came = self._healths.now
         if changes.too_old:
             return "too_old"
-        return "retracted" if weight == 0 else "replaced" if before.has_label else "learned"
+        return "retracted" if weight == 0 else "replaced" if changes.replaced else "learned"

@@ -96,6 +96,11 @@ class Columns:
             if each.keys().isdisjoint(wanted):
                 raise RefusalError(f"it has none of the {noun}, such as {names[0]!r}", row)
 
+    def strays(self, given: dict[str, Any], names: Sequence[str]) -> list[str]:
+        """An object's keys that are none of these columns."""
+        found = self._matched(tuple(given))[0]
+        return [each for each in given if not any(each in found[name] for name in names)]
+
     def _match(self, keys: tuple[str, ...]) -> tuple[dict[str, list[str]], list[tuple[str, str]]]:
         """Each column's keys, and the strays with the columns that they resemble."""
         owners = {x: name for name, spellings in self._names.items() for x in spellings}

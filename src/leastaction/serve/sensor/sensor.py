@@ -167,6 +167,8 @@ class Sensor:
 
     def retractions(self, objects: Objects, now: float) -> Plan:
         """One that was carried out before is no fault, so that a client can try again."""
+        if len(self.reading.targets) > 1:
+            self.label_keys.check_bare(objects)
         found = {
             x: own._replace(Y=blanks(own.Y, len(own.t)))
             for x, own in self._samples(objects).items()
