@@ -206,3 +206,17 @@ def test_tags_go_on_from_a_long_table_with_its_step_and_its_values(
     assert answer["prediction"] == first.step(pd.Timestamp(answer["time"]), {"quiet": 4, "a": 2})
     same_models("m.npz", first)
     assert la.learn(table, model="m.npz").summary["rows"] > 70
+
+
+def test_a_reading_of_poor_quality_is_missing_as_in_the_models_table(bridged, broker, plant):
+    readings = [(t, tag, t % 7, "Good") for t in range(30) for tag in "ay"]
+    table = pd.DataFrame(readings, columns=["time", "tag", "value", "Flag"])
+    options = {"long": "tag,value", "every": "1", "quality": "flag", "good": "Good,192"}
+    model = la.learn(table, target="y", model="m.npz", **options).model
+    with bridged(broker):
+        for t, tag, flag in (30, "a", "Bad"), (30, "y", 0), (31, "a", 192), (32, "a", "good"):
+            plant.send(f"tags/{tag}", {"time": t, "value": 3, "Flag": flag})
+        found = answers_through(plant, 31)
+    expected = [model.step(30, {"a": None}), model.step(31, {"a": 3})]
+    assert [found[t]["prediction"] for t in (30, 31)] == expected
+    assert la.load("m.npz").counts == model.counts

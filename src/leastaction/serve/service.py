@@ -133,14 +133,14 @@ class Service:
         if sensor is None:
             sensor = self._first(entry, given)
         if entry.kind == TAGS:
-            return sensor, tags.planned(sensor, tags.Message.of(given[0]), entry.came)
+            return sensor, tags.planned(sensor, tags.Message.of(given[0], sensor.reading), entry.came)
         plans = {ROWS: sensor.rows, LABELS: sensor.labels, RETRACTIONS: sensor.retractions}
         return sensor, plans[entry.kind](given, entry.came)
 
     def _first(self, entry: Entry, given: objects.Objects) -> Sensor:
         reading = self.reading
         if entry.kind == TAGS:
-            reading, given = tags.first_row(reading, tags.Message.of(given[0]), entry.came)
+            reading, given = tags.first_row(reading, tags.Message.of(given[0], reading), entry.came)
         elif entry.kind != ROWS:
             raise RefusalError("the model has had no row for a label")
         sensor = first_sensor(self._wanted, self._found, reading, given)

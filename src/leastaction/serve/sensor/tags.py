@@ -17,7 +17,9 @@ from leastaction.serve.sensor.replies import Reply
 from leastaction.serve.sensor.sensor import Plan, Sensor, is_leap
 from leastaction.tables.formats.header import find
 from leastaction.tables.grid import Grid, Held
+from leastaction.tables.long.tags import parts
 from leastaction.tables.reading import Reading
+from leastaction.tables.values.classes import identity
 from leastaction.tables.values.times import Times
 
 NOTHING = Plan(False, list)
@@ -38,14 +40,22 @@ class Message(NamedTuple):
     retained: bool  # it was published before the service subscribed
 
     @classmethod
-    def of(cls, given: dict[str, Any]) -> Self:
+    def of(cls, given: dict[str, Any], reading: Reading) -> Self:
         """From the flat object in which the bridge has put the message's own as `sent`."""
         own = {x.removeprefix("sent.").lower(): y for x, y in given.items() if x.startswith("sent")}
         if own and not own.keys() & {"sent", "value"}:
             raise RefusalError('a reading is a value alone, or an object with "value" and "time"')
         time, value = own.get("time", own.get("timestamp")), own.get("value", own.get("sent"))
+        quality = reading.quality and find(reading.quality, own)
+        if quality and not _is_good(own[quality] or "", reading):
+            value = None
         flags = (given.get(name) == "True" for name in ("again", "retained"))
         return cls(given["every"], given.get("tag"), given.get("device", ""), time, value, *flags)
+
+
+def _is_good(quality: str, reading: Reading) -> bool:
+    own, *good = (identity(x.strip().casefold()) for x in (quality, *parts(reading.good)))
+    return own in good
 
 
 def step_of(reading: Reading, every: str) -> float:
@@ -78,7 +88,7 @@ def planned(sensor: Sensor, message: Message, now: float) -> Plan:
         return NOTHING
     holder = _Holder(sensor, message.device, message.every, now)
     t = holder.time_of(message)
-    if holder.has_had(tag, t, message):
+    if holder.has_had(tag, t, message) or (tag in reading.targets and message.value is None):
         return NOTHING
     if tag in reading.targets and message.time is not None and t <= holder.last_row:
         label = holder.named({sensor.label_keys.time: message.time, tag: message.value})
