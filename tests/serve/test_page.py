@@ -80,6 +80,16 @@ def test_the_page_shows_a_failed_sensor_takes_results_and_misses_the_service(vis
         for part in "band", "line", "dot", "flag":
             assert page.locator(f"#chart .{part}").count()
         page.screenshot(path="desktop.png", full_page=True)
+        young = {"prediction": [0, 50, 52], "lower": [None, 49, 51], "upper": [None, 51, 53]}
+        assert page.evaluate("(target) => valueRange({}, target, [])", young)[0] > 48
+        phone = visit(url, 375, 700, is_mobile=True)
+        lines = """(cell) => {
+            const range = document.createRange();
+            range.selectNodeContents(cell);
+            return range.getClientRects().length;
+        }"""
+        assert phone.get_by_role("cell", name="temperature").evaluate(lines) == 1
+        phone.close()
 
         def labels():
             return httpx.get(f"{url}/view", trust_env=False).json()["targets"][0]["labels"]
@@ -140,3 +150,17 @@ def test_a_phone_shows_a_fleet_behind_its_token_with_names_as_text(visit, rows):
         view = httpx.get(f"{url}/view?device=fine", headers=token, trust_env=False).json()
         assert view["targets"][0]["labels"][90] == [1714550400 + 60 * 90, 0.5]
     assert "hunter" not in Path("log").read_text()
+
+
+def test_a_new_class_is_added_only_after_a_question(visit, rows):
+    classed = [row | {"y": "high" if row["a"] > 0 else "low"} for row in rows[:30]]
+    with Served([*COMMAND, "--model", "m.npz", "--target", "y"], Path("log")) as served:
+        url, asked = f"http://127.0.0.1:{served.port}", []
+        httpx.post(f"{url}/rows", json=classed, trust_env=False).raise_for_status()
+        page = visit(url, 1280, 900)
+        page.on("dialog", lambda dialog: asked.append(dialog.message))
+        for result in "high", "hihg":
+            page.get_by_label("Result", exact=True).fill(result)
+            page.get_by_role("button", name="Save").click()
+            expect(page.get_by_label("Result", exact=True)).to_have_value("")
+        assert asked == ['The model has no class "hihg". Add it for good?']

@@ -54,7 +54,9 @@ function timeTicks(view, low, high, count) {
 
 function valueRange(view, target, labels) {
   if (view.classes) return [-0.5, Math.max(view.classes.length, 1) - 0.5];
-  const core = [...target.prediction, ...labels.map((each) => each[1])].filter((x) => x !== null);
+  // A new model's first predictions have no band, and are 0 whatever the target's size.
+  const banded = target.prediction.filter((_, i) => target.lower[i] !== null);
+  const core = [...(banded.length ? banded : target.prediction), ...labels.map((each) => each[1])].filter((x) => x !== null);
   if (!core.length) return [0, 1];
   const [least, most] = [Math.min(...core), Math.max(...core)];
   const size = most - least || Math.abs(most) || 1;

@@ -268,6 +268,8 @@ function sampleTime() {
 function saving() {
   const [view, text] = [state.view, byId("result").value.trim()];
   if (!text) throw new RangeError("Give the result.");
+  const unknown = view.classes && !view.classes.map(String).includes(text);
+  if (unknown && !confirm(`The model has no class "${text}". Add it for good?`)) return null;
   const label = [
     [view.keys.time, sampleTime()],
     [view.targets[byId("target").selectedIndex].name, view.classes ? text : numberIn(text, "result")],
