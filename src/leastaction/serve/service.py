@@ -133,7 +133,9 @@ class Service:
         if sensor is None:
             sensor = self._first(entry, given)
         if entry.kind == TAGS:
-            return sensor, tags.planned(sensor, tags.Message.of(given[0], sensor.reading), entry.came)
+            return sensor, tags.planned(
+                sensor, tags.Message.of(given[0], sensor.reading), entry.came
+            )
         plans = {ROWS: sensor.rows, LABELS: sensor.labels, RETRACTIONS: sensor.retractions}
         return sensor, plans[entry.kind](given, entry.came)
 
