@@ -55,11 +55,8 @@ class LabelKeys:
         time, columns = self._form(objects)
         for row, each in enumerate(objects):
             if strays := columns.strays(each, [*time, *self._by]):
-                raise RefusalError(
-                    f"a retraction takes back every target's label, so it has no {quoted(strays[0])}"
-                    "; to take back one, send that label with a weight of 0",
-                    row,
-                )
+                cause = f"a retraction is of all the targets, so it has no {quoted(strays[0])}"
+                raise RefusalError(f"{cause}; to take back one, send it with a weight of 0", row)
 
     def _form(self, objects: Objects) -> tuple[list[str], Columns]:
         keys = keys_of(objects)
@@ -116,7 +113,7 @@ class LabelledSeat(Seat):
         assert item.window is not None
         health, times = self._healths[self.name], moments(item.t)
         y, weight, window = item.Y[0], item.weight[0], item.window[0]
-        before = self.model.sample(item.t[0])
+        before, had = self.model.sample(item.t[0]), self._labels
         changes = self.model.label(item.t[0], y[0] if np.shape(y) == (1,) else y, weight, window)
         if before.stopped:
             return "stopped"
@@ -127,4 +124,11 @@ class LabelledSeat(Seat):
             health.label_came = self._healths.now
         if changes.too_old:
             return "too_old"
-        return "retracted" if weight == 0 else "replaced" if changes.replaced else "learned"
+        # The sample's earlier label may be another target's.
+        replaced = before.has_label and (changes.replaced or self._labels == had)
+        return "retracted" if weight == 0 else "replaced" if replaced else "learned"
+
+    @property
+    def _labels(self) -> int:
+        counts = self.model.model.counts
+        return counts["labels"] + counts["waiting"]
