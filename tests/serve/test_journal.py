@@ -205,3 +205,8 @@ def test_a_roll_back_can_be_undone_with_the_rows_of_its_journal(serving, rows, s
     with serving(model=crashed) as client:
         assert client.get("/health").json()["counts"]["rows"] == 60
     same_models("m.npz", str(crashed))
+    first, whole = next(iter(earlier.kept(crashed).values())), crashed.read_bytes()
+    Path(f"{first}.journal").write_text("damaged" * 100)
+    with pytest.raises(OSError, match="not a database"):
+        earlier.roll_back(crashed, "2025-01-10")
+    assert crashed.read_bytes() == whole

@@ -58,16 +58,18 @@ def roll_back(model: Path, text: str) -> tuple[datetime, Path | None]:
             have = ", ".join(map(spelled, files)) or "none"
             raise InputError(f"{model}: no checkpoint is as old as {text}; it has {have}")
         Models.load(files[times[-1]])  # a damaged one is refused
+        # A model that an earlier roll-back undid may have had a part of its rows in its journal.
+        with closing(Journal(files[times[-1]])) as journal:
+            entries = list(journal.entries())
         with replacing(model, "xb") as draft, files[times[-1]].open("rb") as source:
             shutil.copyfileobj(source, draft)
             undone = _copy_aside(model) if model.exists() else None
             if undone:
                 Journal(model).move(undone)
         Journal(model).discard()
-        # A model that an earlier roll-back undid may have had a part of its rows in its journal.
-        with closing(Journal(files[times[-1]])) as theirs, closing(Journal(model)) as ours:
-            for entry in theirs.entries():
-                ours.add(entry)
+        with closing(Journal(model)) as journal:
+            for entry in entries:
+                journal.add(entry)
     return times[-1], undone
 
 
