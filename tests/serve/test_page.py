@@ -89,6 +89,7 @@ def test_the_page_shows_a_failed_sensor_takes_results_and_misses_the_service(vis
             return range.getClientRects().length;
         }"""
         assert phone.get_by_role("cell", name="temperature").evaluate(lines) == 1
+        assert phone.locator("#gains .scroll").evaluate("(x) => x.scrollWidth <= x.clientWidth")
         phone.close()
 
         def labels():
@@ -115,6 +116,7 @@ def test_the_page_shows_a_failed_sensor_takes_results_and_misses_the_service(vis
             expect(page.get_by_role("alert")).to_be_visible(visible=offline)
         served.stop(signal.SIGKILL)
         expect(page.get_by_role("alert")).to_contain_text("No contact with the service")
+        expect(page).to_have_title("sensor.npz: no contact")
         page.screenshot(path="lost.png")
 
 

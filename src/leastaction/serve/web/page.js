@@ -112,6 +112,7 @@ function showContact(made) {
   byId("lost").textContent = made ? "" : `No contact with the service.${since} Trying again.`;
   byId("lost").hidden = made;
   document.body.classList.toggle("lost", !made);
+  if (!made) document.title = `${byId("title").textContent}: no contact`;
 }
 
 function show() {
