@@ -26,7 +26,7 @@ class LabelKeys:
     """A label may use the plain names, or those that the model's tables had."""
 
     def __init__(self, reading: Reading) -> None:
-        taken = [*reading.targets, *reading.by]
+        taken, self._by = [*reading.targets, *reading.by], reading.by
         # A target may be called `weight`.
         time, self.weight, self.window = (
             f"sample {name}" if find(name, taken) else name for name in ("time", "weight", "window")
@@ -47,10 +47,21 @@ class LabelKeys:
 
     def chunk(self, objects: Objects) -> tuple[Chunk, list[str]]:
         """With the columns that hold the time."""
+        time, columns = self._form(objects)
+        return columns.chunk(objects), time
+
+    def check_bare(self, objects: Objects) -> None:
+        """Refuse retractions that say more than their sample, as if to spare the other targets."""
+        time, columns = self._form(objects)
+        for row, each in enumerate(objects):
+            if strays := columns.strays(each, [*time, *self._by]):
+                cause = f"a retraction is of all the targets, so it has no {quoted(strays[0])}"
+                raise RefusalError(f"{cause}; to take back one, send it with a weight of 0", row)
+
+    def _form(self, objects: Objects) -> tuple[list[str], Columns]:
         keys = keys_of(objects)
         fitting = (form for form in self._forms if all(find(name, keys) for name in form[0]))
-        time, columns = next(fitting, self._forms[-1])
-        return columns.chunk(objects), time
+        return next(fitting, self._forms[-1])
 
 
 def check_labels(batch: Batch, model: Handle, intake: Intake, targets: Sequence[str]) -> None:
@@ -102,7 +113,7 @@ class LabelledSeat(Seat):
         assert item.window is not None
         health, times = self._healths[self.name], moments(item.t)
         y, weight, window = item.Y[0], item.weight[0], item.window[0]
-        before = self.model.sample(item.t[0])
+        before, had = self.model.sample(item.t[0]), self._labels
         changes = self.model.label(item.t[0], y[0] if np.shape(y) == (1,) else y, weight, window)
         if before.stopped:
             return "stopped"
@@ -113,4 +124,11 @@ class LabelledSeat(Seat):
             health.label_came = self._healths.now
         if changes.too_old:
             return "too_old"
-        return "retracted" if weight == 0 else "replaced" if before.has_label else "learned"
+        # The sample's earlier label may be another target's.
+        replaced = before.has_label and (changes.replaced or self._labels == had)
+        return "retracted" if weight == 0 else "replaced" if replaced else "learned"
+
+    @property
+    def _labels(self) -> int:
+        counts = self.model.model.counts
+        return counts["labels"] + counts["waiting"]

@@ -112,6 +112,7 @@ function showContact(made) {
   byId("lost").textContent = made ? "" : `No contact with the service.${since} Trying again.`;
   byId("lost").hidden = made;
   document.body.classList.toggle("lost", !made);
+  if (!made) document.title = `${byId("title").textContent}: no contact`;
 }
 
 function show() {
@@ -268,6 +269,8 @@ function sampleTime() {
 function saving() {
   const [view, text] = [state.view, byId("result").value.trim()];
   if (!text) throw new RangeError("Give the result.");
+  const unknown = view.classes && !view.classes.map(String).includes(text);
+  if (unknown && !confirm(`The model has no class "${text}". Add it for good?`)) return null;
   const label = [
     [view.keys.time, sampleTime()],
     [view.targets[byId("target").selectedIndex].name, view.classes ? text : numberIn(text, "result")],
