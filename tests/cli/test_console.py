@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 import leastaction as la
 from leastaction.cli.app import app
-from leastaction.tables.predictions import Layout, PredictionsWriter
+from leastaction.tables.output.predictions import Layout, PredictionsWriter
 
 ESCAPES = "\x1b[2J\x9b1m\x07\u202e"
 

@@ -15,8 +15,8 @@ import pytest
 
 import leastaction as la
 from leastaction.runs import pace
-from leastaction.runs.scores import Tally
-from leastaction.tables.predictions import PredictionsWriter
+from leastaction.runs.sinks.scores import Tally
+from leastaction.tables.output.predictions import PredictionsWriter
 
 resource = pytest.importorskip("resource")
 

@@ -6,7 +6,7 @@ import pytest
 from matplotlib.image import imread
 
 import leastaction as la
-from leastaction.runs.grid import grid_of
+from leastaction.runs.options.grid import grid_of
 
 
 @pytest.fixture

@@ -86,7 +86,7 @@ def test_a_table_that_is_being_rewritten_changes_nothing(piped, rows, lab, caplo
 
 @pytest.mark.parametrize("settling", [0, 1000])
 def test_edits_and_removals_are_followed(piped, lab, monkeypatch, settling):
-    monkeypatch.setattr("leastaction.tables.lab._SETTLING", settling - 1)
+    monkeypatch.setattr("leastaction.tables.labels.lab._SETTLING", settling - 1)
     edited = lab.assign(y=lab.y + (lab.index == 70))
     write(lab)
     tables = {370: edited, 390: edited.drop(75)}

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from leastaction.models.answers import Answers
-from leastaction.runs import judging
 from leastaction.runs.seats import Answered
-from leastaction.runs.sinks import Sink
+from leastaction.runs.sinks import judging
+from leastaction.runs.sinks.sink import Sink
 from leastaction.tables.batches import Batch
 
 

@@ -8,13 +8,13 @@ from pathlib import Path
 import pytest
 
 from leastaction.errors import InputError
-from leastaction.runs.lock import locked
+from leastaction.runs.saving.lock import locked
 
 fcntl = pytest.importorskip("fcntl")
 
 HOLDER = """
 import pathlib, sys
-from leastaction.runs.lock import locked
+from leastaction.runs.saving.lock import locked
 with locked(pathlib.Path(sys.argv[1])):
     print("held", flush=True)
     sys.stdin.read()

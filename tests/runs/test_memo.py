@@ -6,9 +6,9 @@ import pytest
 
 import leastaction as la
 from leastaction.models.handle import Handle
-from leastaction.runs.memo import SCHEMA
+from leastaction.runs.saving.memo import SCHEMA
 from leastaction.tables.bookmark import Bookmark, Stretch
-from leastaction.tables.lab import Extent
+from leastaction.tables.labels.lab import Extent
 from leastaction.tables.reading import Reading
 
 KEYS = {

@@ -9,8 +9,8 @@ import pytest
 
 import leastaction as la
 from leastaction.models.packing import pack
-from leastaction.runs.options import parted
-from leastaction.runs.settings import SETTINGS, Settings
+from leastaction.runs.options.parse import parted
+from leastaction.runs.options.settings import SETTINGS, Settings
 from leastaction.serve.sensor.opening import Wanted
 from leastaction.serve.service import Service
 from leastaction.serve.web.guard import Guard

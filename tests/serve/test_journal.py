@@ -17,8 +17,8 @@ import leastaction as la
 from benchmarks.served import COMMAND, Client, Served, through_kills
 from leastaction.cli.app import app
 from leastaction.errors import DivergenceError
-from leastaction.runs.health import Healths
-from leastaction.runs.journal import Journal
+from leastaction.runs.saving.journal import Journal
+from leastaction.runs.sinks.health import Healths
 from leastaction.serve import earlier
 from leastaction.serve import service as module
 

@@ -11,7 +11,7 @@ import pytest
 
 import leastaction as la
 from benchmarks.mosquitto import PATIENCE, PROGRAM, Mosquitto, Plant
-from leastaction.runs.journal import Journal
+from leastaction.runs.saving.journal import Journal
 from leastaction.serve.mqtt.bridge import Bridge
 from leastaction.serve.mqtt.broker import Broker
 

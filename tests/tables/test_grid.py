@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from leastaction.errors import InputError
-from leastaction.tables.grid import Grid
+from leastaction.tables.long.grid import Grid
 
 
 def rows(grid, readings):

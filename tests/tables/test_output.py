@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from leastaction.errors import InputError
-from leastaction.tables.output import check_apart, output_file
+from leastaction.tables.output.files import check_apart, output_file
 
 
 @pytest.fixture

@@ -17,7 +17,7 @@ def explain(
     The model must be the default one or have --law green. It is not changed.
     """
     with failures_as_messages(), notices():
-        from leastaction.runs.explaining import explained
+        from leastaction.runs.summaries.explaining import explained
 
         facts, text = explained(model)
         say(json_text(facts) if as_json else text)

@@ -13,7 +13,7 @@ from leastaction.cli.options import Json
 def inspect(model: Annotated[Path, Argument(metavar="M.npz")], as_json: Json = False) -> None:
     """Show a saved model's settings and columns, and how far it has got."""
     with failures_as_messages():
-        from leastaction.runs.inspection import inspected
+        from leastaction.runs.summaries.inspection import inspected
 
         facts, text = inspected(model)
         say(json.dumps(facts, indent=2, default=str) if as_json else text)

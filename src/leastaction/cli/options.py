@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from leastaction.runs.names import LawName, Task
+from leastaction.runs.options.names import LawName, Task
 
 _Command = Callable[..., None]
 

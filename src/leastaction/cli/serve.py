@@ -59,8 +59,8 @@ def serve(
             from leastaction.serve import earlier, server
         except ModuleNotFoundError as error:
             raise InputError(extras.advice("serve", "this command")) from error
-        from leastaction.runs.options import parted
-        from leastaction.runs.settings import SETTINGS, Settings
+        from leastaction.runs.options.parse import parted
+        from leastaction.runs.options.settings import SETTINGS, Settings
         from leastaction.serve.mqtt.broker import Broker
         from leastaction.serve.sensor.opening import Wanted
         from leastaction.serve.service import Service

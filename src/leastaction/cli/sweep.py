@@ -8,7 +8,7 @@ from typer import Option
 
 from leastaction.cli import options
 from leastaction.cli.messages import failures_as_messages, json_text, notices, progress_bar, say
-from leastaction.runs.names import LISTED, LawName
+from leastaction.runs.options.names import LISTED, LawName
 
 
 def _with_many_values(setting: Parameter) -> Parameter:

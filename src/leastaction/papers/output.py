@@ -7,7 +7,7 @@ from pathlib import Path
 
 from leastaction.errors import InputError
 from leastaction.report.page import Listing, Page, Picture
-from leastaction.tables.output import output_file
+from leastaction.tables.output.files import output_file
 
 
 def prepare(out: Path) -> None:

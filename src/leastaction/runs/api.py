@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from leastaction.runs.learn import Job, Learning
-from leastaction.runs.options import texts
-from leastaction.runs.sinks import Predictions
-from leastaction.runs.summary import Summary
+from leastaction.runs.options.parse import texts
+from leastaction.runs.sinks.sink import Predictions
+from leastaction.runs.summaries.summary import Summary
+from leastaction.tables.output.predictions import PredictionsKeeper
 from leastaction.tables.place import printable_lines
-from leastaction.tables.predictions import PredictionsKeeper
 
 if TYPE_CHECKING:
     from leastaction.runs.sweep import Ranked

@@ -9,34 +9,34 @@ from typing import Any, NamedTuple, Self
 from leastaction.atomic import discard_drafts
 from leastaction.errors import DivergenceError, InputError
 from leastaction.fleet.fleet import Fleet
-from leastaction.runs import options as parse
-from leastaction.runs.census import Census
-from leastaction.runs.checkpoints import Checkpoints, Stopped
-from leastaction.runs.health import Health, Healths
-from leastaction.runs.journal import check_empty
-from leastaction.runs.judging import Judging
-from leastaction.runs.lock import locked
-from leastaction.runs.models import Models, annotate, check_scheduler
+from leastaction.runs.options import parse
+from leastaction.runs.options.settings import SETTINGS, Settings
 from leastaction.runs.pace import Pace
-from leastaction.runs.report import Report
 from leastaction.runs.runner import Runner, spreading
-from leastaction.runs.saved import last_row
-from leastaction.runs.scores import Backlog, Scores
+from leastaction.runs.saving.checkpoints import Checkpoints, Stopped
+from leastaction.runs.saving.journal import check_empty
+from leastaction.runs.saving.lock import locked
+from leastaction.runs.saving.models import Models, annotate, check_scheduler
+from leastaction.runs.saving.saved import last_row
 from leastaction.runs.seats import OF_A_DEVICE, Seat
-from leastaction.runs.settings import SETTINGS, Settings
-from leastaction.runs.sinks import FailureLog, Sink
+from leastaction.runs.sinks.census import Census
+from leastaction.runs.sinks.health import Health, Healths
+from leastaction.runs.sinks.judging import Judging
+from leastaction.runs.sinks.scores import Backlog, Scores
+from leastaction.runs.sinks.sink import FailureLog, Sink
+from leastaction.runs.sinks.written import Written, written
 from leastaction.runs.sources import Devices, Part
-from leastaction.runs.summary import Findings, FleetSummary, Summary
+from leastaction.runs.summaries.report import Report
+from leastaction.runs.summaries.summary import Findings, FleetSummary, Summary
 from leastaction.runs.together import Together
-from leastaction.runs.written import Written, written
 from leastaction.tables.account import notes
 from leastaction.tables.bookmark import Bookmark
 from leastaction.tables.feed import Feed
 from leastaction.tables.formats.file import Origin
-from leastaction.tables.labels import Labels
-from leastaction.tables.output import check_apart, check_writable
+from leastaction.tables.labels.joining import Labels
+from leastaction.tables.output.files import check_apart, check_writable
+from leastaction.tables.output.predictions import Layout
 from leastaction.tables.place import Place
-from leastaction.tables.predictions import Layout
 from leastaction.tables.reading import Reading, duration
 from leastaction.tables.roles import no_labels
 

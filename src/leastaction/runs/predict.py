@@ -4,21 +4,21 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from leastaction.runs.census import Census
-from leastaction.runs.models import Models, check_scheduler
-from leastaction.runs.options import parted
+from leastaction.runs.options.parse import parted
 from leastaction.runs.runner import Runner, spreading
-from leastaction.runs.saved import Saved
+from leastaction.runs.saving.models import Models, check_scheduler
+from leastaction.runs.saving.saved import Saved
 from leastaction.runs.seats import OF_A_DEVICE, Predictor, Seat
-from leastaction.runs.sinks import FailureLog, Predictions
+from leastaction.runs.sinks.census import Census
+from leastaction.runs.sinks.sink import FailureLog, Predictions
 from leastaction.runs.sources import Devices
-from leastaction.runs.summary import failure_lines
+from leastaction.runs.summaries.summary import failure_lines
 from leastaction.runs.together import PredictingTogether
 from leastaction.tables.account import counted, notes
 from leastaction.tables.feed import Feed
-from leastaction.tables.output import check_apart, predictions_file
+from leastaction.tables.output.files import check_apart, predictions_file
+from leastaction.tables.output.predictions import Layout, PredictionsWriter
 from leastaction.tables.place import Place
-from leastaction.tables.predictions import Layout, PredictionsWriter
 
 
 class Predicting:

@@ -6,7 +6,7 @@ from functools import partial
 
 from leastaction.fleet.workers import Spread, in_turn, workers
 from leastaction.runs.seats import Answered, Outcome, Seat
-from leastaction.runs.sinks import Sink
+from leastaction.runs.sinks.sink import Sink
 from leastaction.runs.sources import Part
 from leastaction.runs.together import Together, Work
 

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 from leastaction.errors import InputError
 from leastaction.fleet.fleet import check_room
-from leastaction.runs.models import Models
+from leastaction.runs.saving.models import Models
 from leastaction.tables import partitions
 from leastaction.tables.batches import Batch, Item
 from leastaction.tables.bookmark import Bookmark
 from leastaction.tables.devices import DeviceFeed
 from leastaction.tables.feed import Feed
-from leastaction.tables.labels import Labels
+from leastaction.tables.labels.joining import Labels
 from leastaction.tables.place import Place
 
 

@@ -9,18 +9,18 @@ from leastaction.atomic import replacing
 from leastaction.errors import DivergenceError, InputError
 from leastaction.models.handle import Handle
 from leastaction.report.ranking import Ranking, Standing
-from leastaction.runs import options as parse
-from leastaction.runs.grid import Point, grid_of
-from leastaction.runs.judging import Judging
+from leastaction.runs.options import parse
+from leastaction.runs.options.grid import Point, grid_of
+from leastaction.runs.options.settings import SETTINGS
 from leastaction.runs.runner import Runner, spreading
-from leastaction.runs.scores import Backlog, Scores
 from leastaction.runs.seats import Seat
-from leastaction.runs.settings import SETTINGS
+from leastaction.runs.sinks.judging import Judging
+from leastaction.runs.sinks.scores import Backlog, Scores
 from leastaction.runs.sources import to_each
 from leastaction.tables import partitions
 from leastaction.tables.account import notes
 from leastaction.tables.feed import Feed
-from leastaction.tables.output import check_apart, check_writable
+from leastaction.tables.output.files import check_apart, check_writable
 from leastaction.tables.place import Place
 
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from leastaction.atomic import replacing
 from leastaction.errors import InputError
-from leastaction.runs.journal import Journal
-from leastaction.runs.lock import locked
-from leastaction.runs.models import Models
+from leastaction.runs.saving.journal import Journal
+from leastaction.runs.saving.lock import locked
+from leastaction.runs.saving.models import Models
 
 DAYS, WEEKS = 7, 5  # of each of which the first checkpoint is kept
 

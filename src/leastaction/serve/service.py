@@ -16,11 +16,11 @@ from pathlib import Path
 
 from leastaction.errors import DivergenceError, InputError
 from leastaction.models.model import COUNTS
-from leastaction.runs.checkpoints import Checkpoints
-from leastaction.runs.checkup import VERDICTS, Facts, fleet_checkup
-from leastaction.runs.journal import Entry, Journal
-from leastaction.runs.lock import locked
-from leastaction.runs.models import Models
+from leastaction.runs.saving.checkpoints import Checkpoints
+from leastaction.runs.saving.journal import Entry, Journal
+from leastaction.runs.saving.lock import locked
+from leastaction.runs.saving.models import Models
+from leastaction.runs.summaries.checkup import VERDICTS, Facts, fleet_checkup
 from leastaction.serve import earlier, limits
 from leastaction.serve.limits import RefusalError
 from leastaction.serve.sensor import objects, tags

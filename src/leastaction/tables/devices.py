@@ -9,7 +9,7 @@ from leastaction.tables.batches import Batch, Converter, Failed, Item, Skipped
 from leastaction.tables.bookmark import Bookmark, Resumption
 from leastaction.tables.chunk import Chunk
 from leastaction.tables.feed import Feed
-from leastaction.tables.labels import Labels
+from leastaction.tables.labels.joining import Labels
 from leastaction.tables.partitions import Piece
 from leastaction.tables.reading import Reading
 from leastaction.tables.table import Table

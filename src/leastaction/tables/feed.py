@@ -9,8 +9,8 @@ from leastaction.errors import InputError
 from leastaction.tables.batches import Item
 from leastaction.tables.bookmark import Bookmark, Resumption
 from leastaction.tables.formats.file import Origin
-from leastaction.tables.lab import Extent, Lab
-from leastaction.tables.labels import Labels
+from leastaction.tables.labels.joining import Labels
+from leastaction.tables.labels.lab import Extent, Lab
 from leastaction.tables.long.pivot import Pivot
 from leastaction.tables.long.results import LongResults
 from leastaction.tables.reading import Reading

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from leastaction.models.answers import Answers
 from leastaction.native.state import Floats, Ints
-from leastaction.runs.trace import Trace, moments
+from leastaction.runs.sinks.trace import Trace, moments
 from leastaction.serve.limits import REQUEST, RefusalError
 from leastaction.tables.batches import Batch, Converter, Skipped
 from leastaction.tables.bookmark import Bookmark, to_plain

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from leastaction.models.handle import Handle
-from leastaction.runs.health import Healths
 from leastaction.runs.seats import Answered, Seat
-from leastaction.runs.trace import moments
+from leastaction.runs.sinks.health import Healths
+from leastaction.runs.sinks.trace import moments
 from leastaction.serve import limits
 from leastaction.serve.limits import RefusalError
 from leastaction.serve.sensor.intake import Intake

@@ -9,8 +9,8 @@ import numpy as np
 
 from leastaction.errors import InputError
 from leastaction.fleet.fleet import Fleet
-from leastaction.runs.models import Models
-from leastaction.runs.settings import Settings
+from leastaction.runs.options.settings import Settings
+from leastaction.runs.saving.models import Models
 from leastaction.serve import limits
 from leastaction.serve.sensor.objects import Objects, keys_of
 from leastaction.serve.sensor.sensor import Sensor

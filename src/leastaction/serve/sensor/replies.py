@@ -8,9 +8,9 @@ import numpy as np
 
 from leastaction.models.answers import Answers
 from leastaction.runs.seats import Answered
-from leastaction.runs.sinks import Sink
+from leastaction.runs.sinks.sink import Sink
 from leastaction.tables.batches import Batch
-from leastaction.tables.predictions import Layout
+from leastaction.tables.output.predictions import Layout
 from leastaction.tables.reading import Reading
 from leastaction.tables.values.times import EPOCHS
 

@@ -9,15 +9,15 @@ import numpy as np
 
 from leastaction.errors import InputError
 from leastaction.fleet.workers import in_turn
-from leastaction.runs import checkup
-from leastaction.runs.health import Health, Healths
-from leastaction.runs.judging import Judging
-from leastaction.runs.models import Models, annotate
 from leastaction.runs.runner import Runner
+from leastaction.runs.saving.models import Models, annotate
 from leastaction.runs.seats import Seat
+from leastaction.runs.sinks.health import Health, Healths
+from leastaction.runs.sinks.judging import Judging
+from leastaction.runs.sinks.trace import Trace, moments
 from leastaction.runs.sources import Part
+from leastaction.runs.summaries import checkup
 from leastaction.runs.together import Together
-from leastaction.runs.trace import Trace, moments
 from leastaction.serve import limits
 from leastaction.serve.limits import RefusalError
 from leastaction.serve.sensor.intake import Intake, Rows, backwards

@@ -16,7 +16,7 @@ from leastaction.serve.sensor.objects import Objects, pass_over
 from leastaction.serve.sensor.replies import Reply
 from leastaction.serve.sensor.sensor import Plan, Sensor, is_leap
 from leastaction.tables.formats.header import find
-from leastaction.tables.grid import Grid, Held
+from leastaction.tables.long.grid import Grid, Held
 from leastaction.tables.long.tags import parts
 from leastaction.tables.reading import Reading
 from leastaction.tables.values.classes import identity

@@ -9,7 +9,7 @@ from prometheus_client.registry import Collector
 
 from leastaction.models.answers import STATUSES
 from leastaction.models.scores import BASELINES
-from leastaction.runs.checkup import VERDICTS, Facts
+from leastaction.runs.summaries.checkup import VERDICTS, Facts
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 

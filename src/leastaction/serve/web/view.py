@@ -9,9 +9,9 @@ from leastaction.errors import InputError
 from leastaction.models.handle import Handle
 from leastaction.native.state import Floats
 from leastaction.report import explanation
-from leastaction.runs.checkup import MEANINGS, Facts, Patient, shown
-from leastaction.runs.health import FIRST_SAID, LABEL, TIME
-from leastaction.runs.trace import LOWER, PREDICTION, UPPER, Trace
+from leastaction.runs.sinks.health import FIRST_SAID, LABEL, TIME
+from leastaction.runs.sinks.trace import LOWER, PREDICTION, UPPER, Trace
+from leastaction.runs.summaries.checkup import MEANINGS, Facts, Patient, shown
 from leastaction.serve.sensor.sensor import Sensor
 
 _POINTS = 600  # rows that are drawn

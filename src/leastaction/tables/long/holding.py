@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
-from leastaction.tables.grid import Grid, Held
+from leastaction.tables.long.grid import Grid, Held
 
 LONGEST_BRIDGE = 10_000  # steps between two runs that get their rows, as they would in one run
 

@@ -10,7 +10,7 @@ from leastaction.tables.chunk import Chunk, Moved, clock_text
 from leastaction.tables.formats import reader
 from leastaction.tables.formats.header import distinct, find
 from leastaction.tables.formats.reader import Part, Reader
-from leastaction.tables.grid import Held
+from leastaction.tables.long.grid import Held
 from leastaction.tables.long.holding import Holding
 from leastaction.tables.long.readings import Readings, Sample
 from leastaction.tables.long.spool import Spool

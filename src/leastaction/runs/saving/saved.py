@@ -11,13 +11,13 @@ from leastaction.errors import InputError
 from leastaction.models.estimator import Estimator
 from leastaction.models.handle import Handle
 from leastaction.models.model import Model
-from leastaction.runs.memo import Memo
-from leastaction.runs.names import flag
+from leastaction.runs.options.names import flag
+from leastaction.runs.saving.memo import Memo
 from leastaction.tables.account import listed
 from leastaction.tables.bookmark import Bookmark
 from leastaction.tables.condition import parse, respelled
 from leastaction.tables.formats.header import key
-from leastaction.tables.lab import Extent
+from leastaction.tables.labels.lab import Extent
 from leastaction.tables.place import Place
 from leastaction.tables.reading import Reading, duration
 

@@ -4,13 +4,13 @@ import time
 from pathlib import Path
 from typing import Any
 
-from leastaction.runs import checkup
-from leastaction.runs.health import Health
-from leastaction.runs.memo import plain_reading
-from leastaction.runs.models import Models
-from leastaction.runs.saved import Saved
-from leastaction.runs.settings import bounds_of, bounds_text, law_name
-from leastaction.runs.summary import count_lines, titled
+from leastaction.runs.options.settings import bounds_of, bounds_text, law_name
+from leastaction.runs.saving.memo import plain_reading
+from leastaction.runs.saving.models import Models
+from leastaction.runs.saving.saved import Saved
+from leastaction.runs.sinks.health import Health
+from leastaction.runs.summaries import checkup
+from leastaction.runs.summaries.summary import count_lines, titled
 from leastaction.tables.account import columns, counted, listed
 
 

@@ -7,12 +7,12 @@ from pathlib import Path
 from leastaction.report.gathering.evidence import Evidence
 from leastaction.report.gathering.tolerance import tolerances
 from leastaction.runs.seats import Answered
-from leastaction.runs.sinks import Sink
+from leastaction.runs.sinks.sink import Sink
 from leastaction.runs.sources import Devices
-from leastaction.runs.summary import Summary, count_lines
+from leastaction.runs.summaries.summary import Summary, count_lines
 from leastaction.tables.account import counted, describe
 from leastaction.tables.feed import Feed
-from leastaction.tables.output import output_file
+from leastaction.tables.output.files import output_file
 
 _CALENDAR = {
     f"{wave}({period})": f"(time of {period})"

@@ -8,8 +8,8 @@ import numpy as np
 
 from leastaction.tables.batches import Batch, Item, Results, Seen, labelled
 from leastaction.tables.bookmark import Bookmark
-from leastaction.tables.lab import Lab, check_times
-from leastaction.tables.samples import attached, overruled
+from leastaction.tables.labels.lab import Lab, check_times
+from leastaction.tables.labels.samples import attached, overruled
 from leastaction.tables.table import Table
 
 

@@ -8,7 +8,7 @@ from itertools import chain, groupby
 from pathlib import Path
 from typing import IO, Any
 
-from leastaction.tables.predictions import Cells, Layout, as_text
+from leastaction.tables.output.predictions import Cells, Layout, as_text
 
 Line = list[Any]  # a row's cells as text, with None for a column that the file lacked
 _Numbered = tuple[int, Line]

@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from leastaction.models.scores import BASELINES, RegressionScore, Score
-from leastaction.runs.census import Census
-from leastaction.runs.judging import Judging
-from leastaction.runs.memo import plain_reading
-from leastaction.runs.models import Models
+from leastaction.runs.options.settings import bounds_of, bounds_text, law_name
 from leastaction.runs.runner import Runner
-from leastaction.runs.scores import Scores, Tally
+from leastaction.runs.saving.memo import plain_reading
+from leastaction.runs.saving.models import Models
 from leastaction.runs.seats import total
-from leastaction.runs.settings import bounds_of, bounds_text, law_name
+from leastaction.runs.sinks.census import Census
+from leastaction.runs.sinks.judging import Judging
+from leastaction.runs.sinks.scores import Scores, Tally
 from leastaction.runs.sources import Devices
 from leastaction.tables.account import counted, describe, listed, notes
 from leastaction.tables.feed import Feed

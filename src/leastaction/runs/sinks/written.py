@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import IO
 
 from leastaction.runs.seats import Answered
-from leastaction.runs.sinks import Predictions
-from leastaction.tables.earlier import Earlier, Line, ends_whole
-from leastaction.tables.output import (
+from leastaction.runs.sinks.sink import Predictions
+from leastaction.tables.output.earlier import Earlier, Line, ends_whole
+from leastaction.tables.output.files import (
     check_writable,
     is_stream,
     naming,
@@ -20,7 +20,7 @@ from leastaction.tables.output import (
     streamed_file,
     sync,
 )
-from leastaction.tables.predictions import Cells, Layout, PredictionsWriter
+from leastaction.tables.output.predictions import Cells, Layout, PredictionsWriter
 
 _OPTION = "--predictions"
 

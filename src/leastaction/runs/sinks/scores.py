@@ -9,10 +9,10 @@ import numpy as np
 from leastaction.fleet.rows import aligned
 from leastaction.models.scores import ClassificationScore, RegressionScore, Score
 from leastaction.runs.seats import Answered
-from leastaction.runs.sinks import Sink
+from leastaction.runs.sinks.sink import Sink
 from leastaction.tables.batches import labelled
 from leastaction.tables.feed import Feed
-from leastaction.tables.labels import Labels
+from leastaction.tables.labels.joining import Labels
 
 _AWAITED = 20_000  # a pipe's latest rows, whose results are still scored when they come
 

@@ -15,8 +15,8 @@ from leastaction.models.handle import Handle
 from leastaction.models.scores import ClassificationScore, RegressionScore, Score
 from leastaction.native.state import Floats
 from leastaction.runs.seats import Answered
-from leastaction.runs.sinks import Sink
-from leastaction.runs.trace import LAST_LABEL, PREDICTION, SAID, Trace, moments
+from leastaction.runs.sinks.sink import Sink
+from leastaction.runs.sinks.trace import LAST_LABEL, PREDICTION, SAID, Trace, moments
 from leastaction.tables.batches import labelled
 
 RECENT = 100  # labels of each target, over which a model is judged

@@ -10,7 +10,7 @@ from leastaction.models.answers import Answers
 from leastaction.models.timeline import Timeline
 from leastaction.native.state import Floats
 from leastaction.runs.seats import Answered
-from leastaction.runs.sinks import Sink
+from leastaction.runs.sinks.sink import Sink
 from leastaction.tables.account import counted
 from leastaction.tables.batches import Batch, labelled
 from leastaction.tables.feed import Feed

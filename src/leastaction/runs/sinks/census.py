@@ -6,7 +6,7 @@ from typing import Any
 
 from leastaction.models.answers import STATUSES
 from leastaction.runs.seats import Answered
-from leastaction.runs.sinks import Sink
+from leastaction.runs.sinks.sink import Sink
 from leastaction.tables.account import counted, listed
 from leastaction.tables.place import printable
 from leastaction.tables.values.stops import UNKNOWN

@@ -13,8 +13,8 @@ from leastaction.errors import InputError
 from leastaction.laws.law import Law
 from leastaction.models.estimator import Estimator
 from leastaction.models.handle import Handle
-from leastaction.runs.names import LISTED, PARAMETERS, LawName, flag
-from leastaction.runs.options import choice, texts
+from leastaction.runs.options.names import LISTED, PARAMETERS, LawName, flag
+from leastaction.runs.options.parse import choice, texts
 
 _T = TypeVar("_T")
 Bounds = tuple[float | None, float | None]

@@ -11,7 +11,7 @@ from leastaction.models.answers import STATUSES
 from leastaction.models.handle import Handle
 from leastaction.models.scores import BASELINES, ClassificationScore, RegressionScore, Score
 from leastaction.report.explanation import length
-from leastaction.runs.health import Health
+from leastaction.runs.sinks.health import Health
 from leastaction.tables.account import counted, listed
 from leastaction.tables.place import printable
 

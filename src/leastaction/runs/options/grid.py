@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 from leastaction.errors import InputError
 from leastaction.laws.green.law import Green
 from leastaction.laws.law import Law
-from leastaction.runs.names import LISTED, PARAMETERS, LawName, flag
-from leastaction.runs.options import choice, is_many
-from leastaction.runs.settings import Settings, read_bounds, spelled, spelled_bounds
+from leastaction.runs.options.names import LISTED, PARAMETERS, LawName, flag
+from leastaction.runs.options.parse import choice, is_many
+from leastaction.runs.options.settings import Settings, read_bounds, spelled, spelled_bounds
 
 _SHARED = ("spacing", "buffer", "bounds")
 _BY_ROOTS = ("roots", "gain")

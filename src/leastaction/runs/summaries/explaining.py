@@ -10,8 +10,8 @@ from leastaction.errors import InputError
 from leastaction.models.handle import Effect
 from leastaction.report import explanation
 from leastaction.report.explanation import Explanation
-from leastaction.runs.models import Models
-from leastaction.runs.saved import Saved
+from leastaction.runs.saving.models import Models
+from leastaction.runs.saving.saved import Saved
 from leastaction.tables.account import listed
 from leastaction.tables.place import Place
 

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from leastaction.errors import InputError, suggestion
-from leastaction.runs.names import Task, flag
+from leastaction.runs.options.names import Task, flag
 from leastaction.tables.formats.file import Origin
 from leastaction.tables.formats.frame import Frame
 from leastaction.tables.reading import Reading

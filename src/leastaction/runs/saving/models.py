@@ -9,11 +9,11 @@ from leastaction.errors import InputError
 from leastaction.fleet.fleet import Fleet, enrol, load, newcomer, template_of
 from leastaction.models.handle import Handle
 from leastaction.models.model import Model
-from leastaction.runs.memo import Memo
-from leastaction.runs.saved import Saved
-from leastaction.runs.settings import Settings
+from leastaction.runs.options.settings import Settings
+from leastaction.runs.saving.memo import Memo
+from leastaction.runs.saving.saved import Saved
 from leastaction.tables.bookmark import Bookmark
-from leastaction.tables.lab import Extent
+from leastaction.tables.labels.lab import Extent
 from leastaction.tables.place import Place
 from leastaction.tables.reading import Reading
 

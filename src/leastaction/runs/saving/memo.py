@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 from leastaction.tables.bookmark import Bookmark, Stretch
-from leastaction.tables.lab import Extent
+from leastaction.tables.labels.lab import Extent
 from leastaction.tables.reading import Reading
 
 SCHEMA = {

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from itertools import chain
 
 from leastaction.runs.seats import Answered
-from leastaction.tables.predictions import Cells, Layout
+from leastaction.tables.output.predictions import Cells, Layout
 
 _log = logging.getLogger("leastaction")
 

@@ -13,10 +13,10 @@ from leastaction.errors import InputError
 from leastaction.tables.batches import Batch, labelled
 from leastaction.tables.bookmark import from_plain, to_plain
 from leastaction.tables.formats.file import Origin
+from leastaction.tables.labels.samples import Samples
 from leastaction.tables.partitions import partitions
 from leastaction.tables.reading import Reading
 from leastaction.tables.roles import no_labels
-from leastaction.tables.samples import Samples
 from leastaction.tables.table import Table
 
 _log = logging.getLogger("leastaction")

@@ -1,0 +1,1 @@
+"""A table of lab results, and how each finds its row."""
