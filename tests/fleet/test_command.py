@@ -59,7 +59,7 @@ def test_a_saved_fleet_goes_on_exactly(command, table, start):
     command("learn first.csv --target y --by device --model m.npz")
     assert sum(model.counts["rows"] for model in la.load("m.npz").values()) == 399
     rest, summary = learned(command, table[start:], "--model m.npz")
-    assert_array_equal(rest[400 - start :], whole[400:])
+    assert_array_equal(rest, whole)  # the file keeps the answers that it had
     assert (summary["seen"], summary["counts"]["rows"]) == (0 if start else 399, 900)
     assert "Fleet of 7 devices" in command("inspect m.npz").stdout
     devices = json.loads(command("inspect m.npz --json").stdout)["devices"]
