@@ -172,3 +172,18 @@ def test_one_devices_failed_sensor_does_not_harm_the_others(value):
     P, status, _ = fleet.run(number, t, readings, labels, return_status=True)
     assert "ok" not in status[failed]
     assert np.std((P - truth)[(t >= 400) & ~failed]) < 0.1
+
+
+@pytest.mark.parametrize("junk", [850.0, -40.0])
+def test_one_devices_wrong_labels_do_not_spoil_the_others(whole, junk):
+    wrong = (DEVICE == 0) & (T >= 150) & (T < 200)
+    P = sharing().run(DEVICE, T, X, np.where(wrong, junk, Y))
+    for others in (DEVICE > 0) & (DEVICE < 6), DEVICE >= 6:
+        errors = [np.mean((each - TRUTH)[others & (T >= 150)] ** 2) for each in (P, whole[1][0])]
+        assert np.sqrt(errors[0]) < 0.1 + 2 * np.sqrt(errors[1])
+
+
+def test_a_jump_of_all_the_devices_reaches_those_with_no_label():
+    jump = 40.0 * (T >= 100)
+    P = sharing().run(DEVICE, T, X, Y + jump)
+    assert np.abs(np.mean((P - TRUTH - jump)[(DEVICE >= 6) & (T >= 250)])) < 8

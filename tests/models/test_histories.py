@@ -199,7 +199,7 @@ def test_a_pinned_input_that_does_not_matter_costs_no_labels():
 
 @pytest.mark.parametrize("readings", ["noise", "missing", "frozen", "half at zero"])
 def test_no_row_of_a_stop_is_ok_though_its_labels_wear_the_influences_away(readings):
-    t, X, Y, _ = plant(7000, 2, 20.0)
+    t, X, Y, truth = plant(7000, 2, 20.0)
     rng, stop = np.random.default_rng(0), slice(4000, 6000)
     Y[stop] *= rng.random(2000)
     X[stop] = {
@@ -208,12 +208,19 @@ def test_no_row_of_a_stop_is_ok_though_its_labels_wear_the_influences_away(readi
         "frozen": X[3999],
         "half at zero": X[stop] * [0, 0, 1, 1],
     }[readings]
-    _, status, reason = la.Regressor().run(t, X, Y, return_status=True)
+    P, status, _ = la.Regressor().run(t, X, Y, return_status=True)
     assert "ok" not in status[4020:6000]
-    if readings != "missing":  # until the halt is forgotten, its labels make the answers
-        assert set(status[6000:6008]) == {"novel"}
-        assert "only just back" in reason[6007]
+    if readings != "missing":
+        assert np.abs(P - truth)[6000:6008].max() < 1
         assert np.mean(status[6050:] == "ok") > 0.95
+
+
+def test_the_rows_that_end_a_short_stop_are_flagged_until_it_is_forgotten():
+    t, X, Y, _ = plant(2300, 2, 20.0)
+    X[2000:2100], Y[2000:2100] = np.random.default_rng(0).normal(0, 0.1, (100, 4)), 0.0
+    _, status, reason = la.Regressor().run(t, X, Y, return_status=True)
+    assert set(status[2100:2108]) == {"novel"}
+    assert "only just back" in reason[2107]
 
 
 @pytest.mark.parametrize("cut", [2003, 2004, 2013, 2300])

@@ -24,7 +24,7 @@ from leastaction.mixture.notes import (
     HeadRecord,
 )
 from leastaction.mixture.recipe import Recipe
-from leastaction.mixture.scaling import is_code, standard
+from leastaction.mixture.scaling import DEVIATION, is_code, standard
 from leastaction.mixture.watch import FLAGS, OK, STALE, STATUS, TRAINED, UNTRAINED
 from leastaction.native.algebra import fill
 from leastaction.native.compiler import kernel
@@ -172,7 +172,9 @@ def _for_all_devices(head: Head, record: Floats, notes: Floats, y: float, weight
     u = _predict_device(head, record, notes)
     shared = y - own.centred_shift(u), weight
     if head.history.count >= TRAINED and 0.0 < notes[SPREAD] < math.inf and notes[KIND] != SPIKE:
-        shared = shared[0], weight * own.label_weight()
+        own.reach = _FURTHEST * max(head.target.kept[0, DEVIATION], notes[SPREAD])
+        odd = own.is_odd(y - notes[PREDICTION])
+        shared = math.nan if odd else shared[0], weight * own.label_weight()
         own.learn(device, y - notes[PREDICTION], u, notes[SPREAD], weight)
     own.count_label(device, record[records.TIME], y)
     return shared

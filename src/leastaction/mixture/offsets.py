@@ -45,6 +45,7 @@ class Offsets(State):
     offset_sum: Kept[float] = 0.0
     gain_sum: Kept[float] = 0.0
     moved: Floats  # one device's filters, at the time of a row
+    reach: float = math.inf  # a device whose offset is beyond this has failed, unless most are
     shift: float = 0.0  # what that device adds to f
     variance: float = 0.0  # of that, in the noise's
 
@@ -99,6 +100,12 @@ class Offsets(State):
         return self.shift - (self.offset_sum + self.gain_sum * u) / count if self.shift else 0.0
 
     @kernel
+    def is_odd(self, residual: float) -> bool:
+        """Whether y − f, or the device last predicted, is far off while most devices are not."""
+        most = abs(self.offset_sum) > 0.5 * self.reach * self.filtered
+        return max(abs(residual), abs(self.shift)) > self.reach and not most
+
+    @kernel
     def label_weight(self) -> float:
         """How much a label of the device last predicted says of the shared relation."""
         certainty = 1.0 / (1.0 + self.variance)
@@ -146,6 +153,8 @@ class Offsets(State):
             self.logarithms[k] = _DISCOUNT * self.logarithms[k] + math.log(variance)
             row[OFFSET] += self.weights[k] * (new[0] + new[1])
             row[GAIN] += self.weights[k] * new[2]
+        row[OFFSET] = min(max(row[OFFSET], -self.reach), self.reach)
+        row[GAIN] = min(max(row[GAIN], -self.reach), self.reach)
         self.offset_sum, self.gain_sum = self.offset_sum + row[OFFSET], self.gain_sum + row[GAIN]
         self.weigh()
 

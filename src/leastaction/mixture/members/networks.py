@@ -2,6 +2,7 @@
 
 import copy
 import math
+from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
@@ -200,4 +201,4 @@ def _places(narrow: Network, wide: Network) -> tuple[Ints, Ints]:
     return np.concatenate(weights, axis=None), neurons
 
 
-_remembered = lru_cache(maxsize=8)(Networks._built)
+_remembered: Callable[..., Networks] = lru_cache(maxsize=8)(Networks._built)
