@@ -7,11 +7,11 @@ import numpy as np
 
 from leastaction import extras
 from leastaction.laws.law import Law
+from leastaction.models.arguments.columns import Columns
+from leastaction.models.arguments.timeline import Timeline
 from leastaction.models.classifier import Classifier
-from leastaction.models.columns import Columns
 from leastaction.models.handle import Handle
 from leastaction.models.regressor import Regressor
-from leastaction.models.timeline import Timeline
 
 with extras.needed("river"):
     from river import base
@@ -91,9 +91,8 @@ class _Estimator:
     def _time(self, t: Any, timeline: Timeline) -> float:
         if t is None:
             return self._now + (self._model.spacing or 1.0) if self._timeline else 0.0
-        if isinstance(t, float | int) and not (timeline.dated or timeline.origin):
-            return t
-        return float(timeline.floats("t", [t])[0])
+        time = timeline.plain(t)
+        return float(timeline.floats("t", [t])[0]) if time is None else time
 
     def _not_past(self, time: float) -> float:
         return self._now if self._timeline and -np.inf < time < self._now else time

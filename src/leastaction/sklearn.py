@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from leastaction import extras
 from leastaction.errors import InputError
 from leastaction.laws.law import Law
+from leastaction.models.arguments.columns import is_missing
 from leastaction.models.classifier import Classifier
-from leastaction.models.columns import is_missing
 from leastaction.models.handle import Handle
 from leastaction.models.regressor import Regressor
 from leastaction.native.state import Floats

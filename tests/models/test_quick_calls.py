@@ -85,3 +85,24 @@ def test_a_prediction_ahead_of_labels_is_the_step_and_changes_nothing(kind, long
     assert not long_ways
     assert len(pickle.dumps(model)) < 1.1 * len(pickle.dumps(untouched))
     assert_array_equal(*(each.run(t[102:], X[102:], labels[102:]) for each in (model, untouched)))
+
+
+def ending_in_a_stop(model):
+    """The last running row's label has come due during a stopped row."""
+    t, known_at = np.append(np.arange(59.0), 58.3), np.append(np.arange(58.0), [58.1, 58.3])
+    model.run(t, X[:60], np.sin(Y[:60]), known_at, valid=t <= 58)
+    return model
+
+
+def test_a_prediction_after_a_stop_is_the_same_by_both_ways(long_ways):
+    model = ending_in_a_stop(la.Regressor())
+    long_ways.clear()
+    assert model.predict(X[0]) == model.predict(X[0])
+    assert len(long_ways) == 1
+
+
+def test_a_learners_network_after_a_stop_has_learned_the_labels_that_are_due(tmp_path):
+    model = ending_in_a_stop(la.Learner(la.Network.layered([2, 3, 1]), la.Riccati()))
+    model.save(tmp_path / "model.npz")
+    assert_array_equal(model.network.weights, la.load(tmp_path / "model.npz").network.weights)
+    assert model.network(X[0]) == pytest.approx(model.predict(X[0]), rel=1e-12)

@@ -163,3 +163,16 @@ def test_wrong_terms_are_named_and_change_nothing(call, message):
     with pytest.raises(ValueError, match=message):
         call(model)
     assert model.counts["rows"] == 0
+
+
+@pytest.mark.parametrize("window", [4.0, None])
+def test_a_composite_of_a_forgotten_stop_may_be_given_another_window(window):
+    t, X = np.arange(700.0), np.random.default_rng(0).normal(size=(700, 4))
+    X[400:500] = X[399]
+    model = la.Regressor()
+    model.run(t[:480], X[:480], np.where(t % 5 == 0, X.sum(axis=1), np.nan)[:480])
+    model.label(471.0, 1.0, window=8.0)
+    model.run(t[480:], X[480:])
+    before = model.predict(X[0])
+    model.label(471.0, 1.0, window=window)
+    assert model.predict(X[0]) == before

@@ -38,7 +38,7 @@ class Features(State):
     def make(self, features: Floats, x: Floats, rows: float, device: int) -> float:
         """Write the features of a row that comes this many spacings after its device's last.
 
-        Keep nothing, and say what kind of row it is, in the words that the agent knows.
+        Keep nothing. Return the row's kind, a code that the agent reads from the record's KIND.
         """
         assign(features, x)
         return 0.0

@@ -9,20 +9,24 @@ from leastaction.engine.loop import Batch, Stream
 
 
 class Ahead:
-    """The twin has its own agent and entries. It shares the rest, which it only reads."""
+    """The twin has its own agent and entries, and shares the clock, features and records.
+
+    It changes only the scratch space of those. `serves` notices new rows and labels, and the engine
+    drops the twin when it changes anything else.
+    """
 
     def __init__(self, stream: Stream) -> None:
         self.twin = copy.copy(stream)
         self.twin.agent, self.twin.ledger = copy.deepcopy(stream.agent), copy.copy(stream.ledger)
         self.twin.agent.make_room(stream.ledger.waiting + 1)
-        self._of, self._counts = (stream.agent, stream.features), _counts(stream)
+        self._made_from, self._counts = (stream.agent, stream.features), _counts(stream)
         self._batch = Batch(task=loop.CATCH_UP)
         self._latest = -math.inf  # the time of arrival of the last label that it has learned
 
     def serves(self, stream: Stream, t: float) -> bool:
         """Whether the stream is as it was, and the twin has learned nothing that comes after t."""
-        same = self._of == (stream.agent, stream.features) and self._counts == _counts(stream)
-        return same and self._latest < t
+        same = self._made_from == (stream.agent, stream.features)
+        return same and self._counts == _counts(stream) and self._latest < t
 
     def catch_up(self, t: float) -> bool:
         """Learn the labels that are known before t. False is divergence."""

@@ -37,7 +37,8 @@ from leastaction.engine.records import (
 from leastaction.errors import DivergenceError
 from leastaction.native.state import Floats, Ints
 
-_LONGEST_GAP, _LEAST_SHARE = 5.0, 1e-3  # spacings for which one row of a composite can count
+# The most and the least time, in spacings, for which one row counts in a composite.
+_LONGEST_GAP, _LEAST_SHARE = 5.0, 1e-3
 
 
 class Changes(NamedTuple):
@@ -114,7 +115,10 @@ def _mean_over(engine: Engine, number: int, given: Label) -> Floats:
 
 
 def _replace(engine: Engine, given: Label, number: int | None, device: int) -> Changes:
-    """Put a label in the place of that of its sample. Its values that need no more become NaN."""
+    """Write a label over the entries that its sample already has.
+
+    The values that found a place there become NaN in `given`, and the caller adds the others.
+    """
     ledger, labels = engine.stream.ledger, given.values
     places = sampled_at(engine, given.sampled, device)
     if places.size:
@@ -228,7 +232,7 @@ class Given(NamedTuple):
 def reconcile(
     engine: Engine, given: Given, complete: tuple[float, float] | None, device: int
 ) -> Changes:
-    """Make the ledger agree with a table. Rows on which a call has had a word are left alone.
+    """Make the ledger agree with a table, but for rows that `label` or `retract` has changed.
 
     With `complete`, the table has every label sampled between those two times, and says nothing
     of any other that it lacks. With None, it has every label of the rows that it gives.
@@ -267,9 +271,13 @@ def reconcile(
 
 
 def _takes_window(ledger: Ledger, places: Ints) -> NDArray[np.bool_]:
-    """Which entries can be learned again in their turn with another window."""
-    entries = ledger.entries[places]
-    at_hand = entries[:, ROW] >= ledger.records.first_recent
+    """Which entries can be learned again in their turn with another window.
+
+    That needs the entry's row, which must not have been forgotten since as part of a halt.
+    """
+    entries, ring = ledger.entries[places], ledger.records.ring
+    rows = entries[:, ROW].astype(int)
+    at_hand = (rows >= ledger.records.first_recent) & (ring[rows % len(ring), STOPPED] == 0)
     is_open = entries[:, TURN] >= ledger.first_open
     takes: NDArray[np.bool_] = at_hand & is_open & (entries[:, MANNER] == LATE)
     return takes

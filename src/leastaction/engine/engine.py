@@ -108,6 +108,7 @@ class Engine:
     def keep_up(self) -> None:
         """Make room, and take a snapshot, if the next row or label needs that."""
         stream, ledger, records = self.stream, self.stream.ledger, self.stream.ledger.records
+        self._ahead = None  # what follows may drop entries or rows, which its counts would not show
         if records.is_ring_cramped():
             records.enlarge_ring()
         if records.is_older_cramped():
@@ -128,7 +129,8 @@ class Engine:
     ) -> None:
         """Give the agent more features, notes or targets, now and in its snapshots.
 
-        A `lasting` change leaves a trace of the old shape, which a blank agent would lack.
+        After a `lasting` change the agent differs from one that was made in the new shape, so even
+        the snapshot of an agent that has learned nothing must then be stored.
         """
         stream, ledger, agent = self.stream, self.stream.ledger, self.stream.agent
         self._ahead = None

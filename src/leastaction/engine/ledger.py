@@ -27,7 +27,7 @@ from leastaction.native.state import Floats, Ints, Kept, State
     SAMPLED,  # the sample's time
     KNOWN_AT,  # the time of its arrival
     MANNER,  # how it is learned
-    BY_CALL,  # 1 if `label` or `retract` had the last word on it, and 0 if a table did
+    BY_CALL,  # 1 if `label` or `retract` set it, so that no table may change it, or else 0
     TURN,  # how many entries were learned before it; infinite while it waits
     LEARNED_AT,  # how many rows had been seen by then
     LEARNED_SPACING,  # τ as it was then
@@ -94,7 +94,7 @@ class Ledger(State):
         return self.entries[: self.count]
 
     def counts(self) -> dict[str, int]:
-        """The fates of the labels."""
+        """How many labels have been learned, are waiting, and were missed."""
         blank = np.isnan(self.entries[self.queue[: self.waiting], LABELS:]).all(axis=1)
         return {"labels": self.learned, "waiting": int((~blank).sum()), "missed": self.missed}
 
@@ -156,7 +156,7 @@ class Ledger(State):
     def enter(
         self, record: Floats, given: Labels, sampled: float, known_at: float, manner: int
     ) -> int:
-        """The door for every label. Return the entry's place, or -1 if it has no room to wait.
+        """Add a label, from whatever source. Return its place, or -1 if it has no room to wait.
 
         Python calls this too, so it uses none of the operations that exist only in kernels.
         """

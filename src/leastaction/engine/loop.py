@@ -121,7 +121,7 @@ class Stream(State):
             if not self.learn_due(t, spacing):
                 return DIVERGED
 
-        # The row that follows a label takes the label's news, so a replay needs it too.
+        # The first row after a label is predicted in a way of its own, so a replay needs it too.
         record[NEEDED] = not agent.rests or ledger.turns > self.turns_seen
         x, rows = batch.inputs[i], record[GAP] / spacing
         record[KIND] = self.features.make(agent.parts(record)[0], x, rows, device)
@@ -135,10 +135,8 @@ class Stream(State):
         known_at = max(t, batch.known_at[i])
         late = known_at > t or self.shared
         labels = self.no_labels if late else batch.labels[i]
-        prompt, sampled = (
-            (labels, batch.weights[i]),
-            t if math.isnan(batch.sampled[i]) else batch.sampled[i],
-        )
+        prompt = labels, batch.weights[i]
+        sampled = t if math.isnan(batch.sampled[i]) else batch.sampled[i]
         if ready and not agent.learn(record, prompt, spacing, True, True):
             return DIVERGED
         self.turns_seen = ledger.turns

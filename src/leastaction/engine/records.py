@@ -19,7 +19,7 @@ _ROUNDING = 2.0**-51
 
 @kernel
 def rounded_up(t: float, other: float) -> float:
-    """Past the rounding in t = other ± delay, so that t does not fall just short of a row."""
+    """t plus the rounding error of t = other ± delay, so that it never just misses a row."""
     return t + _ROUNDING * max(abs(t), abs(other)) if math.isfinite(t) else t
 
 

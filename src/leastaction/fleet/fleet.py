@@ -14,9 +14,10 @@ from leastaction.errors import DivergenceError, InputError, suggestion
 from leastaction.fleet.rows import aligned, by_device, merged, taken
 from leastaction.fleet.shared import Shared
 from leastaction.fleet.workers import workers
-from leastaction.models import arrow, packing, sizes
+from leastaction.models import packing, sizes
+from leastaction.models.arguments import arrow
+from leastaction.models.arguments.columns import Columns, is_missing
 from leastaction.models.classifier import Classifier
-from leastaction.models.columns import Columns, is_missing
 from leastaction.models.handle import Handle
 from leastaction.models.model import Model
 from leastaction.models.regressor import Regressor

@@ -7,11 +7,11 @@ import numpy as np
 
 from leastaction.errors import InputError
 from leastaction.fleet.rows import taken
+from leastaction.models.arguments.timeline import as_times
 from leastaction.models.estimator import Estimator
 from leastaction.models.handle import Handle
 from leastaction.models.packing import Tree
 from leastaction.models.sharing import shared_copy, view_of
-from leastaction.models.timeline import as_times
 from leastaction.native.state import Ints
 
 

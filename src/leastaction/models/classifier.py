@@ -11,11 +11,11 @@ from leastaction.engine import loop
 from leastaction.errors import InputError
 from leastaction.mixture.agents import Classification, head_of, heads_for
 from leastaction.mixture.watch import FLAGS
-from leastaction.models import arrow
 from leastaction.models.answers import Answers
-from leastaction.models.columns import is_missing
+from leastaction.models.arguments import arrow
+from leastaction.models.arguments.columns import is_missing
+from leastaction.models.arguments.terms import Terms
 from leastaction.models.estimator import Estimator
-from leastaction.models.terms import Terms
 from leastaction.native.state import Floats
 
 MOST_CLASSES = 1000

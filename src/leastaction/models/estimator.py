@@ -31,9 +31,9 @@ from leastaction.mixture.signs import SIGNS
 from leastaction.mixture.watch import FLAGS
 from leastaction.models import sizes
 from leastaction.models.answers import Answers
-from leastaction.models.columns import Columns
+from leastaction.models.arguments.columns import Columns
+from leastaction.models.arguments.rows import Rows
 from leastaction.models.model import Model
-from leastaction.models.rows import Rows
 from leastaction.models.saving.settings import law_of, recipe_of, recipe_record
 from leastaction.models.statuses import Assessment, in_words
 from leastaction.native.state import Floats, Ints
@@ -55,7 +55,7 @@ class Estimator(Model):
 
     _agent_kind: type[Headed]
     _binary: bool
-    _room = 0  # for devices that share it
+    _room = 0  # how many devices it has room for, if they share it
 
     def __init__(
         self,
@@ -98,7 +98,7 @@ class Estimator(Model):
 
     @abstractmethod
     def _ends(self, answer: Floats) -> tuple[Any, Any]:
-        """Those of one answer's interval."""
+        """The lower and upper ends of one answer's interval."""
 
     def _in_words(self, answers: Floats) -> tuple[NDArray[Any], NDArray[Any]]:
         """Each answer's status and reason."""
@@ -201,8 +201,8 @@ class Estimator(Model):
                 f"{name!r}; {suggestion(name, self._names)}"
             )
 
-    def _is_settled(self, rows: Rows) -> bool:
-        if not super()._is_settled(rows):
+    def _predicts_in_place(self, rows: Rows) -> bool:
+        if not super()._predicts_in_place(rows):
             return False
         if self._names and not set(rows.inputs.names or ()) <= set(self._names):
             return False

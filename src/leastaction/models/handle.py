@@ -19,12 +19,12 @@ from leastaction.laws.green.effects import Effect
 from leastaction.laws.law import Law
 from leastaction.models import sizes
 from leastaction.models.answers import Answers
+from leastaction.models.arguments.columns import Columns, Names
+from leastaction.models.arguments.timeline import Timeline
 from leastaction.models.classifier import Classifier
-from leastaction.models.columns import Columns, Names
 from leastaction.models.estimator import Estimator, checked_level
 from leastaction.models.model import Model
 from leastaction.models.regressor import Regressor
-from leastaction.models.timeline import Timeline
 from leastaction.native.state import Floats, Ints, kept_fields
 
 __all__ = ["Changes", "Effect", "Handle", "Sample", "Settings"]
@@ -195,10 +195,8 @@ class Handle:
         """Like `run` on a model that devices share, given the number of each row's device."""
         model = self._estimator
         more = options.pop("return_interval" if self.classes is None else "return_proba", False)
-        status, level = (
-            options.pop("return_status", False),
-            checked_level(options.pop("level", 0.9)),
-        )
+        status = options.pop("return_status", False)
+        level = checked_level(options.pop("level", 0.9))
         answers = model._run(t, X, Y, known_at, level, devices=devices, **options)
         return model._returned(answers, more, status)
 

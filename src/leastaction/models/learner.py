@@ -15,9 +15,10 @@ from leastaction.errors import DivergenceError, InputError, suggestion
 from leastaction.laws.constrained import ConstrainedMotion
 from leastaction.laws.law import Law, Motion
 from leastaction.laws.riccati import RiccatiMotion
-from leastaction.models.columns import Columns
+from leastaction.models.arguments.columns import Columns
+from leastaction.models.arguments.rows import Rows, read_numbers
 from leastaction.models.model import Model
-from leastaction.models.rows import Rows, read_numbers
+from leastaction.models.quick import blank_row
 from leastaction.models.saving import settings
 from leastaction.native.state import Floats
 from leastaction.network.editing import Edit, Editor
@@ -126,10 +127,18 @@ class Learner(Model):
         self._adopt(Editor(self.network).remove_arcs(arcs, self._mean_neurons()))
 
     def _present_motion(self) -> Motion:
-        """The law's state, having just predicted at the last row's time."""
+        """The law's state, having just predicted at the last row's time.
+
+        Stopped rows learn nothing, so labels may be due after them. Then it is a twin's state.
+        """
+        stream = self._stream
         if self._timeline is not None:
-            loop.run(self._stream, self._blank_row(loop.PRESENT))
-        return self._agent.motion
+            batch = blank_row(stream, self._network.inputs, self._answer_size())
+            status = loop.run(stream, batch)
+            if status == loop.OVERDUE and (twin := self._engine.ahead(stream.clock.now)):
+                stream = twin
+                loop.run(stream, batch)
+        return cast(Bare, stream.agent).motion
 
     def _mean_neurons(self) -> Floats:
         records = self._stream.ledger.records.recent()

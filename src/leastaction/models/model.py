@@ -21,12 +21,13 @@ from leastaction.engine.loop import Batch, Stream
 from leastaction.engine.records import FEATURES
 from leastaction.errors import DivergenceError, InputError
 from leastaction.laws.law import Law
-from leastaction.models.columns import Columns, Names
-from leastaction.models.rows import Rows, require
+from leastaction.models.arguments.columns import Columns, Names
+from leastaction.models.arguments.rows import Rows, require
+from leastaction.models.arguments.terms import Terms
+from leastaction.models.arguments.timeline import Timeline, as_times
+from leastaction.models.quick import QuickRow
 from leastaction.models.saving.settings import law_record
 from leastaction.models.saving.streams import restore_stream, stream_record
-from leastaction.models.terms import Terms
-from leastaction.models.timeline import Timeline, as_times
 from leastaction.native.state import Floats
 
 COUNTS = "rows", "labels", "waiting", "missed", "wild_labels", "wild_inputs"
@@ -35,7 +36,7 @@ _ANY_BATCH = Batch()
 
 
 def _run_loop(stream: Stream, batch: Batch) -> int:
-    """All batches have one type, and working it out anew takes longer than a few rows do."""
+    """Run the loop. All batches have one Numba type, and `_ANY_BATCH` has it worked out already."""
     return int(loop.run.compiled_for(stream, _ANY_BATCH)(stream, batch))
 
 
@@ -56,7 +57,7 @@ class Model(ABC):
         self._names: Names | None = None
         self._inputs: int | None = None
         self._source: dict[str, Any] | None = None  # the command's notes, which are saved too
-        self._quick: Any = None  # what `_quickly` needs, made on demand
+        self._quick: QuickRow | None = None  # made by the first call for one row
 
     @property
     def _stream(self) -> Stream:
@@ -182,7 +183,7 @@ class Model(ABC):
         return Terms.of(rows, weight, window, valid)
 
     def _placeholders(self, labels: Any) -> Floats:
-        """For one label that is not to be learned, a value for each known target that it has."""
+        """The values of a label of weight 0, which only say which targets' labels it removes."""
         width = self._stream.agent.label_count
         return labels.values[0] if labels.values.shape[1] == width else np.full(width, math.nan)
 
@@ -215,13 +216,21 @@ class Model(ABC):
         raise NotImplementedError
 
     def _reconsider(self) -> None:
-        """Act on what the last row has shown of earlier ones."""
+        """Learn earlier rows again, as the last row has shown them to be a halt or junk."""
         raise NotImplementedError
 
     def _answer_one(self, task: int, t: Any, x: Any, y: Any = None, level: float = 0.9) -> Floats:
         """The answer to one row, in a buffer that the next call reuses."""
-        if self._quick is not None and (answer := self._quickly(task, t, x, y, level)) is not None:
-            return answer
+        if (quick := self._quick) is not None:
+            label = math.nan if y is None else self._plain_label(y)
+            status = quick.send(self._engine, self._names, task, t, x, label, level)
+            if status == loop.DONE:
+                return quick.answer
+            if status == loop.RECONSIDER:
+                self._reconsider()
+                return quick.answer
+            if status == loop.DIVERGED:
+                raise self._divergence()
         try:
             times = None if t is None else [t]
             inputs, labels = Columns.of_row("x", x), self._read_labels(y, 1, single=True)
@@ -229,16 +238,13 @@ class Model(ABC):
         except InputError as error:
             raise InputError(error.cause) from None
         # A prediction that would start the stream, or learn labels that have come due, uses a copy.
-        model = self if task == loop.STEP or self._is_settled(rows) else self._scratch_copy()
+        model = self if task == loop.STEP or self._predicts_in_place(rows) else self._scratch_copy()
         missed = self._missed
         answer = model._feed(task, rows, level)[0]
         self._warn_of_missed(missed)
         if self._quick is None and self._timeline is not None and not self._stream.shared:
-            batch = self._blank_row(task, level)
-            call = loop.run.compiled_for(self._stream, batch)
-            views = batch.times, batch.inputs[0], batch.labels[0], batch.answers[0]
-            # In a function, or what measures a model's memory would wander into the compiler's.
-            self._quick = (lambda stream: call(stream, batch)), self._timeline.plain, batch, *views
+            sizes = self._inputs or 0, self._answer_size()
+            self._quick = QuickRow(self._stream, self._timeline, *sizes)
         return answer  # type: ignore[no-any-return]
 
     def _scratch_copy(self) -> Self:
@@ -246,57 +252,12 @@ class Model(ABC):
         snapshots = self._engine.snapshots if self._inputs is not None else []
         return copy.deepcopy(self, {id(each.values): None for each in snapshots})
 
-    def _blank_row(self, task: int, level: float = 0.9) -> Batch:
-        """A batch of one row of zeros with no label, at the last row's time."""
-        return Batch(
-            task=task,
-            level=level,
-            times=np.array([self._stream.clock.now]),
-            inputs=np.zeros((1, self._inputs or 0)),
-            labels=self._stream.no_labels[None],
-            known_at=np.full(1, math.nan),
-            sampled=np.full(1, math.nan),
-            weights=np.ones(1),
-            stopped=np.zeros(1, int),
-            devices=np.full(1, self._device),
-            answers=np.zeros((1, self._answer_size())),
-        )
-
-    def _quickly(self, task: int, t: Any, x: Any, y: Any, level: float) -> Floats | None:
-        """The usual row, with the checks left to the loop. None if it needs the long way."""
-        call, plain_time, batch, times, inputs, labels, answer = self._quick
-        if type(x) is dict and tuple(x) == self._names:
-            x = list(x.values())
-        plain = type(x) is list or (type(x) is np.ndarray and x.ndim == 1 and x.dtype.kind == "f")
-        label = math.nan if y is None else self._plain_label(y)
-        t = self._stream.clock.now if task == loop.PRESENT else plain_time(t)
-        if not plain or len(x) != len(inputs) or label is None or t is None:
-            return None
-        try:
-            times[0], inputs[:], labels[:] = t, x, label
-        except (TypeError, ValueError, OverflowError):
-            return None
-        if batch.task != task or batch.level != level:
-            batch.task, batch.level = task, level
-        status = call(self._engine.stream)
-        if status == loop.OVERDUE and (ahead := self._engine.ahead(t)):
-            status = call(ahead)
-        if status == loop.DIVERGED:
-            raise self._divergence()
-        if status == loop.RECONSIDER:
-            batch.done, status = 0, loop.DONE
-            self._reconsider()
-        return answer if status == loop.DONE else None
-
     def _answer_many(
         self, t: Any, inputs: Columns, Y: Any, known_at: Any, level: float = 0.9, **more: Any
     ) -> Floats:
         """`more` may give `weight`, `window`, `valid`, `sampled` and `devices`."""
-        count, sampled, devices = (
-            len(inputs.values),
-            more.pop("sampled", None),
-            more.pop("devices", None),
-        )
+        count = len(inputs.values)
+        sampled, devices = more.pop("sampled", None), more.pop("devices", None)
         terms = self._terms(count, **more)
         labels = self._read_labels(Y, count, single=False, blank=terms.unlabelled)
         inputs.values[terms.stopped] = self._no_input
@@ -346,8 +307,8 @@ class Model(ABC):
         rows.check(now)
         return rows
 
-    def _is_settled(self, rows: Rows) -> bool:
-        """Whether a prediction for these rows can be made without changing anything."""
+    def _predicts_in_place(self, rows: Rows) -> bool:
+        """Whether these rows can be predicted by the model itself, with no copy of it."""
         return self._timeline is not None and not self._stream.ledger.has_due(rows.times[0])
 
     def _drive(self, task: int, rows: Rows, inputs: Floats, labels: Floats, level: float) -> Floats:
@@ -380,7 +341,7 @@ class Model(ABC):
 
     def _through(self, batch: Batch) -> None:
         while (status := _run_loop(self._stream, batch)) != loop.DONE:
-            if status == loop.OVERDUE:  # this is a copy, so it may learn
+            if status == loop.OVERDUE:  # only a scratch copy gets here, so it may learn
                 batch.task = loop.STEP
             elif status in (loop.CRAMPED, loop.SNAPSHOT_DUE):
                 self._engine.keep_up()

@@ -13,9 +13,9 @@ from leastaction.laws.law import Law
 from leastaction.mixture.agents import Regression
 from leastaction.mixture.watch import FLAGS
 from leastaction.models.answers import Answers
-from leastaction.models.columns import Columns, Names
+from leastaction.models.arguments.columns import Columns, Names
+from leastaction.models.arguments.rows import read_numbers
 from leastaction.models.estimator import Estimator, checked_level
-from leastaction.models.rows import read_numbers
 from leastaction.native.state import Floats
 
 

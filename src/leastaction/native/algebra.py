@@ -102,12 +102,18 @@ def matrix_vector(out: Floats, matrix: Floats, x: Floats) -> None:
 
 @kernel
 def vector_matrix(out: Floats, x: Floats, matrix: Floats) -> None:
-    """out = Mᵀ x, in strips of four registers. `out` may be a row of M."""
+    """out = Mᵀ x. `out` may be a row of M."""
+    vector_columns(out, x, matrix, out.size)
+
+
+@inline
+def vector_columns(out: Floats, x: Floats, matrix: Floats, stride: int) -> None:
+    """The same for the first columns of rows that lie `stride` apart, four registers at a time."""
     n, i = out.size, 0
     while i + 4 * WIDTH <= n:
         a = b = c = d = splat(0.0)
         for row in range(x.size):
-            at = row * n + i
+            at = row * stride + i
             a = fma(x[row], load(matrix, at, WIDTH), a)
             b = fma(x[row], load(matrix, at + WIDTH, WIDTH), b)
             c = fma(x[row], load(matrix, at + 2 * WIDTH, WIDTH), c)
@@ -120,7 +126,7 @@ def vector_matrix(out: Floats, x: Floats, matrix: Floats) -> None:
     while i < n:
         a = splat(0.0)
         for row in range(x.size):
-            a = fma(x[row], load(matrix, row * n + i, n - i), a)
+            a = fma(x[row], load(matrix, row * stride + i, n - i), a)
         store(out, i, n - i, a)
         i += WIDTH
 

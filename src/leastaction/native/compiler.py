@@ -83,10 +83,8 @@ class Entry:
         options = OPTIONS | {"pipeline_class": EntryCompiler}
         dispatcher = numba.njit(nogil=True, **options)(self._function)
         try:
-            dispatcher._cache, outlook = (
-                _Cache(self._function, signature),
-                "later runs start at once",
-            )
+            dispatcher._cache = _Cache(self._function, signature)
+            outlook = "later runs start at once"
         except RuntimeError:
             outlook = "so will every run, until NUMBA_CACHE_DIR names a writable folder"
         compile_anew = dispatcher._compiler.compile

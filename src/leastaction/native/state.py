@@ -37,7 +37,7 @@ def _aligned_zeros(shape: tuple[int, ...], like: NDArray[Any]) -> tuple[NDArray[
 
 
 def _address(array: NDArray[Any]) -> int:
-    """NumPy's own ways to ask take far longer."""
+    """The address of an array's data. NumPy's own ways to find it take far longer."""
     return ctypes.addressof(ctypes.c_char.from_buffer(array.data)) if array.size else 0
 
 
@@ -104,7 +104,7 @@ class State:
             setattr(self, name, values[name])
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        """The usual way would copy each array twice."""
+        """Copy only the nested states here, as `__setstate__` copies the arrays anyway."""
         twin = memo[id(self)] = object.__new__(type(self))
         values = self.__getstate__()
         for name in *self._nested, *(values.keys() - self._fields.keys()):

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leastaction.models.answers import Answers
-from leastaction.models.timeline import Timeline
+from leastaction.models.arguments.timeline import Timeline
 from leastaction.native.state import Floats
 from leastaction.runs.seats import Answered
 from leastaction.runs.sinks import Sink

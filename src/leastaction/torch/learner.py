@@ -17,8 +17,8 @@ from leastaction.engine.bare import RUNAWAY
 from leastaction.engine.clock import Clock
 from leastaction.errors import DivergenceError, InputError
 from leastaction.laws.law import Law
+from leastaction.models.arguments.timeline import Timeline
 from leastaction.models.learner import read_labels
-from leastaction.models.timeline import Timeline
 from leastaction.native.state import kept_fields
 from leastaction.network.instant import Previous
 from leastaction.network.potential import is_likelihood, terms_of

@@ -6,7 +6,7 @@ import numpy as np
 
 from leastaction.laws.green.lags import LAGS
 from leastaction.laws.green.priors import BENDS, CURVED, LINEAR, NOISE, Priors
-from leastaction.native.algebra import fill, scale
+from leastaction.native.algebra import fill, scale, vector_columns
 from leastaction.native.compiler import inline, kernel
 from leastaction.native.lanes import (
     WIDTH,
@@ -162,27 +162,9 @@ class Design(State):
 
     @kernel
     def inner_products(self, out: Floats, count: int) -> None:
-        """Those of `row` with each label's features. The room is a multiple of eight."""
-        z, room, k = self.z, self.z.shape[1], 0
-        while k + 3 * WIDTH < count:
-            a = b = c = d = splat(0.0)
-            for slot in range(self.active):
-                at, value = slot * room + k, self.row[slot]
-                a = fma(value, load(z, at, WIDTH), a)
-                b = fma(value, load(z, at + WIDTH, WIDTH), b)
-                c = fma(value, load(z, at + 2 * WIDTH, WIDTH), c)
-                d = fma(value, load(z, at + 3 * WIDTH, WIDTH), d)
-            store(out, k, WIDTH, a)
-            store(out, k + WIDTH, WIDTH, b)
-            store(out, k + 2 * WIDTH, WIDTH, c)
-            store(out, k + 3 * WIDTH, WIDTH, d)
-            k += 4 * WIDTH
-        while k < count:
-            a = splat(0.0)
-            for slot in range(self.active):
-                a = fma(self.row[slot], load(z, slot * room + k, WIDTH), a)
-            store(out, k, WIDTH, a)
-            k += WIDTH
+        """The inner products of `row` with the features of the first so many labels."""
+        row, z = span(self.row, 0, self.active), self.z
+        vector_columns(span(out, 0, rounded(count)), row, z, z.shape[1])
 
 
 @inline

@@ -2,7 +2,9 @@
 
 import copy
 import math
+from collections.abc import Hashable
 from functools import lru_cache
+from typing import cast
 
 import numpy as np
 
@@ -20,7 +22,7 @@ from leastaction.network.network import Network
 
 _RUNAWAY = 1e4  # standard deviations
 _NEW = 0.3  # the share of each measurement in an influence's square
-_MOST_COPIED = 100  # inputs
+_MOST_COPIED = 100  # inputs, beyond which blank networks are too large to keep
 
 Pair = tuple[float, float]
 
@@ -84,7 +86,7 @@ class Networks(NoNetworks):
         """Networks that have seen no label. A fleet needs many alike, and a copy is quicker."""
         if recipe.law is not None or recipe.hidden is not None or inputs > _MOST_COPIED:
             return cls._built(recipe, inputs, binary, units)
-        hashable = recipe._replace(members=tuple(recipe.members))
+        hashable = cast(Hashable, recipe._replace(members=tuple(recipe.members)))
         return copy.deepcopy(_remembered(hashable, inputs, binary, units))
 
     @classmethod
@@ -200,4 +202,5 @@ def _places(narrow: Network, wide: Network) -> tuple[Ints, Ints]:
     return np.concatenate(weights, axis=None), neurons
 
 
+# Blank networks by recipe and shape. Each is only ever copied, and never learns.
 _remembered = lru_cache(maxsize=8)(Networks._built)

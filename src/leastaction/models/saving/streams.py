@@ -73,11 +73,8 @@ def restore_stream(engine: Engine, record: Record) -> None:
         restore_state(getattr(stream, part), record[part])
     _restore_rows(stream, record["rows"])
     ledger.keep(_table(labels, _LABEL_COLUMNS, ["values"], ledger.entries.shape[1]))
-    ledger.limit, ledger.learned, ledger.missed = (
-        labels["limit"],
-        labels["learned"],
-        labels["missed"],
-    )
+    ledger.limit = labels["limit"]
+    ledger.learned, ledger.missed = labels["learned"], labels["missed"]
     if labels["means"].shape[1] != stream.agent.feature_count:
         raise ValueError("its composites do not fit the model")
     ledger.keep_means(labels["means"])

@@ -8,7 +8,7 @@ import numpy as np
 from leastaction import checks
 from leastaction.engine.loop import LARGEST
 from leastaction.errors import InputError
-from leastaction.models import arrow
+from leastaction.models.arguments import arrow
 from leastaction.native.state import Floats
 
 Names = tuple[Hashable, ...]

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from leastaction.errors import InputError
-from leastaction.models.columns import Columns
-from leastaction.models.terms import Terms
-from leastaction.models.timeline import Timeline
+from leastaction.models.arguments.columns import Columns
+from leastaction.models.arguments.terms import Terms
+from leastaction.models.arguments.timeline import Timeline
 from leastaction.native.state import Floats, Ints
 
 

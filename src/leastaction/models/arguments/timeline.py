@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from leastaction import checks
 from leastaction.errors import InputError
-from leastaction.models import arrow
+from leastaction.models.arguments import arrow
 from leastaction.native.state import Floats
 
 _EXACT = 2**53  # floats hold every whole number up to this

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from leastaction import checks
 from leastaction.errors import InputError
-from leastaction.models.columns import is_missing
-from leastaction.models.timeline import as_times
+from leastaction.models.arguments.columns import is_missing
+from leastaction.models.arguments.timeline import as_times
 from leastaction.native.state import Floats
 
 _LEAST_WEIGHT, _MOST_WEIGHT = 1e-12, 1e6

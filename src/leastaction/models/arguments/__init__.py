@@ -1,0 +1,1 @@
+"""What a call gives a model, checked and turned into floats: rows, labels, times and terms."""

@@ -1,0 +1,75 @@
+"""The short way for one row: a batch that is used again and again, and checked by the loop."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from leastaction.engine import loop
+from leastaction.engine.engine import Engine
+from leastaction.engine.loop import Batch, Stream
+from leastaction.models.arguments.columns import Names
+from leastaction.models.arguments.timeline import Timeline
+from leastaction.native.state import Floats
+
+
+def blank_row(stream: Stream, inputs: int, answer_size: int) -> Batch:
+    """A batch that predicts one row of zeros at the last row's time."""
+    return Batch(
+        task=loop.PRESENT,
+        times=np.array([stream.clock.now]),
+        inputs=np.zeros((1, inputs)),
+        labels=stream.no_labels[None],
+        known_at=np.full(1, math.nan),
+        sampled=np.full(1, math.nan),
+        weights=np.ones(1),
+        stopped=np.zeros(1, int),
+        devices=np.zeros(1, int),
+        answers=np.zeros((1, answer_size)),
+    )
+
+
+class QuickRow:
+    """Sends rows of the usual types straight to the loop, which gives the bits of the long way.
+
+    It fits one shape of model, so a model drops it on gaining an input, a target or a class.
+    """
+
+    def __init__(self, stream: Stream, timeline: Timeline, inputs: int, answer_size: int) -> None:
+        self._batch = batch = blank_row(stream, inputs, answer_size)
+        self._times, self._inputs, self._labels = batch.times, batch.inputs[0], batch.labels[0]
+        self.answer: Floats = batch.answers[0]  # to the last row sent
+        self._timeline = timeline
+        compiled = loop.run.compiled_for(stream, batch)
+        # A function hides the compiler's objects from tools that measure a model's memory.
+        self._run: Callable[[Stream], int] = lambda stream: compiled(stream, batch)
+
+    def send(
+        self, engine: Engine, names: Names | None, task: int, t: Any, x: Any, y: Any, level: float
+    ) -> int:
+        """Take a row through the loop, and return the loop's status.
+
+        `y` is a label as the loop takes it, or None if it needs converting. With any status but
+        DONE, RECONSIDER and DIVERGED, the row has not been taken and needs the long way.
+        """
+        batch, inputs, stream = self._batch, self._inputs, engine.stream
+        if type(x) is dict and tuple(x) == names:
+            x = list(x.values())
+        plain = type(x) is list or (type(x) is np.ndarray and x.ndim == 1 and x.dtype.kind == "f")
+        t = stream.clock.now if task == loop.PRESENT else self._timeline.plain(t)
+        if not plain or len(x) != len(inputs) or y is None or t is None:
+            return loop.REFUSED
+        try:
+            self._times[0], inputs[:], self._labels[:] = t, x, y
+        except (TypeError, ValueError, OverflowError):
+            return loop.REFUSED
+        if batch.task != task or batch.level != level:
+            batch.task, batch.level = task, level
+        status = self._run(stream)
+        if status == loop.OVERDUE and (twin := engine.ahead(t)):
+            batch.task = loop.PREDICT  # the long way steps a copy, where a row takes its own time
+            status = self._run(twin)
+        if status == loop.RECONSIDER:
+            batch.done = 0
+        return status
