@@ -124,3 +124,9 @@ def test_what_does_not_go_with_it_is_refused(command, rows):
     assert "need --time" in command(f"learn in.csv {LEARN} --ignore time", 2).output
     command("learn in.csv --target y --by device --model m.npz")
     assert "made without --share" in command(f"learn in.csv {LEARN} --model m.npz", 2).output
+
+
+def test_a_report_draws_devices_whose_rows_end_at_different_times(command, rows):
+    rows = rows[(rows["time"] < 120) | (rows["device"] == "f")]
+    learned(command, rows, "--report r.html")
+    assert "Change in the prediction" in Path("r.html").read_text("utf-8")
