@@ -151,7 +151,7 @@ def test_a_stop_that_nobody_declared_is_flagged_and_then_forgotten():
 
 def test_the_row_that_ends_a_stop_is_predicted_as_it_is_stepped():
     t, X, Y, truth, _ = halted()
-    model, whole = la.Regressor(), la.Regressor().run(t, X, Y)
+    model, whole = la.Regressor(buffer=1500), la.Regressor(buffer=1500).run(t, X, Y)
     model.run(t[:2599], X[:2599], Y[:2599])
     model.step(2599.0, X[2599], Y[2599])
     assert model.predict(X[2600], t=2600.0) == whole[2600] == pytest.approx(truth[2600], abs=1)

@@ -149,10 +149,10 @@ def _head(old: Record, at: str, graphs: list[_Layers], inputs: int) -> Record:
         "opening": _closed_opening(1),
         "junk": 0,
         "largest_weight": 0.0,
-        "offsets": {"guesses": np.ones((15, 4)), "devices": np.zeros((0, 187))}
+        "offsets": {"guesses": np.ones((15, 4)), "devices": np.zeros((0, 188))}
         | dict.fromkeys(["squares", "logarithms", "weights"], np.zeros(15))
         | dict.fromkeys(["mass", "unit", "gap", "certainty", "offset_sum", "gain_sum"], 0.0)
-        | {"gaps": 0, "filtered": 0},
+        | {"gaps": 0, "filtered": 0, "far": 0},
         "networks": {
             "members": [_motion(old, f"{at}members.{k}.", each) for k, each in enumerate(graphs)],
             "skew": _picked(state, at + "skew.", "lowest", "highest", bend="s"),

@@ -32,6 +32,7 @@ from leastaction.native.lanes import span
 from leastaction.native.state import Floats, Ints, Kept
 
 _FURTHEST = 5.0  # standard deviations, or spreads
+_FAILED = 3.0  # as many, by which a device that shares is off if it has failed
 
 
 class Headed(Agent):
@@ -172,7 +173,7 @@ def _for_all_devices(head: Head, record: Floats, notes: Floats, y: float, weight
     u = _predict_device(head, record, notes)
     shared = y - own.centred_shift(u), weight
     if head.history.count >= TRAINED and 0.0 < notes[SPREAD] < math.inf and notes[KIND] != SPIKE:
-        own.reach = _FURTHEST * max(head.target.kept[0, DEVIATION], notes[SPREAD])
+        own.reach = _FAILED * max(head.target.kept[0, DEVIATION], notes[SPREAD])
         odd = own.is_odd(y - notes[PREDICTION])
         shared = math.nan if odd else shared[0], weight * own.label_weight()
         own.learn(device, y - notes[PREDICTION], u, notes[SPREAD], weight)

@@ -20,8 +20,9 @@ GUESSES = tuple(
     for drifting, gain, lifetime in ((0.05, 0.05, 30.0), (1.0, 0.1, 15.0), (0.3, 1.5, 30.0))
 )
 # A device's row: the time of its latest label, that label, their mean and count, the sign of the
-# last error if it was far out, its latest offset and gain, and then its filters.
-TIME, LABEL, MEAN, COUNT, SURPRISE, OFFSET, GAIN, FILTERS = range(8)
+# last error if it was far out, its latest offset and gain as they count towards the average,
+# whether those were beyond reach, and then its filters.
+TIME, LABEL, MEAN, COUNT, SURPRISE, OFFSET, GAIN, IS_FAR, FILTERS = range(9)
 _FILTER = 12  # numbers: three estimates, and their covariance
 _LASTING = 500.0  # gaps, the lifetime of b and g
 _DISCOUNT, _MEMORY = 0.998, 200  # of the evidence, a label; and the labels behind a usual figure
@@ -42,6 +43,7 @@ class Offsets(State):
     gaps: Kept[int] = 0
     certainty: Kept[float] = 0.0  # the usual share of the noise in a label's variance
     filtered: Kept[int] = 0  # devices, with the sums of their offsets and gains
+    far: Kept[int] = 0  # those of them that are beyond reach
     offset_sum: Kept[float] = 0.0
     gain_sum: Kept[float] = 0.0
     moved: Floats  # one device's filters, at the time of a row
@@ -102,8 +104,7 @@ class Offsets(State):
     @kernel
     def is_odd(self, residual: float) -> bool:
         """Whether y − f, or the device last predicted, is far off while most devices are not."""
-        most = abs(self.offset_sum) > 0.5 * self.reach * self.filtered
-        return max(abs(residual), abs(self.shift)) > self.reach and not most
+        return max(abs(residual), abs(self.shift)) > self.reach and 2 * self.far <= self.filtered
 
     @kernel
     def label_weight(self) -> float:
@@ -153,8 +154,10 @@ class Offsets(State):
             self.logarithms[k] = _DISCOUNT * self.logarithms[k] + math.log(variance)
             row[OFFSET] += self.weights[k] * (new[0] + new[1])
             row[GAIN] += self.weights[k] * new[2]
-        row[OFFSET] = min(max(row[OFFSET], -self.reach), self.reach)
-        row[GAIN] = min(max(row[GAIN], -self.reach), self.reach)
+        is_far = max(abs(row[OFFSET]), abs(row[GAIN])) > self.reach
+        self.far, row[IS_FAR] = self.far + is_far - int(row[IS_FAR]), is_far
+        if is_far and 2 * self.far <= self.filtered:
+            row[OFFSET] = row[GAIN] = 0.0
         self.offset_sum, self.gain_sum = self.offset_sum + row[OFFSET], self.gain_sum + row[GAIN]
         self.weigh()
 

@@ -81,7 +81,7 @@ def _emit_total(builder: Any, value: Any) -> Any:
 
 
 def _emit_totals(builder: Any, *values: Any) -> Any:
-    """By the same tree, with the lanes of several values side by side."""
+    """The totals of four values at once, each with the same rounding as `total` gives it."""
 
     def added(a: Any, b: Any, first: list[int], apart: int) -> Any:
         orders = ([at + shift for at in first] for shift in (0, apart))
@@ -198,7 +198,7 @@ def _span(typing: Any, array: Any, start: Any, count: Any) -> Any:
 
 
 def _wide(typing: Any) -> Any:
-    """`wide()`: whether the lanes fill one register, and so more of them can be held at once."""
+    """`wide()`: whether the processor holds all eight lanes in one register, as with AVX-512."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return context.get_constant(types.boolean, _is_wide(context))

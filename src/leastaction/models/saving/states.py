@@ -72,7 +72,7 @@ FIELDS: dict[type[State], dict[str, str]] = {
     Watch: _named("influences", "lowest", "highest", "longest_age"),
     Offsets: _named(
         *("guesses", "devices", "squares", "logarithms", "weights", "mass", "unit", "gap", "gaps"),
-        *("certainty", "filtered", "offset_sum", "gain_sum"),
+        *("certainty", "filtered", "far", "offset_sum", "gain_sum"),
     ),
     Lags: _named("values", "ages", "means", "bins", "phases"),
     Bare: _named(
