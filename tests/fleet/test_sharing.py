@@ -175,12 +175,12 @@ def test_one_devices_failed_sensor_does_not_harm_the_others(value):
 
 
 @pytest.mark.parametrize("junk", [850.0, -40.0])
-def test_one_devices_wrong_labels_do_not_spoil_the_others(whole, junk):
+def test_one_devices_wrong_labels_do_not_spoil_the_others(junk):
     wrong = (DEVICE == 0) & (T >= 150) & (T < 200)
     P = sharing().run(DEVICE, T, X, np.where(wrong, junk, Y))
     for others in (DEVICE > 0) & (DEVICE < 6), DEVICE >= 6:
-        errors = [np.mean((each - TRUTH)[others & (T >= 150)] ** 2) for each in (P, whole[1][0])]
-        assert np.sqrt(errors[0]) < 0.1 + 2 * np.sqrt(errors[1])
+        assert np.sqrt(np.mean((P - TRUTH)[others & (T >= 150)] ** 2)) < 0.2 * TRUTH.std()
+        assert np.sqrt(np.mean((P - TRUTH)[others & (T >= 250)] ** 2)) < 0.1 * TRUTH.std()
 
 
 def test_a_jump_of_all_the_devices_reaches_those_with_no_label():
