@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo serve-demo test lint
+.PHONY: demo serve-demo test lint docs
 
 demo: $(VENV)/.has-package
 	mkdir -p build
@@ -31,6 +31,10 @@ lint: $(VENV)/.has-lint-extra
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(VENV)/.has-docs-extra
+	$(BIN)/python -m sphinx --quiet --fresh-env --fail-on-warning docs build/site
+	@echo "Open build/site/index.html in a browser."
 
 # pip is the mark, as a venv that failed half-way has a python and no pip.
 $(BIN)/pip:

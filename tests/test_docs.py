@@ -17,6 +17,8 @@ from leastaction.cli.app import app
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+# test_tutorials.py runs the two tutorials, and checks what they print.
+GUIDES = [page for page in PAGES if page.stem not in ("engineers", "researchers")]
 GENERATOR = "examples/simulate_sensor.py"
 
 
@@ -33,7 +35,7 @@ def commands(page):
     return [words[1:] for words in runs if {"sensor.csv", "sensor.npz"} & set(words)]
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
+@pytest.mark.parametrize("page", [p for p in GUIDES if blocks(p, "python")], ids=lambda p: p.name)
 def test_python_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     namespace = {}
@@ -41,7 +43,7 @@ def test_python_examples_run(page, tmp_path, monkeypatch):
         exec(compile(block, f"{page.name}, example {position}", "exec"), namespace)
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if commands(p)], ids=lambda p: p.name)
+@pytest.mark.parametrize("page", [p for p in GUIDES if commands(p)], ids=lambda p: p.name)
 def test_commands_run_in_turn_and_beat_the_baselines(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "argv", [GENERATOR, "sensor.csv"])
@@ -73,6 +75,11 @@ def test_links_lead_somewhere(page):
         target = page.parent / path if path else page
         assert target.exists(), path
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+def test_the_index_lists_every_page():
+    listed = re.findall(r"\]\(([\w-]+\.md)\)", prose(ROOT / "docs/index.md"))
+    assert sorted([*listed, "index.md"]) == sorted(page.name for page in PAGES[1:])
 
 
 def flags(text):

@@ -30,8 +30,8 @@ class System:
     Args:
         variables: the network's.
         F: an expression in t, the neurons, the weights, their first two derivatives and the labels.
-        constraints: expressions that must vanish, or `sympy.Eq`s, in t, the neurons, the weights
-            and their velocities.
+        constraints: each is an expression that must vanish, or a `sympy.Eq`, in t, the neurons,
+            the weights and their velocities.
         variational: whether a constraint on velocities gives the equations of stationary action
             (vakonomic) or, if False, d'Alembert's. Constraints on positions are the same in both.
 

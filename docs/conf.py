@@ -1,0 +1,134 @@
+"""The manual as a site: `make docs`.
+
+The pages are plain Markdown, so that they read well in the repository too. What only Sphinx
+understands is added here as a page is read: the sidebar, and the two generated references.
+"""
+
+import inspect
+import re
+from importlib import import_module
+from pathlib import Path
+
+from docutils import nodes
+from latex2mathml.converter import convert
+from sphinx.util import logging
+from typer.main import get_command
+
+import leastaction
+from leastaction.cli.app import app as command
+
+DOCS = Path(__file__).parent
+# Their `__all__` lists are the public names.
+MODULES = "", ".potentials", ".signals", ".symbolic", ".torch", ".sklearn", ".river", ".papers.xor"
+
+project, release = "leastaction", leastaction.__version__
+extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
+
+myst_enable_extensions = ["deflist", "dollarmath"]
+myst_heading_anchors = 4
+smartquotes_action = "q"  # two hyphens begin an option, and are no dash
+
+default_role = "code"  # docstrings put code between single backticks
+autodoc_member_order = "bysource"
+autodoc_typehints = "none"
+add_module_names = False
+toc_object_entries_show_parents = "hide"
+
+html_theme = "furo"
+html_title = "leastaction"
+html_math_renderer = "mathml"
+html_static_path, html_css_files = ["site.css"], ["site.css"]
+html_show_copyright = html_copy_source = False
+
+
+def sidebar(index):
+    """A group for each section of the index, with the pages that the section links to."""
+    for section in index.split("\n## ")[1:]:
+        pages = "\n".join(re.findall(r"\]\(([\w-]+)\.md\)", section))
+        yield f"```{{toctree}}\n:hidden:\n:caption: {section.splitlines()[0]}\n\n{pages}\n```"
+
+
+def python_reference(_):
+    for module in (import_module(f"leastaction{suffix}") for suffix in MODULES):
+        yield f"## `{module.__name__}`"
+        for name in module.__all__:
+            member, path = getattr(module, name), f"{module.__name__}.{name}"
+            if inspect.isclass(member):
+                bases = [base for base in member.__mro__ if "leastaction" not in base.__module__]
+                foreign = ", ".join(base.__name__ for base in bases)
+                options = f"   :members:\n   :inherited-members: {foreign}"
+                yield f"```{{eval-rst}}\n.. autoclass:: {path}\n{options}\n```"
+            elif callable(member):
+                yield f"```{{eval-rst}}\n.. autofunction:: {path}\n```"
+
+
+def command_reference(_):
+    root = get_command(command)
+    for name, each in root.commands.items():
+        context = each.context_class(each, info_name=f"leastaction {name}")
+        yield f"## `{name}`\n\n{inspect.cleandoc(each.help)}"
+        yield f"```text\n{each.get_usage(context)}\n```"
+        records = filter(None, (parameter.get_help_record(context) for parameter in each.params))
+        yield from (f"`{flag}`\n: {escaped(meaning)}" for flag, meaning in records)
+
+
+def escaped(text):
+    """Plain text as Markdown, in which the options that it names are code."""
+    return re.sub(r"--[a-z-]+", r"`\g<0>`", re.sub(r"[|*_<>\[\]$`\\]", r"\\\g<0>", text))
+
+
+ADDITIONS = {
+    "index": sidebar,
+    "reference-python": python_reference,
+    "reference-command": command_reference,
+}
+
+
+def complete(app, page, source):
+    text = source[0]
+    if page in ADDITIONS:
+        text = "\n\n".join([text, *ADDITIONS[page](text)])
+    # A link to a file of the repository offers a copy of it. A folder can only be named.
+    source[0] = re.sub(
+        r"\[([^\]]+)\]\((\.\./[^)#]*)\)", lambda x: x[1] if (DOCS / x[2]).is_dir() else x[0], text
+    )
+
+
+def plain_bars(app, kind, name, member, options, lines):
+    """In a docstring, |x| is a norm and not a substitution."""
+    lines[:] = [re.sub(r"(`[^`]*`)|\|", lambda x: x[1] or r"\|", line) for line in lines]
+
+
+def no_constructor(app, kind, name, member, options, signature, returned):
+    """A network is made by its class methods, and its constructor is private."""
+    return ("", None) if member is leastaction.Network else None
+
+
+def is_foreign(app, kind, name, member, skip, options):
+    """scikit-learn adds methods of its own to each estimator's class."""
+    return True if re.fullmatch(r"set_\w+_request", name) else None
+
+
+def mathml(writer, node):
+    """Browsers draw MathML themselves, so the site needs no script from elsewhere."""
+    block = isinstance(node, nodes.math_block)
+    latex = node.astext().replace(
+        r"\begin{aligned}", r"\begin{array}{rl}"
+    )  # the converter lacks it
+    markup = convert(
+        latex.replace(r"\end{aligned}", r"\end{array}"), display="block" if block else "inline"
+    )
+    markup = re.sub(r"<m[oi]>(&#x02016;)</m[oi]>", r'<mo stretchy="false">\1</mo>', markup)  # ‖
+    markup = re.sub(r"<mi>(log|exp|tanh|sin|cos)</mi>", r'<mi class="function">\1</mi>', markup)
+    if unknown := re.findall(r">(\\[a-zA-Z]+|&)<", markup):
+        logging.getLogger(__name__).warning("cannot draw %s", unknown, location=node)
+    writer.body.append(f'<div class="equation">{markup}</div>' if block else markup)
+    raise nodes.SkipNode
+
+
+def setup(app):
+    app.connect("source-read", complete)
+    app.connect("autodoc-process-docstring", plain_bars)
+    app.connect("autodoc-process-signature", no_constructor)
+    app.connect("autodoc-skip-member", is_foreign)
+    app.add_html_math_renderer("mathml", (mathml, None), (mathml, None))
