@@ -94,8 +94,10 @@ def complete(app, page, source):
     )
 
 
-def plain_bars(app, kind, name, member, options, lines):
-    """In a docstring, |x| is a norm and not a substitution."""
+def as_prose(app, kind, name, member, options, lines):
+    """In a docstring, |x| is a norm, and what comes before an attribute's colon is not its type."""
+    if kind in ("attribute", "property") and lines and lines[0]:
+        lines[0] = f": {lines[0]}"
     lines[:] = [re.sub(r"(`[^`]*`)|\|", lambda x: x[1] or r"\|", line) for line in lines]
 
 
@@ -128,7 +130,7 @@ def mathml(writer, node):
 
 def setup(app):
     app.connect("source-read", complete)
-    app.connect("autodoc-process-docstring", plain_bars)
+    app.connect("autodoc-process-docstring", as_prose, priority=400)  # before Napoleon
     app.connect("autodoc-process-signature", no_constructor)
     app.connect("autodoc-skip-member", is_foreign)
     app.add_html_math_renderer("mathml", (mathml, None), (mathml, None))

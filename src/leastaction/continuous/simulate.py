@@ -49,7 +49,7 @@ def simulate(
         law: `Constrained`, `Gradient` or `Dissipative`, with its parameters given.
         signal: the inputs and the target.
         until: the last time.
-        potential: V. The default is the squared loss.
+        potential: V, by default the squared loss.
         times: the rising times to report. The default is 1,001, evenly spaced.
         method: LSODA, BDF, Radau, RK23, RK45 or DOP853, from SciPy.
         rtol: the solver's relative tolerance.

@@ -29,7 +29,10 @@ class Labels(NamedTuple):
 
 
 class Classifier(Estimator):
-    """Predicts a class, or None before the first label. Classes may first appear at any time."""
+    """Predicts a class, or None before the first label. Classes may first appear at any time.
+
+    It treats its inputs as `Regressor` does, and takes the same arguments but for `bounds`.
+    """
 
     _agent_kind = Classification
     _binary = True

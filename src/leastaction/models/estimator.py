@@ -42,15 +42,7 @@ from leastaction.native.state import Floats, Ints
 class Estimator(Model):
     """A model that scales its inputs online, and fills in missing ones.
 
-    Named inputs may appear or vanish at any row.
-
-    Args:
-        law: `Green()`, or how the weights of a single network move. Left out, the model is a
-            mixture of the Green law, networks under the Riccati law, a line and a level.
-        hidden: the sizes of the hidden layers, which are of tanh units.
-        spacing: τ, the nominal time between rows. Left out, it is measured from the stream.
-        seed: for the first weights.
-        buffer: how many rows, and how many labels, may wait for each other.
+    Named inputs may appear or vanish at any row. `Regressor` describes the arguments.
     """
 
     _agent_kind: type[Headed]

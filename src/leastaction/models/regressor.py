@@ -25,8 +25,17 @@ class Regressor(Estimator):
     Each target is learned on its own, and may be missing on its own. Before its first label the
     prediction is 0, and the interval is infinite until labels have differed, or ten have not.
 
-    `bounds` is the target's physical range, such as (0, 100) or (0, None). Predictions and
-    intervals are kept within it. The other arguments are those of any `Estimator`.
+    It scales its inputs, and fills in missing ones. Named inputs may appear or vanish at any row.
+
+    Args:
+        law: `Green()`, or how the weights of a single network move. Left out, the model is a
+            mixture of the Green law, networks under the Riccati law, a line and a level.
+        hidden: the sizes of the hidden layers, which are of tanh units.
+        spacing: τ, the nominal time between rows. Left out, it is measured from the stream.
+        seed: for the first weights.
+        buffer: how many rows, and how many labels, may wait for each other.
+        bounds: the target's physical range, such as (0, 100) or (0, None). Predictions and
+            intervals are kept within it.
     """
 
     _agent_kind = Regression
