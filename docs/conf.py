@@ -20,6 +20,7 @@ from leastaction.cli.app import app as command
 DOCS = Path(__file__).parent
 # Their `__all__` lists are the public names.
 MODULES = "", ".potentials", ".signals", ".symbolic", ".torch", ".sklearn", ".river", ".papers.xor"
+HIDDEN_COLON = "\ue000"
 
 project, release = "leastaction", leastaction.__version__
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
@@ -94,10 +95,15 @@ def complete(app, page, source):
     )
 
 
+def hide_colons(app, kind, name, member, options, lines):
+    """Napoleon would take what comes before an attribute's first colon for its type."""
+    if kind in ("attribute", "property") and lines:
+        lines[0] = lines[0].replace(":", HIDDEN_COLON)
+
+
 def as_prose(app, kind, name, member, options, lines):
-    """In a docstring, |x| is a norm, and what comes before an attribute's colon is not its type."""
-    if kind in ("attribute", "property") and lines and lines[0]:
-        lines[0] = f": {lines[0]}"
+    """In a docstring, |x| is a norm and not a substitution."""
+    lines[:] = [line.replace(HIDDEN_COLON, ":") for line in lines]
     lines[:] = [re.sub(r"(`[^`]*`)|\|", lambda x: x[1] or r"\|", line) for line in lines]
 
 
@@ -114,12 +120,10 @@ def is_foreign(app, kind, name, member, skip, options):
 def mathml(writer, node):
     """Browsers draw MathML themselves, so the site needs no script from elsewhere."""
     block = isinstance(node, nodes.math_block)
-    latex = node.astext().replace(
-        r"\begin{aligned}", r"\begin{array}{rl}"
-    )  # the converter lacks it
-    markup = convert(
-        latex.replace(r"\end{aligned}", r"\end{array}"), display="block" if block else "inline"
-    )
+    # The converter lacks `aligned`.
+    latex = node.astext().replace(r"\begin{aligned}", r"\begin{array}{rl}")
+    latex = latex.replace(r"\end{aligned}", r"\end{array}")
+    markup = convert(latex, display="block" if block else "inline")
     markup = re.sub(r"<m[oi]>(&#x02016;)</m[oi]>", r'<mo stretchy="false">\1</mo>', markup)  # ‖
     markup = re.sub(r"<mi>(log|exp|tanh|sin|cos)</mi>", r'<mi class="function">\1</mi>', markup)
     if unknown := re.findall(r">(\\[a-zA-Z]+|&)<", markup):
@@ -130,7 +134,8 @@ def mathml(writer, node):
 
 def setup(app):
     app.connect("source-read", complete)
-    app.connect("autodoc-process-docstring", as_prose, priority=400)  # before Napoleon
+    app.connect("autodoc-process-docstring", hide_colons, priority=400)  # before Napoleon
+    app.connect("autodoc-process-docstring", as_prose, priority=600)
     app.connect("autodoc-process-signature", no_constructor)
     app.connect("autodoc-skip-member", is_foreign)
     app.add_html_math_renderer("mathml", (mathml, None), (mathml, None))
