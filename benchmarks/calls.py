@@ -31,7 +31,10 @@ def predicted(model: Any, times: Sequence[Any], rows: Sequence[Floats]) -> float
 
 
 def run(repeats: int, rows: int = 10_000) -> list[Target]:
-    """The timed rows have no label, so that a call's own cost is as large a share as it can be."""
+    """The timed rows have no label, so that a call's own cost is as large a share as it can be.
+
+    The predictions follow one another, and share one twin that has learned the labels that are due.
+    """
     X, Y = simulated_rows(Case((10, 1), _LEARNED + rows))
     seconds = np.arange(float(len(X))).tolist()
     dates = [datetime(2024, 1, 1) + timedelta(seconds=each) for each in seconds]

@@ -150,7 +150,7 @@ HEAD = {
         **dict.fromkeys(["guesses", "devices"], MATRIX),
         **dict.fromkeys(["squares", "logarithms", "weights"], FLOATS),
         **dict.fromkeys(["mass", "unit", "gap", "certainty", "offset_sum", "gain_sum"], float),
-        **dict.fromkeys(["gaps", "filtered"], int),
+        **dict.fromkeys(["gaps", "filtered", "far"], int),
     },
 }
 BARE = {

@@ -42,8 +42,9 @@ from leastaction.native.state import Floats, Ints, Kept, State
 # REPLAY follows the batch's script.
 STEP, PREDICT, PRESENT, CATCH_UP, REPLAY = range(5)
 # How the loop ended. With OVERDUE, a prediction needs the model to change first. With RECONSIDER a
-# row, which may or may not be done, has shown that earlier ones should be learned otherwise.
-DONE, DIVERGED, CRAMPED, OUTGROWN, OVERDUE, SNAPSHOT_DUE, REFUSED, RECONSIDER = range(8)
+# row is done, and has shown that earlier ones should be learned otherwise. With HALT_OVER it has
+# shown the same, and is still to do.
+DONE, DIVERGED, CRAMPED, OUTGROWN, OVERDUE, SNAPSHOT_DUE, REFUSED, RECONSIDER, HALT_OVER = range(9)
 
 LARGEST = 1e150  # of an input or a label, whose square must be a float too
 
@@ -121,7 +122,7 @@ class Stream(State):
             if not self.learn_due(t, spacing):
                 return DIVERGED
 
-        # The row that follows a label takes the label's news, so a replay needs it too.
+        # The first row after a label is predicted in a way of its own, so a replay needs it too.
         record[NEEDED] = not agent.rests or ledger.turns > self.turns_seen
         x, rows = batch.inputs[i], record[GAP] / spacing
         record[KIND] = self.features.make(agent.parts(record)[0], x, rows, device)
@@ -137,10 +138,8 @@ class Stream(State):
         known_at = max(t, batch.known_at[i])
         late = known_at > t or self.shared
         labels = self.no_labels if late else batch.labels[i]
-        prompt, sampled = (
-            (labels, batch.weights[i]),
-            t if math.isnan(batch.sampled[i]) else batch.sampled[i],
-        )
+        prompt = labels, batch.weights[i]
+        sampled = t if math.isnan(batch.sampled[i]) else batch.sampled[i]
         if ready and not agent.learn(record, prompt, spacing, True, True):
             return DIVERGED
         self.turns_seen = ledger.turns
@@ -163,7 +162,7 @@ class Stream(State):
         if task != STEP:
             return OVERDUE
         self.features.end_halt()
-        return RECONSIDER
+        return HALT_OVER
 
     @kernel
     def can_learn(self, spacing: float) -> bool:
