@@ -86,6 +86,10 @@ class Agent(State):
         return False
 
     @kernel
+    def finish(self) -> None:
+        """The loop is about to return, so do any work that was put off."""
+
+    @kernel
     def is_cramped(self, labels: int) -> bool:
         """Whether it lacks the room to learn so many more labels."""
         return False

@@ -33,6 +33,7 @@ class Bare(Agent):
         if is_likelihood(potential):
             law = law._for_likelihood(network._fan_ins())
         motion = law._start(network)
+        motion.may_wait = True
         forces = Forces.of(potential, network, motion, curved=law._reads_curvature)
         if forces.written.pull_residuals.size and type(motion).pull is Motion.pull:
             raise InputError(f"{law!r} has no `pull`, so its potential can see only the outputs")
@@ -72,6 +73,10 @@ class Bare(Agent):
             self.largest_now = _largest(outputs, self.largest_now)
         self.forces.show(outputs)
         return _largest(outputs, 0.0) / RUNAWAY / self.largest_now
+
+    @kernel
+    def finish(self) -> None:
+        self.motion.finish()
 
     @kernel
     def report(self, answer: Floats, record: Floats, level: float) -> None:

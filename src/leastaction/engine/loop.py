@@ -262,6 +262,13 @@ def _any_unfit(values: Floats, needed: bool) -> bool:
 @Entry
 def run(stream: Stream, batch: Batch) -> int:
     """Work through a batch from row `done`, which is left at the row that stops it, if any."""
+    status = _work_through(stream, batch)
+    stream.agent.finish()
+    return status
+
+
+@kernel
+def _work_through(stream: Stream, batch: Batch) -> int:
     if batch.task == REPLAY:
         return DONE if stream.replay(batch.script) else DIVERGED
     if batch.task == CATCH_UP:

@@ -63,6 +63,7 @@ class Constrained(Law):
             weights=weights,
             velocity=np.zeros_like(weights),
             ahead=weights,
+            remembered=np.full(4, math.nan),
             no_shifts=np.zeros_like(net.x),
             neurons=np.zeros_like(net.x),
             neuron_velocity=np.zeros_like(net.x),
@@ -111,6 +112,13 @@ class ConstrainedMotion(Motion):
     ahead: Floats  # W̃, the weights after coasting through the gap, but see `_is_spared`
     no_shifts: Floats
     coasted: float = math.nan  # the φ for which `ahead` holds
+    # The last step's factor of the push, φ and ρ. If it is `unfinished`, the layers that are spared
+    # have yet to take it, and hold the two sides of their push in `incoming` and `outgoing`.
+    amount: float = 0.0
+    phi: float = 0.0
+    rho: float = 0.0
+    unfinished: bool = False
+    remembered: Floats  # a spacing and a gap, with their ρ and φ
     neurons: Kept[Floats]
     neuron_velocity: Kept[Floats]
     started: Kept[bool] = False
@@ -133,22 +141,34 @@ class ConstrainedMotion(Motion):
         self.neurons[:] = *network._neurons_at(self.neurons[: network.inputs]), 1.0
 
     @kernel
+    def coasting(self, gap: float) -> tuple[float, float]:
+        """ρ and φ. Most gaps are like the last, and an exponential is slow."""
+        known = self.remembered
+        if known[0] != self.spacing or known[1] != gap:
+            known[0], known[1] = self.spacing, gap
+            known[2], known[3] = coasting(self.damping, self.spacing, gap)
+        return known[2], known[3]
+
+    @kernel
     def constants(self) -> tuple[float, float, float, float]:
         """ρ, φ, m_x and m_W for the step through `gap`."""
-        rho, phi = coasting(self.damping, self.spacing, max(self.gap, self.spacing))
+        rho, phi = self.coasting(max(self.gap, self.spacing))
         m_x, m_W = row_masses(self.neuron_mass, self.weight_mass, self.damping, self.spacing)
         return rho, phi, m_x, m_W
 
     @kernel
     def predict(self) -> None:
-        phi = coasting(self.damping, self.spacing, self.gap)[1]
+        phi = self.coasting(self.gap)[1]
         for layer in self.net.layers:
             size = layer.width * layer.seen.size
             weights = span(self.weights, layer.offset, size)
             velocity = span(self.velocity, layer.offset, size)
             if _is_spared(layer):
                 layer.gather(layer.seen, self.net.x)
-                vector_matrices(layer.sums, layer.seen, weights, phi, velocity)
+                if self.unfinished:
+                    self.move(layer, layer.incoming, layer.outgoing, phi)
+                else:
+                    vector_matrices(layer.sums, layer.seen, weights, phi, velocity)
                 continue
             ahead = span(self.ahead, layer.offset, size)
             if phi != self.coasted:
@@ -156,7 +176,7 @@ class ConstrainedMotion(Motion):
             if layer.sums.size:
                 layer.gather(layer.seen, self.net.x)
                 layer.weigh(layer.sums, self.ahead, layer.seen)
-        self.coasted = phi
+        self.coasted, self.unfinished = phi, False
         self.net.forward_again(self.ahead, self.no_shifts)
 
     @kernel
@@ -188,19 +208,20 @@ class ConstrainedMotion(Motion):
             if not self.started:
                 assign(self.neurons, net.x)
                 self.started = True
-            for layer in net.layers:
-                self.move(layer, 1.0 / (m_W * phi), phi, rho)
-            self.coasted = phi
+            self.begin_move(1.0 / (m_W * phi), phi, rho)
             multiply(r, implicit.u, implicit.reach)
             net.forward_again(self.weights, r)
             combine(self.neuron_velocity, net.x, -1.0, self.neurons)
             scale(self.neuron_velocity, rho / phi, self.neuron_velocity)
+            if not self.may_wait:
+                self.finish()
         assign(self.neurons, net.x)
         return True
 
     @kernel
     def pull(self, slope: Floats, residual: float) -> None:
         """The step is implicit in this square alone. The neurons' mass answers on the next row."""
+        self.finish()
         rho, phi, _, m_W = self.constants()
         stiffness = 0.0
         for i in range(slope.size):
@@ -211,13 +232,36 @@ class ConstrainedMotion(Motion):
         self.coasted = math.nan
 
     @kernel
-    def move(self, layer: Layer, amount: float, phi: float, rho: float) -> None:
-        """v += ΔW/φ, W += φ v, v *= ρ, and W̃ for a next gap like this one, all in one sweep."""
-        rows, columns = layer.sides(self.implicit.step)
-        weights, velocity, mobility = self.weights, self.velocity, self.mobility
-        spared, offset = _is_spared(layer), layer.offset
-        for row in range(rows.size - 1, -1, -1):  # the cache still holds the last that was read
-            kick = amount * rows[row]
+    def begin_move(self, amount: float, phi: float, rho: float) -> None:
+        """Move the layers, but leave those that are spared to the next prediction's sweep."""
+        self.amount, self.phi, self.rho, self.coasted, self.unfinished = amount, phi, rho, phi, True
+        for layer in self.net.layers:
+            rows, columns = layer.sides(self.implicit.step)
+            if _is_spared(layer):
+                assign(layer.incoming, rows)
+                assign(layer.outgoing, columns)
+            else:
+                self.move(layer, rows, columns, phi)
+
+    @kernel
+    def finish(self) -> None:
+        for layer in self.net.layers:
+            if self.unfinished and _is_spared(layer):
+                self.move(layer, layer.incoming, layer.outgoing, self.phi)
+        self.unfinished = False
+
+    @kernel
+    def move(self, layer: Layer, rows: Floats, columns: Floats, next_phi: float) -> None:
+        """v += ΔW/φ, W += φ v and v *= ρ, in one sweep that also finds W̃ for the next gap.
+
+        A layer that is spared gets the sums of W̃ times what it has `seen`, and not W̃ itself.
+        """
+        weights, velocity, mobility, sums = self.weights, self.velocity, self.mobility, layer.sums
+        spared, offset, phi, rho = _is_spared(layer), layer.offset, self.phi, self.rho
+        if spared:
+            fill(sums, 0.0)
+        for row in range(rows.size):
+            kick, seen = self.amount * rows[row], layer.seen[row] if spared else 0.0
             for i in range(0, columns.size, WIDTH):
                 at, left = offset + row * columns.size + i, columns.size - i
                 part = load(columns, i, left)
@@ -228,5 +272,7 @@ class ConstrainedMotion(Motion):
                 v = fma(rho, v, _TINY) - _TINY
                 store(weights, at, left, w)
                 store(velocity, at, left, v)
-                if not spared:
-                    store(self.ahead, at, left, fma(phi, v, w))
+                if spared:
+                    store(sums, i, left, fma(seen, fma(next_phi, v, w), load(sums, i, left)))
+                else:
+                    store(self.ahead, at, left, fma(next_phi, v, w))

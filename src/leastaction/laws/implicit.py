@@ -29,7 +29,7 @@ from leastaction.native.state import Floats, Kept, State
 from leastaction.network.forces import Forces
 from leastaction.network.passes import Passes
 
-_TOLERANCE = 1e-8
+_TOLERANCE, _EXACT = 1e-8, 0.01
 _MOST_ROWS = 16  # with more outputs than this, Q costs more than the iterations that it saves
 
 
@@ -180,10 +180,14 @@ class ImplicitStep(State):
         goal = _TOLERANCE**2 * dot(residual, preconditioned)
         fill(u, 0.0)
         fill(direction, 0.0)
-        before, self.iterations = 1.0, 0
+        before, length, self.iterations = 1.0, 0.0, 0
         for _ in range(10 * net.neurons + 50):
             size = dot(residual, preconditioned)
             if not size > max(goal, 1e-200):
+                break
+            # Where the preconditioner is all but exact, it takes the last step with no product.
+            if abs(length - 1.0) < _EXACT and size * size < goal * before:
+                combine(u, u, 1.0, preconditioned)
                 break
             combine(direction, preconditioned, size / before, direction)
             self.apply(net, weights, forces, direction)

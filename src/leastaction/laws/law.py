@@ -69,6 +69,7 @@ class Motion(State):
     rests: bool  # it moves in closed form between labels, so it need not see unlabelled rows
     paced: bool = False  # a row takes at least τ, however soon it comes
     needs_spacing: bool
+    may_wait: bool = False  # `learn` may leave some of its work to the next `predict` or `finish`
     reach: float = 1e6  # a step that moves a neuron further than this is divergence
     time: Kept[float] = math.inf  # of the last row that it learned from
     gap: float = 0.0  # from then to the row being predicted
@@ -90,6 +91,10 @@ class Motion(State):
     @kernel
     def pull(self, slope: Floats, residual: float) -> None:
         """After `learn`, let the square ½ (slope · dW + residual)² act on the weights as well."""
+
+    @kernel
+    def finish(self) -> None:
+        """Do whatever `learn` has left undone, so that Python finds the state whole."""
 
     def predicted_weights(self) -> Floats:
         """The weights that the last `predict` used."""

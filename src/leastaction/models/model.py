@@ -316,7 +316,8 @@ class Model(ABC):
         """Run the loop over checked rows, giving it what it asks for."""
         answers, count, terms = [], len(rows.times), rows.terms
         # A composite is learned from its window's rows, so the loop takes those first.
-        composite = (terms.windows > 0) & ~np.isnan(labels).all(axis=1)
+        composite = terms.windows > 0
+        composite[composite] = ~np.isnan(labels[composite]).all(axis=1)
         plain = np.where(composite[:, None], math.nan, labels) if composite.any() else labels
         cuts = sorted({*range(0, count, _BATCH), *(np.flatnonzero(composite) + 1).tolist(), count})
         for start, stop in pairwise(cuts):
