@@ -17,9 +17,8 @@ from leastaction.serve.sensor.replies import Reply
 from leastaction.serve.sensor.sensor import Plan, Sensor, is_leap
 from leastaction.tables.formats.header import find
 from leastaction.tables.grid import Grid, Held
-from leastaction.tables.long.tags import parts
+from leastaction.tables.long.tags import is_good
 from leastaction.tables.reading import Reading
-from leastaction.tables.values.classes import identity
 from leastaction.tables.values.times import Times
 
 NOTHING = Plan(False, list)
@@ -47,15 +46,10 @@ class Message(NamedTuple):
             raise RefusalError('a reading is a value alone, or an object with "value" and "time"')
         time, value = own.get("time", own.get("timestamp")), own.get("value", own.get("sent"))
         quality = reading.quality and find(reading.quality, own)
-        if quality and not _is_good(own[quality] or "", reading):
+        if quality and not is_good(own[quality] or "", reading.good):
             value = None
         flags = (given.get(name) == "True" for name in ("again", "retained"))
         return cls(given["every"], given.get("tag"), given.get("device", ""), time, value, *flags)
-
-
-def _is_good(quality: str, reading: Reading) -> bool:
-    own, *good = (identity(x.strip().casefold()) for x in (quality, *parts(reading.good)))
-    return own in good
 
 
 def step_of(reading: Reading, every: str) -> float:

@@ -22,6 +22,12 @@ def parts(names: Iterable[str]) -> list[str]:
     return [part.strip() for name in names for part in name.split(",")]
 
 
+def is_good(quality: str, good: Sequence[str]) -> bool:
+    """Whether --good names this quality, in any case, or as an equal number."""
+    own, *named = (identity(text.strip().casefold()) for text in (quality, *good, *parts(good)))
+    return own in named
+
+
 class Tags:
     """Several columns of tags are joined by points. The quality may be another table's column."""
 
@@ -33,7 +39,7 @@ class Tags:
         self.quality = None
         if reading.quality is not None and (base.find(reading.quality) or not shared_quality):
             self.quality = base.column("--quality", reading.quality)
-        self._good = {_likeness(text) for text in (*reading.good, *parts(reading.good))}
+        self._good = reading.good
         self._unit = next((name for name in base.names if key(name) in _UNIT_NAMES), None)
         self._units: dict[str, str] = {}
         self._spellings: dict[str, str] = {}
@@ -67,7 +73,7 @@ class Tags:
         values = chunk.cells[self.columns[-1]]
         if self.quality is not None:
             qualities = chunk.cells[self.quality]
-            poor = {x: n for x, n in Counter(qualities).items() if _likeness(x) not in self._good}
+            poor = {x: n for x, n in Counter(qualities).items() if not is_good(x, self._good)}
             self._any_good |= sum(poor.values()) < len(qualities)
             for text, count in poor.items():
                 apart = text.strip() in self._poor or len(self._poor) < _MOST_QUALITIES
@@ -96,7 +102,3 @@ class Tags:
                     f"{tag!r} is in {unit.strip()!r} here, and in {had.strip()!r} above; "
                     "units are not converted, so write it in one unit"
                 )
-
-
-def _likeness(text: str) -> object:
-    return identity(text.strip().casefold())
