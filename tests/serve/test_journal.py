@@ -210,3 +210,29 @@ def test_a_roll_back_can_be_undone_with_the_rows_of_its_journal(serving, rows, s
     with pytest.raises(OSError, match="not a database"):
         earlier.roll_back(crashed, "2025-01-10")
     assert crashed.read_bytes() == whole
+
+
+def no_room(*_):
+    raise OSError(28, "No space left on device")
+
+
+def test_a_stop_on_a_full_disk_says_that_the_journal_has_the_rows(serving, rows, monkeypatch):
+    def stop_with_no_room():
+        with monkeypatch.context() as patch, serving(target="y") as client:
+            client.post("/rows", json=rows[:10])
+            patch.setattr(la.Regressor, "save", no_room)
+
+    with pytest.raises(OSError, match=r"No space.*m\.npz\.journal still holds the rows"):
+        stop_with_no_room()
+    with serving() as client:
+        assert client.get("/health").json()["counts"]["rows"] == 10
+
+
+def test_a_damaged_journal_says_how_to_go_on(serving, rows):
+    la.learn(pd.DataFrame(rows[:10]), target="y", model="m.npz")
+    Path("m.npz.journal").write_text("damaged" * 100)
+    with pytest.raises(OSError, match=r"is damaged.*move it away"), serving():
+        pass
+    Path("m.npz.journal").rename("aside")
+    with serving() as client:
+        assert client.post("/rows", json=rows[10]).status_code == 200

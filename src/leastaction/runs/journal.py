@@ -11,6 +11,11 @@ from leastaction.tables.place import Place
 _ENDINGS = "-wal", "-shm", ""  # of the files that SQLite keeps
 _TABLE = """CREATE TABLE IF NOT EXISTS entries
     (number INTEGER PRIMARY KEY, model TEXT, came REAL, kind TEXT, body BLOB, mark TEXT)"""
+_DAMAGES = sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT
+_ADVICE = (
+    "; this journal is damaged: with the service stopped, move it away with any -wal and -shm "
+    "files beside it, and send again what came after the model's last checkpoint"
+)
 
 
 class Entry(NamedTuple):
@@ -76,7 +81,8 @@ class Journal:
                 self._connection = _connect(self.path)
             yield self._connection
         except sqlite3.Error as error:
-            raise OSError(f"{self.path}: {error}") from error
+            damaged = getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGES
+            raise OSError(f"{self.path}: {error}{_ADVICE if damaged else ''}") from error
 
 
 def check_empty(model: Path) -> None:

@@ -81,7 +81,7 @@ class Service:
                     yield
                 finally:
                     self._checkpoints.close()
-            self._save()
+                self._save_at_end()
             if not self._lost:
                 self._journal.discard()
 
@@ -240,6 +240,15 @@ class Service:
             self._unsaved = str(error)
             raise OSError(self._unsaved) from error
         self._saved, self._size, self._unsaved = self._entry, 0, None
+
+    def _save_at_end(self) -> None:
+        try:
+            self._save()
+        except OSError as error:
+            raise OSError(
+                f"the last checkpoint failed ({error}); nothing is lost, as {self._journal.path} "
+                "still holds the rows and labels: keep it, make room, and start the service again"
+            ) from error
 
     def _mismatch(self, cause: str = "it does not follow on from the model's file") -> InputError:
         return Place(str(self._journal.path)).error(
