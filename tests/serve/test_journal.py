@@ -236,3 +236,19 @@ def test_a_damaged_journal_says_how_to_go_on(serving, rows):
     Path("m.npz.journal").rename("aside")
     with serving() as client:
         assert client.post("/rows", json=rows[10]).status_code == 200
+
+
+def test_health_sees_that_there_is_room_again_before_any_write(serving, rows, monkeypatch):
+    with serving(target="y") as client:
+        client.post("/rows", json=rows[:10])
+        with monkeypatch.context() as patch:
+            patch.setattr(Journal, "add", no_room)
+            assert client.post("/rows", json=rows[10]).status_code == 507
+            assert not client.get("/health").json()["writable"]
+        with monkeypatch.context() as patch:
+            patch.setattr(Journal, "remove_through", no_room)
+            assert not client.get("/health").json()["writable"]
+        crashed = crash()  # with the trial write in its journal
+        assert client.get("/health").json()["writable"]
+    with serving(model=crashed) as client:
+        assert client.get("/health").json()["counts"]["rows"] == 10

@@ -10,7 +10,7 @@ import time
 import uuid
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from http import HTTPStatus
 from pathlib import Path
 
@@ -52,6 +52,7 @@ class Service:
         self._size = 0  # of the entries since
         self._lost: str | None = None  # why the sensor cannot be trusted
         self._storage: str | None = None  # why the latest write was refused
+        self._needed = 0  # bytes of that write
         self._unsaved: str | None = None  # why the latest checkpoint failed
         self.reading = wanted.reading
         self.broker_connected: bool | None = None  # None if there is no broker
@@ -104,6 +105,7 @@ class Service:
         """The sensor, which nothing changes meanwhile, and its health."""
         with self._checkpoints.between_steps():
             self._check_whole()
+            self._look_for_room()
             yield self._sensor, self._health()
 
     def health(self) -> Facts:
@@ -153,15 +155,27 @@ class Service:
         if sensor is not self._sensor:
             self._adopt(sensor)
         try:
-            if self._saved is None or self._size >= JOURNAL:
-                self._save()
-            self._journal.add(entry._replace(model=sensor.notes["model"]))
+            self._store(sensor, entry)
         except OSError as error:
             if self._storage is None:
                 _log.warning("%s; requests are refused until there is room", error)
             self._storage = f"this cannot be stored, so it was not taken ({error})"
+            self._needed = len(entry.body)
             raise RefusalError(self._storage, status=HTTPStatus.INSUFFICIENT_STORAGE) from error
         self._storage = None
+
+    def _store(self, sensor: Sensor, entry: Entry) -> None:
+        if self._saved is None or self._size >= JOURNAL:
+            self._save()
+        self._journal.add(entry._replace(model=sensor.notes["model"]))
+
+    def _look_for_room(self) -> None:
+        """Try a write as large as the one that was refused. No replay takes an entry 0."""
+        if self._storage and self._sensor:
+            with suppress(OSError):
+                self._store(self._sensor, Entry(0, "", time.time(), "", bytes(self._needed), ""))
+                self._journal.remove_through(0)
+                self._storage = None
 
     def _carry_out(self, sensor: Sensor, plan: Plan, entry: Entry) -> Reply:
         reply = plan.carry_out()
