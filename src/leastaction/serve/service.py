@@ -23,7 +23,7 @@ from leastaction.runs.lock import locked
 from leastaction.runs.models import Models
 from leastaction.serve import earlier, limits
 from leastaction.serve.limits import RefusalError
-from leastaction.serve.sensor import objects, tags
+from leastaction.serve.sensor import leaps, objects, tags
 from leastaction.serve.sensor.opening import Wanted, first_sensor, is_settled, warm_up
 from leastaction.serve.sensor.replies import Reply
 from leastaction.serve.sensor.sensor import Plan, Sensor
@@ -132,13 +132,16 @@ class Service:
         given = objects.parsed(entry.body, decimal, most, entry.kind)
         if not given:
             return sensor, tags.NOTHING
+        may_leap = leaps.take_voucher(given)
         if sensor is None:
             sensor = self._first(entry, given)
         if entry.kind == TAGS:
             return sensor, tags.planned(
                 sensor, tags.Message.of(given[0], sensor.reading), entry.came
             )
-        plans = {ROWS: sensor.rows, LABELS: sensor.labels, RETRACTIONS: sensor.retractions}
+        if entry.kind == ROWS:
+            return sensor, sensor.rows(given, entry.came, may_leap)
+        plans = {LABELS: sensor.labels, RETRACTIONS: sensor.retractions}
         return sensor, plans[entry.kind](given, entry.came)
 
     def _first(self, entry: Entry, given: objects.Objects) -> Sensor:

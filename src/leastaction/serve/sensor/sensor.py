@@ -22,6 +22,7 @@ from leastaction.serve import limits
 from leastaction.serve.limits import RefusalError
 from leastaction.serve.sensor.intake import Intake, Rows, backwards
 from leastaction.serve.sensor.labels import LabelKeys, LabelledSeat, check_labels, one_label
+from leastaction.serve.sensor.leaps import first_leap
 from leastaction.serve.sensor.objects import Columns, Objects, by_device, check_device
 from leastaction.serve.sensor.replies import Replies, Reply
 from leastaction.tables import condition
@@ -35,9 +36,6 @@ from leastaction.tables.reading import Reading
 
 TRACED = 2 * limits.ROWS  # rows whose answers are kept, by all the devices together
 REMEMBERED = 1000  # retractions
-
-_DAY = 86400.0
-_LEAP_DAYS, _LEAP_SPACINGS = 7, 100  # a gap that is longer than both may be a garbled date
 
 
 class Plan(NamedTuple):
@@ -97,6 +95,13 @@ class Sensor:
             raise RefusalError(f"{cause}; see --max-devices", line)
         return Intake(of_device(self.reading, None), Bookmark(), Trace(0, None))
 
+    def last_times(self, names: Iterable[str]) -> dict[str, float]:
+        """That of each device's last row, or −∞. Devices that share have one clock."""
+        if self.models.sharing:
+            latest = max((intake.last for intake in self._intakes.values()), default=-np.inf)
+            return dict.fromkeys(names, latest)
+        return {x: self._intakes[x].last if x in self._intakes else -np.inf for x in names}
+
     def patient(self, name: str) -> checkup.Patient:
         model, zoned = self._runner.seats[name].model, self._intakes[name].bookmark.zoned
         return checkup.Patient(model, self._healths[name], zoned)
@@ -126,7 +131,7 @@ class Sensor:
             )
         shared.handle.source = (shared.handle.source or {}) | {"served": self.notes}
 
-    def rows(self, objects: Objects, now: float) -> Plan:
+    def rows(self, objects: Objects, now: float, may_leap: bool = False) -> Plan:
         """`now` is the computer's time at which the request first came."""
         if self.reading.inputs:
             self._columns.check_some(objects, self.reading.inputs, "model's inputs")
@@ -135,8 +140,10 @@ class Sensor:
             intake = self.intake(name, read.keys(), chunk.lines[0])
             read[name] = intake, (rows := intake.rows(chunk))
             if rows.new is not None:
-                self._check_rows(name, rows.new, intake, now)
+                self._check_terms(rows.new)
         new = {name: rows.new for name, (_, rows) in read.items() if rows.new is not None}
+        if not may_leap:
+            self._check_leaps(new, now)
         if new and self.models.sharing:
             self._check_clock(new.values())
 
@@ -240,19 +247,14 @@ class Sensor:
         model = self._runner.seats[name].model
         return Health.of(model, len(self.reading.targets), self.models.path)
 
-    def _check_rows(self, name: str, batch: Batch, intake: Intake, now: float) -> None:
-        self._check_terms(batch)
-        times = moments(batch.t)
-        if batch.t.dtype.kind != "M" or times[-1] <= now + _DAY:
-            return
-        before = intake.last if np.isfinite(intake.last) else times[0]
-        gaps = np.diff(times, prepend=before)
-        seat = self._runner.seats.get(name)
-        spacing = (seat.model.model.spacing if seat else None) or float(np.median(gaps))
-        if (leaps := is_leap(times, gaps, spacing, now)).any():
-            row = int(leaps.argmax())
-            cause = "leaps ahead of the other rows, and of this computer's clock"
-            raise RefusalError(f"{quoted(str(batch.stamps[row]))} {cause}", batch.lines[row])
+    def _check_leaps(self, new: dict[str, Batch], now: float) -> None:
+        for name, last in self.last_times(new).items():
+            batch, seat = new[name], self._runner.seats.get(name)
+            model = self.models.shared.handle if self.models.sharing else seat and seat.model
+            spacing, dated = model.model.spacing if model else None, batch.t.dtype.kind == "M"
+            if leap := first_leap(moments(batch.t), last, spacing, now if dated else None):
+                row, cause = leap
+                raise RefusalError(f"{quoted(str(batch.stamps[row]))} {cause}", batch.lines[row])
 
     def _check_terms(self, batch: Batch) -> None:
         if batch.weight is not None or batch.window is not None:
@@ -267,11 +269,6 @@ class Sensor:
             if latest and moments(batch.t[:1])[0] < latest.last:
                 advice = "; devices that share have one clock"
                 raise backwards(batch, 0, latest.bookmark.stamp, advice)
-
-
-def is_leap(times: Any, gaps: Any, spacing: float, now: float) -> Any:
-    """After a garbled date that lies ahead, every good row would seem to go backwards."""
-    return (times > now + _DAY) & (gaps > max(_LEAP_DAYS * _DAY, _LEAP_SPACINGS * spacing))
 
 
 def _row_columns(reading: Reading) -> Columns:

@@ -12,9 +12,10 @@ import numpy as np
 from leastaction.errors import InputError
 from leastaction.serve import limits
 from leastaction.serve.limits import RefusalError
+from leastaction.serve.sensor import leaps
 from leastaction.serve.sensor.objects import Objects, pass_over
 from leastaction.serve.sensor.replies import Reply
-from leastaction.serve.sensor.sensor import Plan, Sensor, is_leap
+from leastaction.serve.sensor.sensor import Plan, Sensor
 from leastaction.tables.formats.header import find
 from leastaction.tables.grid import Grid, Held
 from leastaction.tables.long.tags import is_good
@@ -25,6 +26,7 @@ NOTHING = Plan(False, list)
 
 _MICRO = 10**6
 _ASLEEP = 5 * _MICRO  # beyond two steps, after which a row by the computer's clock is not made up
+_LATE_STEPS, _LATE = 10, 60 * _MICRO  # a reading that is overtaken by more than both is reported
 
 
 class Message(NamedTuple):
@@ -37,6 +39,7 @@ class Message(NamedTuple):
     value: str | None
     again: bool  # the broker may have delivered it before
     retained: bool  # it was published before the service subscribed
+    may_leap: bool  # its sender vouches for its time
 
     @classmethod
     def of(cls, given: dict[str, Any], reading: Reading) -> Self:
@@ -48,7 +51,8 @@ class Message(NamedTuple):
         quality = reading.quality and find(reading.quality, own)
         if quality and not is_good(own[quality] or "", reading.good):
             value = None
-        flags = (given.get(name) == "True" for name in ("again", "retained"))
+        flags = [given.get(name) == "True" for name in ("again", "retained")]
+        flags.append(leaps.take_voucher([own]))
         return cls(given["every"], given.get("tag"), given.get("device", ""), time, value, *flags)
 
 
@@ -90,9 +94,12 @@ def planned(sensor: Sensor, message: Message, now: float) -> Plan:
         return _plan(sensor, [holder], now, first=plan)
     if tag in reading.targets and message.time is None and message.retained:
         return NOTHING  # nothing says how old it is
+    late = holder.lateness(t, message)
+    if late and tag in reading.targets:
+        raise RefusalError(late)
     fault = holder.fault(tag, message.value)
     holder.add(t, tag, None if fault else message.value, message)
-    return _plan(sensor, [holder], now, fault)
+    return _plan(sensor, [holder], now, fault or late)
 
 
 def _plan(
@@ -102,7 +109,7 @@ def _plan(
     if not holders:
         return NOTHING
     rows = [row for holder in holders for row in holder.objects()]
-    plan = sensor.rows(rows, now) if rows else NOTHING
+    plan = sensor.rows(rows, now, may_leap=True) if rows else NOTHING  # each reading was checked
 
     def carry_out() -> Reply:
         first.carry_out()
@@ -143,16 +150,31 @@ class _Holder:
 
     def time_of(self, message: Message) -> float:
         if message.time is None:
-            return self._clock()
-        t = self._intake.time_of(message.time, self._times)
-        if not self._times.dated:
-            return t.item()  # type: ignore[no-any-return]
-        micro = int(t.astype("datetime64[us]").astype(np.int64))
-        before = max(self._grid.latest or -np.inf, self.last_row)
-        gap = (micro - before) / _MICRO if np.isfinite(before) else 0.0
-        if is_leap(micro / _MICRO, gap, (self._grid.step or 0) / _MICRO, self._now):
-            raise RefusalError("its time leaps ahead of the others, and of this computer's clock")
-        return micro
+            t: float = self._clock()
+        else:
+            read = self._intake.time_of(message.time, self._times)
+            t = (
+                read.astype("datetime64[us]").astype(np.int64) if self._times.dated else read
+            ).item()
+        if message.may_leap:
+            return t
+        if message.time is None:
+            self._check_present(t)
+        else:
+            self._check_leap(t)
+        return t
+
+    def lateness(self, t: float, message: Message) -> str:
+        """What to say of a reading that the stream has left far behind."""
+        assert self._grid.step is not None
+        longest = max(_LATE_STEPS * self._grid.step, _LATE if self._times.dated else 0)
+        if message.time is None or message.retained or self._reached - t <= longest:
+            return ""
+        reached = self._stamp(self._reached)
+        return (
+            f"it makes no row, as its time is long before the stream's, {reached}; "
+            "if a wrong time or a reading with none moved the stream there, see --roll-back"
+        )
 
     def has_had(self, tag: str, t: float, message: Message) -> bool:
         """If not, this is now the tag's latest reading."""
@@ -202,14 +224,39 @@ class _Holder:
     def named(self, cells: dict[str, Any]) -> dict[str, Any]:
         return cells | dict.fromkeys(self._reading.by, self.device)
 
-    def _object(self, t: float, values: dict[str, Any]) -> dict[str, Any]:
+    @property
+    def _reached(self) -> float:
+        """The time of the latest reading or row, or −∞."""
+        latest = self._grid.latest
+        return float(self.last_row if latest is None else max(latest, self.last_row))
+
+    def _check_leap(self, t: float) -> None:
+        assert self._grid.step is not None
+        unit, now = (_MICRO, self._now) if self._times.dated else (1, None)
+        last = max(self._reached / unit, self._sensor.last_times([self.device])[self.device])
+        if leap := leaps.first_leap(np.array([t / unit]), last, self._grid.step / unit, now):
+            raise RefusalError(f"its time {leap[1]}")
+
+    def _check_present(self, t: float) -> None:
+        """A reading with no time must not take a stream of the past to the present."""
+        timed = not self._by_clock and self._seen.keys() - set(self._reading.targets)
+        if timed and self._grid.latest is not None and t - self._reached > leaps.ZONES * _MICRO:
+            raise RefusalError(
+                f"it has no time, and would move the stream from {self._stamp(self._reached)} to "
+                f'the present; give its "time", or {leaps.ADVICE} beside its "value"'
+            )
+
+    def _stamp(self, t: float) -> str:
         stamp = str(t).replace(".", self._reading.decimal or ".")
         if self._times.dated:
             stamp = str(np.datetime64(int(t), "us")).removesuffix(".000000")
             stamp += "Z" if self._times.zoned else ""
+        return stamp
+
+    def _object(self, t: float, values: dict[str, Any]) -> dict[str, Any]:
         assert self._reading.time
         cells = dict.fromkeys(self._reading.inputs or ()) | values
-        return self.named(cells | {self._reading.time[0]: stamp})
+        return self.named(cells | {self._reading.time[0]: self._stamp(t)})
 
     def _clock(self) -> int:
         """A model whose dates have no zone gets the computer's local time."""
