@@ -154,6 +154,23 @@ def test_a_phone_shows_a_fleet_behind_its_token_with_names_as_text(visit, rows):
     assert "hunter" not in Path("log").read_text()
 
 
+@pytest.mark.parametrize(("unit", "window"), [(1, 9.5), (1000, "9.5s")])
+def test_editing_a_composite_keeps_its_weight_and_its_window(visit, rows, unit, window):
+    form = "number" if unit == 1 else "ms"
+    timed = [row | {"time": unit * (1714550400 + row["time"])} for row in rows[:30]]
+    label = {"time": timed[-2]["time"], "y": 50, "weight": 0.5, "window": 9.5 * unit}
+    line = [*COMMAND, "--model", "m.npz", "--target", "y", "--time-format", form]
+    with Served(line, Path("log")) as served:
+        url = f"http://127.0.0.1:{served.port}"
+        for path, body in ("rows", timed), ("labels", label):
+            httpx.post(f"{url}/{path}", json=body, trust_env=False).raise_for_status()
+        page = visit(url, 1280, 900)
+        page.locator("#results tr").nth(1).get_by_role("button").click()
+        save(page, "51", "in place of the earlier")
+        latest = httpx.get(f"{url}/view", trust_env=False).json()["targets"][0]["latest"][0]
+        assert (latest["value"], latest["terms"]) == (51, {"weight": 0.5, "window": window})
+
+
 def test_a_new_class_is_added_only_after_a_question(visit, rows):
     classed = [row | {"y": "high" if row["a"] > 0 else "low"} for row in rows[:30]]
     with Served([*COMMAND, "--model", "m.npz", "--target", "y"], Path("log")) as served:

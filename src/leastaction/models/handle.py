@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from leastaction.engine import amend
 from leastaction.engine.amend import Changes
-from leastaction.engine.ledger import TURN
+from leastaction.engine.ledger import LABELS, TURN, WEIGHT, WINDOW
 from leastaction.engine.records import LABELLED, STOPPED, TIME, rounded_up
 from leastaction.laws.green.effects import Effect
 from leastaction.laws.law import Law
@@ -27,7 +27,7 @@ from leastaction.models.regressor import Regressor
 from leastaction.models.timeline import Timeline
 from leastaction.native.state import Floats, Ints, kept_fields
 
-__all__ = ["Changes", "Effect", "Handle", "Sample", "Settings"]
+__all__ = ["Changes", "Effect", "Handle", "HeldLabel", "Sample", "Settings"]
 
 
 class Settings(NamedTuple):
@@ -49,6 +49,14 @@ class Sample(NamedTuple):
     stopped: bool  # that row was
     has_label: bool
     settled: bool  # that label is too old to be taken back
+
+
+class HeldLabel(NamedTuple):
+    """One target's label, as a model has it."""
+
+    value: Any  # a number or a class
+    weight: float
+    window: float  # 0 unless it is a composite
 
 
 class Handle:
@@ -224,6 +232,17 @@ class Handle:
         stopped = number is not None and bool(ledger.records.get(number)[STOPPED])
         settled = bool((turns < ledger.first_open).any())
         return Sample(number is not None, stopped, turns.size > 0, settled)
+
+    def labels_at(self, t: Any) -> dict[int, HeldLabel]:
+        """The labels of a sample time, by the place of their target."""
+        model, classes, found = self.model, self.classes, {}
+        places = amend.sampled_at(model._engine, model._sample_time(t), model._device)
+        for entry in model._stream.ledger.entries[places].tolist():
+            for target, number in enumerate(entry[LABELS:]):
+                if not np.isnan(number):
+                    value = number if classes is None else classes[int(number)]
+                    found[target] = HeldLabel(value, entry[WEIGHT], entry[WINDOW])
+        return found
 
     def check_terms(self, rows: int, weight: Any, window: Any) -> None:
         """Refuse weights or windows that the model would refuse."""

@@ -17,6 +17,7 @@ const state = {
   heard: null, // when the service last answered
   edited: false, // the form's time is the user's, and no longer follows the last row
   exact: null, // the time of the result that was picked, which the form may show rounded
+  terms: {}, // the weight and the window of that result, which its correction keeps
   turn: 0,
   timer: null,
 };
@@ -239,6 +240,7 @@ function hold() {
 function pick(result, value) {
   hold();
   state.exact = result.time;
+  state.terms = result.terms;
   byId("time").value = timeText(result.t);
   byId("result").value = value;
   byId("result").focus();
@@ -246,6 +248,7 @@ function pick(result, value) {
 
 function clearForm() {
   state.edited = false;
+  state.terms = {};
   byId("result").value = byId("said").textContent = "";
 }
 
@@ -275,6 +278,7 @@ function saving() {
     [view.keys.time, sampleTime()],
     [view.targets[byId("target").selectedIndex].name, view.classes ? text : numberIn(text, "result")],
     ...view.keys.device.map((key) => [key, view.device]),
+    ...Object.entries(state.terms),
   ];
   return ["labels", { method: "POST", body: JSON.stringify([Object.fromEntries(label)]) }];
 }
@@ -320,6 +324,7 @@ byId("result").addEventListener("input", hold);
 byId("time").addEventListener("input", () => {
   hold();
   state.exact = null;
+  state.terms = {};
 });
 byId("retract").addEventListener("click", () => send(retracting));
 byId("span").addEventListener("change", look);

@@ -43,7 +43,7 @@ class Viewer:
             view["more_devices"] = max(len(devices) - _DEVICES, 0)
         return view | {
             "device": name,
-            "keys": {"time": keys.time, "weight": keys.weight, "device": reading.by[:1]},
+            "keys": {"time": keys.time, "device": reading.by[:1]},
             "times": "dates" if dated else "clock" if clock else "numbers",
             "zoned": patient.zoned,
             "classes": trace.classes,
@@ -51,7 +51,7 @@ class Viewer:
             "meaning": MEANINGS.get(own["status"], "No row has come yet."),
             "t": trace.times[places].tolist(),
             "flagged": [trace.flags[x][0] != "ok" for x in places.tolist()],
-            "targets": [_target(patient, x, k, places) for k, x in enumerate(reading.targets)],
+            "targets": [_target(sensor, patient, k, places) for k in range(len(reading.targets))],
             "gains": self._explained(patient, reading.targets, "s" if dated or clock else ""),
         }
 
@@ -86,16 +86,17 @@ def _thinned(trace: Trace, rows: int) -> Any:
     return np.linspace(first, len(trace) - 1, min(len(trace) - first, _POINTS)).round().astype(int)
 
 
-def _target(patient: Patient, name: str, target: int, places: Any) -> Facts:
+def _target(sensor: Sensor, patient: Patient, target: int, places: Any) -> Facts:
     said, labels = patient.health.trace.said[places, target], patient.health.labels[target]
     return {
-        "name": name,
+        "name": sensor.reading.targets[target],
         "prediction": _plain(said[:, PREDICTION]),
         "lower": _plain(said[:, LOWER]),
         "upper": _plain(said[:, UPPER]),
         "labels": labels[:, [TIME, LABEL]].tolist(),
         "latest": [
             {"t": own[TIME], "time": shown(patient, own[TIME]), "value": own[LABEL], "said": guess}
+            | {"terms": _terms(sensor, patient.model, target, own[TIME])}
             for own, guess in zip(
                 labels[::-1][:_LISTED].tolist(),
                 _plain(labels[::-1][:_LISTED, FIRST_SAID + PREDICTION]),
@@ -103,6 +104,16 @@ def _target(patient: Patient, name: str, target: int, places: Any) -> Facts:
             )
         ],
     }
+
+
+def _terms(sensor: Sensor, model: Handle, target: int, time: float) -> Facts:
+    """The weight and the window of a label, as its correction must send them to keep them."""
+    t = np.datetime64(round(time * 1e6), "us") if model.timeline.dated else time
+    if (held := model.labels_at(t).get(target)) is None:
+        return {}
+    keys, plain = sensor.label_keys, sensor.reading.time_format == "number"
+    window = held.window if plain else f"{np.format_float_positional(held.window, trim='-')}s"
+    return {keys.weight: held.weight, keys.window: window}
 
 
 def _line(name: str, own: Facts) -> Facts:
