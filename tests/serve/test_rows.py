@@ -297,3 +297,38 @@ def test_the_manuals_requests_are_taken(serving):
             flags = dict([rest] if rest else [])
             method = flags.get("-X", "POST" if "-d" in flags else "GET")
             ok(client.request(method, f"http://{url}", content=flags.get("-d")))
+
+
+def test_a_request_has_few_corrections_and_repeats_are_none(serving, rows):
+    def labels(y, count=limits.CORRECTIONS + 1):
+        return [{"time": row["time"], "y": y} for row in rows[1::3][:count]]
+
+    with serving(target="y") as client:
+        ok(client.post("/rows", json=rows[:40]))
+        for _ in range(2):
+            ok(client.post("/labels", json=labels(50.1)))
+        before = ok(client.get("/health"))
+        one_sample = [{"time": rows[2]["time"], "y": y} for y in range(limits.CORRECTIONS + 2)]
+        for body in labels(51), [x | {"weight": 0} for x in labels(50.1)], one_sample:
+            reply = client.post("/labels", json=body)
+            assert reply.status_code == 413
+            assert "10 corrections" in reply.text
+        with pytest.raises(limits.RefusalError, match="10 retractions"):
+            client.service.take("retractions", json.dumps(labels(None)).encode())
+        after = ok(client.get("/health"))
+        assert all(after[x] == before[x] for x in ("targets", "counts", "journal_bytes"))
+        ok(client.post("/labels", json=labels(51, limits.CORRECTIONS)))
+
+
+def test_a_request_has_few_new_classes(serving):
+    rows = [{"time": t, "a": t / 7, "y": "pq"[t % 2] if t < 5 else None} for t in range(60)]
+    many = [row | {"y": f"kind {row['time']}"} for row in rows[5 : 6 + limits.CLASSES]]
+    with serving(target="y") as client:
+        ok(client.post("/rows", json=rows[:5]))
+        assert "20 new classes" in client.post("/rows", json=many).text
+        ok(client.post("/rows", json=rows))
+        labels = [{"time": row["time"], "y": row["y"]} for row in many]
+        assert client.post("/labels", json=labels).status_code == 413
+        assert ok(client.get("/view"))["classes"] == ["p", "q"]
+        for _ in range(2):
+            ok(client.post("/labels", json=[x | {"y": "q"} for x in labels]))

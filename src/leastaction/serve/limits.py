@@ -7,7 +7,9 @@ from leastaction.errors import InputError
 
 BODY = 8 * 2**20  # bytes of one request or message
 ROWS = 10_000  # in one of those
-LABELS = 1000  # in one of those, as each correction makes the model learn again
+LABELS = 1000  # in one of those
+CORRECTIONS = 10  # or retractions among them, as each makes the model learn again
+CLASSES = 20  # that are new in one request, as the model grows for each
 READING = 4096  # bytes of one tag's message
 NAME = 200  # characters in a device's name
 WAITING = 64  # requests

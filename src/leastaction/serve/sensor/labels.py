@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from leastaction.models.handle import Handle
+from leastaction.models.handle import Handle, HeldLabel
 from leastaction.runs.health import Healths
 from leastaction.runs.seats import Answered, Seat
 from leastaction.runs.trace import moments
@@ -80,6 +80,23 @@ def check_labels(batch: Batch, model: Handle, intake: Intake, targets: Sequence[
         if not sample.has_row and (sample.settled or not sample.has_label):
             cause = f"{stamp} is before the rows that the model still holds; see --buffer"
             raise RefusalError(cause, line)
+
+
+def corrections(batch: Batch, model: Handle) -> int:
+    """How many of these labels would change one that came before. A mere repeat does not."""
+    assert batch.weight is not None
+    assert batch.window is not None
+    weights, windows = np.nan_to_num(batch.weight, nan=1.0), np.nan_to_num(batch.window)
+    values, given, count = batch.Y.reshape(len(batch.t), -1), labelled(batch.Y), 0
+    samples: dict[float, dict[int, HeldLabel]] = {}
+    for row, time in enumerate(moments(batch.t).tolist()):
+        if time not in samples:
+            samples[time] = model.labels_at(batch.t[row])
+        held, targets = samples[time], np.flatnonzero(given[row]).tolist()
+        new = {x: HeldLabel(values[row, x], weights[row], windows[row]) for x in targets}
+        count += any(held.get(x, label) != label for x, label in new.items())
+        held.update(new)
+    return count
 
 
 def one_label(batch: Batch, row: int) -> Results:

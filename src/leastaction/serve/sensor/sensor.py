@@ -21,7 +21,13 @@ from leastaction.runs.trace import Trace, moments
 from leastaction.serve import limits
 from leastaction.serve.limits import RefusalError
 from leastaction.serve.sensor.intake import Intake, Rows, backwards
-from leastaction.serve.sensor.labels import LabelKeys, LabelledSeat, check_labels, one_label
+from leastaction.serve.sensor.labels import (
+    LabelKeys,
+    LabelledSeat,
+    check_labels,
+    corrections,
+    one_label,
+)
 from leastaction.serve.sensor.leaps import first_leap
 from leastaction.serve.sensor.objects import Columns, Objects, by_device, check_device
 from leastaction.serve.sensor.replies import Replies, Reply
@@ -142,6 +148,7 @@ class Sensor:
             if rows.new is not None:
                 self._check_terms(rows.new)
         new = {name: rows.new for name, (_, rows) in read.items() if rows.new is not None}
+        self._check_classes(new)
         if not may_leap:
             self._check_leaps(new, now)
         if new and self.models.sharing:
@@ -165,11 +172,15 @@ class Sensor:
         return Plan(bool(new), carry_out)
 
     def labels(self, objects: Objects, now: float) -> Plan:
-        found = self._samples(objects)
+        found, count = self._samples(objects), 0
         for name, batch in found.items():
             model = self._runner.seats[name].model
             self._check_terms(batch)
             check_labels(batch, model, self._intakes[name], self.reading.targets)
+            count += corrections(batch, model)
+        if count > limits.CORRECTIONS:
+            raise limits.too_large("corrections of earlier labels", limits.CORRECTIONS)
+        self._check_classes(found)
         return self._labelling(found, set(), now)
 
     def retractions(self, objects: Objects, now: float) -> Plan:
@@ -196,6 +207,8 @@ class Sensor:
                     raise RefusalError(cause, line)
                 else:
                     new.append([name, time])
+        if len(new) > limits.CORRECTIONS:
+            raise limits.too_large("retractions", limits.CORRECTIONS)
         plan = self._labelling(found, repeats, now)
 
         def carry_out() -> Reply:
@@ -255,6 +268,17 @@ class Sensor:
             if leap := first_leap(moments(batch.t), last, spacing, now if dated else None):
                 row, cause = leap
                 raise RefusalError(f"{quoted(str(batch.stamps[row]))} {cause}", batch.lines[row])
+
+    def _check_classes(self, batches: dict[str, Batch]) -> None:
+        if self.models.shared.handle.classes is None:
+            return
+        new: set[Any] = set()
+        for name, batch in batches.items():
+            seat = self._runner.seats.get(name)
+            known = (seat.model if seat else self.models.shared.handle).classes or ()
+            new |= set(batch.Y.tolist()) - {None, *known}
+        if len(new) > limits.CLASSES:
+            raise limits.too_large("new classes", limits.CLASSES)
 
     def _check_terms(self, batch: Batch) -> None:
         if batch.weight is not None or batch.window is not None:
