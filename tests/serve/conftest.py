@@ -11,6 +11,7 @@ import leastaction as la
 from leastaction.models.packing import pack
 from leastaction.runs.options import parted
 from leastaction.runs.settings import SETTINGS, Settings
+from leastaction.serve import limits
 from leastaction.serve.sensor.opening import Wanted
 from leastaction.serve.service import Service
 from leastaction.serve.web.guard import Guard
@@ -52,8 +53,9 @@ def service():
 
 
 @pytest.fixture
-def serving(service):
+def serving(service, monkeypatch):
     """A client of a service that runs in this process until the block ends."""
+    monkeypatch.setattr(limits, "BUSY", 60.0)  # a loaded machine must not make its health stale
 
     @contextmanager
     def serving(token=None, host="127.0.0.1", names=(), **options):

@@ -2,6 +2,7 @@
 
 import json
 import re
+import threading
 import time
 from collections import Counter
 from pathlib import Path
@@ -15,6 +16,7 @@ from typer.testing import CliRunner
 import leastaction as la
 from leastaction.cli.app import app
 from leastaction.models.handle import Handle
+from leastaction.serve import limits
 
 
 def inspected(*options):
@@ -146,3 +148,19 @@ def test_a_file_with_no_health_opens_and_a_damaged_one_is_refused(serving, rows)
     model.save("m.npz")
     with pytest.raises(ValueError, match="damaged"), serving():
         pass
+
+
+def test_health_answers_as_it_last_was_while_the_model_is_busy(serving, rows, monkeypatch):
+    free = threading.Event()
+    with serving(target="y") as client:
+        client.post("/rows", json=rows[:10])
+        before = client.get("/health").json()
+        busy = client.worker.submit(free.wait, 60)
+        with monkeypatch.context() as patch:
+            patch.setattr(limits, "BUSY", 0.02)
+            during, metrics = client.get("/health").json(), samples(client)
+        assert not busy.done()
+        free.set()
+        assert min(during["stale_seconds"], metrics["stale_seconds",]) > 0
+        assert during | {"stale_seconds": 0} == before
+        assert client.get("/health").json()["stale_seconds"] == 0

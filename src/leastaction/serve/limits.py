@@ -14,6 +14,7 @@ READING = 4096  # bytes of one tag's message
 NAME = 200  # characters in a device's name
 WAITING = 64  # requests
 PATIENCE = 30.0  # seconds, for a body to arrive
+BUSY = 2.0  # seconds for which a look at the health waits for the model
 
 REQUEST = "request"  # what stands for a file's name in the errors of tables and seats
 

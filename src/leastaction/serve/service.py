@@ -54,6 +54,7 @@ class Service:
         self._storage: str | None = None  # why the latest write was refused
         self._needed = 0  # bytes of that write
         self._unsaved: str | None = None  # why the latest checkpoint failed
+        self._known: tuple[float, Facts] = 0.0, {}  # the latest health, and when that was
         self.reading = wanted.reading
         self.broker_connected: bool | None = None  # None if there is no broker
         self.refusals = Counter[int]()  # by HTTP status
@@ -77,6 +78,7 @@ class Service:
     def running(self) -> Iterator[None]:
         with locked(self.path), closing(self._journal):
             self._open()
+            self.health()
             with self._checkpoints.running():
                 try:
                     yield
@@ -106,11 +108,18 @@ class Service:
         with self._checkpoints.between_steps():
             self._check_whole()
             self._look_for_room()
-            yield self._sensor, self._health()
+            facts = self._health() | {"stale_seconds": 0.0}
+            self._known = time.monotonic(), facts
+            yield self._sensor, facts
 
     def health(self) -> Facts:
         with self.looking() as (_, facts):
             return facts
+
+    def last_health(self) -> Facts:
+        """As it was at the latest look. It does not wait for the model."""
+        when, facts = self._known
+        return facts | {"stale_seconds": time.monotonic() - when}
 
     def _take(self, entry: Entry) -> Reply:
         self._check_whole()

@@ -17,6 +17,7 @@ _ABOUT = {
     "verdict": "1 for the verdict that the service has, which is that of its worst model.",
     "writable": "0 while requests are refused because they cannot be stored.",
     "journal_bytes": "What has been taken since the last checkpoint.",
+    "stale_seconds": "The age of these figures if the model is too busy to be asked, or else 0.",
     "broker_connected": "Whether the service is subscribed at its MQTT broker.",
     "refusals": "Requests and messages that this process has refused, by HTTP status.",
     "device_verdict": "1 for the verdict that a device has.",
@@ -31,6 +32,7 @@ _ABOUT = {
     "coverage": "The share of the recent labels that the 90% interval held.",
 }
 _COUNTERS = "rows", "refusals"
+_OWN = "writable", "journal_bytes", "stale_seconds", "broker_connected"
 
 _Sample = tuple[str, dict[str, str], float | None]
 
@@ -59,7 +61,7 @@ class _Collector(Collector):
     def _samples(self) -> Iterator[_Sample]:
         health = self._health
         yield from (("verdict", {"verdict": x}, x == health["verdict"]) for x in VERDICTS)
-        yield from ((x, {}, health[x]) for x in ("writable", "journal_bytes", "broker_connected"))
+        yield from ((name, {}, health[name]) for name in _OWN)
         yield from (("refusals", {"code": str(x)}, n) for x, n in sorted(self._refusals.items()))
         for device, own in health.get("devices", {}).items():
             for verdict in VERDICTS:

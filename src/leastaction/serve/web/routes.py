@@ -4,7 +4,7 @@ import asyncio
 import json
 import re
 from collections.abc import Callable
-from concurrent.futures import Executor
+from concurrent.futures import Executor, Future
 from http import HTTPStatus
 from typing import Any
 
@@ -14,6 +14,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from leastaction import __version__
+from leastaction.runs.checkup import Facts
 from leastaction.serve import limits
 from leastaction.serve.limits import RefusalError
 from leastaction.serve.service import LABELS, RETRACTIONS, ROWS, Service
@@ -34,7 +35,7 @@ _LOST_PLUS = re.compile(r"(?<=\d:\d\d)(\.\d+)? (?=\d\d:?\d\d$)")  # a query read
 
 def application(service: Service, guard: Guard, worker: Executor) -> ASGIApp:
     app = FastAPI(title="leastaction", version=__version__, docs_url=None, redoc_url=None)
-    viewer = Viewer()
+    viewer, watch = Viewer(), _Watch(service, worker)
 
     async def reply(work: Callable[[], Any]) -> Response:
         return await asyncio.get_running_loop().run_in_executor(worker, lambda: _json(work()))
@@ -63,14 +64,13 @@ def application(service: Service, guard: Guard, worker: Executor) -> ASGIApp:
     @app.get("/health")
     async def health() -> Response:
         """The verdict, the recent errors beside the baselines', and the counts."""
-        return await reply(service.health)
+        return await asyncio.to_thread(_json, await watch.health())
 
     @app.get("/metrics", response_class=Response)
     async def prometheus() -> Response:
         """The same for Prometheus."""
-        text = await asyncio.get_running_loop().run_in_executor(
-            worker, lambda: metrics.exposition(service.health(), service.refusals.copy())
-        )
+        facts = await watch.health()
+        text = await asyncio.to_thread(metrics.exposition, facts, service.refusals.copy())
         return Response(text, headers=_HEADERS, media_type=metrics.CONTENT_TYPE)
 
     @app.get("/view", include_in_schema=False)
@@ -83,6 +83,22 @@ def application(service: Service, guard: Guard, worker: Executor) -> ASGIApp:
         return await reply(look)
 
     return _Door(app, service, guard)
+
+
+class _Watch:
+    """The health, or the last that is known if the model is busy. One look waits at a time."""
+
+    def __init__(self, service: Service, worker: Executor) -> None:
+        self._service, self._worker = service, worker
+        self._look: Future[Facts] | None = None
+
+    async def health(self) -> Facts:
+        if self._look is None or self._look.done():
+            self._look = self._worker.submit(self._service.health)
+        try:
+            return await asyncio.to_thread(self._look.result, limits.BUSY)
+        except TimeoutError:
+            return self._service.last_health()
 
 
 class _Door:
