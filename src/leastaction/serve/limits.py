@@ -7,11 +7,14 @@ from leastaction.errors import InputError
 
 BODY = 8 * 2**20  # bytes of one request or message
 ROWS = 10_000  # in one of those
-LABELS = 1000  # in one of those, as each correction makes the model learn again
+LABELS = 1000  # in one of those
+CORRECTIONS = 50  # or retractions among them, as each makes the model learn again
+CLASSES = 20  # that are new in one request, as the model grows for each
 READING = 4096  # bytes of one tag's message
 NAME = 200  # characters in a device's name
 WAITING = 64  # requests
 PATIENCE = 30.0  # seconds, for a body to arrive
+BUSY = 2.0  # seconds for which a look at the health waits for the model
 
 REQUEST = "request"  # what stands for a file's name in the errors of tables and seats
 

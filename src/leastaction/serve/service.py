@@ -10,7 +10,7 @@ import time
 import uuid
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from http import HTTPStatus
 from pathlib import Path
 
@@ -23,7 +23,7 @@ from leastaction.runs.saving.models import Models
 from leastaction.runs.summaries.checkup import VERDICTS, Facts, fleet_checkup
 from leastaction.serve import earlier, limits
 from leastaction.serve.limits import RefusalError
-from leastaction.serve.sensor import objects, tags
+from leastaction.serve.sensor import leaps, objects, tags
 from leastaction.serve.sensor.opening import Wanted, first_sensor, is_settled, warm_up
 from leastaction.serve.sensor.replies import Reply
 from leastaction.serve.sensor.sensor import Plan, Sensor
@@ -52,7 +52,9 @@ class Service:
         self._size = 0  # of the entries since
         self._lost: str | None = None  # why the sensor cannot be trusted
         self._storage: str | None = None  # why the latest write was refused
+        self._needed = 0  # bytes of that write
         self._unsaved: str | None = None  # why the latest checkpoint failed
+        self._known: tuple[float, Facts] = 0.0, {}  # the latest health, and when that was
         self.reading = wanted.reading
         self.broker_connected: bool | None = None  # None if there is no broker
         self.refusals = Counter[int]()  # by HTTP status
@@ -76,12 +78,13 @@ class Service:
     def running(self) -> Iterator[None]:
         with locked(self.path), closing(self._journal):
             self._open()
+            self.health()
             with self._checkpoints.running():
                 try:
                     yield
                 finally:
                     self._checkpoints.close()
-            self._save()
+                self._save_at_end()
             if not self._lost:
                 self._journal.discard()
 
@@ -104,11 +107,19 @@ class Service:
         """The sensor, which nothing changes meanwhile, and its health."""
         with self._checkpoints.between_steps():
             self._check_whole()
-            yield self._sensor, self._health()
+            self._look_for_room()
+            facts = self._health() | {"stale_seconds": 0.0}
+            self._known = time.monotonic(), facts
+            yield self._sensor, facts
 
     def health(self) -> Facts:
         with self.looking() as (_, facts):
             return facts
+
+    def last_health(self) -> Facts:
+        """As it was at the latest look. It does not wait for the model."""
+        when, facts = self._known
+        return facts | {"stale_seconds": time.monotonic() - when}
 
     def _take(self, entry: Entry) -> Reply:
         self._check_whole()
@@ -130,13 +141,16 @@ class Service:
         given = objects.parsed(entry.body, decimal, most, entry.kind)
         if not given:
             return sensor, tags.NOTHING
+        may_leap = leaps.take_voucher(given)
         if sensor is None:
             sensor = self._first(entry, given)
         if entry.kind == TAGS:
             return sensor, tags.planned(
                 sensor, tags.Message.of(given[0], sensor.reading), entry.came
             )
-        plans = {ROWS: sensor.rows, LABELS: sensor.labels, RETRACTIONS: sensor.retractions}
+        if entry.kind == ROWS:
+            return sensor, sensor.rows(given, entry.came, may_leap)
+        plans = {LABELS: sensor.labels, RETRACTIONS: sensor.retractions}
         return sensor, plans[entry.kind](given, entry.came)
 
     def _first(self, entry: Entry, given: objects.Objects) -> Sensor:
@@ -153,15 +167,27 @@ class Service:
         if sensor is not self._sensor:
             self._adopt(sensor)
         try:
-            if self._saved is None or self._size >= JOURNAL:
-                self._save()
-            self._journal.add(entry._replace(model=sensor.notes["model"]))
+            self._store(sensor, entry)
         except OSError as error:
             if self._storage is None:
                 _log.warning("%s; requests are refused until there is room", error)
             self._storage = f"this cannot be stored, so it was not taken ({error})"
+            self._needed = len(entry.body)
             raise RefusalError(self._storage, status=HTTPStatus.INSUFFICIENT_STORAGE) from error
         self._storage = None
+
+    def _store(self, sensor: Sensor, entry: Entry) -> None:
+        if self._saved is None or self._size >= JOURNAL:
+            self._save()
+        self._journal.add(entry._replace(model=sensor.notes["model"]))
+
+    def _look_for_room(self) -> None:
+        """Try a write as large as the one that was refused. No replay takes an entry 0."""
+        if self._storage and self._sensor:
+            with suppress(OSError):
+                self._store(self._sensor, Entry(0, "", time.time(), "", bytes(self._needed), ""))
+                self._journal.remove_through(0)
+                self._storage = None
 
     def _carry_out(self, sensor: Sensor, plan: Plan, entry: Entry) -> Reply:
         reply = plan.carry_out()
@@ -240,6 +266,15 @@ class Service:
             self._unsaved = str(error)
             raise OSError(self._unsaved) from error
         self._saved, self._size, self._unsaved = self._entry, 0, None
+
+    def _save_at_end(self) -> None:
+        try:
+            self._save()
+        except OSError as error:
+            raise OSError(
+                f"the last checkpoint failed ({error}); nothing is lost, as {self._journal.path} "
+                "still holds the rows and labels: keep it, make room, and start the service again"
+            ) from error
 
     def _mismatch(self, cause: str = "it does not follow on from the model's file") -> InputError:
         return Place(str(self._journal.path)).error(
