@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from leastaction.network.network import Network
     from leastaction.runs.api import learn, sweep
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Classifier",

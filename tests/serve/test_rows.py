@@ -299,7 +299,9 @@ def test_the_manuals_requests_are_taken(serving):
             ok(client.request(method, f"http://{url}", content=flags.get("-d")))
 
 
-def test_a_request_has_few_corrections_and_repeats_are_none(serving, rows):
+def test_a_request_has_few_corrections_and_repeats_are_none(serving, rows, monkeypatch):
+    monkeypatch.setattr(limits, "CORRECTIONS", 10)
+
     def labels(y, count=limits.CORRECTIONS + 1):
         return [{"time": row["time"], "y": y} for row in rows[1::3][:count]]
 
