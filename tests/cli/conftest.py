@@ -1,3 +1,5 @@
+import signal
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,17 @@ import leastaction as la
 from leastaction.cli.app import app
 from leastaction.models.packing import pack
 from leastaction.tables.formats import reader
+
+
+@pytest.fixture(autouse=True)
+def _heard_hangups():
+    """The command obeys `nohup`, under which the tests themselves may be running."""
+    if not hasattr(signal, "SIGHUP"):
+        yield
+        return
+    before = signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    yield
+    signal.signal(signal.SIGHUP, before)
 
 
 @pytest.fixture

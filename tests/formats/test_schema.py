@@ -11,6 +11,7 @@ import leastaction as la
 from leastaction.archive import file
 from leastaction.archive.shapes import SchemaError
 from leastaction.mixture import history, recipe
+from leastaction.mixture.members import networks
 from leastaction.models.saving import states
 from leastaction.native.state import kept_fields
 from leastaction.network import passes
@@ -72,6 +73,7 @@ def test_a_file_is_read_alike_when_layers_are_stored_another_way(monkeypatch):
         la.load(path)._agent.heads[0].networks.members[0].net.order,
     )
     monkeypatch.setattr(passes, "_is_stored_by_source", lambda width, fan_in: False)
+    monkeypatch.setattr(networks, "_remembered", networks.Networks._built)
     assert not np.array_equal(la.load(path)._agent.heads[0].networks.members[0].net.order, order)
     assert_allclose(next_answers(path, 4), expected, rtol=1e-9)
 
