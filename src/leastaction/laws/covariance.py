@@ -6,7 +6,7 @@ from leastaction.native.algebra import (
     add_outer,
     combine,
     matrix_vector,
-    vector_matrix,
+    vector_columns,
 )
 from leastaction.native.compiler import kernel
 from leastaction.native.lanes import WIDTH, load, span, store
@@ -102,7 +102,7 @@ class Covariance(State):
         for k in range(len(self.strips)):
             matrix, row, rows, start, columns = self.strip(k)
             matrix_vector(span(out, row, rows), matrix, span(x, start, columns))
-            vector_matrix(span(self.part, 0, columns), span(x, row, rows), matrix)
+            vector_columns(span(self.part, 0, row - start), span(x, row, rows), matrix, columns)
             above = span(out, start, row - start)
             combine(above, above, 1.0, self.part)
 

@@ -153,8 +153,19 @@ def vector_matrices(out: Floats, x: Floats, first: Floats, a: float, second: Flo
 @kernel
 def add_outer(matrix: Floats, a: float, x: Floats, y: Floats, factors: Floats) -> None:
     """M += a x yᵀ, each element times its factor unless `factors` is empty."""
-    n = y.size
-    for row in range(x.size):
+    n, blocked = y.size, 0 if factors.size else x.size // 4 * 4
+    for row in range(0, blocked, 4):  # four rows share each load of y, and the loop's own work
+        p, q, r, s = a * x[row], a * x[row + 1], a * x[row + 2], a * x[row + 3]
+        for i in range(0, n, WIDTH):
+            at, left = row * n + i, n - i
+            part = load(y, i, left)
+            first, second = load(matrix, at, left), load(matrix, at + n, left)
+            third, fourth = load(matrix, at + 2 * n, left), load(matrix, at + 3 * n, left)
+            store(matrix, at, left, fma(p, part, first))
+            store(matrix, at + n, left, fma(q, part, second))
+            store(matrix, at + 2 * n, left, fma(r, part, third))
+            store(matrix, at + 3 * n, left, fma(s, part, fourth))
+    for row in range(blocked, x.size):
         ax = a * x[row]
         for i in range(0, n, WIDTH):
             at, left = row * n + i, n - i

@@ -103,7 +103,8 @@ class FileReader(Reader):
             unended = [block.pop()] if block[-1][0] == self.file.unended else []
             plain = block and not any(x[: x.find(mark)].strip() in self._starts for _, x in block)
             if plain and (cells := layout.parsed([text for _, text in block])):
-                numbers, size = [number for number, _ in block], max(1, reader.CHUNK_CELLS // count)
+                numbers = [number for number, _ in block]
+                size = max(1, 5 * reader.CHUNK_CELLS // count)  # a number is far smaller than text
                 parts = (slice(start, start + size) for start in range(0, len(block), size))
                 yield from (Chunk(self.name, cells.part(part), numbers[part]) for part in parts)
                 block = []
