@@ -20,7 +20,7 @@ _UNUSED = {
     "stopped": "on a stopped row",
     "retested": "replaced by a retest",
     "unknown_device": "of a device that has no row",
-    "earlier_run": "had in an earlier run, or too old",
+    "earlier_run": "that an earlier run learned, or that are too old",
 }
 
 
