@@ -33,8 +33,8 @@ def update_covariance(covariance: Any, work: Any) -> None:
 @Entry
 def move_weights(motion: Any) -> None:
     for _ in range(TURNS):
-        for layer in motion.net.layers:
-            motion.move(layer, 1.0, 0.4, 0.1)
+        motion.begin_move(1.0, 0.4, 0.1)
+        motion.finish()
 
 
 @Entry
@@ -61,7 +61,7 @@ def run(repeats: int) -> list[Target]:
         ),
         "Constrained: the weights' move, 100-256-1": (
             partial(move_weights, motion),
-            (3 * weights, 5 * weights, 9 * weights),
+            (2 * weights, 4 * weights, 11 * weights),
         ),
     }
     square, table = np.ones((SIDE, SIDE)), []

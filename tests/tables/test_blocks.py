@@ -30,6 +30,7 @@ def test_what_only_arrow_takes_for_a_number_is_read_in_the_usual_way(read, monke
     text = "".join(",".join(row) + "\n" for row in [NAMES, *rows])
     expected = outcome(read, text)
     monkeypatch.setattr(blocks, "FEWEST_BYTES", 0)
+    monkeypatch.setattr(blocks, "FEWEST_COLUMNS", 8)
     assert outcome(read, text)[0] == expected[0]
 
 
@@ -47,6 +48,7 @@ def test_both_ways_agree(read, monkeypatch, seed):
 
     done, parsed = [], blocks.Blocks.parsed
     monkeypatch.setattr(blocks, "FEWEST_BYTES", 0)
+    monkeypatch.setattr(blocks, "FEWEST_COLUMNS", 8)
     monkeypatch.setattr(blocks, "BLOCK_CELLS", 36)
     monkeypatch.setattr(blocks.Blocks, "parsed", lambda *x: done.append(parsed(*x)) or done[-1])
     found = outcome(read, text, skip_bad_rows=seed % 6 > 0)

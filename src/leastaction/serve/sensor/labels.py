@@ -71,7 +71,9 @@ def check_labels(batch: Batch, model: Handle, intake: Intake, targets: Sequence[
         line, stamp = batch.lines[row], quoted(str(batch.stamps[row]))
         if not given.any():
             cause = f"it has no value for {' or '.join(map(repr, targets))}"
-            raise RefusalError(f"{cause}; check the key's spelling, or to take a label back, retract it", line)
+            raise RefusalError(
+                f"{cause}; check the key's spelling, or to take a label back, retract it", line
+            )
         if time > reach:
             last = quoted(intake.bookmark.stamp)
             cause = f"{stamp} is long after the last row, at {last}"

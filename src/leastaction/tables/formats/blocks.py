@@ -9,7 +9,7 @@ from leastaction.tables.chunk import ParsedCells
 from leastaction.tables.values.cells import PLAINLY_MISSING
 
 BLOCK_CELLS = 1_000_000  # fewer would spend the time on Arrow's work for each column
-FEWEST_COLUMNS, FEWEST_BYTES = 8, 2_000_000  # below which it is not worth importing
+FEWEST_COLUMNS, FEWEST_BYTES = 50, 2_000_000  # below which it is not worth its import and memory
 
 
 class Blocks(NamedTuple):
