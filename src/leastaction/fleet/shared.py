@@ -18,9 +18,9 @@ from leastaction.native.state import Ints
 class Shared:
     """Each device has a number in the model. That of a device which is forgotten is not reused."""
 
-    def __init__(self, model: Any, numbered: int = 0) -> None:
+    def __init__(self, model: Any) -> None:
         self.model: Estimator = shared_copy(model)
-        self.numbered = numbered
+        self.numbered = 0
 
     def newcomer(self) -> Estimator:
         """The view of a device that the model has not met."""

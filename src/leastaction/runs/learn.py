@@ -8,7 +8,6 @@ from typing import Any, NamedTuple, Self
 
 from leastaction.atomic import discard_drafts
 from leastaction.errors import DivergenceError, InputError
-from leastaction.fleet.fleet import Fleet
 from leastaction.runs.options import parse
 from leastaction.runs.options.settings import SETTINGS, Settings
 from leastaction.runs.pace import Pace
@@ -16,7 +15,7 @@ from leastaction.runs.runner import Runner, spreading
 from leastaction.runs.saving.checkpoints import Checkpoints, Stopped
 from leastaction.runs.saving.journal import check_empty
 from leastaction.runs.saving.lock import locked
-from leastaction.runs.saving.models import Models, annotate, check_scheduler
+from leastaction.runs.saving.models import Models, annotate, check_scheduler, check_share
 from leastaction.runs.saving.saved import last_row
 from leastaction.runs.seats import OF_A_DEVICE, Seat
 from leastaction.runs.sinks.census import Census
@@ -282,8 +281,7 @@ def _open(job: Job) -> tuple[Feed, Models]:
             cause = "the model has learned from a table of labels; give --labels again"
             raise Place(str(job.model)).error(cause)
     check_scheduler(job.scheduler, reading)
-    if job.share and not reading.by:
-        raise InputError("--share lets the devices of a fleet learn together; give --by too")
+    check_share(job.share, reading)
     if not reading.targets:
         raise InputError("give --target, the column to predict, or the --model to go on with")
     bookmark = Bookmark() if job.model else None
@@ -295,4 +293,4 @@ def _open(job: Job) -> tuple[Feed, Models]:
     if found:
         return feed, found
     model = job.settings.build(feed.classes is not None)
-    return feed, Models(Fleet(model, share=job.share) if reading.by else model, job.model)
+    return feed, Models.new(model, reading, job.share, job.model)

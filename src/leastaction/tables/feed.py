@@ -53,7 +53,7 @@ class Feed:
     def _check_used(self, reading: Reading) -> None:
         """Refuse an option that could have been for either table, and fits neither."""
         readers = self.rows.reader, self.labelled.reader
-        if (reading.table or reading.query) and not any(x.about[:6] == "SQLite" for x in readers):
+        if (reading.table or reading.query) and not any(x.is_database for x in readers):
             raise self.rows.reader.file.error("--table and --query are for a SQLite database")
         long = [x.tags for x in readers if isinstance(x, Pivot | LongResults) and x.tags]
         if reading.quality and not any(tags.quality for tags in long):

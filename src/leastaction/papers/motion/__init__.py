@@ -13,9 +13,7 @@ from leastaction.papers.parallel import Progress, silent, spread
 _RUNS, _CLIPS = 3, 150
 
 
-def reproduce(
-    out: Path, runs: int | None = None, progress: Progress = silent, clips: int | None = None
-) -> Path:
+def reproduce(out: Path, runs: int | None = None, progress: Progress = silent) -> Path:
     """Run every method with `runs` seeds, write the files, and return the path of the page."""
     for extra in "sklearn", "torch":
         try:
@@ -27,7 +25,7 @@ def reproduce(
     from leastaction.papers.motion.trial import watch
 
     output.prepare(out)
-    seeds, clips = range(runs or _RUNS), clips or _CLIPS
-    found = spread(partial(watch, clips), product(METHODS, seeds), "videos watched", progress)
+    seeds = range(runs or _RUNS)
+    found = spread(partial(watch, _CLIPS), product(METHODS, seeds), "videos watched", progress)
     results = {m: found[i * len(seeds) : (i + 1) * len(seeds)] for i, m in enumerate(METHODS)}
-    return output.write(page(results, clips), out, [each_run(results)])
+    return output.write(page(results, _CLIPS), out, [each_run(results)])

@@ -18,7 +18,7 @@ from leastaction.tables.reading import Reading
 
 _Choice = TypeVar("_Choice", bound=StrEnum)
 
-_LISTS: tuple[str, ...] = (
+_LISTS = (
     "time",
     "by",
     "inputs",
@@ -27,10 +27,23 @@ _LISTS: tuple[str, ...] = (
     "label_time",
     "sample_time",
     "na",
+    "long",
+    "labels_long",
+    "good",
+    "names",
 )
-_TEXTS: tuple[str, ...] = "time_format", "timezone", "decimal", "separator", "encoding", "sheet"
-_LISTS += "long", "labels_long", "good", "names"
-_TEXTS += "weight", "quality", "table", "query"
+_TEXTS = (
+    "time_format",
+    "timezone",
+    "decimal",
+    "separator",
+    "encoding",
+    "sheet",
+    "weight",
+    "quality",
+    "table",
+    "query",
+)
 _PERIODS = "delay", "sample_window", "every"
 _SWITCHES = "calendar", "sort", "skip_bad_rows"
 _OF_ONE_TEXT = {  # a model's `run` takes arrays for these, which is easily mistaken

@@ -28,6 +28,11 @@ class Models:
         self.devices: dict[str, Hashable] = {str(name): name for name in self.fleet or ()}
 
     @classmethod
+    def new(cls, model: Model, reading: Reading, share: bool, path: Path | None) -> Self:
+        """The model alone, or a fleet that starts from it if the rows have devices."""
+        return cls(Fleet(model, share=share) if reading.by else model, path)
+
+    @classmethod
     def load(cls, path: Path) -> Self:
         try:
             return cls(load(path), path)
@@ -118,6 +123,11 @@ def annotate(
 def check_scheduler(scheduler: str | None, reading: Reading) -> None:
     if scheduler and not reading.by:
         raise InputError("--scheduler spreads the devices of a fleet; give --by too")
+
+
+def check_share(share: bool, reading: Reading) -> None:
+    if share and not reading.by:
+        raise InputError("--share lets the devices of a fleet learn together; give --by too")
 
 
 def _with_classes(reading: Reading, classes: list[str]) -> Reading:

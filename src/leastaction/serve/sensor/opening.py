@@ -8,9 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from leastaction.errors import InputError
-from leastaction.fleet.fleet import Fleet
 from leastaction.runs.options.settings import Settings
-from leastaction.runs.saving.models import Models
+from leastaction.runs.saving.models import Models, check_share
 from leastaction.serve import limits
 from leastaction.serve.sensor.objects import Objects, keys_of
 from leastaction.serve.sensor.sensor import Sensor
@@ -39,8 +38,8 @@ class Wanted(NamedTuple):
             # A model whose tables needed no grid can still be fed from one.
             gridded = found.shared.reading and found.shared.reading.every
             reading = found.continued(reading if gridded else replace(reading, every=None))
-        elif self.share and not reading.by:
-            raise InputError("--share lets the devices of a fleet learn together; give --by too")
+        else:
+            check_share(self.share, reading)
         if not reading.targets:
             raise InputError("give --target, the column to predict, or a --model that is there")
         if reading.time == []:
@@ -49,7 +48,7 @@ class Wanted(NamedTuple):
 
     def new(self, reading: Reading) -> Models:
         model = self.settings.build(reading.task == "classification" or bool(reading.classes))
-        return Models(Fleet(model, share=self.share) if reading.by else model, self.path)
+        return Models.new(model, reading, self.share, self.path)
 
 
 def is_settled(reading: Reading | None) -> bool:

@@ -99,8 +99,8 @@ class FolderReader(Reader):
                 self.file.progress = (number + own.file.progress) / len(self._entries)
                 yield self._widened(part, entry) if isinstance(part, Chunk) else part
             self._notes = dict.fromkeys(own.notes, own.name) | self._notes
-        if cells := own.unfinished:
-            last = Chunk(own.name, {name: [cell] for name, cell in cells.items()}, [0])
+        cells = own.unfinished
+        if last := own.unfinished_row():
             cells = {name: column[0] for name, column in self._widened(last, entry).cells.items()}
         self.unfinished, self.file.unended = cells, own.file.unended
 

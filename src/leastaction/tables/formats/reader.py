@@ -39,6 +39,17 @@ class Reader(ABC):
     def chunks(self) -> Iterator[Part]:
         """The rows under the header, in order. A pipe gives what it has without waiting."""
 
+    @property
+    def is_database(self) -> bool:
+        return self.about.startswith("SQLite")
+
+    def unfinished_row(self) -> Chunk | None:
+        """The line that is kept apart, if it has all its cells."""
+        if not self.unfinished:
+            return None
+        cells = {name: [cell] for name, cell in self.unfinished.items()}
+        return Chunk(self.name, cells, [self.file.unended])
+
     def expect_numbers(self, names: list[str], decimal: str) -> None:
         """Say which columns hold plain numbers, so that `chunks` may have them parsed."""
         self._numbers = names, decimal
@@ -90,9 +101,8 @@ class Reader(ABC):
         rows = (x for chunk in chunks for x in zip(chunk.lines, *chunk.cells.values(), strict=True))
         if columns := list(zip(*islice(rows, HEAD), strict=True)):
             return Chunk(self.name, dict(zip(self.names, columns[1:], strict=True)), columns[0])
-        if self.unfinished:
-            cells = {name: [cell] for name, cell in self.unfinished.items()}
-            return Chunk(self.name, cells, [self.file.unended])
+        if last := self.unfinished_row():
+            return last
         if not may_be_empty:
             raise self.file.error("there are no rows under the header that can be read")
         return Chunk(self.name, dict.fromkeys(self.names, ()), ())

@@ -66,7 +66,7 @@ class Lab:
         self._tried = self._signature  # that of the last version to be taken or refused
         self._shrunk: tuple[int, ...] | None = None  # that of one which waits to settle
         self._samples: dict[str, Samples] = {}
-        in_database = rows.reader.about.startswith("SQLite")
+        in_database = rows.reader.is_database
         own = Reading(
             reading.targets,
             time=reading.sample_time,

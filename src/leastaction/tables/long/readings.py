@@ -68,9 +68,9 @@ class Readings:
             lines = leaps.sifted(lines)
         for part in lines:
             yield from self._of(part) if isinstance(part, Chunk) else [part]
-        if cells := base.unfinished:
-            last = Chunk(base.name, {x: [cell] for x, cell in cells.items()}, [base.file.unended])
-            if (found := list(self._of(last)))[1:] == [] and isinstance(found[0], list):
+        if last := base.unfinished_row():
+            found = list(self._of(last))
+            if len(found) == 1 and isinstance(found[0], list):
                 self.unfinished = found[0][0] if found[0] else None
                 yield found[0]
         if self.tags and not self.reading.settled:
