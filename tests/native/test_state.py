@@ -3,6 +3,7 @@ import pickle
 
 import numpy as np
 import pytest
+from numba.core.errors import TypingError
 from numpy.testing import assert_array_equal
 
 from leastaction.native.compiler import Entry, kernel
@@ -119,6 +120,15 @@ def test_the_class_picks_the_method_even_inside_an_inherited_one():
     advance(plain)
     advance(doubler)
     assert (plain.total, doubler.total) == (0.5, 1.0)
+
+
+def test_a_kernel_cannot_call_a_method_that_is_no_kernel():
+    class Plain(Counter):
+        def amount(self):
+            return 1.0
+
+    with pytest.raises(TypingError, match="Unknown attribute 'amount'"):
+        advance(counter(Plain))
 
 
 def test_kernels_reach_nested_states_and_those_that_replace_them():

@@ -1,16 +1,18 @@
 """Teaches Numba to read and write the table of a `State`, and to call its methods."""
 
-import inspect
+from functools import cache
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core.imputils import lower_getattr_generic, lower_setattr_generic
-from numba.core.typing.templates import AttributeTemplate, infer_getattr
-from numba.extending import NativeValue, models, overload_method, register_model, unbox
-
-from leastaction.native.compiler import OPTIONS
+from numba.core.typing.templates import (
+    AttributeTemplate,
+    infer_getattr,
+    make_overload_method_template,
+)
+from numba.extending import NativeValue, models, register_model, unbox
 
 WORDS = 3  # a field is a number, or an address and up to two lengths
 _WORD = ir.IntType(64)
@@ -39,18 +41,33 @@ def type_of(value: Any) -> Any:
     if isinstance(value, tuple):
         return types.Array(value[0]._numba_type_, 1, "C")
     if isinstance(value, np.ndarray):
-        return types.Array(types.float64 if value.dtype == float else types.int64, value.ndim, "C")
+        return _array_type(value.dtype.kind, value.ndim)
     return _NUMBERS.get(type(value)) or value._numba_type_
 
 
-def bind_method(method: Any) -> None:
-    """Let kernels call a state's method. Numba knows it by its qualified name."""
+@cache
+def _array_type(kind: str, axes: int) -> Any:
+    return types.Array(types.float64 if kind == "f" else types.int64, axes, "C")
 
-    def choose(*arguments: Any) -> Any:
-        return method
 
-    choose.__signature__ = inspect.signature(method)  # type: ignore[attr-defined]
-    overload_method(StateType, method.__qualname__, jit_options=OPTIONS, strict=False)(choose)
+@cache
+def state_type(owner: type, fields: tuple[tuple[str, Any], ...]) -> Any:
+    """Making a type is slow, and every model of a fleet needs the same ones."""
+    return StateType(owner, fields)
+
+
+@cache
+def _bound(method: Any, kind: Any, context: Any) -> Any:
+    """The type of a state's method, for kernels that call it."""
+    name, template = _template(method, context)
+    return template.resolve(kind, name)
+
+
+@cache
+def _template(method: Any, context: Any) -> tuple[str, Any]:
+    """It is not registered with Numba, which would search all the methods for every attribute."""
+    name = f"{method.__module__}.{method.__qualname__}"
+    return name, make_overload_method_template(StateType, name, method, inline="never")(context)
 
 
 def make_array(context: Any, builder: Any, kind: Any, data: Any, shape: list[Any]) -> Any:
@@ -75,7 +92,7 @@ class _Attributes(AttributeTemplate):  # type: ignore[misc]
         if name in kind.fields:
             return kind.fields[name]
         method = getattr(kind.owner, name, None)
-        return method and self.context.resolve_getattr(kind, method.__qualname__)
+        return _bound(method, kind, self.context) if hasattr(method, "is_kernel") else None
 
 
 def _unbox(kind: Any, state: Any, boxing: Any) -> Any:

@@ -74,7 +74,7 @@ class Entry:
 
     def compiled_for(self, *arguments: Any) -> Callable[..., Any]:
         """The machine code for arguments of these types. It checks no types when called."""
-        signature = tuple(numba.typeof(argument) for argument in arguments)
+        signature = tuple(getattr(x, "_numba_type_", None) or numba.typeof(x) for x in arguments)
         if signature not in self._compiled:
             self._compiled[signature] = self._compile(signature)
         return self._compiled[signature]

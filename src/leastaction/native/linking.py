@@ -8,8 +8,20 @@ avoid that, and is the reason why the project caps Numba's version.
 from typing import Any
 
 from llvmlite import binding as llvm
+from numba.core import typed_passes, untyped_passes
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+
+# Kernels have no `with`, closures or array expressions, and no references to count.
+_NEEDLESS = {
+    untyped_passes.WithLifting,
+    untyped_passes.InlineClosureLikes,
+    untyped_passes.InlineInlinables,
+    typed_passes.InlineOverloads,
+    typed_passes.NopythonRewrites,
+    typed_passes.IRLegalization,
+}
+_MOST_INLINED = 40  # basic blocks
 
 
 class _Piece(JITCodeLibrary):  # type: ignore[misc]
@@ -53,10 +65,18 @@ class _Whole(JITCodeLibrary):  # type: ignore[misc]
         for function in self._final_module.functions:
             if function.linkage == llvm.Linkage.linkonce_odr:
                 function.linkage = "internal"
+                if _is_large(function):
+                    function.add_function_attribute("noinline")
         options = llvm.create_pipeline_tuning_options(speed_level=3)
         options.loop_vectorization = options.slp_vectorization = options.loop_unrolling = False
         builder = llvm.create_pass_builder(self._codegen._tm, options)
         builder.getModulePassManager().run(self._final_module, builder)
+
+
+def _is_large(function: Any) -> bool:
+    """LLVM would merge a function into its only caller, and optimise it again at every level."""
+    forced = any(b"alwaysinline" in each for each in function.attributes)
+    return not forced and sum(1 for _ in function.blocks) > _MOST_INLINED
 
 
 def _add_callees_first(libraries: list[Any], ordered: dict[Any, None]) -> None:
@@ -70,6 +90,13 @@ class KernelCompiler(Compiler):  # type: ignore[misc]
     """Numba's pipeline, stopping at unoptimised LLVM code."""
 
     library = _Piece
+
+    def define_pipelines(self) -> Any:
+        """Numba's own passes, but for those that kernels do not need."""
+        [pipeline] = super().define_pipelines()
+        pipeline.passes = [each for each in pipeline.passes if each[0] not in _NEEDLESS]
+        pipeline.finalize()
+        return [pipeline]
 
     def compile_extra(self, function: Any) -> Any:
         """Compile into this pipeline's kind of library."""

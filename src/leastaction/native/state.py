@@ -9,8 +9,8 @@ import copy
 import ctypes
 import inspect
 import math
-from collections.abc import Iterator
-from typing import Annotated, Any, ClassVar, Self, TypeVar, dataclass_transform, get_args
+from collections.abc import Hashable, Iterator
+from typing import Annotated, Any, ClassVar, Self, TypeVar, cast, dataclass_transform, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -84,9 +84,6 @@ class State:
         cls._offsets = {name: binding.WORDS * i for i, name in enumerate(cls._fields)}
         plain = (float, int, bool, Floats, Ints)
         cls._nested = tuple(name for name, kind in cls._fields.items() if kind not in plain)
-        for member in vars(cls).values():
-            if inspect.isfunction(member) and hasattr(member, "is_kernel"):
-                binding.bind_method(member)
 
     def __init__(self, **values: Any) -> None:
         self.__setstate__(self._defaults | values)
@@ -144,7 +141,7 @@ class State:
     def _numba_type_(self) -> Any:
         if "_type" not in vars(self):  # a field's type never changes, whatever its size does
             fields = tuple((name, binding.type_of(getattr(self, name))) for name in self._fields)
-            self._type = binding.StateType(type(self), fields)
+            self._type = binding.state_type(cast(Hashable, type(self)), fields)
         return self._type
 
 
