@@ -1,15 +1,13 @@
 """A symmetric, block-diagonal matrix, of which only the lower half is stored."""
 
+from collections.abc import Iterator
+from functools import lru_cache
+
 import numpy as np
 
-from leastaction.native.algebra import (
-    add_outer,
-    combine,
-    matrix_vector,
-    vector_columns,
-)
+from leastaction.native.algebra import add_outer, combine, dot
 from leastaction.native.compiler import kernel
-from leastaction.native.lanes import WIDTH, load, span, store
+from leastaction.native.lanes import WIDTH, fma, load, span, splat, store, totals
 from leastaction.native.state import Floats, Ints, Kept, State
 
 _TINY = 1e-150  # added and removed, it rounds off what would decay to a slow, subnormal float
@@ -27,6 +25,21 @@ def block_for(weights: int) -> int:
     return min(max(_WHOLE**2 // weights, _USUAL_BLOCK), affordable, weights)
 
 
+def _in_half(i: Ints, j: Ints) -> Ints:
+    """Where the entries (i, j) of a symmetric matrix are in its lower half, row by row."""
+    row = np.maximum(i, j)
+    places: Ints = row * (row + 1) // 2 + np.minimum(i, j)
+    return places
+
+
+@lru_cache(maxsize=16)
+def _places(size: int) -> tuple[Ints, Ints]:
+    """For a block: where its lower half is in its strips, and where the strips are in that half."""
+    every = np.arange(size)
+    i, j = np.nonzero(every < (every[:, None] // WIDTH + 1) * WIDTH)
+    return np.flatnonzero(j <= i), _in_half(i, j)
+
+
 class Covariance(State):
     """Strips of eight rows, each a dense matrix from its block's first column to the diagonal.
 
@@ -37,7 +50,6 @@ class Covariance(State):
     strips: Kept[Ints]  # for each: its first row, rows, first column, columns and offset
     diagonal: Kept[Ints]  # where each P_ii is among the entries
     entries: Kept[Floats]
-    part: Floats
 
     @classmethod
     def of(cls, variances: Floats, block: int) -> "Covariance":
@@ -54,41 +66,50 @@ class Covariance(State):
                 offset += -(-rows * columns // WIDTH) * WIDTH
         entries = np.zeros(offset)
         entries[diagonal] = variances
-        return cls(strips=np.array(strips), diagonal=diagonal, entries=entries, part=variances)
+        return cls(strips=np.array(strips), diagonal=diagonal, entries=entries)
+
+    def halves(self) -> list[tuple[Ints, Floats]]:
+        """Each block's rows, and the lower half of its matrix, row by row."""
+        return [(rows, own[_places(rows.size)[0]]) for rows, own in self._stored()]
 
     def blocks(self) -> list[tuple[Ints, Floats]]:
         """Each block's rows, and its symmetric matrix."""
-        matrices = {start: np.zeros((size, size)) for start, size in self._sizes().items()}
-        for row, rows, start, columns, offset in self.strips.tolist():
-            strip = self.entries[offset : offset + rows * columns].reshape(rows, columns)
-            own = slice(row - start, row - start + rows)
-            matrices[start][:columns, own], matrices[start][own, :columns] = strip.T, strip
-        return [(start + np.arange(len(matrix)), matrix) for start, matrix in matrices.items()]
+        return [
+            (rows, half[_in_half(*np.indices((rows.size, rows.size), sparse=True))])
+            for rows, half in self.halves()
+        ]
 
-    def take(self, blocks: list[tuple[Ints, Floats]]) -> None:
-        """Take over what other blocks, given as `blocks` gives them, say of the same rows.
+    def take(self, halves: list[tuple[Ints, Floats]]) -> None:
+        """Take over what other blocks, given as `halves` gives them, say of the same rows.
 
         It stays definite, as each of its blocks is made of whole corners of definite matrices.
         """
-        matrices = {}
-        for rows, matrix in self.blocks():
-            start = int(rows[0])
-            for theirs, given in blocks:
-                inside = np.flatnonzero((theirs >= start) & (theirs < start + rows.size))
-                own = theirs[inside] - start
-                matrix[np.ix_(own, own)] = given[np.ix_(inside, inside)]
-            matrices[start] = matrix
-        for row, rows, start, columns, offset in self.strips.tolist():
-            strip = matrices[start][row - start : row - start + rows, :columns]
-            self.entries[offset : offset + strip.size] = strip.ravel()
+        by_rows = {theirs.tobytes(): given for theirs, given in halves}
+        for rows, own in self._stored():
+            in_strips, in_half = _places(rows.size)
+            if (half := by_rows.get(rows.tobytes())) is None:  # no block has just the same rows
+                half = own[in_strips]
+                for theirs, given in halves:
+                    inside = np.flatnonzero((theirs >= rows[0]) & (theirs <= rows[-1]))
+                    here = theirs[inside] - rows[0]
+                    half[_in_half(here[:, None], here)] = given[_in_half(inside[:, None], inside)]
+            own[:] = half[in_half]
 
-    def _sizes(self) -> dict[int, int]:
-        """Each block's size, by its first row. Its last strip is as wide as it is."""
-        return dict(self.strips[:, 2:4].tolist())
+    @property
+    def block(self) -> int:
+        """The size of its largest block."""
+        return int(self.strips[-1, 3])
+
+    def _stored(self) -> Iterator[tuple[Ints, Floats]]:
+        """Each block's rows, and a view of its strips, of which the last is as wide as it is."""
+        strips = self.strips.tolist()
+        firsts = {start: offset for row, _, start, _, offset in strips if row == start}
+        for start, (_, rows, _, size, offset) in {each[2]: each for each in strips}.items():
+            yield start + np.arange(size), self.entries[firsts[start] : offset + rows * size]
 
     def inherit(self, old: "Covariance", places: Ints) -> None:
         """Take over another matrix, whose i-th row is this one's `places[i]`, or gone if -1."""
-        self.take([(places[rows], matrix) for rows, matrix in old.blocks()])
+        self.take([(places[rows], half) for rows, half in old.halves()])
 
     @kernel
     def strip(self, k: int) -> tuple[Floats, int, int, int, int]:
@@ -100,11 +121,8 @@ class Covariance(State):
     def times(self, out: Floats, x: Floats) -> None:
         """out = P x. A strip serves its own rows and, transposed, those above it."""
         for k in range(len(self.strips)):
-            matrix, row, rows, start, columns = self.strip(k)
-            matrix_vector(span(out, row, rows), matrix, span(x, start, columns))
-            vector_columns(span(self.part, 0, row - start), span(x, row, rows), matrix, columns)
-            above = span(out, start, row - start)
-            combine(above, above, 1.0, self.part)
+            matrix, _, rows, start, columns = self.strip(k)
+            _times_strip(span(out, start, columns), matrix, rows, span(x, start, columns))
 
     @kernel
     def shrink(self, u: Floats) -> None:
@@ -128,3 +146,30 @@ class Covariance(State):
                     at, left = (i - row) * columns + j - start, high - j
                     entry = factors[i] * load(factors, j, left) * load(matrix, at, left)
                     store(matrix, at, left, entry + _TINY - _TINY)
+
+
+@kernel
+def _times_strip(out: Floats, strip: Floats, rows: int, x: Floats) -> None:
+    """Set the strip's own rows, which end `out`, and add to those above them, in one sweep."""
+    n, above, blocked = out.size, out.size - rows, rows // 4 * 4
+    for row in range(0, blocked, 4):
+        at, own = row * n, span(x, above + row, 4)
+        p, q, r, s = own[0], own[1], own[2], own[3]
+        a = b = c = d = splat(0.0)
+        for i in range(0, above, WIDTH):
+            part, sums = load(x, i, WIDTH), load(out, i, WIDTH)
+            first, second = load(strip, at + i, WIDTH), load(strip, at + n + i, WIDTH)
+            a, b = fma(part, first, a), fma(part, second, b)
+            sums = fma(q, second, fma(p, first, sums))
+            third, fourth = load(strip, at + 2 * n + i, WIDTH), load(strip, at + 3 * n + i, WIDTH)
+            c, d = fma(part, third, c), fma(part, fourth, d)
+            store(out, i, WIDTH, fma(s, fourth, fma(r, third, sums)))
+        part, at = load(x, above, rows), at + above
+        a, b = fma(part, load(strip, at, rows), a), fma(part, load(strip, at + n, rows), b)
+        c = fma(part, load(strip, at + 2 * n, rows), c)
+        d = fma(part, load(strip, at + 3 * n, rows), d)
+        store(out, above + row, 4, totals(a, b, c, d))
+    for row in range(blocked, rows):
+        line = span(strip, row * n, n)
+        out[above + row] = dot(x, line)
+        combine(span(out, 0, above), out, x[above + row], line)

@@ -35,7 +35,7 @@ from leastaction.mixture.members.networks import Networks, NoNetworks
 from leastaction.mixture.offsets import Offsets
 from leastaction.mixture.opening import Opening
 from leastaction.mixture.watch import Watch
-from leastaction.native.state import Floats, Ints, State
+from leastaction.native.state import State
 
 
 def _named(*alike: str, **others: str) -> dict[str, str]:
@@ -149,7 +149,7 @@ def state_record(state: State) -> Record:
     for name, owner, field in saved_fields(state):
         value = getattr(owner, field)
         if isinstance(value, Covariance):
-            value = [_block(owner.net.order[rows], matrix) for rows, matrix in value.blocks()]
+            value = [{"weights": owner.net.order[i], "lower": half} for i, half in value.halves()]
         elif isinstance(value, State):
             value = state_record(value)
         elif isinstance(value, tuple):
@@ -171,10 +171,7 @@ def restore_state(state: State, record: Record) -> None:
     for name, owner, field in saved_fields(state):
         own, value = getattr(owner, field), record[name]
         if isinstance(own, Covariance):
-            blocks = _matrices(value, np.argsort(owner.net.order))
-            own = Covariance.of(own.part, max(rows.size for rows, _ in blocks))
-            own.take(blocks)
-            setattr(owner, field, own)
+            _restore_covariance(owner, value)
         elif isinstance(own, State):
             restore_state(own, value)
         elif isinstance(own, tuple):
@@ -184,8 +181,8 @@ def restore_state(state: State, record: Record) -> None:
             own[:, : record["count"]] = value
         elif np.shape(own) != np.shape(value):
             raise ValueError(f"its {name} does not fit the model")
-        elif _is_by_weight(owner, field):
-            setattr(owner, field, value[..., owner.net.order])
+        elif isinstance(own, np.ndarray):
+            own[...] = value[..., owner.net.order] if _is_by_weight(owner, field) else value
         else:
             setattr(owner, field, value)
     if isinstance(state, Process | Level | Opening) and not state.is_sound():
@@ -213,19 +210,15 @@ def _is_same(ours: list[Record], theirs: list[Record]) -> bool:
     )
 
 
-def _block(weights: Ints, matrix: Floats) -> Record:
-    return {"weights": weights, "lower": matrix[np.tri(len(matrix), dtype=bool)]}
-
-
-def _matrices(blocks: list[Record], places: Ints) -> list[tuple[Ints, Floats]]:
-    """A record's blocks as `Covariance` takes them, given where each weight is stored."""
+def _restore_covariance(motion: RiccatiMotion, blocks: list[Record]) -> None:
+    """It goes on with blocks of the size that it had."""
+    places = np.argsort(motion.net.order)
     listed = np.sort(np.concatenate([block["weights"] for block in blocks]))
     if not np.array_equal(listed, np.arange(places.size)):
         raise ValueError("a covariance does not have each weight once")
-    matrices = []
-    for block in blocks:
-        lower = np.tri(block["weights"].size, dtype=bool)
-        matrix = np.empty(lower.shape)
-        matrix[lower] = matrix.T[lower] = block["lower"]
-        matrices.append((places[block["weights"]], matrix))
-    return matrices
+    halves = [(places[block["weights"]], block["lower"]) for block in blocks]
+    if any(2 * half.size != rows.size * (rows.size + 1) for rows, half in halves):
+        raise ValueError("a covariance's entries do not fit its weights")
+    if (block := max(rows.size for rows, _ in halves)) != motion.covariance.block:
+        motion.covariance = Covariance.of(np.zeros(places.size), block)
+    motion.covariance.take(halves)
