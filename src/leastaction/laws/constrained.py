@@ -8,9 +8,17 @@ from numpy.typing import ArrayLike
 from leastaction import checks
 from leastaction.laws.implicit import ImplicitStep
 from leastaction.laws.law import Law, Motion, add_scaled, split
-from leastaction.native.algebra import assign, combine, fill, multiply, scale, vector_matrices
+from leastaction.native.algebra import (
+    assign,
+    combine,
+    fill,
+    multiply,
+    scale,
+    unsigned,
+    vector_matrices,
+)
 from leastaction.native.compiler import inline, kernel
-from leastaction.native.lanes import WIDTH, fma, load, span, store
+from leastaction.native.lanes import WIDTH, Lanes, fma, load, span, store
 from leastaction.native.state import Floats, Kept
 from leastaction.network.forces import Forces
 from leastaction.network.network import Network
@@ -112,9 +120,8 @@ class ConstrainedMotion(Motion):
     ahead: Floats  # W̃, the weights after coasting through the gap, but see `_is_spared`
     no_shifts: Floats
     coasted: float = math.nan  # the φ for which `ahead` holds
-    # The last step's factor of the push, φ and ρ. If it is `unfinished`, the layers that are spared
-    # have yet to take it, and hold the two sides of their push in `incoming` and `outgoing`.
-    amount: float = 0.0
+    # The last step's φ and ρ. If it is `unfinished`, the layers that are spared have yet to take
+    # it, and hold the two sides of their push in `incoming` and `outgoing`.
     phi: float = 0.0
     rho: float = 0.0
     unfinished: bool = False
@@ -166,7 +173,7 @@ class ConstrainedMotion(Motion):
             if _is_spared(layer):
                 layer.gather(layer.seen, self.net.x)
                 if self.unfinished:
-                    self.move(layer, layer.incoming, layer.outgoing, phi)
+                    self.move_and_weigh(layer, phi)
                 else:
                     vector_matrices(layer.sums, layer.seen, weights, phi, velocity)
                 continue
@@ -234,45 +241,68 @@ class ConstrainedMotion(Motion):
     @kernel
     def begin_move(self, amount: float, phi: float, rho: float) -> None:
         """Move the layers, but leave those that are spared to the next prediction's sweep."""
-        self.amount, self.phi, self.rho, self.coasted, self.unfinished = amount, phi, rho, phi, True
+        self.phi, self.rho, self.coasted, self.unfinished = phi, rho, phi, True
         for layer in self.net.layers:
             rows, columns = layer.sides(self.implicit.step)
             if _is_spared(layer):
-                assign(layer.incoming, rows)
+                scale(layer.incoming, amount, rows)
                 assign(layer.outgoing, columns)
             else:
-                self.move(layer, rows, columns, phi)
+                self.move(layer.offset, amount, rows, columns)
 
     @kernel
     def finish(self) -> None:
         for layer in self.net.layers:
             if self.unfinished and _is_spared(layer):
-                self.move(layer, layer.incoming, layer.outgoing, self.phi)
+                self.move_and_weigh(layer, self.phi)
         self.unfinished = False
 
     @kernel
-    def move(self, layer: Layer, rows: Floats, columns: Floats, next_phi: float) -> None:
-        """v += ΔW/φ, W += φ v and v *= ρ, in one sweep that also finds W̃ for the next gap.
-
-        A layer that is spared gets the sums of W̃ times what it has `seen`, and not W̃ itself.
-        """
-        weights, velocity, mobility, sums = self.weights, self.velocity, self.mobility, layer.sums
-        spared, offset, phi, rho = _is_spared(layer), layer.offset, self.phi, self.rho
-        if spared:
-            fill(sums, 0.0)
+    def move(self, offset: int, amount: float, rows: Floats, columns: Floats) -> None:
+        """Move a layer's weights, in one sweep that also finds W̃ for a gap like the last."""
+        state, n = (self.weights, self.velocity, self.mobility), columns.size
+        ahead, rates = self.ahead, (self.phi, self.rho, self.phi)
         for row in range(rows.size):
-            kick, seen = self.amount * rows[row], layer.seen[row] if spared else 0.0
-            for i in range(0, columns.size, WIDTH):
-                at, left = offset + row * columns.size + i, columns.size - i
-                part = load(columns, i, left)
-                if mobility.size:
-                    part = part * load(mobility, at, left)
-                v = fma(kick, part, load(velocity, at, left))
-                w = fma(phi, v, load(weights, at, left))
-                v = fma(rho, v, _TINY) - _TINY
-                store(weights, at, left, w)
-                store(velocity, at, left, v)
-                if spared:
-                    store(sums, i, left, fma(seen, fma(next_phi, v, w), load(sums, i, left)))
-                else:
-                    store(self.ahead, at, left, fma(next_phi, v, w))
+            kick = amount * rows[row]
+            for i in range(0, n, WIDTH):
+                at, left = offset + row * n + i, n - i
+                store(ahead, at, left, _moved(state, rates, at, left, kick, load(columns, i, left)))
+
+    @kernel
+    def move_and_weigh(self, layer: Layer, next_phi: float) -> None:
+        """Move a layer that is spared, and find the sums of W̃ times what it has `seen`."""
+        state, rates = (self.weights, self.velocity, self.mobility), (self.phi, self.rho, next_phi)
+        kicks, seen, sums, n = layer.incoming, layer.seen, layer.sums, layer.width
+        fill(sums, 0.0)
+        for row in range(0, kicks.size, 2):  # two rows share each load and store of the sums
+            pair = row + 1 < kicks.size
+            below = unsigned(row + pair)
+            p, q, x, y = kicks[row], kicks[below], seen[row], seen[below]
+            for i in range(0, n, WIDTH):
+                at, left = layer.offset + row * n + i, n - i
+                part = load(layer.outgoing, i, left)
+                weighed = fma(x, _moved(state, rates, at, left, p, part), load(sums, i, left))
+                if pair:
+                    weighed = fma(y, _moved(state, rates, at + n, left, q, part), weighed)
+                store(sums, i, left, weighed)
+
+
+@inline
+def _moved(
+    state: tuple[Floats, Floats, Floats],
+    rates: tuple[float, float, float],
+    at: int,
+    count: int,
+    kick: float,
+    part: Lanes,
+) -> Lanes:
+    """v += ΔW/φ, W += φ v and v *= ρ for some weights, whose ΔW/φ is kick · part. Return W̃."""
+    (weights, velocity, mobility), (phi, rho, next_phi) = state, rates
+    if mobility.size:
+        part = part * load(mobility, at, count)
+    v = fma(kick, part, load(velocity, at, count))
+    w = fma(phi, v, load(weights, at, count))
+    v = fma(rho, v, _TINY) - _TINY
+    store(weights, at, count, w)
+    store(velocity, at, count, v)
+    return fma(next_phi, v, w)
