@@ -1,6 +1,7 @@
 """Model files. All the data is simulated."""
 
 import enum
+import tracemalloc
 import zipfile
 from datetime import date, datetime
 
@@ -144,6 +145,7 @@ def test_a_foreign_edited_or_newer_file_is_refused(path, edit, message):
         ("agent.heads.0.fits.green.count", 10**6),
         ("agent.heads.0.fits.level.count", -1),
         ("agent.heads.0.networks.members.0.covariance.0.weights", np.zeros(3, int)),
+        ("agent.heads.0.networks.members.0.covariance.0.lower", np.zeros(3)),
         ("snapshots", []),
     ],
 )
@@ -159,6 +161,17 @@ def test_a_state_that_would_lead_a_kernel_astray_is_refused(path, field, value):
     archive.write_unchecked(path, {"model": record})
     with pytest.raises(ValueError, match="damaged"):
         la.load(path)
+
+
+def test_saving_does_not_hold_all_the_numbers_twice(path):
+    arrays = [np.full(2**17, float(k)) for k in range(32)]  # a mebibyte each
+    tracemalloc.start()
+    archive.write_unchecked(path, arrays)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2**22
+    with np.load(path) as entries:
+        assert np.array_equal(entries["numbers"], np.concatenate(arrays))
 
 
 def test_the_limit_on_size_holds_both_ways(path, monkeypatch):

@@ -4,6 +4,7 @@ import hashlib
 import json
 import math
 import os
+import zipfile
 from datetime import date, datetime
 from pathlib import Path
 from typing import Any
@@ -31,15 +32,29 @@ def write(path: PathLike, record: schema.Record) -> None:
 
 def write_unchecked(path: PathLike, tree: Any) -> None:
     """Replace a file by any tree of plain values and arrays."""
-    path, arrays = Path(path), [np.zeros(0)]
+    path, arrays = Path(path), list[Any]()
     if path.exists() and not path.is_file():
         raise InputError(f"{path}: a model is saved in a regular file, which this is not")
     header = np.frombuffer(json.dumps(_encoded(tree, arrays), allow_nan=False).encode(), np.uint8)
-    _check_size(path, header.nbytes + 8 * sum(array.size for array in arrays) + 4096)
-    numbers = np.concatenate(arrays, axis=None, dtype="<f8")
-    entries: Any = {_VERSION_ENTRY: VERSION, "sha256": _digest(header, numbers)}
-    with replacing(path, "xb") as file:
-        np.savez(file, **entries, header=header, numbers=numbers)
+    count = sum(array.size for array in arrays)
+    _check_size(path, header.nbytes + 8 * count + 4096)
+    with replacing(path, "xb") as file, zipfile.ZipFile(file, "w") as entries:
+        digest = hashlib.sha256(header.data)
+        _write_entry(entries, _VERSION_ENTRY, VERSION)
+        _write_entry(entries, "header", header)
+        with entries.open("numbers.npy", "w", force_zip64=True) as entry:
+            form = {"descr": "<f8", "fortran_order": False, "shape": (count,)}
+            np.lib.format.write_array_header_1_0(entry, form)
+            for array in arrays:  # one by one, as all together they would double a fleet's memory
+                numbers = np.ascontiguousarray(array, "<f8").ravel().data.cast("B")
+                digest.update(numbers)
+                entry.write(numbers)
+        _write_entry(entries, "sha256", digest.hexdigest())
+
+
+def _write_entry(entries: zipfile.ZipFile, name: str, value: Any) -> None:
+    with entries.open(f"{name}.npy", "w", force_zip64=True) as entry:
+        np.lib.format.write_array(entry, np.asarray(value))
 
 
 def read(path: PathLike) -> schema.Record:

@@ -114,7 +114,7 @@ class Engine:
         if records.is_older_cramped():
             records.keep_older(self.needed_older())
         if ledger.is_cramped():
-            ledger.keep(ledger.held[ledger.worth_keeping()])
+            ledger.keep(ledger.worth_keeping())
         stream.agent.make_room(ledger.waiting + 1)
         if stream.upkeep() == loop.SNAPSHOT_DUE:
             # A halt that outlasts the snapshots could not be forgotten later.

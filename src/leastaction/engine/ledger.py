@@ -132,20 +132,22 @@ class Ledger(State):
         """The number of each open entry's row."""
         return self.held[:, ROW][self.held[:, TURN] >= self.first_open]
 
-    def worth_keeping(self) -> NDArray[np.bool_]:
-        """Which entries are open, or belong to a row in the ring, or are among the latest."""
+    def worth_keeping(self) -> Floats:
+        """A copy of the entries that are open, or of a row in the ring, or among the latest."""
         held = self.held
         kept = (held[:, TURN] >= self.first_open) | (held[:, ROW] >= self.records.first_recent)
         kept[-_REMEMBERED:] = True
-        return kept
+        return held.compress(kept, axis=0)
 
     def keep(self, entries: Floats) -> None:
-        """Hold only these entries, with room for as many again."""
-        room, waiting = 2 * len(entries) + 16, np.flatnonzero(np.isinf(entries[:, TURN]))
+        """Hold only these entries, with room for at least half as many again."""
+        count, waiting = len(entries), np.flatnonzero(np.isinf(entries[:, TURN]))
         in_order = waiting[np.argsort(entries[waiting, KNOWN_AT], kind="stable")]  # so, a heap
-        self.enlarge("entries", (room, entries.shape[1]), entries)
-        self.count = len(entries)
-        self.queue, self.waiting = np.pad(in_order, (0, room - waiting.size)), waiting.size
+        if not 1.5 * count + 16 <= len(self.entries) <= 4 * count + 16:
+            self.enlarge("entries", (3 * count + 16, entries.shape[1]))
+            self.enlarge("queue", (len(self.entries),))
+        self.entries[:count], self.count = entries, count
+        self.queue[: waiting.size], self.waiting = in_order, waiting.size
 
     @kernel
     def is_cramped(self) -> bool:

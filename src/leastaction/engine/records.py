@@ -48,7 +48,12 @@ class Records(State):
 
     def recent(self, columns: int | slice = slice(None)) -> Floats:
         """A copy of some columns of the ring, from its oldest row to its latest."""
-        return self.ring[np.arange(self.first_recent, self.count) % len(self.ring), columns]
+        return np.concatenate([part[:, columns] for part in self.recent_parts()])
+
+    def recent_parts(self) -> tuple[Floats, Floats]:
+        """Views of the ring's rows, from its oldest to its end, and from its start on."""
+        oldest = self.first_recent % len(self.ring)
+        return self.ring[oldest : self.count], self.ring[:oldest]
 
     def numbers(self) -> Floats:
         """The numbers of all the rows that are held, in order."""

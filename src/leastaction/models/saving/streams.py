@@ -41,8 +41,8 @@ _LABEL_COLUMNS = {
 def stream_record(engine: Engine) -> Record:
     """It holds only what is still needed, so it does not depend on when room was last made."""
     stream, ledger, records = engine.stream, engine.stream.ledger, engine.stream.ledger.records
-    rows = np.concatenate([engine.needed_older(), records.recent()])
-    entries, means = ledger.with_open_means(ledger.held[ledger.worth_keeping()])
+    rows = np.concatenate([engine.needed_older(), *records.recent_parts()])
+    entries, means = ledger.with_open_means(ledger.worth_keeping())
     notes = row.FEATURES + stream.agent.feature_count
     return {
         "clock": state_record(stream.clock),
