@@ -15,6 +15,7 @@ from numba.core.caching import IndexDataCacheFile
 from numba.core.errors import NumbaError
 
 from leastaction import native
+from leastaction.native import algebra
 from leastaction.native.compiler import Entry
 
 _holds_gil = ctypes.CFUNCTYPE(ctypes.c_int)(("PyGILState_Check", ctypes.pythonapi))
@@ -41,6 +42,16 @@ def test_an_entry_releases_the_gil():
 
     assert ctypes.pythonapi.PyGILState_Check() == 1
     assert call(_holds_gil) == 0
+
+
+def test_a_kernel_that_is_too_large_to_inline_can_be_called():
+    @Entry
+    def solved(right, matrix):
+        algebra.solve(right, matrix)
+
+    right = np.array([3.0, 4.0])
+    solved(right, np.array([[0.0, 1.0], [2.0, 0.0]]))
+    assert right.tolist() == [2.0, 3.0]
 
 
 def test_a_kernel_cannot_allocate():

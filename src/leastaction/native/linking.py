@@ -29,6 +29,13 @@ class _Piece(JITCodeLibrary):  # type: ignore[misc]
 
     _linking_libraries: list[Any]
 
+    def add_ir_module(self, module: Any) -> None:
+        """LLVM would merge a large kernel into its only caller, and optimise it again each time."""
+        for function in module.functions:
+            if len(function.blocks) > _MOST_INLINED and "alwaysinline" not in function.attributes:
+                function.attributes.add("noinline")
+        super().add_ir_module(module)
+
     def finalize(self) -> None:
         self.callees, self._linking_libraries = self._linking_libraries, []
         super().finalize()
@@ -65,18 +72,10 @@ class _Whole(JITCodeLibrary):  # type: ignore[misc]
         for function in self._final_module.functions:
             if function.linkage == llvm.Linkage.linkonce_odr:
                 function.linkage = "internal"
-                if _is_large(function):
-                    function.add_function_attribute("noinline")
         options = llvm.create_pipeline_tuning_options(speed_level=3)
         options.loop_vectorization = options.slp_vectorization = options.loop_unrolling = False
         builder = llvm.create_pass_builder(self._codegen._tm, options)
         builder.getModulePassManager().run(self._final_module, builder)
-
-
-def _is_large(function: Any) -> bool:
-    """LLVM would merge a function into its only caller, and optimise it again at every level."""
-    forced = any(b"alwaysinline" in each for each in function.attributes)
-    return not forced and sum(1 for _ in function.blocks) > _MOST_INLINED
 
 
 def _add_callees_first(libraries: list[Any], ordered: dict[Any, None]) -> None:
