@@ -40,6 +40,19 @@ def test_elementwise_operations_match_numpy_even_in_place(name, n, array):
         assert_close(vectors[into], expected)
 
 
+@pytest.mark.parametrize("n", LENGTHS)
+@pytest.mark.parametrize("limit", [0.0, 2.0, 1e150])
+def test_one_value_past_a_limit_is_found_wherever_it_is(n, limit):
+    exceeds, values = compiled("exceeds"), np.full(n, -limit)
+    assert not exceeds(values, limit, True)
+    for place in range(n):
+        for odd in np.nextafter(limit, np.inf), -np.inf, np.nan:
+            values[place] = odd
+            assert exceeds(values, limit, True)
+            assert exceeds(values, limit, False) != np.isnan(odd)
+        values[place] = limit
+
+
 @pytest.mark.parametrize("name", ["assign", "scale", "combine", "multiply"])
 def test_nan_and_infinity_stay_in_their_own_elements(name, array):
     out, x, y = array(WIDTH + 3), array(WIDTH + 3), array(WIDTH + 3)

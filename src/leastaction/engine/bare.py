@@ -8,7 +8,7 @@ from leastaction.engine.agent import Agent, Labels
 from leastaction.engine.records import TIME
 from leastaction.errors import InputError
 from leastaction.laws.law import Law, Motion
-from leastaction.native.algebra import assign
+from leastaction.native.algebra import assign, exceeds
 from leastaction.native.compiler import kernel
 from leastaction.native.state import Floats, Kept
 from leastaction.network.editing import Edit
@@ -68,7 +68,8 @@ class Bare(Agent):
         x = self.parts(record)[0]
         self.motion.predict_row(x, record[TIME], spacing, fresh)
         outputs = self.motion.net.out
-        self.largest_now = _largest(x, self.largest)
+        is_new = exceeds(x, self.largest, True)  # which is rare, and far quicker to find out
+        self.largest_now = _largest(x, self.largest) if is_new else self.largest
         if math.isinf(self.motion.time):
             self.largest_now = _largest(outputs, self.largest_now)
         self.forces.show(outputs)

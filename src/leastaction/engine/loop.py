@@ -32,7 +32,7 @@ from leastaction.engine.records import (
     STOPPED,
     TIME,
 )
-from leastaction.native.algebra import assign, fill
+from leastaction.native.algebra import assign, exceeds, fill
 from leastaction.native.compiler import Entry, kernel
 from leastaction.native.lanes import span
 from leastaction.native.state import Floats, Ints, Kept, State
@@ -251,14 +251,6 @@ def _or_one(spacing: float) -> float:
     return 1.0 if math.isnan(spacing) else spacing
 
 
-@kernel
-def _any_unfit(values: Floats, needed: bool) -> bool:
-    found = False
-    for i in range(values.size):
-        found |= abs(values[i]) > LARGEST or (needed and math.isnan(values[i]))
-    return found
-
-
 @Entry
 def run(stream: Stream, batch: Batch) -> int:
     """Work through a batch from row `done`, which is left at the row that stops it, if any."""
@@ -275,8 +267,8 @@ def _work_through(stream: Stream, batch: Batch) -> int:
         return DONE if stream.learn_due(batch.until, _or_one(stream.clock.spacing)) else DIVERGED
     while batch.done < batch.times.size:
         i, t = batch.done, batch.times[batch.done]
-        unfit = _any_unfit(batch.inputs[i], stream.features.needs_every_input)
-        if unfit or _any_unfit(batch.labels[i], False):
+        unfit = exceeds(batch.inputs[i], LARGEST, stream.features.needs_every_input)
+        if unfit or exceeds(batch.labels[i], LARGEST, False):
             return REFUSED
         if t < stream.clock.now or not math.isfinite(t):
             return REFUSED

@@ -95,7 +95,8 @@ class ImplicitStep(State):
         """Find `step` from `residual`. The constants are m_x, m_W and φ."""
         self.m_x, m_W, self.phi = constants
         net.leverage(self.reach, 1.0 / m_W, mobility)
-        for i in range(0, net.neurons, WIDTH):
+        first = net.inputs // WIDTH * WIDTH  # roots and divisions are slow, and inputs need none
+        for i in range(first, net.neurons, WIDTH):
             left = net.neurons - i
             reach = root(load(self.reach, i, left))
             R = reach * load(net.slope, i, left)
@@ -117,7 +118,8 @@ class ImplicitStep(State):
         self.precondition(self.u if direct else self.preconditioned, b)
         if not direct:
             self.iterate(net, weights, forces)
-        for i in range(0, net.neurons, WIDTH):
+        fill(span(self.step, 0, first), 0.0)
+        for i in range(first, net.neurons, WIDTH):
             left = net.neurons - i
             store(self.step, i, left, load(self.u, i, left) / load(self.reach, i, left))
 

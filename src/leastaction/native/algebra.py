@@ -6,7 +6,18 @@ The first argument receives the result and sets the length. A matrix is read fla
 import numpy as np
 
 from leastaction.native.compiler import inline, kernel
-from leastaction.native.lanes import WIDTH, fma, load, splat, store, total, totals
+from leastaction.native.lanes import (
+    WIDTH,
+    absolute,
+    at_least,
+    fma,
+    load,
+    or_else,
+    splat,
+    store,
+    total,
+    totals,
+)
 from leastaction.native.state import Floats
 
 
@@ -61,6 +72,16 @@ def dot(x: Floats, y: Floats) -> float:
         sums = fma(load(x, i, x.size - i), load(y, i, x.size - i), sums)
     result: float = total(sums)
     return result
+
+
+@kernel
+def exceeds(values: Floats, limit: float, if_nan: bool) -> bool:
+    """Whether any value's size is above a limit that is not negative."""
+    over = splat(0.0)
+    for i in range(0, values.size, WIDTH):
+        excess = at_least(absolute(load(values, i, values.size - i)) - limit, 0.0)
+        over = over + or_else(excess, 1.0 if if_nan else 0.0)
+    return bool(total(over) > 0.0)
 
 
 @kernel

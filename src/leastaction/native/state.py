@@ -27,10 +27,10 @@ Kept = Annotated[_T, "kept"]
 _ALIGNMENT = 64
 
 
-def _aligned_zeros(shape: tuple[int, ...], like: NDArray[Any]) -> tuple[NDArray[Any], int]:
-    """An array, and its address."""
+def _aligned(shape: tuple[int, ...], like: NDArray[Any], make: Any) -> tuple[NDArray[Any], int]:
+    """An array from `np.zeros` or `np.empty`, and its address."""
     dtype, size = np.float64 if like.dtype.kind == "f" else np.int64, math.prod(shape)
-    room = np.zeros(size + _ALIGNMENT // 8, dtype)
+    room = make(size + _ALIGNMENT // 8, dtype)
     address = _address(room)
     start = -address % _ALIGNMENT // 8
     return room[start : start + size].reshape(shape), address + 8 * start
@@ -118,8 +118,9 @@ class State:
                 self._pointers[name] = np.array([state._address for state in value], np.int64)
                 words = (_address(self._pointers[name]), len(value))
             else:
-                self.enlarge(name, value.shape, value)
-                return
+                array, address = _aligned(value.shape, value, np.empty)
+                array[...] = value
+                value, words = array, (address, *array.shape)
         self._point(name, value, words)
 
     def enlarge(self, name: str, shape: tuple[int, ...], corner: Any = None) -> None:
@@ -127,9 +128,10 @@ class State:
 
         The zeros cost neither time nor memory until they are used.
         """
-        array, address = _aligned_zeros(shape, getattr(self, name) if corner is None else corner)
+        like = getattr(self, name) if corner is None else corner
+        array, address = _aligned(shape, like, np.zeros)
         if corner is not None:
-            array[... if corner.shape == shape else tuple(map(slice, corner.shape))] = corner
+            array[tuple(map(slice, corner.shape))] = corner
         self._point(name, array, (address, *shape))
 
     def _point(self, name: str, value: Any, words: tuple[int, ...]) -> None:
