@@ -1,5 +1,7 @@
 """The strips of a covariance, beside the dense matrix that they stand for."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -51,6 +53,16 @@ def test_its_halves_bring_back_every_entry(size, block):
     again.take(covariance.halves())
     assert_array_equal(again.entries, covariance.entries)
     assert again.block == min(size, block)
+
+
+def test_a_large_block_leaves_nothing_behind():
+    tracemalloc.start()
+    covariance, expected = filled(600, 600)
+    assert_array_equal(dense(covariance), expected)
+    del covariance, expected
+    left = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert left < 600**2  # bytes, an eighth of the matrix
 
 
 def test_rows_may_move_or_go_and_new_ones_keep_their_variance():

@@ -46,7 +46,8 @@ def write_unchecked(path: PathLike, tree: Any) -> None:
             form = {"descr": "<f8", "fortran_order": False, "shape": (count,)}
             np.lib.format.write_array_header_1_0(entry, form)
             for array in arrays:  # one by one, as all together they would double a fleet's memory
-                numbers = np.ascontiguousarray(array, "<f8").ravel().data.cast("B")
+                floats = array.astype("<f8", order="C", casting="same_kind", copy=False)
+                numbers = floats.ravel().data.cast("B")
                 digest.update(numbers)
                 entry.write(numbers)
         _write_entry(entries, "sha256", digest.hexdigest())

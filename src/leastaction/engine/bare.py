@@ -68,8 +68,9 @@ class Bare(Agent):
         x = self.parts(record)[0]
         self.motion.predict_row(x, record[TIME], spacing, fresh)
         outputs = self.motion.net.out
-        is_new = exceeds(x, self.largest, True)  # which is rare, and far quicker to find out
-        self.largest_now = _largest(x, self.largest) if is_new else self.largest
+        self.largest_now = self.largest
+        if exceeds(x, self.largest, if_nan=True):  # which is rare, and far quicker to find out
+            self.largest_now = _largest(x, self.largest)
         if math.isinf(self.motion.time):
             self.largest_now = _largest(outputs, self.largest_now)
         self.forces.show(outputs)

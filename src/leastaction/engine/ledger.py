@@ -140,12 +140,13 @@ class Ledger(State):
         return held.compress(kept, axis=0)
 
     def keep(self, entries: Floats) -> None:
-        """Hold only these entries, with room for at least half as many again."""
+        """Hold only these entries, with room for about as many again."""
         count, waiting = len(entries), np.flatnonzero(np.isinf(entries[:, TURN]))
         in_order = waiting[np.argsort(entries[waiting, KNOWN_AT], kind="stable")]  # so, a heap
-        if not 1.5 * count + 16 <= len(self.entries) <= 4 * count + 16:
-            self.enlarge("entries", (3 * count + 16, entries.shape[1]))
-            self.enlarge("queue", (len(self.entries),))
+        room = 2 * count + 16
+        if not 0.75 * room <= len(self.entries) <= room:  # on a long stream, the old arrays do
+            self.enlarge("entries", (room, entries.shape[1]))
+            self.enlarge("queue", (room,))
         self.entries[:count], self.count = entries, count
         self.queue[: waiting.size], self.waiting = in_order, waiting.size
 

@@ -267,8 +267,8 @@ def _work_through(stream: Stream, batch: Batch) -> int:
         return DONE if stream.learn_due(batch.until, _or_one(stream.clock.spacing)) else DIVERGED
     while batch.done < batch.times.size:
         i, t = batch.done, batch.times[batch.done]
-        unfit = exceeds(batch.inputs[i], LARGEST, stream.features.needs_every_input)
-        if unfit or exceeds(batch.labels[i], LARGEST, False):
+        unfit = exceeds(batch.inputs[i], LARGEST, if_nan=stream.features.needs_every_input)
+        if unfit or exceeds(batch.labels[i], LARGEST, if_nan=False):
             return REFUSED
         if t < stream.clock.now or not math.isfinite(t):
             return REFUSED

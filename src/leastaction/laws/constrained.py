@@ -121,7 +121,7 @@ class ConstrainedMotion(Motion):
     no_shifts: Floats
     coasted: float = math.nan  # the φ for which `ahead` holds
     # The last step's φ and ρ. If it is `unfinished`, the layers that are spared have yet to take
-    # it, and hold the two sides of their push in `incoming` and `outgoing`.
+    # it, and their ΔW/φ is the outer product of their `incoming` and `outgoing`.
     phi: float = 0.0
     rho: float = 0.0
     unfinished: bool = False
@@ -260,18 +260,20 @@ class ConstrainedMotion(Motion):
     @kernel
     def move(self, offset: int, amount: float, rows: Floats, columns: Floats) -> None:
         """Move a layer's weights, in one sweep that also finds W̃ for a gap like the last."""
-        state, n = (self.weights, self.velocity, self.mobility), columns.size
-        ahead, rates = self.ahead, (self.phi, self.rho, self.phi)
+        arrays, n, next_phi = (self.weights, self.velocity, self.mobility), columns.size, self.phi
+        ahead, rates = self.ahead, (self.phi, self.rho, next_phi)
         for row in range(rows.size):
             kick = amount * rows[row]
             for i in range(0, n, WIDTH):
                 at, left = offset + row * n + i, n - i
-                store(ahead, at, left, _moved(state, rates, at, left, kick, load(columns, i, left)))
+                store(
+                    ahead, at, left, _moved(arrays, rates, at, left, kick, load(columns, i, left))
+                )
 
     @kernel
     def move_and_weigh(self, layer: Layer, next_phi: float) -> None:
         """Move a layer that is spared, and find the sums of W̃ times what it has `seen`."""
-        state, rates = (self.weights, self.velocity, self.mobility), (self.phi, self.rho, next_phi)
+        arrays, rates = (self.weights, self.velocity, self.mobility), (self.phi, self.rho, next_phi)
         kicks, seen, sums, n = layer.incoming, layer.seen, layer.sums, layer.width
         fill(sums, 0.0)
         for row in range(0, kicks.size, 2):  # two rows share each load and store of the sums
@@ -281,15 +283,15 @@ class ConstrainedMotion(Motion):
             for i in range(0, n, WIDTH):
                 at, left = layer.offset + row * n + i, n - i
                 part = load(layer.outgoing, i, left)
-                weighed = fma(x, _moved(state, rates, at, left, p, part), load(sums, i, left))
+                weighed = fma(x, _moved(arrays, rates, at, left, p, part), load(sums, i, left))
                 if pair:
-                    weighed = fma(y, _moved(state, rates, at + n, left, q, part), weighed)
+                    weighed = fma(y, _moved(arrays, rates, at + n, left, q, part), weighed)
                 store(sums, i, left, weighed)
 
 
 @inline
 def _moved(
-    state: tuple[Floats, Floats, Floats],
+    arrays: tuple[Floats, Floats, Floats],
     rates: tuple[float, float, float],
     at: int,
     count: int,
@@ -297,7 +299,7 @@ def _moved(
     part: Lanes,
 ) -> Lanes:
     """v += ΔW/φ, W += φ v and v *= ρ for some weights, whose ΔW/φ is kick · part. Return W̃."""
-    (weights, velocity, mobility), (phi, rho, next_phi) = state, rates
+    (weights, velocity, mobility), (phi, rho, next_phi) = arrays, rates
     if mobility.size:
         part = part * load(mobility, at, count)
     v = fma(kick, part, load(velocity, at, count))

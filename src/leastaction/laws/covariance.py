@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import groupby
+from operator import itemgetter
 
 import numpy as np
 
@@ -32,12 +34,21 @@ def _in_half(i: Ints, j: Ints) -> Ints:
     return places
 
 
-@lru_cache(maxsize=16)
-def _places(size: int) -> tuple[Ints, Ints]:
-    """For a block: where its lower half is in its strips, and where the strips are in that half."""
-    every = np.arange(size)
-    i, j = np.nonzero(every < (every[:, None] // WIDTH + 1) * WIDTH)
+def _found_places(size: int) -> tuple[Ints, Ints]:
+    strip_ends = (np.arange(size) // WIDTH + 1) * WIDTH
+    i, j = np.nonzero(np.arange(size) < strip_ends[:, None])  # in the order in which it is stored
     return np.flatnonzero(j <= i), _in_half(i, j)
+
+
+_remembered_places = lru_cache(maxsize=16)(_found_places)
+
+
+def _places(size: int) -> tuple[Ints, Ints]:
+    """For a block: where its lower half is in its strips, and where the strips are in that half.
+
+    They take twice the block's own memory, so only those of small blocks are remembered.
+    """
+    return _remembered_places(size) if size <= _WHOLE else _found_places(size)
 
 
 class Covariance(State):
@@ -86,26 +97,26 @@ class Covariance(State):
         """
         by_rows = {theirs.tobytes(): given for theirs, given in halves}
         for rows, own in self._stored():
-            in_strips, in_half = _places(rows.size)
+            to_half, to_strips = _places(rows.size)
             if (half := by_rows.get(rows.tobytes())) is None:  # no block has just the same rows
-                half = own[in_strips]
+                half = own[to_half]
                 for theirs, given in halves:
                     inside = np.flatnonzero((theirs >= rows[0]) & (theirs <= rows[-1]))
                     here = theirs[inside] - rows[0]
                     half[_in_half(here[:, None], here)] = given[_in_half(inside[:, None], inside)]
-            own[:] = half[in_half]
+            own[:] = half[to_strips]
 
     @property
     def block(self) -> int:
-        """The size of its largest block."""
+        """The size of its last block, which is the largest."""
         return int(self.strips[-1, 3])
 
     def _stored(self) -> Iterator[tuple[Ints, Floats]]:
         """Each block's rows, and a view of its strips, of which the last is as wide as it is."""
-        strips = self.strips.tolist()
-        firsts = {start: offset for row, _, start, _, offset in strips if row == start}
-        for start, (_, rows, _, size, offset) in {each[2]: each for each in strips}.items():
-            yield start + np.arange(size), self.entries[firsts[start] : offset + rows * size]
+        for start, group in groupby(self.strips.tolist(), itemgetter(2)):
+            strips = list(group)
+            first_offset, (_, rows, _, columns, offset) = strips[0][4], strips[-1]
+            yield start + np.arange(columns), self.entries[first_offset : offset + rows * columns]
 
     def inherit(self, old: "Covariance", places: Ints) -> None:
         """Take over another matrix, whose i-th row is this one's `places[i]`, or gone if -1."""

@@ -118,7 +118,7 @@ class ImplicitStep(State):
         self.precondition(self.u if direct else self.preconditioned, b)
         if not direct:
             self.iterate(net, weights, forces)
-        fill(span(self.step, 0, first), 0.0)
+        fill(span(self.step, 0, first), 0.0)  # `apply` has used it for scratch
         for i in range(first, net.neurons, WIDTH):
             left = net.neurons - i
             store(self.step, i, left, load(self.u, i, left) / load(self.reach, i, left))

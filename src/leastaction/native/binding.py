@@ -65,7 +65,10 @@ def _bound(method: Any, kind: Any, context: Any) -> Any:
 
 @cache
 def _template(method: Any, context: Any) -> tuple[str, Any]:
-    """It is not registered with Numba, which would search all the methods for every attribute."""
+    """A method's name for Numba, and the template that types calls of it.
+
+    If templates were registered, Numba would search them all for every attribute of a state.
+    """
     name = f"{method.__module__}.{method.__qualname__}"
     return name, make_overload_method_template(StateType, name, method, inline="never")(context)
 

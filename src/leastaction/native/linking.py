@@ -17,7 +17,6 @@ _NEEDLESS = {
     untyped_passes.WithLifting,
     untyped_passes.InlineClosureLikes,
     untyped_passes.InlineInlinables,
-    typed_passes.InlineOverloads,
     typed_passes.NopythonRewrites,
     typed_passes.IRLegalization,
 }
