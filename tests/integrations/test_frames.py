@@ -89,3 +89,20 @@ def test_names_and_zones_are_kept_and_what_is_no_number_is_refused(convert):
 def test_a_lazy_frame_is_to_be_collected():
     with pytest.raises(ValueError, match="collect"):
         la.Regressor().run(None, pl.LazyFrame({"a": [1.0]}))
+
+
+def test_an_index_with_no_name_is_no_input():
+    frame = simulated()[["a", "y"]].sample(frac=1, random_state=0)
+    table, t = pa.Table.from_pandas(frame), np.arange(len(frame))
+    assert "__index_level_0__" in table.column_names
+    answers = (la.learn(x, target="y").predictions for x in (frame, table))
+    pd.testing.assert_frame_equal(*(x.reset_index(drop=True) for x in answers))
+    both = frame[["a"]], table.drop_columns("y")
+    np.testing.assert_array_equal(*(la.Regressor().run(t, X, frame.y) for X in both))
+
+
+@pytest.mark.parametrize("convert", [pa.Table.from_pylist, pl.DataFrame])
+def test_the_fields_of_a_struct_are_columns(convert):
+    rows = [{"gas": {"co": x % 3, "probe": {"mv": x % 5}}, "y": x % 4} for x in range(20)]
+    found, twin = (la.learn(x, target="y") for x in (convert(rows), pd.json_normalize(rows)))
+    pd.testing.assert_frame_equal(found.predictions, twin.predictions)

@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 
 import leastaction as la
 
-NONE = {"added": 0, "replaced": 0, "retracted": 0, "too_old": 0}
+NONE = {"added": 0, "replaced": 0, "retracted": 0, "too_old": 0, "no_row": 0}
 
 
 def changes(result):

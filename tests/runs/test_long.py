@@ -124,3 +124,31 @@ def test_a_header_alone_is_no_new_rows(plant, rows, lab, lines, kind):
     before = la.learn(table, model="m.npz", **options).summary["counts"]
     summary = la.learn("none.csv", model="m.npz", labels=lab[:0] if kind == "lab" else None).summary
     assert (summary["rows"], summary["counts"]) == (0, before)
+
+
+def test_a_label_filled_in_at_a_new_time_is_for_the_row_before(lines):
+    lines = lines.assign(trust=0.5)
+    rows = lines.groupby("time").tag.agg(set)
+    bare, labelled = (next(t for t, x in rows[50:].items() if ("y" in x) == y) for y in (0, 1))
+    late = pd.DataFrame({"time": [bare, labelled], "tag": "y", "value": 0.3, "trust": 0.5})
+    later = pd.concat([lines, late.assign(time=late.time + pd.Timedelta("5s"))])
+    la.learn(lines, model="late.npz", weight="trust", **LONG)
+    la.learn(lines, model="twin.npz", weight="trust", **LONG)
+
+    def run(table, model):
+        result = la.learn(table.sort_values("time", kind="stable"), model=model)
+        counts = {name: count for name, count in result.summary["changes"].items() if count}
+        return counts, result.model.predict([0.1, 0.2])
+
+    counts, answer = run(later, "late.npz")
+    assert counts == {"added": 1, "no_row": 1}
+    assert answer == run(pd.concat([lines, late[:1]]), "twin.npz")[1]
+    assert run(later, "late.npz") == ({"no_row": 1}, answer)
+    assert run(lines, "late.npz")[0] == {"retracted": 1}
+
+
+def test_a_label_on_a_new_line_of_a_wide_table_is_counted_as_left_out():
+    table = pd.DataFrame({"t": np.arange(20.0), "a": np.sin(range(20)), "y": np.cos(range(20))})
+    la.learn(table.drop([0, 9]), target="y", model="m.npz")
+    changes = la.learn(table, model="m.npz").summary["changes"]
+    assert (changes["added"], changes["no_row"]) == (0, 1)

@@ -48,6 +48,7 @@ class Changes(NamedTuple):
     replaced: int = 0
     retracted: int = 0
     too_old: int = 0  # edited or removed when they were settled, so their effect stays
+    no_row: int = 0  # put in between two rows that the model has had, where it could not take them
 
 
 class Label(NamedTuple):
@@ -175,6 +176,14 @@ def rows_at(engine: Engine, times: Floats, device: int) -> Floats:
     return np.append(numbers, np.nan)[np.where(whole, first + rank, -1)]
 
 
+def between(engine: Engine, times: Floats, device: int) -> NDArray[np.bool_]:
+    """Which of these times are after the first row in the ring, and are that of no row."""
+    records = engine.stream.ledger.records
+    held = records.recent(TIME)[records.recent(DEVICE) == device]
+    between: NDArray[np.bool_] = (times > held.min(initial=math.inf)) & ~np.isin(times, held)
+    return between
+
+
 def rows_before(engine: Engine, times: Floats, device: int) -> Floats:
     """For each sample time, the number of the last row at or before it. NaN is no such row."""
     ledger = engine.stream.ledger
@@ -225,6 +234,9 @@ class Given(NamedTuple):
             own, chosen = np.unique(rows[present], return_index=True)
             labels[own, target] = values[present[chosen]]
             known_at[own] = np.fmax(known_at[own], self.known_at[present[chosen]])
+        labelled = np.flatnonzero(~np.isnan(self.labels).all(axis=1))
+        own, chosen = np.unique(rows[labelled], return_index=True)
+        first[own] = labelled[chosen]
         terms = self.weights[first], self.windows[first]
         return Given(numbers, labels, self.sampled[first], known_at, *terms)
 

@@ -251,16 +251,32 @@ class Handle:
         return self.model._label(t, y, weight, window)
 
     def reconcile_rows(
-        self, t: Any, Y: NDArray[Any], known_at: Any, weight: Any = None, window: Any = None
+        self,
+        t: Any,
+        Y: NDArray[Any],
+        known_at: Any,
+        weight: Any = None,
+        window: Any = None,
+        held: bool = False,
     ) -> Changes:
         """Take these as the labels of rows that the model has seen, with a blank for no label.
 
         A label that differs is replaced, a new one waits until `known_at`, and one that has gone
-        is retracted. Labels that were given by `label` are left alone.
+        is retracted. Labels that were given by `label` are left alone. If inputs are `held`
+        from one row to the next, a label at a time that had no row is for the last row before it.
         """
-        times = self.timeline.floats("t", t)
-        rows = amend.rows_at(self.model._engine, times, self.model._device)
-        return self._reconcile(rows, times, Y, known_at, None, (weight, window))
+        times, engine, device = self.timeline.floats("t", t), self.model._engine, self.model._device
+        rows, between = amend.rows_at(engine, times, device), amend.between(engine, times, device)
+        if held:
+            rows[between] = amend.rows_before(engine, times[between], device)
+        changes = self._reconcile(rows, times, Y, known_at, None, (weight, window))
+        given = np.not_equal(Y, np.array(None))[:, None] if Y.ndim == 1 else ~np.isnan(Y)
+        lost = 0
+        for present in given.T:  # a row takes only its first label for each target
+            numbers = rows[present]
+            second = np.diff(numbers, prepend=-1.0) == 0
+            lost += int(np.sum(between[present] & (second | np.isnan(numbers))))
+        return changes._replace(no_row=lost)
 
     def reconcile_results(
         self,

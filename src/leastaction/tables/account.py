@@ -7,9 +7,14 @@ from leastaction.tables.feed import Feed
 from leastaction.tables.formats.header import ROW_NAMES, key
 from leastaction.tables.place import printable, quoted
 from leastaction.tables.reading import Reading
-from leastaction.tables.roles import counters
 from leastaction.tables.table import Table
-from leastaction.tables.values.doubts import code_text, lookalikes, measured, spreadsheet_days
+from leastaction.tables.values.doubts import (
+    code_text,
+    falling,
+    lookalikes,
+    measured,
+    spreadsheet_days,
+)
 from leastaction.tables.values.measures import Habits
 from leastaction.tables.values.times import FORMATS
 
@@ -71,7 +76,8 @@ def notes(feed: Feed, added: int = 0) -> list[str]:
     if ROW_NAMES in set(table.reader.names).difference(reading.time or (), reading.inputs or ()):
         found.append("The first column has no name, and was taken for the rows' names.")
     found += [f"{name!r} looks like a row counter; see --ignore." for name in table.counters]
-    for name in counters(table.first, () if reading.time else reading.inputs or (), -1):
+    cells, untimed = table.first.cells, () if reading.time else reading.inputs or ()
+    for name in falling({name: cells[name] for name in untimed if name in cells})[:1]:
         found.append(f"{name!r} counts down; if the file is newest first, give --time and --sort.")
     if feed.lab:
         found += [f"{feed.labelled.name}: {note}" for note in feed.labelled.reader.notes]

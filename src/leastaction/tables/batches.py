@@ -90,6 +90,7 @@ class Revision(NamedTuple):
     known_at: NDArray[Any]
     weight: NDArray[np.float64] | None = None
     window: NDArray[np.float64] | None = None
+    held: bool = False  # the inputs hold their values, so a label at a new time has the row before
 
 
 class Results(NamedTuple):

@@ -115,7 +115,7 @@ class Resumption:
         self.seen = 0
         self.carried = False  # the last run's unfinished line has been taken up
         self._begun = False
-        self._revised: list[Revision] = []  # of rows seen, until they are compared
+        self._revised: list[tuple[Any, ...]] = []  # the columns of a Revision, until it is whole
         if self._fresh:
             return
         if self._timed:
@@ -180,18 +180,16 @@ class Resumption:
         if not (self._timed and rows.Y.size):
             return
         held = self._revised
-        if sum(len(each.t) for each in held) >= _REVISED and held[-1].t[-1] < rows.t[0]:
+        if sum(len(t) for t, *_ in held) >= _REVISED and held[-1][0][-1] < rows.t[0]:
             yield from self._revision()
         known_at = rows.t if rows.known_at is None else rows.known_at
-        self._revised.append(
-            Revision(rows.t, rows.valid_labels, known_at, rows.weight, rows.window)
-        )
+        self._revised.append((rows.t, rows.valid_labels, known_at, rows.weight, rows.window))
 
     def _revision(self) -> Iterator[Revision]:
         held, self._revised, reader = self._revised, [], self._table.reader
         if not held:
             return
-        revision = Revision(*map(joined, zip(*held, strict=True)))
+        revision = Revision._make([*map(joined, zip(*held, strict=True)), self._table.pivoted])
         # In a pipe of JSON Lines, only a label shows that there is such a column at all.
         if labelled(revision.Y).any() or not (reader.file.live and reader.about == "JSON Lines"):
             yield revision

@@ -55,7 +55,7 @@ class _Table(Table):
         self.reader: Any = _Reader(whole)
         self.name, self.first, self._reading = whole.name, first, reading
         self.skipped, self.codes = 0, {}
-        self._pivoted, self._open_ended = whole._pivoted, False
+        self.pivoted, self._open_ended = whole.pivoted, False
         self.converter = Converter(reading, whole.reader.usual_decimal, ordered=True)
         self.converter.habits.units = whole.converter.habits.units
         self.error: InputError | None = None

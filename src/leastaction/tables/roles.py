@@ -215,12 +215,12 @@ def assign_task(reader: Reader, reading: Reading) -> Reading:
     return replace(reading, task=task, classes=classes.names)
 
 
-def counters(first: Chunk, names: Sequence[str], step: int = 1) -> list[str]:
-    """The columns that move by this step on each of the first rows."""
+def counters(first: Chunk, names: Sequence[str]) -> list[str]:
+    """The columns that rise by one on each of the first rows."""
     if len(first.lines) < 5:
         return []
     steps = {x: pairwise(map(number, first.cells[x])) for x in names if x in first.cells}
-    return [name for name in steps if all(a is not None and a + step == b for a, b in steps[name])]
+    return [name for name in steps if all(a is not None and a + 1 == b for a, b in steps[name])]
 
 
 def no_labels(file: str, target: str) -> InputError:

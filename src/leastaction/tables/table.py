@@ -20,7 +20,7 @@ from leastaction.tables.formats.reader import Reader
 from leastaction.tables.leaps import Leaps
 from leastaction.tables.long.pivot import Pivot
 from leastaction.tables.long.results import LongResults
-from leastaction.tables.long.signs import check_lab, long_doubts
+from leastaction.tables.long.signs import lab_doubts, long_doubts
 from leastaction.tables.long.tags import Tags
 from leastaction.tables.place import BadRowError
 from leastaction.tables.reading import Reading
@@ -34,9 +34,14 @@ from leastaction.tables.roles import (
     label_columns,
 )
 from leastaction.tables.values.cells import find_decimal, is_finite_number
-from leastaction.tables.values.doubts import missing_codes
+from leastaction.tables.values.doubts import missing_codes, shuffles
 
 _log = logging.getLogger("leastaction")
+
+_SHUFFLED = (
+    "--sort mixed stretches of rows that cover the same times. If they are of several devices, "
+    "give --by; if the clock went back in autumn, give --timezone; if it restarted, do not sort."
+)
 
 
 class Table:
@@ -76,8 +81,8 @@ class Table:
             reader = LongResults(reader, reading, resumed)
         self.reader = reader
         self.name, self.skipped, self.unread = reader.name, 0, list[str]()
-        self._pivoted = isinstance(reader, Pivot)  # its rows are then in order
-        self._open_ended = self._pivoted and reader.live and reading.inputs is None
+        self.pivoted = isinstance(reader, Pivot)  # its rows are then in order
+        self._open_ended = self.pivoted and reader.live and reading.inputs is None
         if isinstance(reader, Pivot):
             reading = replace(reader.reading, sort=False, held={})
         check_condition(reader, reading, own_labels)
@@ -98,8 +103,8 @@ class Table:
         self.counters = counters(first, reading.inputs or ())
         plain = not (resumed or given.long or given.by)
         self.doubts = long_doubts(reader, first, reading) if plain and not beside else []
-        if plain and beside and not reader.live:
-            check_lab(reader, reading)
+        if beside and not (resumed or given.by or reader.live):
+            self.doubts = lab_doubts(reader, reading)
         self._width = len(reader.names)
         self.codes: dict[float, str] = {}  # numbers that may mean missing, and where they stand
 
@@ -172,7 +177,7 @@ class Table:
     def _chunks(self) -> Iterator[Chunk | BadRowError]:
         reader, time = self.reader, self._reading.time
         strict = not self._reading.skip_bad_rows
-        if self._pivoted:
+        if self.pivoted:
             return map(self._with_new_tags, reader.chunks())
         watched = not strict or (reader.growing and self.converter.times.dated)
         if not (time and watched and self.converter.ordered):
@@ -216,6 +221,8 @@ class Table:
         t = copy.copy(self.converter.times).read(whole.joined(names), decimal)
         self.converter.times.zoned = trial.times.zoned
         order, size = np.argsort(t, kind="stable"), max(1, readers.CHUNK_CELLS // len(cells))
+        if self.converter.ordered and not self._reading.by and shuffles(t, order):
+            self.doubts.append(_SHUFFLED)
         for start in range(0, len(order), size):
             rows = order[start : start + size]
             yield whole.take(rows.tolist()), t[rows]

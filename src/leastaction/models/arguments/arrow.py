@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+INDEXES = "__index_level_0__", "__null_dask_index__"  # of pandas and Dask, when they have no name
+
 
 def is_table(data: Any) -> bool:
     """Whether it is a table or a record batch of Arrow, or a data frame of Polars."""
@@ -12,9 +14,10 @@ def is_table(data: Any) -> bool:
 
 
 def named_columns(table: Any) -> list[tuple[str, Any]]:
-    """Each column of such a table, with its name."""
+    """Each column of such a table, with its name. An index that had no name is no column."""
     if hasattr(table, "column_names"):
-        return list(zip(table.column_names, table.columns, strict=True))
+        pairs = zip(table.column_names, table.columns, strict=True)
+        return [(name, column) for name, column in pairs if name not in INDEXES]
     return list(zip(table.columns, table.get_columns(), strict=True))
 
 

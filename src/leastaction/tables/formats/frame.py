@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from leastaction.errors import InputError
+from leastaction.models.arguments.arrow import INDEXES
 from leastaction.tables.chunk import Seconds
 from leastaction.tables.place import Row
 
@@ -45,12 +46,13 @@ def _columns(table: Any, name: str) -> list[tuple[str, Any]]:
         return [(str(title), column) for title, column in table.items()]
     if hasattr(table, "column_names"):  # Arrow
         table = flattened(table)
-        return list(zip(table.column_names, table.columns, strict=True))
+        titles = ["" if title in INDEXES else title for title in table.column_names]
+        return sorted(zip(titles, table.columns, strict=True), key=lambda pair: bool(pair[0]))
     if not (hasattr(table, "__len__") and hasattr(table, "columns")):  # a lazy one has no length
         kind = type(table).__name__
         raise InputError(f"{name} must be a path, a data frame or a dict of columns, not a {kind}")
     if not hasattr(table, "iloc"):
-        return [(str(title), table[title]) for title in table.columns]
+        return [pair for title in table.columns for pair in _fields(str(title), table[title])]
     columns = [(str(title), column) for title, column in table.items()]
     return [*_index(table), *columns]
 
@@ -60,6 +62,15 @@ def flattened(table: Any) -> Any:
     while hasattr(table, "flatten") and (flat := table.flatten()).schema != table.schema:
         table = flat
     return table
+
+
+def _fields(title: str, column: Any) -> Iterator[tuple[str, Any]]:
+    """The same for one column of Polars."""
+    if not hasattr(getattr(column, "dtype", None), "to_schema"):
+        yield title, column
+        return
+    for name in column.struct.fields:
+        yield from _fields(f"{title}.{name}", column.struct.field(name))
 
 
 def _index(table: Any) -> Iterator[tuple[str, Any]]:

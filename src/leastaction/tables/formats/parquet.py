@@ -6,12 +6,11 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
+from leastaction.models.arguments.arrow import INDEXES
 from leastaction.tables.formats.file import File
 from leastaction.tables.formats.frame import flattened
 from leastaction.tables.formats.header import HEAD, Format, cell_text
 from leastaction.tables.place import Row
-
-_INDEXES = "__index_level_0__", "__null_dask_index__"  # of pandas and Dask, when they have no name
 
 
 def parquet_rows(file: File) -> Format:
@@ -26,7 +25,7 @@ def _rows(file: File) -> Iterator[Row]:
 
         table, done = ParquetFile(raw, pre_buffer=False), 0
         stored = flattened(pa.Table.from_batches([], table.schema_arrow)).column_names
-        names = ["" if name in _INDEXES else name for name in stored]
+        names = ["" if name in INDEXES else name for name in stored]
         order = sorted(range(len(names)), key=lambda i: bool(names[i]))  # the index first
         yield 1, [names[i] for i in order]
         for batch in table.iter_batches(max(1, 50_000 // len(names)), use_threads=False):

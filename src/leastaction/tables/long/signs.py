@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from itertools import combinations, islice
+from itertools import combinations, islice, product
 
 from leastaction.tables.chunk import Chunk
 from leastaction.tables.formats.header import is_tag_name, is_value_name
@@ -12,6 +12,7 @@ from leastaction.tables.values.cells import is_blank, is_finite_number, number
 
 _IN_VIEW = 200_000  # rows
 _MOST_SUSPECTS = 5
+_MOST_VALUES = 5  # columns of numbers
 _FEWEST = 8  # values of a tag, which chance would hardly keep apart from another's
 
 
@@ -23,39 +24,51 @@ def long_doubts(reader: Reader, first: Chunk, reading: Reading) -> list[str]:
     # Beside the values there may be whole numbers, such as a tag's or a quality's.
     values = [name for name in columns if is_value_name(name)] or varying
     others = (name for name in varying if name not in values)
-    if len(values) != 1 or not all(_whole(first.cells[name]) for name in others):
-        return []
-    free = (name for name in inputs if name not in (*reading.categorical, values[0]))
+    alone = len(values) == 1 and all(_whole(first.cells[name]) for name in others)
+    if not alone:  # a historian may add a few columns, such as the lowest and the highest value
+        values = [name for name in reading.targets if name in columns]
+        if not values or len(varying) > _MOST_VALUES:
+            return []
+    value, doubts = values[0], []
+    free = (name for name in inputs if name not in (*reading.categorical, value))
     suspects = [name for name in free if name not in columns or is_tag_name(name)]
-    doubts = []
     for tag in sorted(suspects, key=is_tag_name, reverse=True)[:_MOST_SUSPECTS]:
-        named = is_tag_name(tag) + is_value_name(values[0])
-        several, shared, apart = _signs(reader, reading, tag, values[0])
-        option = f"--long {tag},{values[0]}"
-        if (named == 2 and (several or reader.live)) or (shared and (apart or named)):
+        named = is_tag_name(tag) + is_value_name(value)
+        several, shared, apart = _signs(reader, reading, tag, value)
+        option = f"--long {tag},{value}"
+        likely = (named == 2 and (several or reader.live)) or (shared and (apart or named > 0))
+        if likely and (alone or (named == 2 and shared and apart)):
             raise reader.file.error(
                 f"it seems to have a line for each {tag!r} and time; give {option} with a tag as "
                 f"--target, or else --by {tag} for devices, or --categorical {tag} for an input"
             )
-        if shared or (apart and named):
+        if likely or (shared and alone) or (apart and (alone or named)):
             doubts.append(f"If there is a line for each {tag!r} and time, give {option}.")
     return doubts[:1]
 
 
-def check_lab(reader: Reader, reading: Reading) -> None:
-    """Refuse a table of labels whose one target holds the results of several tests."""
-    if len(reading.targets) > 1 or reading.task == "classification":
-        return
-    (target,), taken = reading.targets, {*reading.of_labels, *(reading.time or ())}
+def lab_doubts(reader: Reader, reading: Reading) -> list[str]:
+    """The same for a table of labels, whose target may hold the results of several tests.
+
+    If it was said to be long, one test may still hold those of several sample points.
+    """
+    if reading.task == "classification" or (len(reading.targets) > 1 and not reading.long):
+        return []
+    taken, doubts = {*reading.of_labels, *(reading.time or ())}, []
     suspects = (name for name in reader.names if name not in taken)
-    for test in sorted(suspects, key=is_tag_name, reverse=True)[:_MOST_SUSPECTS]:
+    likeliest = sorted(suspects, key=is_tag_name, reverse=True)[:_MOST_SUSPECTS]
+    for test, target in product(likeliest, reading.targets):
         _, shared, apart = _signs(reader, reading, test, target)
         named = is_tag_name(test) and is_value_name(target)
+        option = f"--labels-long {','.join([test, *(reading.long or [target])])}"
+        advice = f"give {option} with a test as --target"
+        if reading.long:
+            advice = f"give {option} with a --target such as 'NAME.{target}'"
         if shared + apart + named > 1:
-            raise reader.file.error(
-                f"it seems to have a line for each {test!r}; give --labels-long {test},{target} "
-                "with a test as --target"
-            )
+            raise reader.file.error(f"it seems to have a line for each {test!r}; {advice}")
+        if reading.long and (shared or apart):
+            doubts.append(f"If {reader.name} has a line for each {test!r}, {advice}.")
+    return doubts[:1]
 
 
 def _whole(cells: Sequence[str]) -> bool:
@@ -66,6 +79,8 @@ def _signs(reader: Reader, reading: Reading, tag: str, value: str) -> tuple[bool
     """Whether several tags recur, whether they share times, and whether two never meet in size."""
     names = tag, value, *(reading.time or ())
     lines = (x for y in reader.ahead() for x in zip(*(y.cells[n] for n in names), strict=True))
+    if reading.long:  # the lines of other tests are blank
+        lines = (line for line in lines if not is_blank(line[1]))
     ranges: dict[str, list[float]] = defaultdict(lambda: [float("inf"), -float("inf")])
     times, pairs, count, sizes = set(), set(), 0, Counter[str]()
     for name, cell, *time in islice(lines, _IN_VIEW):

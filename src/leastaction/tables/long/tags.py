@@ -1,5 +1,6 @@
 """The columns of a long table that say what each line is a reading of, and whether it is good."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from unicodedata import normalize
@@ -13,7 +14,15 @@ from leastaction.tables.reading import Reading
 from leastaction.tables.values.cells import is_blank
 from leastaction.tables.values.classes import identity
 
-_UNIT_NAMES = "unit", "units", "uom", "eng units", "engunits", "unit of measurement"
+_UNIT_NAME = re.compile(
+    r"(eng(ineering)?|reported|result|display|value)? ?units?( of measure(ment)?)?"
+    "|uom|eu|einheit|unité|unidad"
+)
+_DEVICE_NAME = re.compile(
+    "(device|host|site|station|machine|asset|equipment|location|plant|line|serial)"
+    " ?(name|id|no|number)?"
+)
+_QUALITY_NAME = re.compile(r"(\w+ ?)?quality( ?\w+)?|(status|flag)s?( ?code)?|qc( flag)?")
 _MOST_QUALITIES = 100  # that are counted apart
 
 
@@ -40,8 +49,12 @@ class Tags:
         if reading.quality is not None and (base.find(reading.quality) or not shared_quality):
             self.quality = base.column("--quality", reading.quality)
         self._good = reading.good
-        self._unit = next((name for name in base.names if key(name) in _UNIT_NAMES), None)
-        self._units: dict[str, str] = {}
+        unread = [name for name in base.names if name not in self.taken]
+        self._units = {x: dict[str, str]() for x in unread if _UNIT_NAME.fullmatch(key(x))}
+        # Columns that no option names, and that matter if they change within one tag.
+        self._advice = {x: y for x in unread if (y := _advice(x, reading, option, self.quality))}
+        self._firsts = {name: dict[str, str]() for name in self._advice}
+        self._changing: dict[str, str] = {}  # for each of those that does, such a tag
         self._spellings: dict[str, str] = {}
         self.begin()
 
@@ -53,7 +66,11 @@ class Tags:
     def notes(self) -> list[str]:
         counts = [f"{printable(x) or 'empty'} {n:,}" for x, n in self._poor.most_common(5)]
         note = f"Readings taken as missing for their {self.quality!r}: {', '.join(counts)}."
-        return [note] if counts else []
+        changing = [
+            f"{name!r} was not read, but it changes within {tag!r}; {self._advice[name]}."
+            for name, tag in self._changing.items()
+        ]
+        return [note, *changing] if counts else changing
 
     def begin(self) -> None:
         """Count from the table's start."""
@@ -81,8 +98,12 @@ class Tags:
             values = [
                 "" if x in poor else value for x, value in zip(qualities, values, strict=True)
             ]
-        if self._unit is not None:
-            self._check_units(chunk, tags, values, chunk.cells[self._unit])
+        for name in self._units:
+            self._check_units(chunk, tags, values, name)
+        for name, firsts in self._firsts.items():
+            for tag, cell in dict.fromkeys(zip(tags, chunk.cells[name], strict=True)):
+                if firsts.setdefault(tag, cell) != cell:
+                    self._changing.setdefault(name, tag)
         return values
 
     def check_some_good(self) -> None:
@@ -92,13 +113,30 @@ class Tags:
             raise Place(self._file, column=self.quality).error(cause)
 
     def _check_units(
-        self, chunk: Chunk, tags: Sequence[str], values: Sequence[str], units: Sequence[str]
+        self, chunk: Chunk, tags: Sequence[str], values: Sequence[str], column: str
     ) -> None:
+        units, firsts = chunk.cells[column], self._units[column]
         for line, tag, value, unit in zip(chunk.lines, tags, values, units, strict=True):
-            if self._units.get(tag) == unit or is_blank(unit) or is_blank(value):
+            if firsts.get(tag) == unit or is_blank(unit) or is_blank(value):
                 continue
-            if key(had := self._units.setdefault(tag, unit)) != key(unit):
-                raise Place(self._file, line, self._unit).error(
+            if not _same_unit(had := firsts.setdefault(tag, unit), unit):
+                raise Place(self._file, line, column).error(
                     f"{tag!r} is in {unit.strip()!r} here, and in {had.strip()!r} above; "
                     "units are not converted, so write it in one unit"
                 )
+
+
+def _same_unit(one: str, other: str) -> bool:
+    """Letter case matters only where it tells milli from mega, as in mW and MW."""
+    one, other = one.strip(), other.strip()
+    prefixed = {one[0], other[0]} == {"m", "M"} and one[1:2].isupper() and one[1:] == other[1:]
+    return key(one) == key(other) and not prefixed
+
+
+def _advice(name: str, reading: Reading, option: str, quality: str | None) -> str:
+    """What to do about a column of this name, if it may be needed."""
+    if _DEVICE_NAME.fullmatch(key(name)) and not reading.by:
+        return f"if it tells devices apart, give --by {name}, or put it first in {option}"
+    if _QUALITY_NAME.fullmatch(key(name)) and quality is None:
+        return f"if it marks bad readings, give --quality {name} with --good"
+    return ""

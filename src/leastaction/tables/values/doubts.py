@@ -1,7 +1,8 @@
 """What was read as it stands, but may have been meant otherwise."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,13 @@ from numpy.typing import NDArray
 from leastaction.tables.values.cells import number
 
 # What loggers write for a missing value: these, nines such as -7999, a repeated digit, or 1e30.
-_CODES = (-99, -200, -127, -1000, -10000, -32767, -32768, 32767, 65535, -(2**31), 2**31 - 1)
+_CODES = {-99, -200, -127, -1000, -9998, -10000, -1e5, -1e6, -32760}
+# They also write the ends of the range of whole numbers, which may count tenths or hundredths.
+_ENDS = -(2**15), 1 - 2**15, 2**15 - 1, 2**16 - 1, -(2**31), 2**31 - 1, 2**32 - 1
+_CODES |= {end / parts for end in _ENDS for parts in (1, 10, 100)}
 _CODE = re.compile(r"-?(\d?9{3,}(\.9+)?|99\.9+|(\d)\3{2,}(\.\3+)?|[\d.]+e\+[2-9]\d)")
 _WITH_UNIT = re.compile(r"[-+]?\d+([^\d\s]\S*)")  # with a space or a fraction it is a number
+_YEAR = re.compile(r"\s*(19|20)\d\d(\.0*)?\s*")
 _FEWEST = 10  # other values, to show what is usual
 
 
@@ -52,6 +57,30 @@ def spreadsheet_days(cells: Sequence[str]) -> bool:
     return bool(cells) and all(
         36526 <= (number(cell) or number(cell, ",") or 0) < 54789 for cell in cells
     )
+
+
+def falling(cells: Mapping[str, Sequence[str]]) -> list[str]:
+    """The columns that fall on every row, as a time does in a file that is newest first.
+
+    A column of years is taken with those after it, which may hold the rest of the date.
+    """
+    names, found = list(cells), []
+    for i, name in enumerate(names):
+        parts = names[i : i + 6] if all(map(_YEAR.fullmatch, cells[name])) else [name]
+        rows = ([number(x) or number(x, ",") or 0 for x in row] for row in _rows(cells, parts))
+        if len(cells[name]) >= _FEWEST and all(a > b for a, b in pairwise(rows)):
+            found.append(name)
+    return found
+
+
+def _rows(cells: Mapping[str, Sequence[str]], names: Sequence[str]) -> Iterator[tuple[str, ...]]:
+    return zip(*(cells[name] for name in names), strict=True)
+
+
+def shuffles(t: NDArray[Any], order: NDArray[Any]) -> bool:
+    """Whether this order mixes stretches of rows that each were in order of time."""
+    stretch = np.append(0, np.cumsum(t[1:] < t[:-1]))
+    return bool(np.count_nonzero(np.diff(stretch[order])) > 5 * (stretch[-1] + 1))
 
 
 def measured(names: Sequence[str]) -> bool:

@@ -46,8 +46,11 @@ def epoch_unit(value: float) -> str | None:
 
 
 def part_name(name: str) -> str:
-    """A column's name as it is compared with those of the parts of a date."""
-    return " ".join(name.casefold().replace("_", " ").lstrip("#").split())
+    """A column's name as it is compared with those of the parts of a date.
+
+    Campbell's loggers end the names of their clock's columns with _RTM.
+    """
+    return " ".join(name.casefold().replace("_", " ").lstrip("#").split()).removesuffix(" rtm")
 
 
 def _kind(columns: Columns, fallback: str | None) -> str:
