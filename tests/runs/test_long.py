@@ -11,6 +11,8 @@ from typer.testing import CliRunner
 
 import leastaction as la
 from leastaction.cli.app import app
+from leastaction.tables import bookmark
+from leastaction.tables.formats import reader
 
 LONG = {"target": "y", "long": ["tag", "value"]}
 
@@ -152,3 +154,32 @@ def test_a_label_on_a_new_line_of_a_wide_table_is_counted_as_left_out():
     la.learn(table.drop([0, 9]), target="y", model="m.npz")
     changes = la.learn(table, model="m.npz").summary["changes"]
     assert (changes["added"], changes["no_row"]) == (0, 1)
+
+
+def polled(times, labelled):
+    """An input at each of these times, and a label at each of those."""
+    inputs = pd.DataFrame({"t": times, "tag": "a", "value": np.sin(times)})
+    labels = pd.DataFrame({"t": labelled, "tag": "y", "value": np.cos(labelled)})
+    return pd.concat([inputs, labels]).sort_values("t", kind="stable")
+
+
+def changes(table, **options):
+    summary = la.learn(table, model="m.npz", **LONG, **options).summary
+    return {name: count for name, count in summary["changes"].items() if count}
+
+
+def test_such_a_label_stays_when_its_row_has_left_the_buffer(monkeypatch):
+    monkeypatch.setattr(bookmark, "_REVISED", 1)
+    monkeypatch.setattr(reader, "CHUNK_CELLS", 3)
+    times = np.arange(0, 2000, 10)
+    changes(polled(times[:50], [0, 200]), buffer=64)
+    assert changes(polled(times, [0, 200, 415])) == {"added": 1}
+    assert changes(polled(times, [0, 200, 415])) == {}
+
+
+def test_no_label_goes_to_a_row_with_other_inputs_or_replaces_an_earlier_one():
+    times = np.arange(0, 500, 10)
+    changes(polled(np.delete(times, range(10, 20)), [0, 400]))
+    whole = polled(times, [0, 155, 400, 405])
+    assert changes(whole) == {"no_row": 2}
+    assert changes(whole[whole.t > 400]) == {"no_row": 1}

@@ -30,9 +30,26 @@ def two_tags(apart=True, shared=True):
 
 @pytest.mark.parametrize("unit", UNITS)
 def test_a_unit_of_several_words_is_dropped(read, unit):
-    cells = [f"{x} {unit}" for x in (1.5, 2.25, 3.5, 4)]
-    table = read(csv(t=range(4), a=cells, y=cells))
-    assert_array_equal([table.X.a, table.Y[:, 0]], [[1.5, 2.25, 3.5, 4]] * 2)
+    values = np.arange(12) / 4
+    cells = [f"{x:g} {unit}" for x in values]
+    table = read(csv(t=range(12), a=cells, y=cells))
+    assert_array_equal([table.X.a, table.Y[:, 0]], [values] * 2)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["1 (fault)", "2 (fault)", "3 (fault)", "normal"],
+        ["101(A)", "102(A)", "205(A)"],
+        ["10 Main St N", "12 Main St N", "40 Main St N"],
+        ["1.6L / FWD", "2.0L / AWD", "2.0L / FWD"],
+        ["5 kg paper bag", "10 kg paper bag", "25 kg paper bag", "25 kg jute bag"],
+    ],
+)
+def test_names_that_start_with_a_number_stay_names(read, names):
+    reading = read(csv(a=names * 3, y=names * 3)).reading
+    assert reading.categories["a"] == names
+    assert sorted(reading.classes) == sorted(names)
 
 
 def test_two_such_units_in_a_column_are_refused(read):
@@ -61,6 +78,7 @@ def test_so_does_one_with_unknown_names_whose_tags_report_in_turn(read):
 def test_a_category_among_other_inputs_gets_none(read):
     t, grades, values = two_tags(shared=False)
     assert said(read(csv(t=t, grade=grades, a=np.cos(t), y=values))) == ""
+    assert said(read(csv(t=t, grade=np.sort(grades), y=np.sort(values)))) == ""
 
 
 def test_one_test_at_two_sample_points_is_not_one_target(read):
@@ -71,8 +89,9 @@ def test_one_test_at_two_sample_points_is_not_one_target(read):
     option, long = "--labels-long Point,Analysis,Result", {"labels_long": ["Analysis,Result"]}
     with pytest.raises(InputError, match=option):
         read(PLANT, lab(), **long)
-    assert option in said(read(PLANT, lab(shared=False), **long))
-    assert option not in said(read(PLANT, lab(shared=False, apart=False), **long))
+    assert "put it first in --labels-long" in said(read(PLANT, lab(shared=False), **long))
+    verdicts = lab(shared=False).replace("Point", "InSpec")
+    assert "--labels-long" not in said(read(PLANT, verdicts, **long))
     followed = read(PLANT, lab(), targets=["q.y"], labels_long=["Point,Analysis,Result"])
     assert_array_equal(followed.Y[:20, 0], two_tags()[2][1::2])
 
@@ -84,19 +103,20 @@ def test_an_unread_column_that_changes_within_a_tag_is_pointed_out(read, name, a
         return said(read(text, long=["tag,value"]))
 
     assert advice in remarks("uuvv")
-    assert remarks("uvuv") == ""
+    assert remarks("uvUV") == ""
 
 
 @pytest.mark.parametrize("name", ["Reported Units", "Result_Unit", "EU", "Einheit"])
 @pytest.mark.parametrize("units", [("ppm", "%"), ("mW", "MW")])
 def test_a_unit_that_changes_is_refused_in_any_column_of_units(read, name, units):
-    text = csv(t=[1, 2], tag="y", value=[1, 2], unit="reactor", **{name: units})
+    text = csv(t=[1, 2], tag="y", value=[1, 2], unit=["R1", "R2"], **{name: units})
     with pytest.raises(InputError, match="units are not converted"):
         read(text, long=["tag,value"])
 
 
-def test_a_unit_may_change_its_letter_case(read):
-    text = csv(t=[1, 2, 3], tag="y", value=[1, 2, 3], unit=["mg/L", "Mg/L", "MG/L"])
+@pytest.mark.parametrize("units", [["mg/L", "Mg/L", "MG/L"], ["mL", "ML", "ml"]])
+def test_a_unit_may_change_its_letter_case(read, units):
+    text = csv(t=[1, 2, 3], tag="y", value=[1, 2, 3], Unit=["R1", "R2", "R1"], UOM=units)
     assert_array_equal(read(text, long=["tag,value"]).Y[:, 0], [1, 2, 3])
 
 

@@ -257,26 +257,21 @@ class Handle:
         known_at: Any,
         weight: Any = None,
         window: Any = None,
-        held: bool = False,
+        repeats: NDArray[np.bool_] | None = None,
     ) -> Changes:
         """Take these as the labels of rows that the model has seen, with a blank for no label.
 
         A label that differs is replaced, a new one waits until `known_at`, and one that has gone
-        is retracted. Labels that were given by `label` are left alone. If inputs are `held`
-        from one row to the next, a label at a time that had no row is for the last row before it.
+        is retracted. Labels that were given by `label` are left alone. If the model never had
+        a row, and that `repeats` the inputs of the row before, the row before takes its labels.
         """
         times, engine, device = self.timeline.floats("t", t), self.model._engine, self.model._device
-        rows, between = amend.rows_at(engine, times, device), amend.between(engine, times, device)
-        if held:
-            rows[between] = amend.rows_before(engine, times[between], device)
+        rows = amend.rows_at(engine, times, device)
+        if repeats is not None:
+            own = np.where(repeats & np.isnan(rows), 0, np.arange(rows.size))
+            rows = rows[np.maximum.accumulate(own)]
         changes = self._reconcile(rows, times, Y, known_at, None, (weight, window))
-        given = np.not_equal(Y, np.array(None))[:, None] if Y.ndim == 1 else ~np.isnan(Y)
-        lost = 0
-        for present in given.T:  # a row takes only its first label for each target
-            numbers = rows[present]
-            second = np.diff(numbers, prepend=-1.0) == 0
-            lost += int(np.sum(between[present] & (second | np.isnan(numbers))))
-        return changes._replace(no_row=lost)
+        return changes._replace(no_row=_left_out(rows, Y, amend.between(engine, times, device)))
 
     def reconcile_results(
         self,
@@ -330,3 +325,13 @@ class Handle:
         if not isinstance(self.model, Estimator):
             raise TypeError(f"only a Regressor or a Classifier can do this, not {self.model!r}")
         return self.model
+
+
+def _left_out(rows: Floats, Y: NDArray[Any], between: NDArray[np.bool_]) -> int:
+    """How many labels from between the model's rows have no row, or are not its first."""
+    given = np.not_equal(Y, np.array(None))[:, None] if Y.ndim == 1 else ~np.isnan(Y)
+    count = 0
+    for present in given.T:
+        second = np.diff(rows[present], prepend=-1.0) == 0
+        count += int(np.sum(between[present] & (second | np.isnan(rows[present]))))
+    return count

@@ -90,7 +90,7 @@ class Revision(NamedTuple):
     known_at: NDArray[Any]
     weight: NDArray[np.float64] | None = None
     window: NDArray[np.float64] | None = None
-    held: bool = False  # the inputs hold their values, so a label at a new time has the row before
+    repeats: NDArray[np.bool_] | None = None  # the rows whose inputs are held from the row before
 
 
 class Results(NamedTuple):

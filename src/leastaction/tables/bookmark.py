@@ -21,6 +21,7 @@ from leastaction.tables.batches import (
 )
 from leastaction.tables.chunk import Chunk
 from leastaction.tables.table import Table
+from leastaction.tables.values.inputs import CALENDAR
 
 Keys = NDArray[np.uint64]
 
@@ -115,7 +116,8 @@ class Resumption:
         self.seen = 0
         self.carried = False  # the last run's unfinished line has been taken up
         self._begun = False
-        self._revised: list[tuple[Any, ...]] = []  # the columns of a Revision, until it is whole
+        self._revised: list[Revision] = []  # of rows seen, until they are compared
+        self._inputs = np.zeros((0, 0))  # of the latest row seen
         if self._fresh:
             return
         if self._timed:
@@ -176,20 +178,34 @@ class Resumption:
             yield self._marked(batch.part(slice(seen, None)), keys[seen:])
 
     def _revise(self, rows: Batch) -> Iterator[Revision]:
-        """Gather the labels of rows seen. Rows that share a time are never parted."""
+        """Gather the labels of rows seen. Rows that share a time or their inputs stay together."""
         if not (self._timed and rows.Y.size):
             return
-        held = self._revised
-        if sum(len(t) for t, *_ in held) >= _REVISED and held[-1][0][-1] < rows.t[0]:
+        held, repeats = self._revised, self._repeats(rows)
+        full = sum(len(each.t) for each in held) >= _REVISED
+        if full and held[-1].t[-1] < rows.t[0] and not repeats[0]:
             yield from self._revision()
         known_at = rows.t if rows.known_at is None else rows.known_at
-        self._revised.append((rows.t, rows.valid_labels, known_at, rows.weight, rows.window))
+        self._revised.append(
+            Revision(rows.t, rows.valid_labels, known_at, rows.weight, rows.window, repeats)
+        )
+
+    def _repeats(self, rows: Batch) -> NDArray[np.bool_]:
+        """Which rows of a long table have the inputs of the row before, as a label's line has."""
+        repeats = np.zeros(len(rows.t), bool)
+        if self._table.pivoted and not self._table.reading.every:
+            X = rows.X[:, [name not in CALENDAR for name in rows.names]]
+            before = self._inputs if self._inputs.shape == X[:1].shape else X[:0]
+            X, self._inputs = np.concatenate([before, X]), X[-1:]
+            same = (X[1:] == X[:-1]) | (np.isnan(X[1:]) & np.isnan(X[:-1]))
+            repeats[1 - len(before) :] = same.all(axis=1)
+        return repeats
 
     def _revision(self) -> Iterator[Revision]:
         held, self._revised, reader = self._revised, [], self._table.reader
         if not held:
             return
-        revision = Revision._make([*map(joined, zip(*held, strict=True)), self._table.pivoted])
+        revision = Revision(*map(joined, zip(*held, strict=True)))
         # In a pipe of JSON Lines, only a label shows that there is such a column at all.
         if labelled(revision.Y).any() or not (reader.file.live and reader.about == "JSON Lines"):
             yield revision

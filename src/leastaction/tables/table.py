@@ -20,7 +20,7 @@ from leastaction.tables.formats.reader import Reader
 from leastaction.tables.leaps import Leaps
 from leastaction.tables.long.pivot import Pivot
 from leastaction.tables.long.results import LongResults
-from leastaction.tables.long.signs import lab_doubts, long_doubts
+from leastaction.tables.long.signs import check_lab, long_doubts
 from leastaction.tables.long.tags import Tags
 from leastaction.tables.place import BadRowError
 from leastaction.tables.reading import Reading
@@ -39,8 +39,9 @@ from leastaction.tables.values.doubts import missing_codes, shuffles
 _log = logging.getLogger("leastaction")
 
 _SHUFFLED = (
-    "--sort mixed stretches of rows that cover the same times. If they are of several devices, "
-    "give --by; if the clock went back in autumn, give --timezone; if it restarted, do not sort."
+    "--sort mixed stretches of rows that cover the same times. If they repeat each other, each "
+    "counts twice. If they are of several devices, give --by; if the clock went back in autumn, "
+    "give --timezone; if it restarted, do not sort."
 )
 
 
@@ -104,7 +105,7 @@ class Table:
         plain = not (resumed or given.long or given.by)
         self.doubts = long_doubts(reader, first, reading) if plain and not beside else []
         if beside and not (resumed or given.by or reader.live):
-            self.doubts = lab_doubts(reader, reading)
+            check_lab(reader, reading)
         self._width = len(reader.names)
         self.codes: dict[float, str] = {}  # numbers that may mean missing, and where they stand
 

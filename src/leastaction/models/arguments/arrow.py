@@ -5,7 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-INDEXES = "__index_level_0__", "__null_dask_index__"  # of pandas and Dask, when they have no name
+
+def is_index(name: str) -> bool:
+    """Whether Arrow has made this column from an index of pandas or Dask that had no name."""
+    return name.startswith("__index_level_") or name == "__null_dask_index__"
 
 
 def is_table(data: Any) -> bool:
@@ -17,7 +20,7 @@ def named_columns(table: Any) -> list[tuple[str, Any]]:
     """Each column of such a table, with its name. An index that had no name is no column."""
     if hasattr(table, "column_names"):
         pairs = zip(table.column_names, table.columns, strict=True)
-        return [(name, column) for name, column in pairs if name not in INDEXES]
+        return [(name, column) for name, column in pairs if not is_index(name)]
     return list(zip(table.columns, table.get_columns(), strict=True))
 
 

@@ -30,7 +30,7 @@ _CHANGES = {
     "replaced": "Replaced {} that had been edited or retested.",
     "retracted": "Retracted {} that had been removed.",
     "too_old": "Found {} edited or removed too long ago to correct; the model keeps the effect.",
-    "no_row": "Left out {} put in between rows already seen, with no row to take them.",
+    "no_row": "Left out {} put in between rows already seen; give such results in --labels.",
 }
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from leastaction.errors import InputError
-from leastaction.models.arguments.arrow import INDEXES
+from leastaction.models.arguments.arrow import is_index, is_zoned
 from leastaction.tables.chunk import Seconds
 from leastaction.tables.place import Row
 
@@ -46,8 +46,8 @@ def _columns(table: Any, name: str) -> list[tuple[str, Any]]:
         return [(str(title), column) for title, column in table.items()]
     if hasattr(table, "column_names"):  # Arrow
         table = flattened(table)
-        titles = ["" if title in INDEXES else title for title in table.column_names]
-        return sorted(zip(titles, table.columns, strict=True), key=lambda pair: bool(pair[0]))
+        pairs = zip(table.column_names, table.columns, strict=True)
+        return [(x, y) for x, y in pairs if not is_index(x) or is_zoned(y) is not None]  # or times
     if not (hasattr(table, "__len__") and hasattr(table, "columns")):  # a lazy one has no length
         kind = type(table).__name__
         raise InputError(f"{name} must be a path, a data frame or a dict of columns, not a {kind}")

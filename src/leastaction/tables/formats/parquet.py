@@ -6,7 +6,7 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from leastaction.models.arguments.arrow import INDEXES
+from leastaction.models.arguments.arrow import is_index
 from leastaction.tables.formats.file import File
 from leastaction.tables.formats.frame import flattened
 from leastaction.tables.formats.header import HEAD, Format, cell_text
@@ -25,7 +25,7 @@ def _rows(file: File) -> Iterator[Row]:
 
         table, done = ParquetFile(raw, pre_buffer=False), 0
         stored = flattened(pa.Table.from_batches([], table.schema_arrow)).column_names
-        names = ["" if name in INDEXES else name for name in stored]
+        names = ["" if is_index(name) else name for name in stored]
         order = sorted(range(len(names)), key=lambda i: bool(names[i]))  # the index first
         yield 1, [names[i] for i in order]
         for batch in table.iter_batches(max(1, 50_000 // len(names)), use_threads=False):

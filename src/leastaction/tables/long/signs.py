@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import combinations, islice, product
+from typing import NamedTuple
 
 from leastaction.tables.chunk import Chunk
 from leastaction.tables.formats.header import is_tag_name, is_value_name
@@ -14,6 +15,13 @@ _IN_VIEW = 200_000  # rows
 _MOST_SUSPECTS = 5
 _MOST_VALUES = 5  # columns of numbers
 _FEWEST = 8  # values of a tag, which chance would hardly keep apart from another's
+
+
+class _Signs(NamedTuple):
+    several: bool  # tags recur
+    shared: bool  # they share times
+    apart: bool  # the values of two never meet
+    in_turn: bool  # a line seldom has the tag of the line before
 
 
 def long_doubts(reader: Reader, first: Chunk, reading: Reading) -> list[str]:
@@ -34,7 +42,7 @@ def long_doubts(reader: Reader, first: Chunk, reading: Reading) -> list[str]:
     suspects = [name for name in free if name not in columns or is_tag_name(name)]
     for tag in sorted(suspects, key=is_tag_name, reverse=True)[:_MOST_SUSPECTS]:
         named = is_tag_name(tag) + is_value_name(value)
-        several, shared, apart = _signs(reader, reading, tag, value)
+        several, shared, apart, in_turn = _signs(reader, reading, tag, value)
         option = f"--long {tag},{value}"
         likely = (named == 2 and (several or reader.live)) or (shared and (apart or named > 0))
         if likely and (alone or (named == 2 and shared and apart)):
@@ -42,49 +50,48 @@ def long_doubts(reader: Reader, first: Chunk, reading: Reading) -> list[str]:
                 f"it seems to have a line for each {tag!r} and time; give {option} with a tag as "
                 f"--target, or else --by {tag} for devices, or --categorical {tag} for an input"
             )
-        if likely or (shared and alone) or (apart and (alone or named)):
+        possible = alone and (shared or (apart and named > 0))
+        if likely or possible or (apart and in_turn and (alone or is_tag_name(tag))):
             doubts.append(f"If there is a line for each {tag!r} and time, give {option}.")
     return doubts[:1]
 
 
-def lab_doubts(reader: Reader, reading: Reading) -> list[str]:
-    """The same for a table of labels, whose target may hold the results of several tests.
+def check_lab(reader: Reader, reading: Reading) -> None:
+    """Refuse a table of labels whose one target holds the results of several tests.
 
     If it was said to be long, one test may still hold those of several sample points.
     """
     if reading.task == "classification" or (len(reading.targets) > 1 and not reading.long):
-        return []
-    taken, doubts = {*reading.of_labels, *(reading.time or ())}, []
+        return
+    taken = {*reading.of_labels, *(reading.time or ())}
     suspects = (name for name in reader.names if name not in taken)
     likeliest = sorted(suspects, key=is_tag_name, reverse=True)[:_MOST_SUSPECTS]
     for test, target in product(likeliest, reading.targets):
-        _, shared, apart = _signs(reader, reading, test, target)
+        signs = _signs(reader, reading, test, target)
         named = is_tag_name(test) and is_value_name(target)
-        option = f"--labels-long {','.join([test, *(reading.long or [target])])}"
-        advice = f"give {option} with a test as --target"
-        if reading.long:
-            advice = f"give {option} with a --target such as 'NAME.{target}'"
-        if shared + apart + named > 1:
-            raise reader.file.error(f"it seems to have a line for each {test!r}; {advice}")
-        if reading.long and (shared or apart):
-            doubts.append(f"If {reader.name} has a line for each {test!r}, {advice}.")
-    return doubts[:1]
+        if signs.shared + signs.apart + named > 1:
+            columns = ",".join([test, *(reading.long or [target])])
+            choice = f"a --target such as 'NAME.{target}'" if reading.long else "a test as --target"
+            raise reader.file.error(
+                f"it seems to have a line for each {test!r}; give --labels-long {columns} "
+                f"with {choice}"
+            )
 
 
 def _whole(cells: Sequence[str]) -> bool:
     return all(cell.strip().lstrip("-").isdecimal() or is_blank(cell) for cell in cells)
 
 
-def _signs(reader: Reader, reading: Reading, tag: str, value: str) -> tuple[bool, bool, bool]:
-    """Whether several tags recur, whether they share times, and whether two never meet in size."""
+def _signs(reader: Reader, reading: Reading, tag: str, value: str) -> _Signs:
     names = tag, value, *(reading.time or ())
     lines = (x for y in reader.ahead() for x in zip(*(y.cells[n] for n in names), strict=True))
     if reading.long:  # the lines of other tests are blank
         lines = (line for line in lines if not is_blank(line[1]))
     ranges: dict[str, list[float]] = defaultdict(lambda: [float("inf"), -float("inf")])
     times, pairs, count, sizes = set(), set(), 0, Counter[str]()
+    before, repeats = None, 0
     for name, cell, *time in islice(lines, _IN_VIEW):
-        count += 1
+        count, repeats, before = count + 1, repeats + (name == before), name
         times.add(stamp := hash(tuple(time)))
         pairs.add(hash((name, stamp)))
         if (size := number(cell, reading.decimal or ".")) is not None and not is_blank(cell):
@@ -94,4 +101,4 @@ def _signs(reader: Reader, reading: Reading, tag: str, value: str) -> tuple[bool
     shared = bool(reading.time) and len(pairs) > 0.9 * count and len(times) < 0.75 * count
     usual = sorted(ranges[name] for name, size in sizes.most_common(100) if size >= _FEWEST)
     apart = any(a[1] < b[0] for a, b in combinations(usual, 2))
-    return several, several and shared, several and apart
+    return _Signs(several, several and shared, several and apart, repeats < count / 5)

@@ -19,10 +19,11 @@ _UNIT_NAME = re.compile(
     "|uom|eu|einheit|unité|unidad"
 )
 _DEVICE_NAME = re.compile(
-    "(device|host|site|station|machine|asset|equipment|location|plant|line|serial)"
-    " ?(name|id|no|number)?"
+    "(device|host|site|station|machine|asset|equipment|location|plant|serial"
+    "|(sampl(e|ing) ?)?point) ?(name|id|no|number)?"
 )
 _QUALITY_NAME = re.compile(r"(\w+ ?)?quality( ?\w+)?|(status|flag)s?( ?code)?|qc( flag)?")
+_PREFIXED = re.compile("([mM])([WVAJNΩ]|Pa|Hz)")
 _MOST_QUALITIES = 100  # that are counted apart
 
 
@@ -49,8 +50,12 @@ class Tags:
         if reading.quality is not None and (base.find(reading.quality) or not shared_quality):
             self.quality = base.column("--quality", reading.quality)
         self._good = reading.good
-        unread = [name for name in base.names if name not in self.taken]
-        self._units = {x: dict[str, str]() for x in unread if _UNIT_NAME.fullmatch(key(x))}
+        taken = {*self.taken, *map(base.find, reading.by)}
+        unread = [name for name in base.names if name not in taken]
+        units = (name for name in unread if _UNIT_NAME.fullmatch(key(name)))
+        # Beside another such column, one named "unit" is rather a part of the plant.
+        self._unit = min(units, key=lambda name: key(name) == "unit", default=None)
+        self._units: dict[str, str] = {}
         # Columns that no option names, and that matter if they change within one tag.
         self._advice = {x: y for x in unread if (y := _advice(x, reading, option, self.quality))}
         self._firsts = {name: dict[str, str]() for name in self._advice}
@@ -98,11 +103,11 @@ class Tags:
             values = [
                 "" if x in poor else value for x, value in zip(qualities, values, strict=True)
             ]
-        for name in self._units:
-            self._check_units(chunk, tags, values, name)
+        if self._unit is not None:
+            self._check_units(chunk, tags, values, chunk.cells[self._unit])
         for name, firsts in self._firsts.items():
             for tag, cell in dict.fromkeys(zip(tags, chunk.cells[name], strict=True)):
-                if firsts.setdefault(tag, cell) != cell:
+                if (had := firsts.setdefault(tag, cell)) != cell and key(had) != key(cell):
                     self._changing.setdefault(name, tag)
         return values
 
@@ -113,14 +118,13 @@ class Tags:
             raise Place(self._file, column=self.quality).error(cause)
 
     def _check_units(
-        self, chunk: Chunk, tags: Sequence[str], values: Sequence[str], column: str
+        self, chunk: Chunk, tags: Sequence[str], values: Sequence[str], units: Sequence[str]
     ) -> None:
-        units, firsts = chunk.cells[column], self._units[column]
         for line, tag, value, unit in zip(chunk.lines, tags, values, units, strict=True):
-            if firsts.get(tag) == unit or is_blank(unit) or is_blank(value):
+            if self._units.get(tag) == unit or is_blank(unit) or is_blank(value):
                 continue
-            if not _same_unit(had := firsts.setdefault(tag, unit), unit):
-                raise Place(self._file, line, column).error(
+            if not _same_unit(had := self._units.setdefault(tag, unit), unit):
+                raise Place(self._file, line, self._unit).error(
                     f"{tag!r} is in {unit.strip()!r} here, and in {had.strip()!r} above; "
                     "units are not converted, so write it in one unit"
                 )
@@ -128,15 +132,14 @@ class Tags:
 
 def _same_unit(one: str, other: str) -> bool:
     """Letter case matters only where it tells milli from mega, as in mW and MW."""
-    one, other = one.strip(), other.strip()
-    prefixed = {one[0], other[0]} == {"m", "M"} and one[1:2].isupper() and one[1:] == other[1:]
-    return key(one) == key(other) and not prefixed
+    prefixes = {match[1] for unit in (one, other) if (match := _PREFIXED.match(unit.strip()))}
+    return key(one) == key(other) and len(prefixes) < 2
 
 
 def _advice(name: str, reading: Reading, option: str, quality: str | None) -> str:
     """What to do about a column of this name, if it may be needed."""
     if _DEVICE_NAME.fullmatch(key(name)) and not reading.by:
-        return f"if it tells devices apart, give --by {name}, or put it first in {option}"
+        return f"if it tells series apart, put it first in {option}, or give --by {name}"
     if _QUALITY_NAME.fullmatch(key(name)) and quality is None:
         return f"if it marks bad readings, give --quality {name} with --good"
     return ""

@@ -31,13 +31,13 @@ _GROUPED = {
 _PLAIN = re.compile(r"-?\d{1,99}(\.\d*)?")
 _NUMERIC = re.compile(
     r"[\W]{0,3}\d[\d\W]*([eE][-+]?\d+)?|\W{0,3}\d+([.,]\d+ ?| |°)[^\d\s]\S{0,5}"
-    r"|\W{0,3}\d[\d,.]*[.,]\d+\s?[^\d\s.,]\S{0,11}( [%‰]| / \S{1,5}|(?<=°) [CFK])?"
+    r"|\W{0,3}\d[\d,.]*[.,]\d+\s?[^\d\s.,]\S{0,11}( [%‰]|(?<=°) [CFK])?"
 )
 _AMOUNT = re.compile(
     r"""'?(?P<below><=?|[≤≦＜])?\s*(?P<sign>[-+−]?)(?P<currency>[$€£¥]\s?)?
     (?P<digits>[.,]?\d(?:[\d.,'’]|[\ \xa0\u202f](?=\d{3}))*(?:[eE][-+]?\d+)?)
     \s*(?P<unit>(?:[^\W\d_]|[%‰°℃℉$€£¥]|[/(\[](?=\D)|(?<=\s)1/(?=[^\W\d_]))
-    [^\s<>=]{0,15}(?:\ (?:[^\W\d]|[%‰°/(])\S{0,5}){0,2})?""",
+    [^\s<>=]{0,15}(?:\ (?:/\ |per\ )?(?:[^\W\d]|[%‰])\S{0,5})?)?""",
     re.VERBOSE,
 )
 # A status has no digits, unless they are plainly its code. A row of totals is no status.

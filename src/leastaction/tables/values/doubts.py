@@ -17,7 +17,7 @@ _ENDS = -(2**15), 1 - 2**15, 2**15 - 1, 2**16 - 1, -(2**31), 2**31 - 1, 2**32 - 
 _CODES |= {end / parts for end in _ENDS for parts in (1, 10, 100)}
 _CODE = re.compile(r"-?(\d?9{3,}(\.9+)?|99\.9+|(\d)\3{2,}(\.\3+)?|[\d.]+e\+[2-9]\d)")
 _WITH_UNIT = re.compile(r"[-+]?\d+([^\d\s]\S*)")  # with a space or a fraction it is a number
-_YEAR = re.compile(r"\s*(19|20)\d\d(\.0*)?\s*")
+_DATE = re.compile(r"\s*(19|20)\d\d +[0-3]?\d?\d\s*")  # a year, and its month or its day
 _FEWEST = 10  # other values, to show what is usual
 
 
@@ -66,7 +66,8 @@ def falling(cells: Mapping[str, Sequence[str]]) -> list[str]:
     """
     names, found = list(cells), []
     for i, name in enumerate(names):
-        parts = names[i : i + 6] if all(map(_YEAR.fullmatch, cells[name])) else [name]
+        dated = all(_DATE.fullmatch(" ".join(row)) for row in _rows(cells, names[i : i + 2]))
+        parts = names[i : i + 6] if dated else [name]
         rows = ([number(x) or number(x, ",") or 0 for x in row] for row in _rows(cells, parts))
         if len(cells[name]) >= _FEWEST and all(a > b for a, b in pairwise(rows)):
             found.append(name)

@@ -27,6 +27,7 @@ MOST_CATEGORIES = 250
 _ADVICE = "; or use --categorical or --ignore on the column"
 
 Features = dict[str, NDArray[np.float64]]
+CALENDAR = [f"{wave}({name})" for name in ("day", "week", "year") for wave in ("sin", "cos")]
 
 
 class Inputs:
@@ -109,10 +110,7 @@ def calendar(local: NDArray[Any]) -> Features:
     year = local.astype("datetime64[Y]")
     days = (local - np.datetime64("1970-01-05")) / np.timedelta64(1, "D")
     length = (year + 1).astype(local.dtype) - year
-    phases = {"day": days % 1, "week": days / 7 % 1, "year": (local - year) / length}
+    phases = days % 1, days / 7 % 1, (local - year) / length
     waves: Iterable[np.ufunc] = np.sin, np.cos
-    return {
-        f"{wave.__name__}({name})": wave(2 * np.pi * phase)
-        for name, phase in phases.items()
-        for wave in waves
-    }
+    values = (wave(2 * np.pi * phase) for phase in phases for wave in waves)
+    return dict(zip(CALENDAR, values, strict=True))

@@ -139,10 +139,10 @@ def _is_plain(cell: str) -> bool:
 
 
 def _one_unit(cells: Sequence[str]) -> bool:
-    """As in 12kW, 15kW and 14kW. A few such as 1A, 2A and 3A are rather the names of things."""
+    """As in 12kW, 15kW and 14kW. A few such as 1A or 1 (fault) are rather the names of things."""
     units = Counter(x.unit for x in map(amount, cells) if x and x.unit)
     if not units:
         return False
     ((unit, count),) = units.most_common(1)
     others = sum(not is_word(cell) for cell in cells) - count
-    return count > (2 if len(unit) > 1 else 9) and count > 2 * others
+    return count > (2 if len(unit) > 1 and unit[0] not in "([" else 9) and count > 2 * others
