@@ -36,6 +36,80 @@ def test_a_long_idle_of_zeros_is_forgotten_within_300_rows(period, level):
     assert np.mean(((lower < truth[3000:]) & (truth[3000:] < upper))[300:]) > 0.8
 
 
+def idle_first(readings, period, level=20.0, idle=1000):
+    """A plant's rows after so many idle ones, whose labels are 0."""
+    _, X, Y, truth = plant(1000, period, level)
+    noise = np.random.default_rng(1).normal(0, 0.01, (idle, 4))
+    first = {
+        "zeros": 0 * noise,
+        "noise": noise,
+        "one alive": noise * [0, 0, 0, 100] + [0, 0, 0, 20],
+    }
+    labels = np.where(np.arange(idle) % period, np.nan, 0.0)
+    X = np.vstack([first.get(readings, 0 * noise + 15), X])
+    return np.arange(len(X)), X, np.append(labels, Y), truth
+
+
+@pytest.mark.parametrize("period", [1, 20])
+@pytest.mark.parametrize(
+    ("readings", "level", "idle"),
+    [
+        ("zeros", 0.0, 200_000),
+        *((x, 20.0, 1000) for x in ("zeros", "noise", "one alive", "frozen")),
+    ],
+)
+def test_a_stream_that_begins_idle_is_forgotten_within_300_rows(readings, level, idle, period):
+    t, X, Y, truth = idle_first(readings, period, level, idle)
+    clean = la.Regressor().run(t[idle:], X[idle:], Y[idle:])
+    answers = la.Regressor().run(t, X, Y, return_interval=True, return_status=True)
+    P, lower, upper, status, _ = (each[idle:] for each in answers)
+    assert "ok" not in status[:10]
+    assert error(P, truth, 300) < 1.3 * error(clean, truth, 300)
+    assert np.mean(((lower < truth) & (truth < upper))[300:]) > 0.8
+
+
+@pytest.mark.parametrize("cut", [1000, 1001, 1003, 1004])
+@pytest.mark.parametrize("readings", ["zeros", "noise"])
+def test_a_start_is_the_same_by_steps_and_across_a_save(readings, cut, tmp_path):
+    t, X, Y, _ = (each[:1100] for each in idle_first(readings, 5))
+    expected, model = la.Regressor().run(t, X, Y), la.Regressor()
+    model.run(t[:cut], X[:cut], Y[:cut])
+    model.save(tmp_path / "model.npz")
+    model = la.load(tmp_path / "model.npz")
+    assert model.predict(X[cut], t=t[cut]) == expected[cut]
+    assert_array_equal(list(map(model.step, t[cut:].tolist(), X[cut:], Y[cut:])), expected[cut:])
+
+
+def test_a_first_step_or_a_rise_keeps_what_the_labels_have_taught():
+    t, X, Y, _ = plant(600, 5)
+    setting = 1.0 * (t[:, None] >= 500)
+    assert la.Regressor().run(t, setting, 90 + 0.1 * Y)[500:] == pytest.approx(90, abs=2)
+    X[500:520] = 1000 + X[500:520]
+    status = la.Regressor().run(t, X, Y, return_status=True)[1]
+    assert "untrained" not in status[100:]
+
+
+@pytest.mark.parametrize("failure", ["huge", "another unit", "about 0"])
+def test_a_failed_transmitter_that_is_not_still_does_no_lasting_harm(failure):
+    t, X, Y, truth = plant(4000, 10, 20.0)
+    clean, x = la.Regressor().run(t, X, Y), X[2000:2500, 0]
+    x[:] = {"huge": 1e6 + x, "another unit": 1000 * x, "about 0": 0.05 * (x - 20)}[failure]
+    P, status, _ = la.Regressor().run(t, X, Y, return_status=True)
+    assert "ok" not in status[2000:2500]
+    assert error(P, truth, 2520) < 1.3 * error(clean, truth, 2520)
+
+
+@pytest.mark.parametrize("blank", [0.0, -1.0])
+def test_wild_labels_of_0_are_no_results_until_they_last(blank):
+    t, X, Y, truth = plant(4500, 10, 20.0)
+    clean, model = la.Regressor().run(t, X, Y), la.Regressor()
+    Y[2200:2500:10] = Y[3500::10] = blank
+    P = model.run(t, X, Y)
+    assert error(P, truth, 2500, 3500) < 1.3 * error(clean, truth, 2500, 3500)
+    assert model.counts["wild_labels"] == 30 + 64
+    assert np.abs(P[4400:] - blank).mean() < 9
+
+
 @pytest.mark.parametrize("period", [1, 10])
 @pytest.mark.parametrize("code", [3.4e38, -9999.0, 1e6])
 @pytest.mark.parametrize("where", ["input", "label"])

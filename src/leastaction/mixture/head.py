@@ -65,7 +65,7 @@ class Head(State):
         """A head that has seen no label."""
         units, target = units or recipe.units_for(inputs), Scales.of(1)
         blends = recipe.blends(binary)
-        target.kept[0, DEVIATION] = binary
+        target.kept[0, DEVIATION], target.doubts_blanks = binary, recipe.guarded
         return cls(
             binary=binary,
             inputs=inputs,

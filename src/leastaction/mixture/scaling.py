@@ -16,10 +16,13 @@ LAST, REPEATS, STATISTICS = range(8, 11)
 _WINDOW = 20_000  # values; the statistics forget older ones
 _WILD = 10.0  # standard deviations
 _RECORD = 3.0  # peaks, so that a rare event like one that was believed before is not wild
-_PATIENCE = 4  # this many wild values in a row are a new regime, not a spike
+PATIENCE = 4  # this many wild values in a row are a new regime, not a spike
 _FRESH = 8.0  # the values that the past counts for in a new regime
 _CLOSE = 0.03  # standard deviations
 _OUT_OF_SCALE = 3.0  # times the largest size of the values so far
+_ABSURD = 30.0  # as many times, which only a failed transmitter reaches
+OFF = 0.05  # of a measurement's usual size, below which it is about 0
+_BLANKS = 64  # wild labels of 0 or -1 in a row, which are taken for "no result"
 _STEPWISE = 0.5  # the share of repeats from which a column is a setting, and no measurement
 _FLOAT32 = 3.4e38  # about the largest such number, which a failing transmitter writes
 
@@ -27,6 +30,7 @@ _FLOAT32 = 3.4e38  # about the largest such number, which a failing transmitter 
 class Scales(State):
     """The statistics of some columns, one row each."""
 
+    doubts_blanks: bool = False  # a wild 0 or -1 is not soon believed
     kept: Kept[Floats]
     next: Floats  # as they would be with the values last considered
 
@@ -60,10 +64,11 @@ class Scales(State):
         new[STREAK], new[LAST] = new[STREAK] + 1.0 if wild else 0.0, value
         if wild:
             # A measurement's new regime has noise, and keeps to something like its old size.
+            blank = self.doubts_blanks and value in (0.0, -1.0) and new[STREAK] <= _BLANKS
             stuck = repeated and new[REPEATS] < _STEPWISE
-            stuck &= abs(value) > _OUT_OF_SCALE * (abs(new[MEAN]) + new[PEAK])
+            stuck &= blank or abs(value) > _OUT_OF_SCALE * (abs(new[MEAN]) + new[PEAK])
             if impossible or (
-                deviation > 0.0 and (new[STREAK] < _PATIENCE or stuck or is_code(value))
+                deviation > 0.0 and (new[STREAK] < PATIENCE or stuck or is_code(value))
             ):
                 return True
             new[COUNT], new[STREAK] = min(count, _FRESH), 0.0
@@ -87,18 +92,28 @@ class Scales(State):
         assign(self.kept, self.next)
 
 
+def is_stepwise(statistics: Floats) -> bool:
+    """Whether most of a column's values repeat the one before."""
+    return bool(statistics[REPEATS] >= _STEPWISE)
+
+
 @kernel
 def is_pinned(statistics: Floats, value: float) -> bool:
-    """Whether a measurement repeats a wild value, and has now done so enough to be believed."""
-    repeats = value == statistics[LAST] and statistics[STREAK] == _PATIENCE - 1
-    return bool(repeats and statistics[REPEATS] < _STEPWISE)
+    """Whether a measurement has been wild for long enough to be believed, but looks failed.
+
+    It then repeats one value, or is about 0, or is absurdly large.
+    """
+    size, mean = abs(value), abs(statistics[MEAN])
+    failed = size < OFF * mean or size > _ABSURD * (mean + statistics[PEAK])
+    believed = statistics[STREAK] == PATIENCE - 1 and statistics[REPEATS] < _STEPWISE
+    return bool(believed and (failed or value == statistics[LAST]))
 
 
 @kernel
 def is_code(value: float) -> bool:
     """Whether a value that is far out is one of those that instruments write for "no reading"."""
     size = abs(value)
-    if size < 999.0:
+    if math.isnan(size) or size < 999.0:
         return False
     nines = 0.0 < 10.0 ** math.ceil(math.log10(size)) - size <= 1.0
     return nines or size in (32767.0, 32768.0, 65535.0) or 1e30 <= size <= 1e39

@@ -28,6 +28,7 @@ from leastaction.mixture.inputs.hindsight import mean_features, mend_features
 from leastaction.mixture.members.fits import Fits
 from leastaction.mixture.notes import SPIKE
 from leastaction.mixture.recipe import Recipe
+from leastaction.mixture.scaling import is_stepwise
 from leastaction.mixture.signs import SIGNS
 from leastaction.mixture.watch import FLAGS
 from leastaction.models import sizes
@@ -256,6 +257,9 @@ class Estimator(Model):
     def _reconsider(self) -> None:
         """Forget a halt that has ended and the junk that an input began with, and add pulses."""
         features, stream = self._features, self._stream
+        if features.may_have_started() and self._was_idle():
+            self._begin_afresh()
+            return
         first_row = 0.0 if stream.agent.has_second_thoughts() else math.inf
         features.has_second_thoughts, each = False, self._recipe.features_for(1)
         if features.just_pinned:  # which is no halt, unless the input has some influence
@@ -279,6 +283,24 @@ class Estimator(Model):
         self._engine.reconsider(first_row)
         if (pulsed := features.pulses.wanted()).size:
             self._add_inputs(features.columns[pulsed])
+
+    def _was_idle(self) -> bool:
+        """Whether the rows before a possible start taught nothing but an idle plant's level."""
+        features, heads = self._features, self._agent.heads
+        if self._binary:
+            return False
+        if not features.start.is_rise():
+            return all(is_stepwise(head.target.kept[0]) for head in heads)
+        every = np.ones(features.columns.size, bool)
+        return not any(head.watch.has_influence(every) for head in heads)
+
+    def _begin_afresh(self) -> None:
+        """Forget all rows so far, and their labels."""
+        engine, old = self._engine, self._features
+        new = ScaledFeatures.of(old.columns.tolist(), self._inputs or 0, self._recipe)
+        self._stream.features, new.wild, self._quick = new, old.wild, None
+        engine.forget_rows(0)
+        engine.restart(engine.blank(self._agent), engine.blank)
 
     def _grow(self, change: Callable[[Any], None], *, lasting: bool = False) -> None:
         self._engine.grow(change, self._buffer_for, lasting=lasting)

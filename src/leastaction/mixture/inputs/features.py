@@ -12,10 +12,11 @@ from leastaction.mixture import signs
 from leastaction.mixture.inputs.halt import BEGINS, ENDS, FAR_OFF, Halt
 from leastaction.mixture.inputs.health import COLUMNS, LONGEST, REST, SEEN, Health, is_overdue
 from leastaction.mixture.inputs.pulses import Pulses
+from leastaction.mixture.inputs.start import Start
 from leastaction.mixture.notes import IDLE, PLAIN, PULSE, SPIKE
 from leastaction.mixture.opening import LENGTH, Opening
 from leastaction.mixture.recipe import Recipe
-from leastaction.mixture.scaling import DEVIATION, MEAN, STREAK, Scales, is_code, standard
+from leastaction.mixture.scaling import DEVIATION, MEAN, PATIENCE, STREAK, Scales, is_code, standard
 from leastaction.mixture.signs import SIGNS
 from leastaction.native.algebra import assign
 from leastaction.native.compiler import kernel
@@ -50,6 +51,7 @@ class ScaledFeatures(Features):
     # The four above as they were put aside: for each device that shares, or else before a halt.
     shelves: Kept[Floats]
     halt: Halt
+    start: Start
     pulses: Pulses
     opening: Opening
     wild: Kept[int] = 0
@@ -82,6 +84,7 @@ class ScaledFeatures(Features):
             health=Health.of(inputs),
             shelves=np.zeros((1, WINDOWS + inputs * each)),
             halt=Halt.of(inputs),
+            start=Start(),
             pulses=Pulses.of(columns),
             opening=Opening.of(inputs),
             traces=traces,
@@ -146,6 +149,11 @@ class ScaledFeatures(Features):
         return self.halt.rows > 0
 
     @kernel
+    def may_have_started(self) -> bool:
+        """Whether the row last made may be the first on which the plant runs."""
+        return self.guarded and (self.start.is_first_move() or self.start.is_rise())
+
+    @kernel
     def is_halt_over(self) -> bool:
         return self.halt.is_over()
 
@@ -165,6 +173,7 @@ class ScaledFeatures(Features):
         self.next_wild, each, past = self.wild, self.traces.shape[1], self.past
         step, spiked, pulsed = features.size // max(self.columns.size, 1), False, False
         self.halt.begin_row()
+        self.start.begin_row()
         for i in range(self.columns.size):
             base = self.pulses.bases[i]
             value = x[self.columns[i]] if base < 0 else self.pulses.heights[base]
@@ -184,7 +193,7 @@ class ScaledFeatures(Features):
             for i in range(self.columns.size):
                 past.write(span(features, i * step + each + SIGNS, step - each - SIGNS), i)
         self.settle_faults(features, each + signs.FAULT, step)
-        if spiked:
+        if spiked or (self.guarded and self.start.is_rise()):  # its label must not sway the verdict
             return SPIKE
         if self.guarded and self.halt.is_idle():
             return IDLE
@@ -194,7 +203,7 @@ class ScaledFeatures(Features):
     def settle_faults(self, features: Floats, first: int, step: int) -> None:
         """Outside a halt it is no fault to be far from the mean. At its end, no input is sound."""
         halted = self.guarded and (self.halt.rows > 0 or self.halt.is_away())
-        ending = self.halt.is_ending()
+        ending = self.halt.is_ending() or self.may_have_started()
         for at in range(first, features.size, max(step, 1)):
             if features[at] == signs.FAR and not halted:
                 features[at] = signs.SOUND
@@ -219,6 +228,9 @@ class ScaledFeatures(Features):
         if far and not wild:  # only a newly frozen input begins a halt, so that it is judged once
             stuck = frozen and (self.halt.rows > 0 or self.health.has_just_frozen(i))
             self.halt.pin(i, value, before, stuck)
+        if self.halt.rows < PATIENCE:  # it takes a few rows for a rise to be believed
+            usual = self.halt.home[i] if self.halt.rows else before
+            self.start.add(math.nan if wild or is_code(value) else value, usual)
         fault = signs.FAR if far else signs.SOUND
         if not present and is_overdue(self.periods[i, 0], self.periods[i, 1]):
             fault = signs.MISSING
@@ -267,6 +279,7 @@ class ScaledFeatures(Features):
         if change == BEGINS:
             self.shelve(self.shelves[0], True)
             self.just_pinned = self.has_second_thoughts = not far
+        self.has_second_thoughts |= self.may_have_started()
         self.scales.adopt()
         self.past.adopt()
         self.health.adopt()

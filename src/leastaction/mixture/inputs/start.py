@@ -1,0 +1,46 @@
+"""Finds the row on which a plant *starts*, in a stream that began while the plant was idle.
+
+Such a beginning is no halt, since the model has no earlier state to go back to. If it were kept,
+its readings and labels would set the scales of all that follows.
+"""
+
+import math
+
+from leastaction.mixture.inputs.halt import LONG
+from leastaction.mixture.scaling import COUNT, DEVIATION, MEAN, OFF, PEAK
+from leastaction.native.compiler import kernel
+from leastaction.native.state import Floats, State
+
+
+class Start(State):
+    """It is told of each input of a row, and keeps nothing from one row to the next."""
+
+    inputs: int = 0
+    varied: int = 0  # the inputs that had moved before this row
+    moved: int = 0  # those that differ from their mean on it
+    risen: int = 0  # those beside whose value all their earlier ones were about 0
+    past: float = 0.0  # rows
+
+    @kernel
+    def begin_row(self) -> None:
+        """Forget the last row."""
+        self.inputs, self.varied, self.moved, self.risen, self.past = 0, 0, 0, 0, 0.0
+
+    @kernel
+    def add(self, value: float, usual: Floats) -> None:
+        """Count an input, given its usual statistics. A value that is not believed is NaN."""
+        self.inputs, self.past = self.inputs + 1, max(self.past, usual[COUNT])
+        self.varied += usual[DEVIATION] > 0.0
+        if not math.isnan(value):
+            self.moved += value != usual[MEAN]
+            self.risen += abs(usual[MEAN]) + usual[PEAK] < OFF * abs(value)
+
+    @kernel
+    def is_first_move(self) -> bool:
+        """Whether an input moves on this row, after many on which none ever has."""
+        return self.past >= LONG and self.moved > 0 and not self.varied
+
+    @kernel
+    def is_rise(self) -> bool:
+        """Whether most inputs rise on this row, after many on which they were about 0."""
+        return self.past >= LONG and self.risen > max(self.inputs / 2, 1.0)
