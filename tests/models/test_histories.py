@@ -284,9 +284,22 @@ def test_no_row_of_a_stop_is_ok_though_its_labels_wear_the_influences_away(readi
     }[readings]
     P, status, _ = la.Regressor().run(t, X, Y, return_status=True)
     assert "ok" not in status[4020:6000]
-    if readings != "missing":
-        assert np.abs(P - truth)[6000:6008].max() < truth.std()  # the stop's labels are off by 45
-        assert np.mean(status[6050:] == "ok") > 0.95
+    assert np.abs(P - truth)[6000:6008].max() < truth.std()  # the stop's labels are off by 45
+    assert np.mean(status[6050:] == "ok") > 0.95
+
+
+def test_a_frozen_stop_is_forgotten_from_when_the_inputs_froze():
+    t, X, Y, truth = plant(4000, 2, 20.0)
+    X = np.round(X)  # so they often rest, and it takes long to see that they are frozen
+    clean = la.Regressor().run(t, X, Y)
+    X[2000:2600], Y[2000:2600] = X[1999], Y[2000:2600] + np.random.default_rng(0).normal(20, 5, 600)
+    assert error(la.Regressor().run(t, X, Y), truth, 2600) < 1.1 * error(clean, truth, 2600)
+
+
+def test_a_usual_row_within_a_stop_does_not_delay_its_end():
+    t, X, Y, truth, _ = halted()
+    X[2500] = X[1999]
+    assert np.abs(la.Regressor().run(t, X, Y) - truth)[2600:2608].max() < truth.std()
 
 
 def test_the_rows_that_end_a_short_stop_are_flagged_until_it_is_forgotten():

@@ -161,7 +161,8 @@ class ScaledFeatures(Features):
     def end_halt(self) -> None:
         assign(self.scales.kept, self.halt.home)
         self.shelve(self.shelves[0], False)
-        self.halt.rows, self.halt_ended, self.has_second_thoughts = 0, True, True
+        self.halt.end()
+        self.halt_ended = self.has_second_thoughts = True
 
     @kernel
     def make(self, features: Floats, x: Floats, rows: float, device: int) -> float:
@@ -234,6 +235,7 @@ class ScaledFeatures(Features):
         fault = signs.FAR if far else signs.SOUND
         if not present and is_overdue(self.periods[i, 0], self.periods[i, 1]):
             fault = signs.MISSING
+            self.halt.miss(before)
         elif frozen and far and self.halt.rows:
             fault = signs.HELD
         elif frozen or wild:
@@ -279,6 +281,8 @@ class ScaledFeatures(Features):
         if change == BEGINS:
             self.shelve(self.shelves[0], True)
             self.just_pinned = self.has_second_thoughts = not far
+            if self.halt.is_idle():  # it began when the inputs froze, which takes a while to show
+                self.halt.first_row -= self.health.shortest_freeze()
         self.has_second_thoughts |= self.may_have_started()
         self.scales.adopt()
         self.past.adopt()

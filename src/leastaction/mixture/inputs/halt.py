@@ -1,4 +1,5 @@
-"""Finds a *halt* that nobody announced: a stretch in which most inputs are far off, or frozen.
+"""Finds a *halt* that nobody announced: a stretch in which most inputs are far off or frozen,
+or all are missing.
 
 While it lasts it may as well be a new regime, so the model goes on learning. If the inputs come
 back to where they were, it was a stop, and the model goes back too.
@@ -32,12 +33,14 @@ class Halt(State):
     home: Kept[Floats]  # the inputs' statistics from before it
     rows: Kept[int] = 0  # 0 while there is none
     patience: Kept[float] = 0.0  # rows that are not idle, until it is the new regime
-    calm: Kept[int] = 0  # rows since the last that was far from home
+    # Rows since the last that was far from home. Just after a long halt it rises from below 0.
+    calm: Kept[int] = 0
     first_row: Kept[float] = 0.0
     left_at: Kept[float] = 0.0  # the time of the row before that
     live: int = 0  # of the row in hand: the inputs that vary, those frozen, and their squares
     frozen: int = 0
     squares: float = 0.0
+    overdue: int = 0  # the inputs that vary, and are missing
     past: float = 0.0
     pins: Ints  # 1 for each input that is pinned on the row in hand
 
@@ -50,6 +53,7 @@ class Halt(State):
     def begin_row(self) -> None:
         """Forget the last row."""
         self.live, self.frozen, self.squares, self.past = 0, 0, 0.0, 0.0
+        self.overdue = 0
         for i in range(self.pins.size):
             self.pins[i] = 0
 
@@ -66,6 +70,12 @@ class Halt(State):
         self.live, self.frozen = self.live + 1, self.frozen + frozen
         self.squares, self.past = self.squares + distance * distance, max(self.past, count)
         return distance
+
+    @kernel
+    def miss(self, statistics: Floats) -> None:
+        """Count an input whose value is overdue."""
+        if statistics[DEVIATION]:
+            self.overdue, self.past = self.overdue + 1, max(self.past, statistics[COUNT])
 
     @kernel
     def pin(self, i: int, value: float, statistics: Floats, stuck: bool) -> None:
@@ -102,7 +112,13 @@ class Halt(State):
         least = max(_LEAST_MEAN * self.live, _LEAST_SUM)
         if self.rows:
             return self.is_idle() or self.squares >= 0.5 * least or not self.live
-        return self.past >= _LEAST_PAST and (self.is_idle() or self.squares >= least)
+        blind = self.overdue > 0 and not self.live
+        return self.past >= _LEAST_PAST and (self.is_idle() or blind or self.squares >= least)
+
+    @kernel
+    def end(self) -> None:
+        """The inputs are back."""
+        self.rows, self.calm = 0, -_CALM if self.rows >= LONG else 0
 
     @kernel
     def adopt(self, statistics: Floats, number: float, last_time: float) -> int:
@@ -110,9 +126,11 @@ class Halt(State):
         away = self.is_away()
         if not self.rows:
             if not away:
+                self.calm += self.calm < 0
                 return STAYS
             assign(self.home, statistics)
-            self.rows, self.calm, self.patience = 1, 0, _PATIENCE * self.past
+            rows = LONG if self.calm < 0 else 1  # scattered readings may pass through home
+            self.rows, self.calm, self.patience = rows, 0, _PATIENCE * self.past
             self.first_row, self.left_at = number, last_time
             return BEGINS
         self.rows, self.calm = self.rows + 1, 0 if away else self.calm + 1

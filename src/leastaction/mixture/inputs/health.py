@@ -60,6 +60,15 @@ class Health(State):
         return bool(own[REST] - 1.0 <= _longest_allowed(own) < own[REST])
 
     @kernel
+    def shortest_freeze(self) -> float:
+        """For how many values all the frozen inputs have been at rest, with the one in hand."""
+        shortest = math.inf
+        for i in range(len(self.next)):
+            if self.next[i, REST] > _longest_allowed(self.next[i]):
+                shortest = min(shortest, self.next[i, REST])
+        return shortest
+
+    @kernel
     def consider(self, i: int, value: float, wild: bool, statistics: Floats, rows: float) -> None:
         """Work out an input's `next` health, given its statistics from before this value."""
         new = self.next[i]
