@@ -84,16 +84,18 @@ def test_a_first_step_or_a_rise_keeps_what_the_labels_have_taught():
     t, X, Y, _ = plant(600, 5)
     setting = 1.0 * (t[:, None] >= 500)
     assert la.Regressor().run(t, setting, 90 + 0.1 * Y)[500:] == pytest.approx(90, abs=2)
+    for inputs, labels in (setting + 5, np.round(90 + 0.1 * Y)), (setting * [5, 7, 9], 90 + Y):
+        assert la.Regressor().run(t, inputs, labels)[500:].min() > 80
     X[500:520] = 1000 + X[500:520]
     status = la.Regressor().run(t, X, Y, return_status=True)[1]
     assert "untrained" not in status[100:]
 
 
-@pytest.mark.parametrize("failure", ["huge", "another unit", "about 0"])
+@pytest.mark.parametrize("failure", ["huge", "another unit"])
 def test_a_failed_transmitter_that_is_not_still_does_no_lasting_harm(failure):
     t, X, Y, truth = plant(4000, 10, 20.0)
     clean, x = la.Regressor().run(t, X, Y), X[2000:2500, 0]
-    x[:] = {"huge": 1e6 + x, "another unit": 1000 * x, "about 0": 0.05 * (x - 20)}[failure]
+    x[:] = {"huge": 1e6 + x, "another unit": 1000 * x}[failure]
     P, status, _ = la.Regressor().run(t, X, Y, return_status=True)
     assert "ok" not in status[2000:2500]
     assert error(P, truth, 2520) < 1.3 * error(clean, truth, 2520)
@@ -106,7 +108,7 @@ def test_wild_labels_of_0_are_no_results_until_they_last(blank):
     Y[2200:2500:10] = Y[3500::10] = blank
     P = model.run(t, X, Y)
     assert error(P, truth, 2500, 3500) < 1.3 * error(clean, truth, 2500, 3500)
-    assert model.counts["wild_labels"] == 30 + 64
+    assert model.counts["wild_labels"] == 30 + 32
     assert np.abs(P[4400:] - blank).mean() < 9
 
 
@@ -294,6 +296,38 @@ def test_a_frozen_stop_is_forgotten_from_when_the_inputs_froze():
     clean = la.Regressor().run(t, X, Y)
     X[2000:2600], Y[2000:2600] = X[1999], Y[2000:2600] + np.random.default_rng(0).normal(20, 5, 600)
     assert error(la.Regressor().run(t, X, Y), truth, 2600) < 1.1 * error(clean, truth, 2600)
+
+
+@pytest.mark.parametrize("empty", ["labelled", "one in ten", "all but one in 40"])
+def test_rows_with_no_inputs_between_others_are_no_stop(empty):
+    t, X, Y, truth = plant(6000, 8, 20.0)
+    rows = {"labelled": t % 8 == 0, "one in ten": t % 10 == 3, "all but one in 40": t % 40 > 0}
+    X[rows[empty] & (t > 1000)], drift = np.nan, 0.01 * t
+    P, status, _ = la.Regressor().run(t, X, Y + drift, return_status=True)
+    assert error(P, truth + drift, 3000) < 1.2 * truth.std()
+    assert np.mean(status[3000:] == "novel") < 0.02
+
+
+def test_inputs_that_come_back_elsewhere_from_an_outage_are_no_stop():
+    t, X, Y, _ = plant(3000, 10, 20.0)
+    X[2000:2300], X[2300:, 0], Y[2300:] = np.nan, X[2300:, 0] + 6, Y[2300:] + 12
+    assert np.mean(la.Regressor().run(t, X, Y, return_status=True)[1][2400:] == "ok") > 0.95
+
+
+def test_an_input_that_is_often_about_0_is_learned_there_too():
+    t, X, Y, truth = plant(6000, 10, 20.0)
+    change = np.where((t > 3000) & (t // 400 % 2 == 0), 0.01 * (X[:, 0] - 20) - X[:, 0], 0.0)
+    X[:, 0] += change
+    P, status, _ = la.Regressor().run(t, X, Y + 2 * change, return_status=True)
+    assert error(P, truth + 2 * change, 4000) < 1.5
+    assert np.mean(status[4000:] == "ok") > 0.95
+
+
+def test_labels_of_0_that_an_input_explains_are_learned():
+    t, X, Y, _ = plant(6000, 20, 20.0)
+    on = (t < 3000) | (t // 400 % 2 == 1)
+    P = la.Regressor().run(t, np.c_[X, on], Y * on)
+    assert abs(np.median(P[~on])) < 5
 
 
 def test_a_usual_row_within_a_stop_does_not_delay_its_end():

@@ -27,7 +27,7 @@ from leastaction.mixture.notes import (
 from leastaction.mixture.offsets import Offsets
 from leastaction.mixture.opening import LENGTH, Opening
 from leastaction.mixture.recipe import Recipe
-from leastaction.mixture.scaling import DEVIATION, MEAN, Scales, standard
+from leastaction.mixture.scaling import DEVIATION, MEAN, PATIENCE, STREAK, Scales, standard
 from leastaction.mixture.watch import TRAINED, Watch
 from leastaction.native.algebra import assign, fill
 from leastaction.native.compiler import kernel
@@ -65,7 +65,7 @@ class Head(State):
         """A head that has seen no label."""
         units, target = units or recipe.units_for(inputs), Scales.of(1)
         blends = recipe.blends(binary)
-        target.kept[0, DEVIATION], target.doubts_blanks = binary, recipe.guarded
+        target.kept[0, DEVIATION] = binary
         return cls(
             binary=binary,
             inputs=inputs,
@@ -199,6 +199,10 @@ class Head(State):
         if row[0][KIND] == IDLE and y == self.history.latest[0]:
             self.history.add(row[2], y)
             return True
+        # Inputs that are unusual may explain a 0, unless it came before they were.
+        doubted = self.target.kept[0, STREAK] >= PATIENCE
+        blank = self.guarded and y <= 0.0
+        self.target.doubts_blanks = blank and (doubted or self.watch.is_usual(row[1]))
         wild = self.target.consider(0, y, row[0][KIND] == PULSE)
         if wild:
             self.target.adopt()

@@ -20,9 +20,8 @@ PATIENCE = 4  # this many wild values in a row are a new regime, not a spike
 _FRESH = 8.0  # the values that the past counts for in a new regime
 _CLOSE = 0.03  # standard deviations
 _OUT_OF_SCALE = 3.0  # times the largest size of the values so far
-_ABSURD = 30.0  # as many times, which only a failed transmitter reaches
-OFF = 0.05  # of a measurement's usual size, below which it is about 0
-_BLANKS = 64  # wild labels of 0 or -1 in a row, which are taken for "no result"
+_ABSURD = 30.0  # times that size, which only a failed transmitter reaches
+_BLANKS = 32  # so many wild labels of 0 or -1 in a row may mean "no result", but no more
 _STEPWISE = 0.5  # the share of repeats from which a column is a setting, and no measurement
 _FLOAT32 = 3.4e38  # about the largest such number, which a failing transmitter writes
 
@@ -92,21 +91,27 @@ class Scales(State):
         assign(self.kept, self.next)
 
 
+def is_about_zero(statistics: Floats) -> bool:
+    """Whether 0 is about as good a guess of a column's values as their mean."""
+    return bool(abs(statistics[MEAN]) <= statistics[DEVIATION])
+
+
 def is_stepwise(statistics: Floats) -> bool:
     """Whether most of a column's values repeat the one before."""
     return bool(statistics[REPEATS] >= _STEPWISE)
 
 
 @kernel
-def is_pinned(statistics: Floats, value: float) -> bool:
+def is_pinned(statistics: Floats, value: float, seen: float) -> bool:
     """Whether a measurement has been wild for long enough to be believed, but looks failed.
 
-    It then repeats one value, or is about 0, or is absurdly large.
+    It then repeats one value, or is absurdly large. It may rather be back at an earlier level,
+    if the statistics have started afresh, and so count few of the values that have been `seen`.
     """
-    size, mean = abs(value), abs(statistics[MEAN])
-    failed = size < OFF * mean or size > _ABSURD * (mean + statistics[PEAK])
+    absurd = abs(value) > _ABSURD * (abs(statistics[MEAN]) + statistics[PEAK])
+    absurd &= statistics[COUNT] >= 0.9 * min(seen, _WINDOW)
     believed = statistics[STREAK] == PATIENCE - 1 and statistics[REPEATS] < _STEPWISE
-    return bool(believed and (failed or value == statistics[LAST]))
+    return bool(believed and (absurd or value == statistics[LAST]))
 
 
 @kernel

@@ -91,6 +91,21 @@ class Watch(State):
         return age > max(_OVERDUE * self.longest_age, _LEAST_AGE)
 
     @kernel
+    def is_usual(self, features: Floats) -> bool:
+        """Whether every input is sound, and within what the labels have covered."""
+        usual = True
+        for i in range(self.influences.size):
+            at = i * self.each + self.signs_at
+            usual &= not (features[at + FAULT] > 0.0 or self.is_beyond(i, features[at + VALUE]))
+        return usual
+
+    @kernel
+    def is_beyond(self, i: int, value: float) -> bool:
+        """Whether a value is well outside those that an input has had on the labelled rows."""
+        margin = _MARGIN * (self.highest[i] - self.lowest[i])
+        return not self.lowest[i] - margin <= value <= self.highest[i] + margin
+
+    @kernel
     def is_blind(self, features: Floats) -> bool:
         """Whether most inputs are lost. The labels of such a stretch wear all influences away."""
         lost = 0
@@ -115,13 +130,8 @@ class Watch(State):
             fault = int(features[at + FAULT]) if features[at + FAULT] > 0.0 else 0
             matters |= fault in (HELD, BACK)
             fault = FROZEN if fault == HELD else fault
-            if matters and not fault:
-                margin, value = _MARGIN * (self.highest[i] - self.lowest[i]), features[at + VALUE]
-                if (
-                    margin > 0.0
-                    and not self.lowest[i] - margin <= value <= self.highest[i] + margin
-                ):
-                    fault = BEYOND
+            if matters and not fault and self.highest[i] > self.lowest[i]:
+                fault = BEYOND if self.is_beyond(i, features[at + VALUE]) else 0
             if fault and (matters or blind or (halted and fault in (FAR, WILD))):
                 _blame(flags, i, fault)
 

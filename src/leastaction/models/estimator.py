@@ -28,7 +28,7 @@ from leastaction.mixture.inputs.hindsight import mean_features, mend_features
 from leastaction.mixture.members.fits import Fits
 from leastaction.mixture.notes import SPIKE
 from leastaction.mixture.recipe import Recipe
-from leastaction.mixture.scaling import is_stepwise
+from leastaction.mixture.scaling import is_about_zero, is_stepwise
 from leastaction.mixture.signs import SIGNS
 from leastaction.mixture.watch import FLAGS
 from leastaction.models import sizes
@@ -286,13 +286,15 @@ class Estimator(Model):
 
     def _was_idle(self) -> bool:
         """Whether the rows before a possible start taught nothing but an idle plant's level."""
-        features, heads = self._features, self._agent.heads
+        start, heads = self._features.start, self._agent.heads
         if self._binary:
             return False
-        if not features.start.is_rise():
-            return all(is_stepwise(head.target.kept[0]) for head in heads)
-        every = np.ones(features.columns.size, bool)
-        return not any(head.watch.has_influence(every) for head in heads)
+        zero = all(is_about_zero(head.target.kept[0]) for head in heads)
+        same = all(is_stepwise(head.target.kept[0]) for head in heads)
+        if start.is_first_move():
+            return (zero or same) if start.is_rise() else (zero and same)
+        every = np.ones(start.inputs, bool)
+        return zero and not any(head.watch.has_influence(every) for head in heads)
 
     def _begin_afresh(self) -> None:
         """Forget all rows so far, and their labels."""

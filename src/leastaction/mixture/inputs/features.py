@@ -194,7 +194,8 @@ class ScaledFeatures(Features):
             for i in range(self.columns.size):
                 past.write(span(features, i * step + each + SIGNS, step - each - SIGNS), i)
         self.settle_faults(features, each + signs.FAULT, step)
-        if spiked or (self.guarded and self.start.is_rise()):  # its label must not sway the verdict
+        # A rise is judged by the inputs' influences from before it, which its label would change.
+        if spiked or (self.guarded and self.start.is_rise()):
             return SPIKE
         if self.guarded and self.halt.is_idle():
             return IDLE
@@ -228,14 +229,14 @@ class ScaledFeatures(Features):
         far = ordinary and present and self.halt.add(i, value, before, frozen) > FAR_OFF
         if far and not wild:  # only a newly frozen input begins a halt, so that it is judged once
             stuck = frozen and (self.halt.rows > 0 or self.health.has_just_frozen(i))
-            self.halt.pin(i, value, before, stuck)
+            self.halt.pin(i, value, before, stuck, self.health.kept[i, SEEN])
         if self.halt.rows < PATIENCE:  # it takes a few rows for a rise to be believed
             usual = self.halt.home[i] if self.halt.rows else before
             self.start.add(math.nan if wild or is_code(value) else value, usual)
         fault = signs.FAR if far else signs.SOUND
         if not present and is_overdue(self.periods[i, 0], self.periods[i, 1]):
             fault = signs.MISSING
-            self.halt.miss(before)
+            self.halt.miss(before, self.periods[i, 1] / max(self.periods[i, 0], 1.0))
         elif frozen and far and self.halt.rows:
             fault = signs.HELD
         elif frozen or wild:
@@ -281,8 +282,7 @@ class ScaledFeatures(Features):
         if change == BEGINS:
             self.shelve(self.shelves[0], True)
             self.just_pinned = self.has_second_thoughts = not far
-            if self.halt.is_idle():  # it began when the inputs froze, which takes a while to show
-                self.halt.first_row -= self.health.shortest_freeze()
+            self.halt.first_row -= self.rows_unnoticed()
         self.has_second_thoughts |= self.may_have_started()
         self.scales.adopt()
         self.past.adopt()
@@ -300,6 +300,16 @@ class ScaledFeatures(Features):
                 if self.opening.counts[i] < LENGTH and self.pulses.bases[i] < 0:
                     self.opening.add(i, x[self.columns[i]])
                     self.has_second_thoughts |= self.opening.verdicts[i] > 0
+
+    @kernel
+    def rows_unnoticed(self) -> float:
+        """How many rows had passed, since the inputs froze or went missing, when a halt showed."""
+        if self.halt.is_idle():
+            return self.health.shortest_freeze()
+        since = math.inf
+        for i in range(self.columns.size):
+            since = min(since, self.periods[i, 1])
+        return 0.0 if self.halt.live else since
 
     @kernel
     def shelve(self, shelf: Floats, away: bool) -> None:

@@ -21,6 +21,7 @@ _FURTHEST, FAR_OFF = 5.0, 3.0  # standard deviations
 # A halt begins where the inputs' squared distances reach both this mean and this sum.
 _LEAST_MEAN, _LEAST_SUM = 6.0, 50.0
 _IDLE = 0.75  # the share of the inputs that are frozen in an idle plant
+_GONE = 32.0  # an input's periods with no value
 _LEAST_PAST = 200  # rows before a halt
 _PATIENCE = 0.6  # its rows that are not idle, over those that the statistics count
 _SHORTEST, _CALM = 16, 8  # rows of a halt that is worth forgetting, and of its end
@@ -32,7 +33,9 @@ class Halt(State):
 
     home: Kept[Floats]  # the inputs' statistics from before it
     rows: Kept[int] = 0  # 0 while there is none
-    patience: Kept[float] = 0.0  # rows that are not idle, until it is the new regime
+    patience: Kept[float] = (
+        0.0  # rows that have readings and are not idle, until it is the new regime
+    )
     # Rows since the last that was far from home. Just after a long halt it rises from below 0.
     calm: Kept[int] = 0
     first_row: Kept[float] = 0.0
@@ -40,7 +43,7 @@ class Halt(State):
     live: int = 0  # of the row in hand: the inputs that vary, those frozen, and their squares
     frozen: int = 0
     squares: float = 0.0
-    overdue: int = 0  # the inputs that vary, and are missing
+    overdue: int = 0  # the inputs that vary, and have long been missing
     past: float = 0.0
     pins: Ints  # 1 for each input that is pinned on the row in hand
 
@@ -72,16 +75,17 @@ class Halt(State):
         return distance
 
     @kernel
-    def miss(self, statistics: Floats) -> None:
-        """Count an input whose value is overdue."""
-        if statistics[DEVIATION]:
+    def miss(self, statistics: Floats, periods: float) -> None:
+        """Count an input that has had no value for so many of its usual periods."""
+        if statistics[DEVIATION] and periods > _GONE:
             self.overdue, self.past = self.overdue + 1, max(self.past, statistics[COUNT])
 
     @kernel
-    def pin(self, i: int, value: float, statistics: Floats, stuck: bool) -> None:
+    def pin(self, i: int, value: float, statistics: Floats, stuck: bool, seen: float) -> None:
         """Note whether an input is pinned, by a far value that is believed, and may be `stuck`."""
         usual = self.home[i] if self.rows else statistics
-        self.pins[i] = is_pinned(usual, value) or (stuck and value == usual[LAST])
+        pinned = is_pinned(usual, value, 0.0 if self.rows else seen)
+        self.pins[i] = pinned or (stuck and value == usual[LAST])
 
     @kernel
     def is_ending(self) -> bool:
@@ -131,10 +135,12 @@ class Halt(State):
             assign(self.home, statistics)
             rows = LONG if self.calm < 0 else 1  # scattered readings may pass through home
             self.rows, self.calm, self.patience = rows, 0, _PATIENCE * self.past
+            if not self.live:  # inputs that come back from an outage elsewhere are a new regime
+                self.patience = _SHORTEST
             self.first_row, self.left_at = number, last_time
             return BEGINS
         self.rows, self.calm = self.rows + 1, 0 if away else self.calm + 1
-        self.patience -= not self.is_idle()
+        self.patience -= self.live > 0 and not self.is_idle()
         ended = self.calm >= _CALM and self.rows >= _SHORTEST + _CALM
         if self.calm >= _CALM or self.patience <= 0.0:
             self.rows = 0

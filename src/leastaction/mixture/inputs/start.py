@@ -7,9 +7,11 @@ its readings and labels would set the scales of all that follows.
 import math
 
 from leastaction.mixture.inputs.halt import LONG
-from leastaction.mixture.scaling import COUNT, DEVIATION, MEAN, OFF, PEAK
+from leastaction.mixture.scaling import COUNT, DEVIATION, MEAN, PEAK
 from leastaction.native.compiler import kernel
 from leastaction.native.state import Floats, State
+
+_OFF = 0.05  # of a value, below which another is about 0
 
 
 class Start(State):
@@ -33,7 +35,7 @@ class Start(State):
         self.varied += usual[DEVIATION] > 0.0
         if not math.isnan(value):
             self.moved += value != usual[MEAN]
-            self.risen += abs(usual[MEAN]) + usual[PEAK] < OFF * abs(value)
+            self.risen += abs(usual[MEAN]) + usual[PEAK] < _OFF * abs(value)
 
     @kernel
     def is_first_move(self) -> bool:
