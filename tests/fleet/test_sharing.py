@@ -187,3 +187,17 @@ def test_a_jump_of_all_the_devices_reaches_those_with_no_label():
     jump = 40.0 * (T >= 100)
     P = sharing().run(DEVICE, T, X, Y + jump)
     assert np.abs(np.mean((P - TRUTH - jump)[(DEVICE >= 6) & (T >= 250)])) < 8
+
+
+def test_a_noisy_linear_relation_is_learned_nearly_as_well_as_by_least_squares():
+    device, t, errors = np.tile(np.arange(40), 200), np.repeat(np.arange(200), 40), []
+    for rng in map(np.random.default_rng, range(3)):
+        inputs = rng.normal(size=(8000, 5))
+        truth = inputs @ [1, 0.5, -0.8, 0.6, 0]
+        labels = np.where(rng.random(8000) < 0.04, truth + rng.normal(0, 0.5, 8000), np.nan)
+        early, design = ~np.isnan(labels) & (t < 100), np.c_[inputs, np.ones(8000)]
+        fitted = design @ np.linalg.lstsq(design[early], labels[early], rcond=None)[0]
+        both = sharing().run(device, t, inputs, labels), fitted
+        errors.append([np.sqrt(np.mean((each - truth)[4000:] ** 2)) for each in both])
+    ours, theirs = np.mean(errors, axis=0)
+    assert ours < 1.55 * theirs

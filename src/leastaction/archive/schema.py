@@ -54,7 +54,7 @@ RECIPE = {
     "memories": [float],  # the time constants of each input's integrators, in rows
     "members": [MEMBER],
     "beliefs": Either(None, BELIEFS),  # None where the Green law takes no part
-    "trust": [float],  # in the Green law and in the level, over a network
+    "trust": [float],  # in the Green law, the level and perhaps the line, over a network
     "ridge": float,
     "guarded": bool,
     "shared": bool,

@@ -67,6 +67,7 @@ _FOR_CLASSES = Member(7e-7, 0.01, (0.2, 2), (0.2, 400), units=0.5, memory=2, pri
                       hidden_prior=2, hidden_drift=0.03, bias_drift=50, bend=0.7, margin=True)
 # fmt: on
 _TRUST, _RIDGE = (6.0, 3.0), 250.0
+_SHARED_TRUST = 6.0, 3.0, 3.0  # many devices' labels are enough to fit a noisy line well
 
 
 class Recipe(NamedTuple):
@@ -78,7 +79,8 @@ class Recipe(NamedTuple):
     memories: tuple[float, ...] = _MEMORIES  # the time constants of the inputs' integrators
     members: Sequence[Member] = _MEMBERS
     beliefs: Beliefs | None = Beliefs()  # the Green law's, where it takes part
-    trust: tuple[float, float] = _TRUST  # in the Green law and in the level, over a network
+    # In the Green law, in the level and perhaps in the line, over a network.
+    trust: tuple[float, ...] = _TRUST
     ridge: float = _RIDGE  # of the blend for a number, on rows that do not follow a label
     guarded: bool = True  # it looks for halts, pulses and junk first values; format 1 did not
     shared: bool = False  # its rows are those of many devices
@@ -123,10 +125,14 @@ class Recipe(NamedTuple):
             return [False]
         return [member.follows for member in self.members]
 
+    def for_sharing(self) -> "Recipe":
+        """This recipe for a model that many devices share."""
+        return self._replace(shared=True, trust=_SHARED_TRUST)
+
     def blends(self, binary: bool) -> tuple[Blend, Blend]:
         """A head's blends, for ordinary rows and for those just after a label.
 
-        The line takes no part in either.
+        The line takes part only where `trust` has a figure for it.
         """
         fits = [*((1.0, 1.0) if binary else self.trust), 0.0][: self.fits]
         steady = np.array([not follows for follows in self.followers] + fits, float)

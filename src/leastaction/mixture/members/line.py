@@ -23,8 +23,9 @@ class Line(State):
     """Ridge regression on the inputs as they come, with a ridge that follows the residuals.
 
     The networks cannot do this, as the scales that they see move a little with every row. A
-    blend would go on weighing it by its first errors long after it had become exact, so it takes
-    no part in one. It overrules the blend while it leaves next to nothing unexplained and leads.
+    blend would go on weighing it by its first errors long after it had become exact, so it
+    overrules the blend while it leaves next to nothing unexplained and leads. It is blended only in
+    a model that devices share.
     """
 
     count: Kept[int] = 0
