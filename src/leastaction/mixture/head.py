@@ -202,8 +202,8 @@ class Head(State):
         # Inputs that are unusual may explain a 0, unless it came before they were.
         doubted = self.target.kept[0, STREAK] >= PATIENCE
         blank = self.guarded and y <= 0.0
-        self.target.doubts_blanks = blank and (doubted or self.watch.is_usual(row[1]))
-        wild = self.target.consider(0, y, row[0][KIND] == PULSE)
+        doubts_blanks = blank and (doubted or self.watch.is_usual(row[1]))
+        wild = self.target.consider(0, y, row[0][KIND] == PULSE, doubts_blanks)
         if wild:
             self.target.adopt()
             self.wild += 1

@@ -29,7 +29,6 @@ _FLOAT32 = 3.4e38  # about the largest such number, which a failing transmitter 
 class Scales(State):
     """The statistics of some columns, one row each."""
 
-    doubts_blanks: bool = False  # a wild 0 or -1 is not soon believed
     kept: Kept[Floats]
     next: Floats  # as they would be with the values last considered
 
@@ -46,10 +45,11 @@ class Scales(State):
         own[PEAK] = np.abs(values - own[MEAN]).max()
 
     @kernel
-    def consider(self, column: int, value: float, expected: bool) -> bool:
+    def consider(self, column: int, value: float, expected: bool, doubts_blanks: bool) -> bool:
         """Work out a column's `next` statistics, and say whether the value is wild.
 
-        One that is `expected` to be far out is believed at once, unless it is a code.
+        One that is `expected` to be far out is believed at once, unless it is a code. With
+        `doubts_blanks`, a wild 0 or -1 is not soon believed.
         """
         new = self.next[column]
         assign(new, self.kept[column])
@@ -63,8 +63,8 @@ class Scales(State):
         new[STREAK], new[LAST] = new[STREAK] + 1.0 if wild else 0.0, value
         if wild:
             # A measurement's new regime has noise, and keeps to something like its old size.
-            blank = self.doubts_blanks and value in (0.0, -1.0) and new[STREAK] <= _BLANKS
-            stuck = repeated and new[REPEATS] < _STEPWISE
+            blank = doubts_blanks and value in (0.0, -1.0) and new[STREAK] <= _BLANKS
+            stuck = repeated and not is_stepwise(new)
             stuck &= blank or abs(value) > _OUT_OF_SCALE * (abs(new[MEAN]) + new[PEAK])
             if impossible or (
                 deviation > 0.0 and (new[STREAK] < PATIENCE or stuck or is_code(value))
@@ -96,6 +96,7 @@ def is_about_zero(statistics: Floats) -> bool:
     return bool(abs(statistics[MEAN]) <= statistics[DEVIATION])
 
 
+@inline
 def is_stepwise(statistics: Floats) -> bool:
     """Whether most of a column's values repeat the one before."""
     return bool(statistics[REPEATS] >= _STEPWISE)
@@ -110,7 +111,7 @@ def is_pinned(statistics: Floats, value: float, seen: float) -> bool:
     """
     absurd = abs(value) > _ABSURD * (abs(statistics[MEAN]) + statistics[PEAK])
     absurd &= statistics[COUNT] >= 0.9 * min(seen, _WINDOW)
-    believed = statistics[STREAK] == PATIENCE - 1 and statistics[REPEATS] < _STEPWISE
+    believed = statistics[STREAK] == PATIENCE - 1 and not is_stepwise(statistics)
     return bool(believed and (absurd or value == statistics[LAST]))
 
 

@@ -27,7 +27,7 @@ from leastaction.models.model import Model
 from leastaction.models.regressor import Regressor
 from leastaction.native.state import Floats, Ints, kept_fields
 
-__all__ = ["Changes", "Effect", "Handle", "HeldLabel", "Sample", "Settings"]
+__all__ = ["Changes", "Effect", "Handle", "HeldLabel", "Sample", "Settings", "labelled"]
 
 
 class Settings(NamedTuple):
@@ -327,11 +327,16 @@ class Handle:
         return self.model
 
 
+def labelled(Y: NDArray[Any]) -> NDArray[np.bool_]:
+    """For each row and target, whether there is a label."""
+    present: NDArray[np.bool_] = np.not_equal(Y, np.array(None)) if Y.ndim == 1 else ~np.isnan(Y)
+    return present[:, None] if Y.ndim == 1 else present
+
+
 def _left_out(rows: Floats, Y: NDArray[Any], between: NDArray[np.bool_]) -> int:
     """How many labels from between the model's rows have no row, or are not its first."""
-    given = np.not_equal(Y, np.array(None))[:, None] if Y.ndim == 1 else ~np.isnan(Y)
     count = 0
-    for present in given.T:
+    for present in labelled(Y).T:
         second = np.diff(rows[present], prepend=-1.0) == 0
         count += int(np.sum(between[present] & (second | np.isnan(rows[present]))))
     return count

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leastaction.errors import InputError
+from leastaction.models.handle import labelled
 from leastaction.tables import condition
 from leastaction.tables.chunk import Chunk
 from leastaction.tables.formats.header import find
@@ -135,12 +136,6 @@ def joined(parts: Sequence[Any]) -> Any:
 def blanks(Y: NDArray[Any], count: int) -> NDArray[Any]:
     """Labels of the same kind as these for so many rows, all missing."""
     return np.full((count, *Y.shape[1:]), None if Y.ndim == 1 else np.nan, Y.dtype)
-
-
-def labelled(Y: NDArray[Any]) -> NDArray[np.bool_]:
-    """For each row and target, whether there is a label."""
-    present: NDArray[np.bool_] = np.not_equal(Y, np.array(None)) if Y.ndim == 1 else ~np.isnan(Y)
-    return present[:, None] if Y.ndim == 1 else present
 
 
 class Converter:

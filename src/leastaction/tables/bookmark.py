@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from leastaction.models.handle import labelled
 from leastaction.tables.batches import (
     Batch,
     Converter,
@@ -17,7 +18,6 @@ from leastaction.tables.batches import (
     Seen,
     Skipped,
     joined,
-    labelled,
 )
 from leastaction.tables.chunk import Chunk
 from leastaction.tables.table import Table

@@ -21,6 +21,7 @@ from leastaction.tables.values.cells import (
     is_status,
     is_word,
     number,
+    rough_number,
 )
 from leastaction.tables.values.classes import Classes
 from leastaction.tables.values.dates import CLOCK, day_and_digits, is_date, readings, zone_name
@@ -278,7 +279,7 @@ def _newest_first(cells: Sequence[str]) -> bool:
     """Whether these are times since 1970, or dates in digits, that only ever fall."""
     if len(cells) < 5 or not all(map(is_finite_number, cells)):
         return False
-    values = [number(cell) or number(cell, ",") or 0 for cell in cells]
+    values = [rough_number(cell) for cell in cells]
     if values[0] == values[-1] or any(a < b for a, b in pairwise(values)):
         return False
     dated = all(cell.strip().isdigit() and readings(cell) for cell in cells)
@@ -287,7 +288,7 @@ def _newest_first(cells: Sequence[str]) -> bool:
 
 def _wanders(cells: Sequence[str]) -> bool:
     """Does it often go both up and down, like a duration? A time that slips once does not."""
-    values = (number(cell) or number(cell, ",") or 0 for cell in cells if is_finite_number(cell))
+    values = (rough_number(cell) for cell in cells if is_finite_number(cell))
     steps = list(pairwise(values))
     rises, falls = sum(a < b for a, b in steps), sum(a > b for a, b in steps)
     return min(rises, falls) > max(1, len(steps) / 10)

@@ -151,7 +151,7 @@ class ScaledFeatures(Features):
     @kernel
     def may_have_started(self) -> bool:
         """Whether the row last made may be the first on which the plant runs."""
-        return self.guarded and (self.start.is_first_move() or self.start.is_rise())
+        return self.start.is_first_move() or self.start.is_rise()
 
     @kernel
     def is_halt_over(self) -> bool:
@@ -195,7 +195,7 @@ class ScaledFeatures(Features):
                 past.write(span(features, i * step + each + SIGNS, step - each - SIGNS), i)
         self.settle_faults(features, each + signs.FAULT, step)
         # A rise is judged by the inputs' influences from before it, which its label would change.
-        if spiked or (self.guarded and self.start.is_rise()):
+        if spiked or self.start.is_rise():
             return SPIKE
         if self.guarded and self.halt.is_idle():
             return IDLE
@@ -223,16 +223,16 @@ class ScaledFeatures(Features):
         frozen = ordinary and self.health.is_frozen(i, value)
         if self.shared and self.health.repeats_oddly(i, value):
             before[STREAK] = 0.0  # one device's failed sensor must not be a new regime for all
-        wild = self.scales.consider(i, value, not ordinary)
+        wild = self.scales.consider(i, value, not ordinary, False)
         self.health.consider(i, value, wild, before, rows)
         self.count_period(i, present)
         far = ordinary and present and self.halt.add(i, value, before, frozen) > FAR_OFF
         if far and not wild:  # only a newly frozen input begins a halt, so that it is judged once
             stuck = frozen and (self.halt.rows > 0 or self.health.has_just_frozen(i))
             self.halt.pin(i, value, before, stuck, self.health.kept[i, SEEN])
-        if self.halt.rows < PATIENCE:  # it takes a few rows for a rise to be believed
+        if self.guarded and self.halt.rows < PATIENCE:  # a rise takes a few rows to be believed
             usual = self.halt.home[i] if self.halt.rows else before
-            self.start.add(math.nan if wild or is_code(value) else value, usual)
+            self.start.add(math.nan if wild else value, usual)
         fault = signs.FAR if far else signs.SOUND
         if not present and is_overdue(self.periods[i, 0], self.periods[i, 1]):
             fault = signs.MISSING
@@ -306,10 +306,12 @@ class ScaledFeatures(Features):
         """How many rows had passed, since the inputs froze or went missing, when a halt showed."""
         if self.halt.is_idle():
             return self.health.shortest_freeze()
+        if self.halt.live:
+            return 0.0
         since = math.inf
         for i in range(self.columns.size):
             since = min(since, self.periods[i, 1])
-        return 0.0 if self.halt.live else since
+        return since
 
     @kernel
     def shelve(self, shelf: Floats, away: bool) -> None:

@@ -33,9 +33,7 @@ class Halt(State):
 
     home: Kept[Floats]  # the inputs' statistics from before it
     rows: Kept[int] = 0  # 0 while there is none
-    patience: Kept[float] = (
-        0.0  # rows that have readings and are not idle, until it is the new regime
-    )
+    patience: Kept[float] = 0.0  # rows with readings that are not idle, until it is the new regime
     # Rows since the last that was far from home. Just after a long halt it rises from below 0.
     calm: Kept[int] = 0
     first_row: Kept[float] = 0.0

@@ -7,7 +7,7 @@ its readings and labels would set the scales of all that follows.
 import math
 
 from leastaction.mixture.inputs.halt import LONG
-from leastaction.mixture.scaling import COUNT, DEVIATION, MEAN, PEAK
+from leastaction.mixture.scaling import COUNT, DEVIATION, MEAN, PEAK, is_code
 from leastaction.native.compiler import kernel
 from leastaction.native.state import Floats, State
 
@@ -19,7 +19,7 @@ class Start(State):
 
     inputs: int = 0
     varied: int = 0  # the inputs that had moved before this row
-    moved: int = 0  # those that differ from their mean on it
+    moved: int = 0  # those that first move on it
     risen: int = 0  # those beside whose value all their earlier ones were about 0
     past: float = 0.0  # rows
 
@@ -30,12 +30,13 @@ class Start(State):
 
     @kernel
     def add(self, value: float, usual: Floats) -> None:
-        """Count an input, given its usual statistics. A value that is not believed is NaN."""
+        """Count an input, given its usual statistics. A value that is wild is NaN."""
         self.inputs, self.past = self.inputs + 1, max(self.past, usual[COUNT])
         self.varied += usual[DEVIATION] > 0.0
-        if not math.isnan(value):
-            self.moved += value != usual[MEAN]
-            self.risen += abs(usual[MEAN]) + usual[PEAK] < _OFF * abs(value)
+        moves = not (usual[DEVIATION] or math.isnan(value)) and value != usual[MEAN]
+        rises = abs(usual[MEAN]) + usual[PEAK] < _OFF * abs(value)
+        if (moves or rises) and not is_code(value):  # that test is slow, so it comes last
+            self.moved, self.risen = self.moved + moves, self.risen + rises
 
     @kernel
     def is_first_move(self) -> bool:

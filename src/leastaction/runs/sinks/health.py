@@ -11,13 +11,12 @@ from typing import Any, Self
 import numpy as np
 
 from leastaction.archive.file import damaged
-from leastaction.models.handle import Handle
+from leastaction.models.handle import Handle, labelled
 from leastaction.models.scores import ClassificationScore, RegressionScore, Score
 from leastaction.native.state import Floats
 from leastaction.runs.seats import Answered
 from leastaction.runs.sinks.sink import Sink
 from leastaction.runs.sinks.trace import LAST_LABEL, PREDICTION, SAID, Trace, moments
-from leastaction.tables.batches import labelled
 
 RECENT = 100  # labels of each target, over which a model is judged
 TIME, LABEL, FIRST_SAID = range(3)  # the columns of `Health.labels`

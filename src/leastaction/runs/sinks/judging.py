@@ -8,11 +8,12 @@ from numpy.typing import NDArray
 
 from leastaction.models.answers import Answers
 from leastaction.models.arguments.timeline import Timeline
+from leastaction.models.handle import labelled
 from leastaction.native.state import Floats
 from leastaction.runs.seats import Answered
 from leastaction.runs.sinks.sink import Sink
 from leastaction.tables.account import counted
-from leastaction.tables.batches import Batch, labelled
+from leastaction.tables.batches import Batch
 from leastaction.tables.feed import Feed
 from leastaction.tables.place import Place
 

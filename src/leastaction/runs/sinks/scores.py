@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from leastaction.fleet.rows import aligned
+from leastaction.models.handle import labelled
 from leastaction.models.scores import ClassificationScore, RegressionScore, Score
 from leastaction.runs.seats import Answered
 from leastaction.runs.sinks.sink import Sink
-from leastaction.tables.batches import labelled
 from leastaction.tables.feed import Feed
 from leastaction.tables.labels.joining import Labels
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from leastaction.models.handle import Handle, HeldLabel
+from leastaction.models.handle import Handle, HeldLabel, labelled
 from leastaction.runs.seats import Answered, Seat
 from leastaction.runs.sinks.health import Healths
 from leastaction.runs.sinks.trace import moments
@@ -13,7 +13,7 @@ from leastaction.serve import limits
 from leastaction.serve.limits import RefusalError
 from leastaction.serve.sensor.intake import Intake
 from leastaction.serve.sensor.objects import Columns, Objects, keys_of
-from leastaction.tables.batches import Batch, Item, Results, labelled
+from leastaction.tables.batches import Batch, Item, Results
 from leastaction.tables.chunk import Chunk
 from leastaction.tables.formats.header import find
 from leastaction.tables.place import quoted

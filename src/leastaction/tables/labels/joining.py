@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from leastaction.tables.batches import Batch, Item, Results, Seen, labelled
+from leastaction.models.handle import labelled
+from leastaction.tables.batches import Batch, Item, Results, Seen
 from leastaction.tables.bookmark import Bookmark
 from leastaction.tables.labels.lab import Lab, check_times
 from leastaction.tables.labels.samples import attached, overruled

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from leastaction.errors import InputError
-from leastaction.tables.batches import Batch, labelled
+from leastaction.models.handle import labelled
+from leastaction.tables.batches import Batch
 from leastaction.tables.bookmark import from_plain, to_plain
 from leastaction.tables.formats.file import Origin
 from leastaction.tables.labels.samples import Samples

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from leastaction.tables.batches import Batch, Results, blanks, joined, labelled, taken
+from leastaction.models.handle import labelled
+from leastaction.tables.batches import Batch, Results, blanks, joined, taken
 
 
 class Samples:

@@ -105,7 +105,8 @@ class Tags:
             ]
         if self._unit is not None:
             self._check_units(chunk, tags, values, chunk.cells[self._unit])
-        for name, firsts in self._firsts.items():
+        for name in [name for name in self._firsts if name not in self._changing]:
+            firsts = self._firsts[name]
             for tag, cell in dict.fromkeys(zip(tags, chunk.cells[name], strict=True)):
                 if (had := firsts.setdefault(tag, cell)) != cell and key(had) != key(cell):
                     self._changing.setdefault(name, tag)

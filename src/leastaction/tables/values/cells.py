@@ -119,6 +119,11 @@ def number(cell: str, decimal: str = ".") -> float | None:
         return None
 
 
+def rough_number(cell: str) -> float:
+    """Its value by either decimal mark, or 0, for a guess that comes before the mark is known."""
+    return number(cell) or number(cell, ",") or 0
+
+
 def is_finite_number(cell: str) -> bool:
     if _PLAIN.fullmatch(cell):
         return True

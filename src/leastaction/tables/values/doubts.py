@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from leastaction.tables.values.cells import number
+from leastaction.tables.values.cells import rough_number
 
 # What loggers write for a missing value: these, nines such as -7999, a repeated digit, or 1e30.
 _CODES = {-99, -200, -127, -1000, -9998, -10000, -1e5, -1e6, -32760}
@@ -54,9 +54,7 @@ def _is_code(value: float) -> bool:
 
 def spreadsheet_days(cells: Sequence[str]) -> bool:
     """Whether these times would fall in 2000 to 2050, as a spreadsheet counts days."""
-    return bool(cells) and all(
-        36526 <= (number(cell) or number(cell, ",") or 0) < 54789 for cell in cells
-    )
+    return bool(cells) and all(36526 <= rough_number(cell) < 54789 for cell in cells)
 
 
 def falling(cells: Mapping[str, Sequence[str]]) -> list[str]:
@@ -68,7 +66,7 @@ def falling(cells: Mapping[str, Sequence[str]]) -> list[str]:
     for i, name in enumerate(names):
         dated = all(_DATE.fullmatch(" ".join(row)) for row in _rows(cells, names[i : i + 2]))
         parts = names[i : i + 6] if dated else [name]
-        rows = ([number(x) or number(x, ",") or 0 for x in row] for row in _rows(cells, parts))
+        rows = ([rough_number(x) for x in row] for row in _rows(cells, parts))
         if len(cells[name]) >= _FEWEST and all(a > b for a, b in pairwise(rows)):
             found.append(name)
     return found

@@ -7,7 +7,7 @@ from itertools import islice
 from leastaction.tables.chunk import Column
 from leastaction.tables.place import quoted
 from leastaction.tables.values import dates
-from leastaction.tables.values.cells import is_finite_number, number
+from leastaction.tables.values.cells import is_finite_number, rough_number
 from leastaction.tables.values.times import EPOCHS
 
 YEAR = re.compile("year|yr|yy|yyyy")
@@ -61,7 +61,7 @@ def _kind(columns: Columns, fallback: str | None) -> str:
         if is_finite_number(cell):
             _refuse_short_dates(columns)
             plain = fallback if fallback in ("excel", *dates.DIGITS) else None
-            return epoch_unit(number(cell) or number(cell, ",") or 0) or plain or "number"
+            return epoch_unit(rough_number(cell)) or plain or "number"
         if dates.CLOCK.fullmatch(cell):
             return "clock"
     return fallback or "ymd"
