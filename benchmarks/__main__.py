@@ -209,6 +209,23 @@ def trust(
 
 
 @app.command()
+def situations(
+    table: Annotated[
+        list[str] | None, typer.Option(help="healthy, beyond or faults; repeatable.")
+    ] = None,
+    seeds: Annotated[int, typer.Option(min=1, help="Plants for each situation.")] = 10,
+    first_seed: Annotated[int, typer.Option(min=0, help="Another gives other plants.")] = 100,
+    jobs: Jobs = 1,
+) -> None:
+    """Score the default model on random plants, in unusual but healthy situations and in faults."""
+    from benchmarks.situations.tables import extrapolation, failures, situations
+
+    tables = {"healthy": situations, "beyond": extrapolation, "faults": failures}
+    chosen = range(first_seed, first_seed + seeds)
+    _finish([target for name in _chosen(table, tables) for target in tables[name](chosen, jobs)])
+
+
+@app.command()
 def speed(
     folder: Annotated[
         Path | None, typer.Argument(help="The streams' folder, to time the default model too.")

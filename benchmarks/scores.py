@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.protocol import Forecast, Stream
+from benchmarks.protocol import LEVEL, Forecast, Stream
 
 FLOOR = 1e-3
 """The least probability in a log loss, since neighbours and trees often give a class none."""
@@ -18,6 +18,8 @@ class Scores(NamedTuple):
     coverage: float = np.nan
     width: float = np.nan
     """The intervals' mean width over the targets' deviation."""
+    interval_score: float = np.nan
+    """Winkler's (1972): that width, plus 20 times the mean miss for a 90% interval."""
     log_loss: float = np.nan
 
 
@@ -39,4 +41,9 @@ def score(stream: Stream, forecast: Forecast) -> Scores:
         return Scores(error)
     lower, upper = forecast.intervals[rows].T
     covered = (lower <= targets) & (targets <= upper)
-    return Scores(error, float(covered.mean()), float((upper - lower).mean() / targets.std()))
+    outside = np.fmax(lower - targets, 0) + np.fmax(targets - upper, 0)
+    width, penalty = (upper - lower).mean(), 2 / (1 - LEVEL) * outside.mean()
+    unit = targets.std()
+    return Scores(
+        error, float(covered.mean()), float(width / unit), float((width + penalty) / unit)
+    )
