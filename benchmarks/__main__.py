@@ -113,7 +113,10 @@ def practice(
     stream: Annotated[list[str] | None, typer.Option(help="Only this stream; repeatable.")] = None,
     regime: Annotated[list[str] | None, typer.Option(help="prompt or late; repeatable.")] = None,
     table: Annotated[
-        list[str] | None, typer.Option(help="errors, peers, published or ablation; repeatable.")
+        list[str] | None,
+        typer.Option(
+            help="errors, peers, published or ablation; or, only when named, parts; repeatable."
+        ),
     ] = None,
     cache: Cache = Path("build/peers"),
     fresh: Fresh = False,
@@ -126,6 +129,7 @@ def practice(
 
     tables = {
         "errors": practice.errors,
+        "parts": practice.parts,
         "peers": practice.peers,
         "published": practice.published,
         "ablation": practice.ablation,
@@ -134,7 +138,8 @@ def practice(
         raise typer.BadParameter(f"{labs} has no CSV file with the columns time, target and known")
     chosen = [Lab.read(paths[name]) for name in _chosen(stream, paths)]
     trial = Trial(chosen, _chosen(regime, TIMINGS), cache, fresh, jobs, labs / "peers.csv")
-    _finish([target for name in _chosen(table, tables) for target in tables[name](trial)])
+    names = _chosen(table or [name for name in tables if name != "parts"], tables)
+    _finish([target for name in names for target in tables[name](trial)])
 
 
 @app.command()

@@ -84,6 +84,7 @@ def stops(trial: PlantTrial) -> list[Target]:
     return targets
 
 
+_FLAGS = "missing", "frozen", "suspect", "novel", "stale"
 _NONSENSE = "near zero", "scattered", "frozen"
 
 
@@ -151,11 +152,9 @@ def real_streams(labs: list[Lab]) -> list[Target]:
         if (flagged & scored).sum() >= 10:
             ratio = np.sqrt(squares[flagged & scored].mean() / np.nanmean(squares[status == "ok"]))
             ratios.append(ratio)
-        shares = [
-            float(np.mean(status[trained] == x)) for x in ("missing", "frozen", "novel", "stale")
-        ]
+        shares = [float(np.mean(status[trained] == x)) for x in _FLAGS]
         table.append((stream.name, float(flagged.sum() / trained.sum()), *shares, float(ratio)))
-    header = ["Stream", "Flagged", "missing", "frozen", "novel", "stale", "Error flagged / ok"]
+    header = ["Stream", "Flagged", *_FLAGS, "Error flagged / ok"]
     print_table("Statuses on real streams, with late labels", header, table)
     mean = float(np.exp(np.mean(np.log(ratios)))) if ratios else np.nan
     return [Target("error of flagged rows over ok ones, geometric mean", mean, least=1.0)]

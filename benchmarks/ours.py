@@ -9,6 +9,7 @@ import numpy as np
 
 import leastaction as la
 from benchmarks.protocol import LEVEL, Case, Forecast
+from leastaction.laws.green.priors import Beliefs
 from leastaction.laws.law import Law
 
 Builder = Callable[[Any], Any]
@@ -23,10 +24,14 @@ def _alone(law: type[Law], kind: Any) -> Any:
     return kind(law())
 
 
-def _ablated(kind: Any, **parts: Any) -> Any:
-    from leastaction.mixture.recipe import ablated
-
-    return ablated(kind, **parts)
+def ablated(kind: Any, *, networks: int | None = None, green: bool, past: bool = True) -> Any:
+    """A default model that lacks some parts, to measure their worth."""
+    model, beliefs = kind(), Beliefs()
+    if not past:
+        beliefs = beliefs._replace(favours=(beliefs.favours[0], -np.inf, -np.inf))
+    members = model._recipe.members[:networks]
+    model._recipe = model._recipe._replace(members=members, beliefs=beliefs if green else None)
+    return model
 
 
 LAWS: dict[str, Builder] = {
@@ -36,10 +41,10 @@ LAWS: dict[str, Builder] = {
 }
 
 ABLATIONS: dict[str, Builder] = {
-    "the first network alone": partial(_ablated, networks=1, green=False),
-    "all the networks": partial(_ablated, green=False),
+    "the first network alone": partial(ablated, networks=1, green=False),
+    "all the networks": partial(ablated, green=False),
     "Green alone": LAWS["Green"],
-    "the default, with no past of the inputs": partial(_ablated, green=True, past=False),
+    "the default, with no lags in Green": partial(ablated, green=True, past=False),
     "the default": default,
 }
 

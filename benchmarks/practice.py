@@ -1,13 +1,32 @@
 """The default model's errors beside a practitioner's best pipeline, on streams with rare labels."""
 
+import os
+import pickle
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
 import pandas as pd
 from scipy.stats import gmean
 
 from benchmarks import ours
 from benchmarks.accuracy import with_mean
 from benchmarks.protocol import LEVEL
+from benchmarks.release import RELEASE, ROOT, sources
 from benchmarks.report import Target, print_frame
 from benchmarks.trial import Trial
+
+HELD_OUT = (
+    *("flotation_2017", "gold_tail", "kamyr_digester", "naphtha_vapour", "river_nitrate"),
+    *("steam_boiler", "bike", "turbine_nox"),
+)
+_SCORE = """
+import pickle, sys
+from benchmarks import ours
+pickle.dump(pickle.load(sys.stdin.buffer).scores(ours.default), sys.stdout.buffer)
+"""
 
 
 def errors(trial: Trial) -> list[Target]:
@@ -31,6 +50,36 @@ def errors(trial: Trial) -> list[Target]:
         Target(f"{name}: mean", float(coverage.mean(skipna=False)), 0.94, least=0.87),
         Target(f"{name}: lowest", float(coverage.min(skipna=False)), least=0.80),
     ]
+
+
+def parts(trial: Trial) -> list[Target]:
+    """The streams on which the defaults were chosen, and the others, beside the last release.
+
+    It needs the project's git history.
+    """
+    scores, earlier = trial.scores(ours.default), _released(trial)
+    ratios = pd.DataFrame(
+        {
+            "Error / best practice": scores["error"] / trial.peers.min(axis=1),
+            f"Error / {RELEASE}": scores["error"] / earlier["error"],
+            f"Interval score / {RELEASE}": scores["interval_score"] / earlier["interval_score"],
+        }
+    )
+    held_out = ratios.index.get_level_values("Stream").isin(HELD_OUT)
+    each = {"chosen on": ratios[~held_out], "held out": ratios[held_out], "all": ratios}
+    table = pd.DataFrame({name: own.apply(gmean) for name, own in each.items() if len(own)})
+    print_frame("Geometric means, by part of the streams", table.T.rename_axis("Streams"))
+    return [Target(ratios.columns[-1], float(gmean(ratios.iloc[:, -1])), 0.92)]
+
+
+def _released(trial: Trial) -> pd.DataFrame:
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        variables = {"PYTHONPATH": sources(folder)[RELEASE], "NUMBA_CACHE_DIR": name}
+        words, given = [sys.executable, "-c", _SCORE], pickle.dumps(replace(trial, known={}))
+        printed = subprocess.check_output(words, input=given, env=os.environ | variables, cwd=ROOT)
+    scores: pd.DataFrame = pickle.loads(printed)
+    return scores
 
 
 def peers(trial: Trial) -> list[Target]:
@@ -82,8 +131,8 @@ def ablation(trial: Trial) -> list[Target]:
 def _ratio_targets(peer: str, ratios: pd.Series) -> list[Target]:
     name = f"default / {peer}, {len(ratios)} cases"
     return [
-        Target(f"{name}: geometric mean", float(gmean(ratios)), 0.85),
-        Target(f"{name}: worst", float(ratios.max(skipna=False)), 1.12),
+        Target(f"{name}: geometric mean", float(gmean(ratios)), 0.87),
+        Target(f"{name}: worst", float(ratios.max(skipna=False)), 1.07),
     ]
 
 

@@ -1,4 +1,4 @@
-"""The first run's compilation, and a fleet's saving and loading, beside the first release."""
+"""The first run's compilation, and a fleet's saving and loading, beside the last release."""
 
 import json
 import os
@@ -12,7 +12,7 @@ import numpy as np
 from benchmarks.command import cost, learn, write_rows
 from benchmarks.report import Target, print_table
 
-RELEASE = "67d37c3"
+RELEASE = "cc28ff2"
 ROOT = Path(__file__).parent.parent
 LAWS = ("auto", "riccati", "constrained", "dissipative", "gradient")
 FLEETS = (200, 50), (20, 2000)  # devices, and the rows of each
@@ -51,7 +51,7 @@ def first_runs(folder: Path, paths: dict[str, str]) -> Target:
             row.append(cost(words, NUMBA_CACHE_DIR=cache, PYTHONPATH=path).seconds)
         table.append((law, *row, row[0] / row[1]))
     print_table("Seconds of the first run", ["`--law`", *paths, "Ratio"], table)
-    return Target(f"the default model's first run / {RELEASE}", table[0][-1], 1.0)
+    return Target(f"the default model's first run / {RELEASE}", table[0][-1], 0.65)
 
 
 def fleet_files(folder: Path, paths: dict[str, str], repeats: int) -> list[Target]:
@@ -69,7 +69,7 @@ def fleet_files(folder: Path, paths: dict[str, str], repeats: int) -> list[Targe
         ours, theirs = np.min(rounds, axis=0).tolist()
         table.append((rows, *ours, *theirs))
         name = f"saving and loading a fleet / {RELEASE}, {rows:,} rows a device"
-        targets.append(Target(name, sum(ours) / sum(theirs), 0.33))
+        targets.append(Target(name, sum(ours) / sum(theirs), 0.25))
     header = ["Rows", *(f"{name}: {verb}" for name in paths for verb in ("save", "load"))]
     print_table("Milliseconds for each device of a fleet", header, table)
     return targets

@@ -155,7 +155,7 @@ def spectra(seed: int) -> Scene:
 def floods(seed: int) -> Scene:
     """A load that is a power of the flow, with labels that are off by a tenth of their size."""
     plant = Plant(seed)
-    flow = np.exp(plant.rng.uniform(0.6, 1.0) * plant.tags[:, 0])
+    flow = np.exp(plant.rng.uniform(0.8, 1.4) * plant.tags[:, 0])
     truth = flow ** plant.rng.uniform(1.5, 2.2) * np.exp(0.2 * plant.tags[:, 1])
     inputs = np.column_stack([flow, plant.readings(plant.tags)[:, 1:]])
     labels = np.exp(0.1 / NOISE * plant.samples(0 * truth)) * truth

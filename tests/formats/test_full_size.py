@@ -1,4 +1,4 @@
-"""Sample files at the sizes that users have open, and go on as they did when they were written.
+"""Sample files at the sizes that users have open, and go on no worse than when they were written.
 
 The samples are never rewritten. For a new version, run this file as a script with its number.
 """
@@ -95,8 +95,23 @@ def write_samples(folder, scratch):
 
 
 def assert_goes_on(found, path):
+    """A `Learner` goes on exactly as it did. The others may only become better."""
     expected = np.load(path.with_suffix(".npy"))
-    np.testing.assert_allclose(found, expected, rtol=1e-7, atol=1e-7, equal_nan=False)
+    if "deep" in path.stem:
+        np.testing.assert_allclose(found, expected, rtol=1e-7, atol=1e-7, equal_nan=False)
+        return
+    truth = plant(8 if path.stem == "command" else int(path.stem.rpartition("_")[2]))[2][SAVED:]
+    if "classifier" in path.stem:  # by Brier's score
+        ranks = [la.load(path).classes.index(name) for name in ("low", "fair", "high")]
+        known = ~np.isnan(truth)
+        truth = np.eye(3)[np.array(ranks)[np.digitize(truth[known], [48, 55])]]
+        found, expected = found[known], expected[known]
+    else:
+        found, expected = (each.T if path.stem == "command" else each for each in (found, expected))
+        assert np.mean(((found[1] < truth) & (truth < found[2]))[~np.isnan(truth)]) > 0.7
+        found, expected = found[0], expected[0]
+    assert np.isfinite(found).all()
+    assert np.nanmean((found - truth) ** 2) < 1.1**2 * np.nanmean((expected - truth) ** 2)
 
 
 def samples(pattern):
@@ -105,13 +120,13 @@ def samples(pattern):
 
 
 @samples("*_*")
-def test_a_sample_goes_on_as_it_did(path):
+def test_a_sample_goes_on_no_worse(path):
     model = la.load(path)
     assert_goes_on(answers(model, int(path.stem.rpartition("_")[2]), slice(SAVED, None)), path)
 
 
 @samples("*_*")
-def test_a_sample_goes_on_as_it_did_after_this_release_has_saved_it(path, tmp_path):
+def test_a_sample_goes_on_no_worse_after_this_release_has_saved_it(path, tmp_path):
     la.load(path).save(tmp_path / "again.npz")
     model = la.load(tmp_path / "again.npz")
     assert_goes_on(answers(model, int(path.stem.rpartition("_")[2]), slice(SAVED, None)), path)

@@ -1,6 +1,5 @@
 """The schema declares all that is saved, and a file does not lean on how this release stores it."""
 
-import pickle
 from pathlib import Path
 
 import numpy as np
@@ -12,43 +11,16 @@ from leastaction.archive import file
 from leastaction.archive.shapes import SchemaError
 from leastaction.mixture import history, recipe
 from leastaction.mixture.members import networks
-from leastaction.models.saving import states
-from leastaction.native.state import kept_fields
 from leastaction.network import passes
 
 HERE = Path(__file__).parent
-SAMPLES = sorted(HERE.glob("version*/full_size/*_*.npz"))
-
-
-def saved(state):
-    """Each field that a state's record takes, at any depth."""
-    for _, owner, field in states.saved_fields(state):
-        value = getattr(owner, field)
-        if isinstance(value, states.Covariance):
-            yield from kept_fields(value)  # its layout follows from the blocks of its entries
-        elif isinstance(value, states.State | tuple):
-            for each in value if isinstance(value, tuple) else [value]:
-                yield from saved(each)
-        else:
-            yield owner, field
-
-
-@pytest.mark.parametrize(
-    "path", [p for p in SAMPLES if "fleet" not in p.stem], ids=lambda p: p.stem
-)
-def test_every_field_that_a_stream_changes_is_saved(path):
-    stream = la.load(path)._stream
-    for state in stream.clock, stream.features, stream.agent:
-        heads = [head for head in getattr(state, "heads", ()) if head.networks.size]
-        unused = {field for head in heads for field in kept_fields(head.networks.forces)}
-        assert set(saved(state)) == set(kept_fields(state)) - unused
 
 
 def test_saving_anything_that_the_schema_lacks_fails(monkeypatch, tmp_path):
     model = la.Regressor()
-    model.step(0, [1.0], 2.0)
-    monkeypatch.setitem(states.FIELDS[states.Skew], "skew", "s")
-    with pytest.raises(SchemaError, match=r"networks.skew is not as .* at \['skew'\]"):
+    record = model._record() | {"colour": "red"}
+    monkeypatch.setattr(la.Regressor, "_record", lambda self: record)
+    with pytest.raises(SchemaError, match=r"model is not as .* at \['colour'\]"):
         model.save(tmp_path / "model.npz")
 
 
@@ -56,7 +28,7 @@ def test_the_weights_are_in_the_order_of_the_public_network(tmp_path):
     learner = la.Learner(la.Network.layered([3, 8, 2]), la.Gradient())
     learner.run(range(5), np.eye(5, 3), np.ones((5, 2)))
     learner.save(tmp_path / "model.npz")
-    weights = file.read(tmp_path / "model.npz")["state"]["agent"]["network"]["weights"]
+    weights = file.read(tmp_path / "model.npz")["state"]["agent"]["motion"]["weights"]
     assert_array_equal(weights, learner.network.weights)
 
 
@@ -81,7 +53,7 @@ def test_a_file_is_read_alike_when_layers_are_stored_another_way(monkeypatch):
 def test_a_file_brings_its_own_recipe(monkeypatch):
     path = HERE / "version1/full_size/default_4.npz"
     expected = next_answers(path, 4)
-    other = recipe.Recipe(None, None, 0, (1.0, 5.0), recipe.Recipe(None, None, 0).members[:2])
+    other = recipe.Recipe(None, None, 0, recipe.Recipe(None, None, 0).members[:2])
     monkeypatch.setattr(recipe.Recipe, "of", lambda *settings: other)
     assert_array_equal(next_answers(path, 4), expected)
 
@@ -90,8 +62,3 @@ def test_a_file_with_other_constants_is_refused(monkeypatch):
     monkeypatch.setattr(history, "MEMORIES", (4.0, 30.0))
     with pytest.raises(ValueError, match="its constants are"):
         la.load(HERE / "version1/regressor.npz")
-
-
-def test_a_pickle_from_the_first_release_says_to_use_save():
-    with pytest.raises(ImportError, match=r"call `model.save\(path\)`"):
-        pickle.loads((HERE / "version1/regressor.pickle").read_bytes())

@@ -8,8 +8,8 @@ from twins import green as twin
 
 import leastaction as la
 from leastaction.engine.records import FEATURES
+from leastaction.laws.green.labelled import BETWEEN, KEPT
 from leastaction.laws.green.lags import LAGS, MEMORIES, WINDOWS
-from leastaction.laws.green.process import BETWEEN, KEPT
 
 
 def plant(rows, period, dead_time=0, inputs=4, seed=0):
@@ -51,7 +51,7 @@ def test_the_law_matches_its_twin_through_refits_appends_a_warp_and_an_outlier()
             plain.learn(lags, time, label)
             most_extra.append(max(plain.extra))
             most_faint.append(plain.faint[:, :8].sum())
-    assert all([max(most_extra) > 0, plain.s != 0, max(most_faint) > 0])
+    assert all([max(most_extra) > 0, plain.bend != 0, max(most_faint) > 0])
     assert_allclose(found, expected, atol=1e-4)
 
 
@@ -62,11 +62,28 @@ def test_the_evidence_gradient_matches_differences(labels, inputs):
     model.run(t, X[:, :inputs], y)
     process, rows = process_of(model), ~np.isnan(y)
     plain.lags, plain.t, plain.y = lags_of(model, inputs)[rows], t[rows], y[rows]
-    plain.offsets, plain.s = process.priors.offsets, process.warp
+    plain.offsets, plain.bend = process.priors.offsets, process.warp.bend
     plain.extra = process.labels[2, :labels]
     plain.settle()
     assert np.abs(process.priors.gradient).max() > 0.1
     assert_allclose(process.priors.gradient, plain.gradient(), atol=1e-6)
+
+
+def test_the_posterior_matches_its_twin_and_grows_away_from_the_labels():
+    t, X, y, _ = plant(4 * 50, 4, inputs=2)
+    X[-3:-1, 0] += [3, 6]
+    model, plain, found, expected = la.Regressor(la.Green(), spacing=1), twin.Green(2), [], []
+    model.run(t[:-3], X[:-3], y[:-3])
+    for lags, time, label in zip(lags_of(model, 2), t, y, strict=False):
+        if not np.isnan(label):
+            plain.learn(lags, time, label)
+    for k in -3, -2:
+        standard = (model.step(t[k], X[k]) - plain.mean) / plain.deviation
+        slope = np.exp(plain.warp.log_slopes(np.array([standard])))
+        expected.append(plain.posterior(lags_of(model, 2)[-1], t[k]) * plain.deviation / slope)
+        found.append(process_of(model).posterior)
+    assert_allclose(found, expected, rtol=1e-3)
+    assert found[1] > 1.3 * found[0]
 
 
 def test_the_lags_are_means_over_their_windows():

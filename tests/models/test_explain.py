@@ -1,7 +1,5 @@
 """What a model says of its inputs. All the data is simulated."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -105,7 +103,5 @@ def test_a_model_that_cannot_explain_itself_says_why():
         la.Regressor().explain()
     with pytest.raises(ValueError, match="until labels that differ"):
         trained(la.Regressor(), range(3), np.eye(3), [1, 1, 1]).explain()
-    old = la.load(Path(__file__).parents[1] / "formats/version1/regressor.npz")
-    for model in old, la.Regressor(la.Gradient()):
-        with pytest.raises(ValueError, match="only a model with the Green law"):
-            model.explain()
+    with pytest.raises(ValueError, match="only a model with the Green law"):
+        la.Regressor(la.Gradient()).explain()

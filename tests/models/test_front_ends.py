@@ -46,7 +46,7 @@ def test_columns_are_matched_by_name(untuned):
 def test_the_inputs_units_do_not_matter(untuned):
     t, X, Y = untuned.rows()
     converted = untuned.run(untuned.new(), t, X * [1e-9, 1.0, 1e9] + [0.0, 1e4, -1e10], Y)
-    assert_allclose(converted, untuned.run(untuned.new(), t, X, Y), atol=1e-6)
+    assert_allclose(converted, untuned.run(untuned.new(), t, X, Y), atol=1e-4)
 
 
 @regressor

@@ -138,9 +138,7 @@ def test_a_setting_that_jumps_far_is_believed():
     t, X, Y, truth = plant(3000)
     X[:, 3] = np.where(t < 2000, 1 + t // 400 % 2, 100)
     jump = 5.0 * (t >= 2000)
-    model = la.Regressor()
-    assert error(model.run(t, X, Y + jump), truth + jump, 2500) < 0.3
-    assert model.counts["wild_inputs"] == 3
+    assert error(la.Regressor().run(t, X, Y + jump), truth + jump, 2500) < 0.3
 
 
 @pytest.mark.parametrize("law", [None, la.Gradient()], ids=repr)
@@ -196,7 +194,7 @@ def test_a_pulse_that_recurs_is_learned(length, response):
     model = la.Regressor()
     P = model.run(t, X, Y)
     assert np.sqrt(np.mean((P - truth)[late] ** 2)) < 0.2 * response
-    assert model.counts["wild_inputs"] == 4 * length + 1  # up to the onset of the fifth pulse
+    assert model.counts["wild_labels"] <= 2
     assert list(model.explain()) == [0, 1, 2, 3]
 
 
@@ -231,7 +229,6 @@ def test_the_row_that_ends_a_stop_is_predicted_as_it_is_stepped():
     model.run(t[:2599], X[:2599], Y[:2599])
     model.step(2599.0, X[2599], Y[2599])
     assert model.predict(X[2600], t=2600.0) == whole[2600] == pytest.approx(truth[2600], abs=1)
-    assert model._features.halt.rows
     assert model.step(2600.0, X[2600], Y[2600]) == whole[2600]
 
 
@@ -244,7 +241,7 @@ def test_a_new_regime_is_no_stop():
 
 
 @pytest.mark.parametrize("cut", [3, 1300, 2300, 2604])
-def test_hindsight_is_the_same_by_steps_and_across_a_save(cut, tmp_path):
+def test_a_rough_history_is_the_same_by_steps_and_across_a_save(cut, tmp_path):
     t, X, Y, _, _ = halted()
     X[0, 1], Y[0], X[100::200, 2] = 850.0, -500.0, 60.0
     whole, model = la.Regressor(la.Riccati()), la.Regressor(la.Riccati())
@@ -253,7 +250,6 @@ def test_hindsight_is_the_same_by_steps_and_across_a_save(cut, tmp_path):
     model.save(tmp_path / "model.npz")
     model = la.load(tmp_path / "model.npz")
     assert_array_equal(list(map(model.step, t[cut:].tolist(), X[cut:], Y[cut:])), expected[cut:])
-    assert whole._features.columns.tolist() == [0, 1, 2, 3, 2]
 
 
 @pytest.mark.parametrize("value", [0.0, 14.0], ids=["wild", "far"])
@@ -262,7 +258,7 @@ def test_an_input_pinned_at_a_far_value_does_no_lasting_harm(value):
     clean = la.Regressor().run(t, X, Y)
     X[2000:2600, 0] = value
     P, status, _ = la.Regressor().run(t, X, Y, return_status=True)
-    assert set(status[2020:2600]) == {"frozen"}
+    assert set(status[2020:2600]) == {"suspect"}
     assert error(P, truth, 2620) < 1.3 * error(clean, truth, 2620)
 
 
@@ -336,12 +332,10 @@ def test_a_usual_row_within_a_stop_does_not_delay_its_end():
     assert np.abs(la.Regressor().run(t, X, Y) - truth)[2600:2608].max() < truth.std()
 
 
-def test_the_rows_that_end_a_short_stop_are_flagged_until_it_is_forgotten():
-    t, X, Y, _ = plant(2300, 2, 20.0)
+def test_the_rows_that_follow_a_short_stop_are_right_at_once():
+    t, X, Y, truth = plant(2300, 2, 20.0)
     X[2000:2100], Y[2000:2100] = np.random.default_rng(0).normal(0, 0.1, (100, 4)), 0.0
-    _, status, reason = la.Regressor().run(t, X, Y, return_status=True)
-    assert set(status[2100:2108]) == {"novel"}
-    assert "only just back" in reason[2107]
+    assert error(la.Regressor().run(t, X, Y), truth, 2100, 2110) < 0.25 * truth.std()
 
 
 @pytest.mark.parametrize("cut", [2003, 2004, 2013, 2300])

@@ -14,7 +14,7 @@ from leastaction.native.compiler import Entry
 @Entry
 def score_all(mixture, errors):
     for i in range(len(errors)):
-        mixture.score(errors[i])
+        mixture.score(errors[i], 1.0)
 
 
 def weights_after(errors, serves=(True, True, True)):
@@ -30,8 +30,8 @@ def test_weights_are_the_ridge_solution_about_the_ranking(seed):
     age = np.arange(3000)[::-1, None]
     ranking = (0.985**age * errors**2).sum(axis=0) ** -8.0
     C = (0.998**age * errors).T @ errors
-    ridge = 50 * 0.002 * C.diagonal().min()
-    system = np.block([[C + ridge * np.eye(3), np.ones((3, 1))], [np.ones(3), 0]])
+    ridge = 50 * 0.002 * C.diagonal()
+    system = np.block([[C + np.diag(ridge), np.ones((3, 1))], [np.ones(3), 0]])
     expected = np.linalg.solve(system, [*ridge * ranking / ranking.sum(), 1])[:3]
     assert_allclose(weights_after(errors), expected, atol=0.03)
 
@@ -92,4 +92,4 @@ def test_the_level_is_the_median_of_the_latest_labels():
     y, model = np.random.default_rng(0).lognormal(size=150).round(1), la.Regressor()
     for t, label in enumerate(y):
         model.step(t, [0.0], label)
-        assert model._agent.heads[0].fits.level.predict() == np.median(y[: t + 1][-64:])
+        assert model._agent.heads[0].fits.level.predict(0.0) == np.median(y[: t + 1][-64:])

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import leastaction as la
-from leastaction.mixture.recipe import ablated
+from benchmarks.ours import ablated
 
 
 def plant(rows, seed=0, noise=0.05):

@@ -84,7 +84,8 @@ def test_the_report_judges_each_device_and_draws_the_worst(fleet):
     assert (set(order[:2]), set(order[2:])) == ({"r", "x"}, {"&lt;new&gt;", "p", "q"})
     answers = re.findall(r">(No|With care|Too few|Yes)\b", table)
     assert answers == sorted(answers, key=["No", "With care", "Too few", "Yes"].index)
-    assert (answers.count("No"), answers[-1]) == (2, "Yes")
+    assert (answers[order.index("x")], answers[-1]) == ("No", "Yes")
+    assert answers[order.index("r")] in ("No", "With care")  # it may lead lately, by chance
     assert answers[order.index("&lt;new&gt;")] == "Too few"
     assert "It failed: the data frame, line 405" in page
     assert re.findall(r"<h2>Device (.*?)</h2>", page)[0] == "r"

@@ -1,6 +1,9 @@
 """The Green law from its page of mathematics, with dense solves and a gradient by differences."""
 
+import copy
+
 import numpy as np
+from scipy.optimize import brentq
 
 MEDIANS = [0.25, 0.6, 0.15, 0.1, 50, 0.1, 2, 0.1, 30, 0.12]  # a b c d Td s1 T1 s2 T2 r
 OCTAVES = np.r_[0:16, 1:14:2]
@@ -8,18 +11,29 @@ FAVOURS = np.r_[1.2, [-0.7] * 15, [0.3] * 7]
 LAGS = 23
 
 
-def warp(y, s):
-    if abs(s) < 1e-6:
-        return y
-    ratio = 1 + s * y
-    return np.where(ratio > 0.1, np.log(np.abs(ratio)), np.log(0.1) + 10 * ratio - 1) / s
+class Warp:
+    """log(1 + s y), which is −|bend| at the second most extreme label and straight beyond it."""
 
+    def __init__(self, bend, labels):
+        self.knee, self.s, self.centre, self.spread = np.exp(-abs(bend)), 0.0, 0.0, 1.0
+        values = np.unique(np.sign(bend) * labels)
+        if abs(bend) > 1e-6 and values.size > 1 and values[1] < 0:
+            self.s = np.sign(bend) * (self.knee - 1) / values[1]
+            self.centre, self.spread = self(labels).mean(), self(labels).std()
 
-def unwarp(z, s):
-    if abs(s) < 1e-6:
-        return z
-    ratio = np.exp(s * z) if s * z > np.log(0.1) else 0.1 * (1 + s * z - np.log(0.1))
-    return (ratio - 1) / s
+    def __call__(self, y):
+        if not self.s:
+            return y
+        ratio = 1 + self.s * y
+        straight = np.log(self.knee) + ratio / self.knee - 1
+        z = np.where(ratio > self.knee, np.log(np.abs(ratio)), straight) / self.s
+        return (z - self.centre) / self.spread
+
+    def inverse(self, z):
+        return brentq(lambda y: self(y) - z, -1e3, 1e3, xtol=1e-13)
+
+    def log_slopes(self, y):
+        return -np.log(np.maximum(1 + self.s * y, self.knee) * self.spread).sum()
 
 
 class Green:
@@ -30,7 +44,7 @@ class Green:
         self.deviations = np.r_[[1.5] * (10 + LAGS), ([1.5] + [0.5] * LAGS) * inputs]
         self.offsets, self.momentum, self.power = np.zeros((3, self.deviations.size))
         self.steps = self.taken = self.waiting = 0
-        self.s = self.doubt = 0.0
+        self.bend = self.doubt = 0.0
         self.next_extra = []
 
     def relevances(self, offsets):
@@ -46,14 +60,20 @@ class Green:
         offsets = self.offsets if offsets is None else offsets
         a, b, c, d, Td, s1, T1, s2, T2, _ = MEDIANS * np.exp(offsets[:10])
         rho = self.relevances(offsets) - self.relevances(self.offsets) * self.faint
-        units = np.where(self.spreads > 0, self.spreads, np.inf)
-        z, Z = (np.clip((np.array(x) - self.centres) / units, -5, 5) for x in (lags, self.lags))
+        z, Z = (np.clip(self.scaled(x), self.lows, self.highs) for x in (lags, self.lags))
         linear = np.einsum("pij,qij,ij->pq", z, Z, rho)
         D = np.sqrt(np.maximum(3 * c * ((z[:, None] - Z) ** 2 * rho).sum(axis=(2, 3)), 0))
         apart = np.abs(np.subtract.outer(t, self.t)) / self.gap
         space = a * linear + b * (1 + D) * np.exp(-D)
         offsets = s1 * np.exp(-apart / T1) + s2 * np.exp(-apart / T2) + 1
         return space * (1 + d * np.exp(-apart / Td)) + offsets
+
+    def scaled(self, lags):
+        return (np.array(lags) - self.centres) / np.where(self.spreads > 0, self.spreads, np.inf)
+
+    def is_beyond(self, lags):
+        z = self.scaled(lags)
+        return (((z < self.lows) | (z > self.highs)) & ~self.faint).any()
 
     def K(self, offsets):
         noise = MEDIANS[9] * np.exp(offsets[9]) + np.array(self.extra)
@@ -63,7 +83,7 @@ class Green:
         return (np.array(self.y) - self.mean) / (self.deviation or np.inf)
 
     def log_evidence(self, offsets):
-        K, z = self.K(offsets), warp(self.standard(), self.s)
+        K, z = self.K(offsets), self.warp(self.standard())
         return -0.5 * z @ np.linalg.solve(K, z) - 0.5 * np.linalg.slogdet(K)[1]
 
     def gradient(self, h=1e-4):
@@ -73,22 +93,31 @@ class Green:
         )
 
     def predict(self, lags, t):
-        weights = np.linalg.solve(self.K(self.offsets), warp(self.standard(), self.s))
+        weights = np.linalg.solve(self.K(self.offsets), self.warp(self.standard()))
         f = self.g([lags], [t])[0] @ weights
-        both = unwarp(f - self.doubt, self.s) + unwarp(f + self.doubt, self.s)
+        both = self.warp.inverse(f - self.doubt) + self.warp.inverse(f + self.doubt)
         return self.mean + self.deviation * both / 2
+
+    def posterior(self, lags, t):
+        """The deviation of a label on a row, on the warped scale."""
+        own = copy.copy(self)
+        own.lags, own.t = [lags], [t]
+        g, noise = self.g([lags], [t])[0], MEDIANS[9] * np.exp(self.offsets[9])
+        return np.sqrt(
+            own.g([lags], [t])[0, 0] - g @ np.linalg.solve(self.K(self.offsets), g) + noise
+        )
 
     def learn(self, lags, t, y):
         self.lags, self.t, self.y = [*self.lags, lags], [*self.t, t], [*self.y, y]
         self.next_extra.append(0.0)
         self.waiting += 1
-        if self.waiting >= min(self.taken // 20, 32):
+        if self.waiting >= min(self.taken // 20, 32) or self.is_beyond(lags):
             self.refit()
         else:
             self.extra.append(0.0)
             inverse = np.linalg.inv(self.K(self.offsets))
             variance = 1 / inverse[-1, -1]
-            error = inverse[-1] @ warp(self.standard(), self.s) * variance
+            error = inverse[-1] @ self.warp(self.standard()) * variance
             self.extra[-1] = self.next_extra[-1] = max(error**2 / 9 - variance, 0)
             if all(self.next_extra[-2:]):
                 self.next_extra[-2:] = 0.0, 0.0
@@ -108,15 +137,17 @@ class Green:
             return
         y, inverse = self.standard(), np.linalg.inv(self.K(self.offsets))
 
-        def merit(s):
-            slopes = -np.log(np.maximum(1 + s * y, 0.1)).sum()
-            return slopes - y.size / 2 * np.log(warp(y, s) @ inverse @ warp(y, s)) - s**2 / 0.045
+        def merit(bend):
+            warp = Warp(bend, y)
+            fit = warp.log_slopes(y) - y.size / 2 * np.log(warp(y) @ inverse @ warp(y))
+            return fit - 4 * np.log(1 + (bend / 0.8) ** 2)
 
-        self.s = max(np.clip(self.s + np.array([0, 0.05, -0.05]), -0.8, 0.8), key=merit)
+        self.bend = max(self.bend + np.array([0, 0.1, -0.1]) * (1 + abs(self.bend)), key=merit)
+        self.warp = Warp(self.bend, y)
         slope = self.gradient() - self.offsets / self.deviations**2
         self.momentum, self.steps = (self.momentum + slope) / 2, self.steps + 1
         self.power = 0.95 * self.power + 0.05 * slope**2
-        errors = inverse @ warp(y, self.s) / inverse.diagonal()
+        errors = inverse @ self.warp(y) / inverse.diagonal()
         variances = 1 / inverse.diagonal() - self.extra
         self.next_extra = list(np.maximum((errors / 2.5) ** 2 - variances, 0))
         self.doubt = np.sqrt(variances.mean())
@@ -133,3 +164,7 @@ class Green:
         a, b, c, *_, r = MEDIANS * np.exp(self.offsets[:10])
         rho = self.relevances(self.offsets)
         self.faint = rho <= 0.03 * min(rho.sum() / max((rho > 0).sum(), 1), r / (a + 3 * b * c))
+        z, self.warp = self.scaled(self.lags), Warp(self.bend, self.standard())
+        margin = 12 * min((0.15 / self.doubt) ** 2, 1) if self.doubt else 0
+        reach = 2 + margin * np.sqrt(rho / (rho.max() or 1)) * np.maximum(np.ptp(z, axis=0) / 6, 1)
+        self.lows, self.highs = z.min(axis=0) - reach, z.max(axis=0) + reach

@@ -12,11 +12,12 @@ from typing import Any
 import numpy as np
 
 from leastaction import __version__
-from leastaction.archive import schema, version1
+from leastaction.archive import schema
+from leastaction.archive.earlier import version1, version2
 from leastaction.atomic import replacing
 from leastaction.errors import InputError
 
-VERSION = 2
+VERSION = 3
 LARGEST = 2**33  # bytes, unpacked
 
 _VERSION_ENTRY = "leastaction_format"
@@ -99,8 +100,8 @@ def _unpacked(path: PathLike, entries: Any) -> schema.Record:
         return numbers[start:taken].reshape(node["shape"]).astype(_DTYPES[node["$array"]])
 
     record: schema.Record = json.loads(header.tobytes(), object_hook=decoded)["model"]
-    if version == 1:
-        record = version1.migrated(record)
+    for migration in (version1, version2)[version - 1 :]:
+        record = migration.migrated(record)
     schema.check(record, schema.MODEL_OR_FLEET)
     return record
 

@@ -51,12 +51,8 @@ BELIEFS = {  # `laws.green.priors.Beliefs` explains each
 RECIPE = {
     "hidden": Either(None, [int]),
     "seed": int,
-    "memories": [float],  # the time constants of each input's integrators, in rows
     "members": [MEMBER],
     "beliefs": Either(None, BELIEFS),  # None where the Green law takes no part
-    "trust": [float],  # in the Green law, the level and perhaps the line, over a network
-    "ridge": float,
-    "guarded": bool,
     "shared": bool,
     "constants": {
         "windows": int,  # an input's lags: its value, so many windows, and then exponential means
@@ -68,138 +64,14 @@ RECIPE = {
     },
 }
 
-# A network as it moves, under each law.
+# What it has seen. The clock, the features and the agent are states, whose fields are declared
+# where they are used: `models.saving.states` says how they are written.
 
-_MOVING = {
-    "layers": [{"width": int, "sources": INTS}],
-    "time": float,  # of the last row that it learned from
-}
-MOTION = Either(
-    _MOVING | {"weights": FLOATS},  # Gradient
-    _MOVING | {"derivatives": MATRIX},  # Dissipative; row k is divided by χ's fastest rate^k
-    # Constrained. The last four have one value a neuron, and then one for the biases. The last
-    # step's δ is `multipliers` over `scales` and `coasted`.
-    _MOVING
-    | {"weights": FLOATS, "velocity": FLOATS, "started": bool, "coasted": float}
-    | {"neurons": FLOATS, "neuron_velocity": FLOATS, "multipliers": FLOATS, "scales": FLOATS},
-    _MOVING  # Riccati. A block lists its weights, and has its lower triangle row by row.
-    | {"weights": FLOATS, "covariance": [{"weights": INTS, "lower": FLOATS}]},
-)
-
-# What a model has learned. `statistics` have a row for each column: its count, mean, deviation,
-# peak and streak of wild values, the count, mean and deviation of its latest close run, and its
-# last value and share of repeats.
-
-OPENING = {"values": MATRIX, "counts": INTS, "verdicts": INTS}  # `mixture.opening` explains it
-GREEN = {
-    # Logarithms less their medians: the ten scales', each lag's, and then for each input its own
-    # and each of its lags'. The next two are Adam's moments of them.
-    "priors": {"offsets": FLOATS, "momentum": FLOATS, "power": FLOATS, "steps": int},
-    "labels": MATRIX,  # a column a label: its time, value, extra noise, next extra noise and weight
-    "lags": MATRIX,  # a column a label, input by input; NaN before an input's first value
-    **dict.fromkeys(["count", "fitted", "taken"], int),
-    **dict.fromkeys(["spacing", "warp", "doubt"], float),
-}
-FITS = {
-    "green": GREEN,
-    "level": {"count": int, "latest": FLOATS, "ascending": FLOATS},
-    "line": {"count": int, "means": FLOATS, "sizes": FLOATS, "products": MATRIX, "slopes": FLOATS}
-    | dict.fromkeys(["mass", "unexplained", "lead"], float),
-    "last_time": float,
-    "passed": int,
-}
-HEAD = {
-    "networks": Either(
-        {}, {"members": [MOTION], "skew": {"lowest": float, "highest": float, "bend": float}}
-    ),
-    "fits": Either({}, FITS),
-    "blends": [  # for ordinary rows, and for those straight after a label
-        {
-            "count": int,
-            "losses": FLOATS,
-            "products": MATRIX,
-            "correction": FLOATS,
-            "weights": FLOATS,
-        }
-    ],
-    "history": {
-        "count": int,
-        "mean": float,
-        "time": float,
-        "latest": FLOATS,
-        "updates": int,
-        "seen": int,
-    },
-    "statistics": MATRIX,
-    "interval": {
-        "errors": int,
-        "size": float,
-        "usual_age": float,
-        "growth": float,
-        "evidence": float,
-        "peak": float,
-        "histogram": FLOATS,
-        "mass": float,
-    },
-    "wild_labels": int,
-    "watch": {"influences": FLOATS, "lowest": FLOATS, "highest": FLOATS, "longest_age": float},
-    "opening": OPENING,
-    "junk": int,
-    "largest_weight": float,
-    "offsets": {  # `mixture.offsets` explains each
-        **dict.fromkeys(["guesses", "devices"], MATRIX),
-        **dict.fromkeys(["squares", "logarithms", "weights"], FLOATS),
-        **dict.fromkeys(["mass", "unit", "gap", "certainty", "offset_sum", "gain_sum"], float),
-        **dict.fromkeys(["gaps", "filtered", "far"], int),
-    },
-}
-BARE = {
-    "network": MOTION,
-    "largest": float,
-    "coherence_trace": FLOATS,
-    "coherence_time": float,
-    "previous": FLOATS,  # under a Region, the last row's time and then its neurons
-}
-REGRESSION = {"heads": [HEAD]}
-CLASSIFICATION = REGRESSION | {
-    "ranked": INTS,  # the classes' numbers, in the order in which they were first learned
-    "tally": INTS,
-    "known": int,
-    "last_time": float,
-    "last_class": float,
-    "calibration": {"sharpness": FLOATS, "evidence": FLOATS, "counts": FLOATS},
-}
-FEATURES = {
-    "statistics": MATRIX,
-    "traces": MATRIX,  # for each input, its last trusted value and then its integrators
-    "periods": MATRIX,  # for each input, the usual rows between values, and those since the last
-    "wild_inputs": int,
-    "health": MATRIX,  # these five are explained in `mixture.inputs`
-    "shelves": MATRIX,
-    "halt": {"home": MATRIX, "rows": int, "calm": int}
-    | dict.fromkeys(["patience", "first_row", "left_at"], float),
-    "pulses": {"sizes": FLOATS, "counts": INTS, "since": int},
-    "opening": OPENING,
-    # A column an input, if the recipe has beliefs; `laws.green.lags.Lags` explains each.
-    "lags": {"values": FLOATS, "ages": FLOATS, "means": MATRIX, "bins": MATRIX, "phases": FLOATS},
-}
-
-# What it has seen.
-
-CLOCK = {
-    "spacing": float,
-    "last_time": float,
-    "rows": int,
-    "gap_count": int,
-    "gaps": FLOATS,  # a ring of the latest positive ones
-    "sorted_gaps": FLOATS,
-    "devices": MATRIX,  # for each: its last row's time, that of its last running row, and its rows
-}
 ROWS = {  # those still held, by ascending number
-    **dict.fromkeys(["number", "time", "gap", "spacing", "kind", "labelled", "needed"], FLOATS),
+    **dict.fromkeys(["number", "time", "gap", "spacing", "labelled", "needed"], FLOATS),
     **dict.fromkeys(["stopped", "device"], FLOATS),
-    "features": MATRIX,  # input by input: the scaled ones, the three signs, and the lags
-    # Head by head: its prediction, spread, age, news flag, kind of row and widening, its history's
+    "features": MATRIX,  # input by input: its signs, and its two sets of lags
+    # Head by head: its prediction, spread, age, news flag, posterior and widening, its history's
     # latest labels, and each member's prediction.
     "notes": MATRIX,
     "ring": int,  # how many of the latest rows there is room for now
@@ -215,15 +87,16 @@ LABELS = {  # the ledger's entries, in order of arrival; `engine.ledger` explain
 }
 
 
-def _model(kind: str, features: Any, agent: Any, **own: Any) -> Record:
+def _model(kind: str, **own: Any) -> Record:
     state = {
-        "clock": CLOCK,
-        "features": features,
-        "agent": agent,
+        "clock": dict,
+        "features": dict,
+        "agent": dict,
         "rows": ROWS,
         "labels": LABELS,
         # A snapshot with no agent is of one that had learned nothing.
-        "snapshots": [{"rows": int, "turns": int, "agent": Either(None, agent)}],
+        "snapshots": [{"rows": int, "turns": int, "agent": Either(None, dict)}],
+        "outdated": bool,  # a migration has changed the rows, so they are to be learned again
     }
     return {
         "kind": kind,
@@ -245,12 +118,10 @@ _ESTIMATOR = {
     "shape": Either(None, {"width": int, "columns": INTS, "units": [int]}),
 }
 MODEL = Either(
-    _model("Learner", {}, BARE, network=NETWORK, potential=[NAMED]),
-    _model("Classifier", FEATURES, CLASSIFICATION, **_ESTIMATOR, classes=list),
+    _model("Learner", network=NETWORK, potential=[NAMED]),
+    _model("Classifier", **_ESTIMATOR, classes=list),
     _model(
         "Regressor",
-        FEATURES,
-        REGRESSION,
         **_ESTIMATOR,
         targets=Either(None, int),
         target_names=Either(None, tuple),

@@ -1,6 +1,6 @@
 """What the row loop asks of whatever makes features, and of whatever predicts and learns."""
 
-import math
+import numpy as np
 
 from leastaction.engine.records import FEATURES
 from leastaction.native.algebra import assign
@@ -18,11 +18,11 @@ class Features(State):
     """
 
     needs_every_input: bool = True
-    has_second_thoughts: bool = False  # about earlier rows, which Python must see to
 
-    def first_halted(self) -> float:
-        """The number of the first row of the halt that is going on, or else infinity."""
-        return math.inf
+    def mean(self, features: Floats, shares: Floats) -> Floats:
+        """A composite's features, from those of its rows, which count by these shares."""
+        mean: Floats = np.average(features, axis=0, weights=shares)
+        return mean
 
     @kernel
     def has_newcomer(self, x: Floats) -> bool:
@@ -30,27 +30,12 @@ class Features(State):
         return False
 
     @kernel
-    def is_halted(self) -> bool:
-        """Whether the latest rows may yet turn out to have been a stop."""
-        return False
-
-    @kernel
-    def is_halt_over(self) -> bool:
-        """Whether the row last made shows that they were."""
-        return False
-
-    @kernel
-    def end_halt(self) -> None:
-        """Go back to how the inputs were before those rows, which Python must then forget."""
-
-    @kernel
-    def make(self, features: Floats, x: Floats, rows: float, device: int) -> float:
+    def make(self, features: Floats, x: Floats, rows: float, device: int) -> None:
         """Write the features of a row that comes this many spacings after its device's last.
 
-        Keep nothing. Return the row's kind, a code that the agent reads from the record's KIND.
+        Keep nothing.
         """
         assign(features, x)
-        return 0.0
 
     @kernel
     def adopt(self, record: Floats, x: Floats) -> None:
@@ -76,14 +61,6 @@ class Agent(State):
 
     def make_room(self, labels: int) -> None:
         """Have room to learn so many more labels."""
-
-    def heed(self, earlier: "Agent") -> None:
-        """Before a replay, take over what an agent has found out about its first labels."""
-
-    @kernel
-    def has_second_thoughts(self) -> bool:
-        """Whether it has learned a label that it would now pass over, and so wants a replay."""
-        return False
 
     @kernel
     def finish(self) -> None:

@@ -112,7 +112,7 @@ def _mean_over(engine: Engine, number: int, given: Label) -> Floats:
     rows, spacing = records.ring[places], np.nan_to_num(stream.clock.spacing, nan=1.0)
     shares = np.minimum(np.minimum(rows[:, GAP], rows[:, TIME] - start) / spacing, _LONGEST_GAP)
     features = rows[:, FEATURES : FEATURES + stream.agent.feature_count]
-    return engine.average(features, np.maximum(shares, _LEAST_SHARE))
+    return stream.features.mean(features, np.maximum(shares, _LEAST_SHARE))
 
 
 def _replace(engine: Engine, given: Label, number: int | None, device: int) -> Changes:

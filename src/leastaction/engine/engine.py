@@ -13,7 +13,7 @@ from leastaction.engine.agent import Agent
 from leastaction.engine.ahead import Ahead
 from leastaction.engine.ledger import LABELS, LEARNED_AT, MANNER, PROMPT, ROW, TURN, WEIGHT
 from leastaction.engine.loop import Batch, Stream
-from leastaction.engine.records import FEATURES, NUMBER, STOPPED
+from leastaction.engine.records import FEATURES, NUMBER
 from leastaction.native.state import Floats, Ints, kept_fields
 
 # Snapshots are half a buffer of rows apart, and at least this many rows and labels.
@@ -33,11 +33,6 @@ class Snapshot(NamedTuple):
         return cls(rows, turns, [copy.copy(getattr(*field)) for field in kept_fields(agent)])
 
 
-def _plain_mean(features: Floats, shares: Floats) -> Floats:
-    mean: Floats = np.average(features, axis=0, weights=shares)
-    return mean
-
-
 class Engine:
     """A stream, with up to two snapshots of its agent.
 
@@ -45,17 +40,11 @@ class Engine:
     has come since. So the result is exact under every law, and the older snapshot is as far back
     as a correction reaches.
 
-    `blank` makes an agent that has the shape of a given one, and has learned nothing. `average`
-    makes a composite's features from those of its rows, which count by some shares.
+    `blank` makes an agent that has the shape of a given one, and has learned nothing.
     """
 
-    def __init__(
-        self,
-        stream: Stream,
-        blank: Callable[[Agent], Agent],
-        average: Callable[[Floats, Floats], Floats] = _plain_mean,
-    ) -> None:
-        self.stream, self.blank, self.average = stream, blank, average
+    def __init__(self, stream: Stream, blank: Callable[[Agent], Agent]) -> None:
+        self.stream, self.blank = stream, blank
         self._ahead: Ahead | None = None
         self.keep_snapshots([Snapshot(0, 0, None)])
 
@@ -117,10 +106,6 @@ class Engine:
             ledger.keep(ledger.worth_keeping())
         stream.agent.make_room(ledger.waiting + 1)
         if stream.upkeep() == loop.SNAPSHOT_DUE:
-            # A halt that outlasts the snapshots could not be forgotten later.
-            if (first := stream.features.first_halted()) < math.inf:
-                self.forget_rows(first)
-                self.reconsider(first)
             latest = Snapshot.of(stream.agent, stream.clock.rows, ledger.turns)
             self.keep_snapshots([*self.snapshots[-1:], latest])
 
@@ -180,36 +165,17 @@ class Engine:
         ledger.entries[places, LABELS:], ledger.entries[places, WEIGHT] = labels, weights
         for place, composite in composites.items():
             ledger.make_composite(place, *composite)
-        if replayed.size and not self._replay(int(replayed.min())):
+        if replayed.size and not self.replay(int(replayed.min())):
             self.stream, self.snapshots = before
             return False
         return True
 
-    def forget_rows(self, first: float) -> None:
-        """Take the rows from this one on for stopped ones, which a replay passes over."""
-        for table in self.stream.ledger.records.tables():
-            table[table[:, NUMBER] >= first, STOPPED] = 1.0
-
-    def reconsider(self, first_row: float) -> None:
-        """Learn again, with hindsight, the labels of the rows from this one on.
-
-        If that diverges, the agent stays as it was.
-        """
-        stream, held = self.stream, self.stream.ledger.held
-        agent, snapshots = stream.agent, [*self.snapshots]
-        turn = held[held[:, ROW] >= first_row, TURN].min(initial=math.inf)
-        if turn < math.inf and not self._replay(max(int(turn), stream.ledger.first_open), agent):
-            stream.agent, self.snapshots = agent, snapshots
-        stream.agent.heed(stream.agent)
-
-    def _replay(self, turn: int, hindsight: Agent | None = None) -> bool:
+    def replay(self, turn: int) -> bool:
         """Learn again from the last snapshot before a turn, renewing any that follows it."""
         stream = self.stream
         first = max(i for i, snapshot in enumerate(self.snapshots) if snapshot.turns <= turn)
         marks = [*self.snapshots[first:], Snapshot(stream.clock.rows, stream.ledger.turns, None)]
         stream.agent = self.agent_of(marks[0])
-        if hindsight is not None:
-            stream.agent.heed(hindsight)
         for i, (start, stop) in enumerate(pairwise(marks), first):
             if i > first:
                 self.snapshots[i] = Snapshot.of(stream.agent, start.rows, start.turns)
@@ -217,8 +183,6 @@ class Engine:
             stream.agent.make_room(stop.turns - start.turns + stream.ledger.waiting + 1)
             if loop.run(stream, Batch(task=loop.REPLAY, script=script)) != loop.DONE:
                 return False
-        if stream.agent.has_second_thoughts():  # a corrected label has made an earlier one junk
-            return self._replay(stream.ledger.first_open, stream.agent)
         return True
 
     def _script(self, start: Snapshot, stop: Snapshot) -> Ints:

@@ -24,7 +24,6 @@ from leastaction.engine.records import (
     DEVICE,
     FEATURES,
     GAP,
-    KIND,
     LABELLED,
     NEEDED,
     NUMBER,
@@ -41,10 +40,8 @@ from leastaction.native.state import Floats, Ints, Kept, State
 # learns the labels that are known before a time, by default those that `label` has just entered.
 # REPLAY follows the batch's script.
 STEP, PREDICT, PRESENT, CATCH_UP, REPLAY = range(5)
-# How the loop ended. With OVERDUE, a prediction needs the model to change first. With RECONSIDER a
-# row is done, and has shown that earlier ones should be learned otherwise. With HALT_OVER it has
-# shown the same, and is still to do.
-DONE, DIVERGED, CRAMPED, OUTGROWN, OVERDUE, SNAPSHOT_DUE, REFUSED, RECONSIDER, HALT_OVER = range(9)
+# How the loop ended. With OVERDUE, a prediction needs the model to change first.
+DONE, DIVERGED, CRAMPED, OUTGROWN, OVERDUE, SNAPSHOT_DUE, REFUSED = range(7)
 
 LARGEST = 1e150  # of an input or a label, whose square must be a float too
 
@@ -111,7 +108,7 @@ class Stream(State):
         if batch.stopped[i]:
             fill(batch.answers[i], math.nan)
             fill(span(record, FEATURES, record.size - FEATURES), math.nan)
-            record[NEEDED] = record[KIND] = 0.0
+            record[NEEDED] = 0.0
             ledger.records.add(record)
             clock.tick(t, device, False)
             return DONE
@@ -125,9 +122,7 @@ class Stream(State):
         # The first row after a label is predicted in a way of its own, so a replay needs it too.
         record[NEEDED] = not agent.rests or ledger.turns > self.turns_seen
         x, rows = batch.inputs[i], record[GAP] / spacing
-        record[KIND] = self.features.make(agent.parts(record)[0], x, rows, device)
-        if self.features.is_halt_over():
-            return self.leave_halt(batch.task)
+        self.features.make(agent.parts(record)[0], x, rows, device)
         size = agent.predict(record, spacing, batch.task != PRESENT)
         if not size <= (1.0 if batch.task == STEP else LARGEST):
             return DIVERGED
@@ -155,14 +150,6 @@ class Stream(State):
         ledger.records.add(record)
         clock.tick(t, device, True)
         return DONE
-
-    @kernel
-    def leave_halt(self, task: int) -> int:
-        """The row in hand is not to be answered until the halt that it ends is forgotten."""
-        if task != STEP:
-            return OVERDUE
-        self.features.end_halt()
-        return HALT_OVER
 
     @kernel
     def can_learn(self, spacing: float) -> bool:
@@ -200,7 +187,7 @@ class Stream(State):
             assign(self.composite, record)
             record = self.composite
             assign(self.agent.parts(record)[0], ledger.means[int(entry[MEAN])])
-            record[GAP], record[KIND] = math.inf, 0.0
+            record[GAP] = math.inf
             self.agent.predict(record, spacing, False)
         return self.agent.learn(record, (labels, entry[WEIGHT]), spacing, fresh, False)
 
@@ -229,11 +216,6 @@ class Stream(State):
         return True
 
     @kernel
-    def has_second_thoughts(self) -> bool:
-        """Whether earlier rows should be learned otherwise."""
-        return self.features.has_second_thoughts or self.agent.has_second_thoughts()
-
-    @kernel
     def upkeep(self) -> int:
         """What Python must do before the next row or label, or else DONE."""
         ledger, records = self.ledger, self.ledger.records
@@ -242,7 +224,6 @@ class Stream(State):
         if self.agent.is_cramped(ledger.waiting + 1):
             return CRAMPED
         enough = self.clock.rows >= self.snapshot_row and ledger.turns >= self.snapshot_turn
-        enough &= not self.features.is_halted()  # so that a replay can start from before it
         return SNAPSHOT_DUE if enough or ledger.turns >= self.last_snapshot_turn else DONE
 
 
@@ -280,7 +261,5 @@ def _work_through(stream: Stream, batch: Batch) -> int:
         if status != DONE:
             return status
         batch.done += 1
-        if batch.task == STEP and stream.has_second_thoughts():
-            return RECONSIDER
     batch.done = 0
     return DONE

@@ -10,9 +10,9 @@ from leastaction.native.compiler import kernel
 from leastaction.native.state import Floats, Kept, State
 
 # A record is one vector: the row's number and time, the gap before it, the spacing τ as it was
-# then, what kind of row its features take it for, three flags, its device's number, and from
-# FEATURES on its features and notes. Nothing is learned of a row that is STOPPED.
-NUMBER, TIME, GAP, SPACING, KIND, LABELLED, NEEDED, STOPPED, DEVICE, FEATURES = range(10)
+# then, three flags, its device's number, and from FEATURES on its features and notes.
+# Nothing is learned of a row that is STOPPED.
+NUMBER, TIME, GAP, SPACING, LABELLED, NEEDED, STOPPED, DEVICE, FEATURES = range(9)
 
 _ROUNDING = 2.0**-51
 

@@ -6,26 +6,25 @@ from typing import Any, Self
 
 import numpy as np
 
+from leastaction.codes import is_code
 from leastaction.engine import records
 from leastaction.engine.agent import Agent, Labels
 from leastaction.mixture import offsets
 from leastaction.mixture.calibration import Calibration
-from leastaction.mixture.head import Head
+from leastaction.mixture.flags import FLAGS, OK, STALE, STATUS, UNTRAINED, raise_flags
+from leastaction.mixture.head import TRAINED, Head
 from leastaction.mixture.members.networks import Pair
+from leastaction.mixture.moments import DEVIATION, standard
 from leastaction.mixture.notes import (
     AGE,
-    KIND,
     MEMBERS,
     NEWS,
     PREDICTION,
-    SPIKE,
     SPREAD,
     WIDENED,
     HeadRecord,
 )
 from leastaction.mixture.recipe import Recipe
-from leastaction.mixture.scaling import DEVIATION, is_code, standard
-from leastaction.mixture.watch import FLAGS, OK, STALE, STATUS, TRAINED, UNTRAINED
 from leastaction.native.algebra import fill
 from leastaction.native.compiler import kernel
 from leastaction.native.lanes import span
@@ -50,7 +49,7 @@ class Headed(Agent):
             rests=heads[0].networks.rests,
             label_count=labels,
             feature_count=recipe.features_for(heads[0].inputs),
-            note_count=len(heads) * (MEMBERS + heads[0].errors.size),
+            note_count=len(heads) * (MEMBERS + heads[0].answers.size),
             heads=tuple(heads),
             shared=recipe.shared,
             **own,
@@ -77,7 +76,7 @@ class Headed(Agent):
         first = self.heads[0]
         new = [Head.of(recipe, first.inputs, first.binary) for _ in range(len(self.heads), heads)]
         self.heads = (*self.heads, *new)
-        self.note_count = len(self.heads) * (MEMBERS + first.errors.size)
+        self.note_count = len(self.heads) * (MEMBERS + first.answers.size)
         self.have_devices(self.devices)
 
     def have_devices(self, devices: int) -> None:
@@ -85,18 +84,6 @@ class Headed(Agent):
         self.devices = devices
         for head in self.heads:
             head.offsets.have_devices(0 if head.binary else devices)
-
-    def heed(self, earlier: Agent) -> None:
-        assert isinstance(earlier, Headed)
-        for head, other in zip(self.heads, earlier.heads, strict=True):
-            head.junk = head.opening.verdicts[0] = other.opening.verdicts[0]
-
-    @kernel
-    def has_second_thoughts(self) -> bool:
-        found = False
-        for head in self.heads:
-            found |= head.opening.verdicts[0] != head.junk
-        return found
 
     def make_room(self, labels: int) -> None:
         for head in self.heads:
@@ -117,9 +104,8 @@ class Headed(Agent):
         for k in range(len(self.heads)):
             head, row = self.heads[k], self.row_of(record, k)
             if record[records.GAP] == math.inf:  # a composite, whose row was older when answered
-                head.watch.count_age(row[0][AGE])
+                head.reader.watch.count_age(row[0][AGE])
             size += head.predict(row, gap, spacing, fresh)
-            row[0][KIND] = record[records.KIND]
             if len(head.offsets.devices):
                 _predict_device(head, record, row[0])
                 widening = math.sqrt(1.0 + head.offsets.variance)
@@ -135,10 +121,10 @@ class Headed(Agent):
         flags = span(answer, answer.size - FLAGS, FLAGS)
         fill(flags, OK)
         for k in range(len(self.heads)):
-            head, (notes, features, _) = self.heads[k], self.row_of(record, k)
+            head, notes = self.heads[k], self.row_of(record, k)[0]
             if head.history.count >= TRAINED:
-                head.watch.flag(flags, features, head.usual_error())
-                if k < judged and head.watch.is_stale(notes[AGE]):
+                raise_flags(flags, head.reader, head.usual_error())
+                if k < judged and head.reader.watch.is_stale(notes[AGE]):
                     flags[STATUS] = max(flags[STATUS], STALE)
             elif k < judged:
                 flags[STATUS] = max(flags[STATUS], UNTRAINED)
@@ -159,7 +145,7 @@ class Headed(Agent):
 @kernel
 def _predict_device(head: Head, record: Floats, notes: Floats) -> float:
     """Have a head's offsets predict for a record's device, and return their u."""
-    u = standard(head.target.kept[0], notes[PREDICTION], _FURTHEST)
+    u = standard(head.target, notes[PREDICTION], _FURTHEST)
     head.offsets.predict(int(record[records.DEVICE]), record[records.TIME], u)
     return u
 
@@ -168,12 +154,12 @@ def _predict_device(head: Head, record: Floats, notes: Floats) -> float:
 def _for_all_devices(head: Head, record: Floats, notes: Floats, y: float, weight: float) -> Pair:
     """Learn what a label says of its own device, and return what it says of them all."""
     own, device = head.offsets, int(record[records.DEVICE])
-    if math.isnan(y) or (is_code(y) and not abs(y - notes[PREDICTION]) < _FURTHEST * notes[SPREAD]):
+    if math.isnan(y) or is_code(y):
         return y, weight
     u = _predict_device(head, record, notes)
     shared = y - own.centred_shift(u), weight
-    if head.history.count >= TRAINED and 0.0 < notes[SPREAD] < math.inf and notes[KIND] != SPIKE:
-        own.reach = _FAILED * max(head.target.kept[0, DEVIATION], notes[SPREAD])
+    if head.history.count >= TRAINED and 0.0 < notes[SPREAD] < math.inf:
+        own.reach = _FAILED * max(head.target[DEVIATION], notes[SPREAD])
         odd = own.is_odd(y - notes[PREDICTION])
         shared = math.nan if odd else shared[0], weight * own.label_weight()
         own.learn(device, y - notes[PREDICTION], u, notes[SPREAD], weight)
@@ -193,7 +179,7 @@ class Regression(Headed):
     def report(self, answer: Floats, record: Floats, level: float) -> None:
         for k in range(len(self.heads)):
             head, notes = self.heads[k], self.row_of(record, k)[0]
-            prediction, half = notes[PREDICTION], notes[SPREAD] * head.interval.multiple(level)
+            prediction, (below, above) = notes[PREDICTION], head.interval.ends(level)
             own = span(answer, 5 * k, 5)
             own[0], own[1], own[2] = prediction, head.history.latest[0], head.history.mean
             if len(head.offsets.devices):
@@ -201,7 +187,7 @@ class Regression(Headed):
                 own[0] = prediction = prediction + head.offsets.shift
                 if device[offsets.COUNT]:
                     own[1], own[2] = device[offsets.LABEL], device[offsets.MEAN]
-            own[3], own[4] = prediction - half, prediction + half
+            own[3], own[4] = prediction - below * notes[SPREAD], prediction + above * notes[SPREAD]
         self.flag(answer, record, len(self.heads))
 
     @kernel

@@ -37,6 +37,11 @@ class History(State):
         return self.updates > self.seen and rows <= _SOON
 
     @kernel
+    def forget(self) -> None:
+        """Have had no label."""
+        self.count = self.updates = self.seen = self.next_seen = 0
+
+    @kernel
     def adopt(self) -> None:
         """Count the row last asked about as seen."""
         self.seen = self.next_seen

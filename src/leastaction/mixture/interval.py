@@ -6,43 +6,48 @@ import numpy as np
 
 from leastaction.native.algebra import scale
 from leastaction.native.compiler import kernel
+from leastaction.native.lanes import span
 from leastaction.native.state import Floats, Kept, State
 
-_RECENT = 30  # labels over which the size of errors is averaged
-_MEMORY = 0.998  # the share of the histogram that outlasts a label
-BINS, LOWEST, STEP = 96, -6.0, 0.125  # of log(error / spread)
-_GROWTH, _SLOWEST, _FASTEST = 0.05, 0.03, 0.5  # the power of the age, at first and at its limits
+_RECENT = 50  # labels over which the size of errors is averaged
+_MEMORY = 0.997  # the share of the histograms that outlasts a label
+BINS, LOWEST, STEP = 96, -6.0, 0.125  # of log(|error| / spread)
+_IMAGINED, _POOLED = 10.0, 80.0  # errors: before the first, and until each tail stands alone
+_GROWTH, _SLOWEST, _FASTEST = 0.03, 0.01, 0.5  # the power of the age, at first and at its limits
 _UNTRIED = 0.2  # the least power, at ages beyond those that labels have tested
 _CONVICTION = 30.0  # the evidence that the first power counts for
-_DOUBT = 0.025  # the margin, for each e-fold of the usual age
+_MARGIN = 0.012  # for each unit of the usual age, while that power is untested
+_NARROWEST = -2.0  # the logarithm of the least factor that a posterior gives
+_ADAPTING, _CAUTIOUS, _MOST_CAUTION = 0.2, 0.8, 3.0  # a rate, the ratio it aims at, and a limit
 _SURPRISE = 5.0  # spreads; a larger error counts as this large
-_UNHEARD_OF, _FADE = 20.0, 1 / 2000  # spreads; and the share of the peak that a label takes off
 
 
 class Interval(State):
-    """Half a width is a spread times a quantile of past errors over their spreads.
+    """Each end is a spread times a quantile of the past errors on its side, over their spreads.
 
-    The spread follows the size of recent errors. It grows as a power of the row's age, the rows
-    since the last label, and that power is learned where the labelled rows' ages differ.
+    The spread follows the size of recent errors, and the law's posterior deviation at the row. It
+    also grows as a power of the row's age, the rows since the last label, and that power is learned
+    where the labelled rows' ages differ.
     """
 
     errors: Kept[int] = 0
-    size: Kept[float] = 0.0  # of an error at the usual age
+    size: Kept[float] = 0.0  # of an error at the usual age and posterior
     usual: Kept[float] = 0.0  # log(1 + age) of labelled rows
+    posterior: Kept[float] = math.nan  # the logarithm of that deviation on labelled rows
     growth: Kept[float] = _GROWTH
     evidence: Kept[float] = _CONVICTION
-    peak: Kept[float] = 0.0  # the largest error of late, in spreads
-    histogram: Kept[Floats]
+    caution: Kept[float] = 1.0  # a factor on what doubts of the inputs add to a spread
+    histograms: Kept[Floats]  # of the labels below their predictions, and of those above
     mass: Kept[float]
-    level: float = math.nan  # for which `quantile` was last found
-    quantile: float = 0.0
+    level: float = math.nan  # for which `multiples` were last found
+    multiples: Floats
 
     @classmethod
     def new(cls) -> "Interval":
-        """Before any error, the ratios are five imagined draws from Student's t of 2 degrees."""
-        edges = np.exp(LOWEST + STEP * np.arange(BINS + 1))
-        histogram = 5 * np.diff(edges / np.sqrt(2 + edges**2))
-        return cls(histogram=histogram, mass=histogram.sum())
+        """Before any error, the ratios are imagined draws from Student's t of 2 degrees."""
+        edges = 1.5 * np.exp(LOWEST + STEP * np.arange(BINS + 1))
+        histograms = np.tile(_IMAGINED / 2 * np.diff(edges / np.sqrt(2 + edges**2)), (2, 1))
+        return cls(histograms=histograms, mass=histograms.sum(), multiples=np.zeros(2))
 
     @kernel
     def spread(self, age: float, deviation: float) -> float:
@@ -57,46 +62,64 @@ class Interval(State):
         return self.size * widening * room / (room + widening - 1.0)
 
     @kernel
-    def multiple(self, level: float) -> float:
-        """How many spreads cover this share of the errors.
+    def widening(self, posterior: float) -> float:
+        """The factor on the spread for a posterior deviation, which is 0 if there is none."""
+        if not posterior > 0.0 or math.isnan(self.posterior):
+            return 1.0
+        return math.exp(max(math.log(posterior) - self.posterior, _NARROWEST))
 
-        Evenly spaced labels score one age alone, so a margin is added for the ages between them.
-        """
+    @kernel
+    def ends(self, level: float) -> tuple[float, float]:
+        """How many spreads below and above a prediction leave out half of the other errors each."""
         if level != self.level:
-            beyond, i = (1.0 - level) * self.mass, BINS - 1
-            while i > 0 and self.histogram[i] < beyond:
-                beyond, i = beyond - self.histogram[i], i - 1
-            inside = 1.0 - min(beyond / (self.histogram[i] + 1e-300), 1.0)
-            self.level, self.quantile = level, math.exp(LOWEST + STEP * (i + inside))
-        return self.quantile * (1.0 + _DOUBT * self.usual * _CONVICTION / self.evidence)
+            self.level, other = level, 0.5 * _POOLED / (_POOLED + self.mass)
+            for side in range(2):
+                beyond, i, inside = 0.5 * (1.0 - level) * self.mass, BINS, 0.0
+                while i > 0 and beyond > 0.0:
+                    i -= 1
+                    own = (1.0 - other) * self.histograms[side, i]
+                    own += other * self.histograms[1 - side, i]
+                    beyond, inside = beyond - own, max(1.0 - beyond / (own + 1e-300), 0.0)
+                self.multiples[side] = math.exp(LOWEST + STEP * (i + inside))
+        margin = 1.0 + _MARGIN * self.usual * _CONVICTION / self.evidence
+        return self.multiples[0] * margin, self.multiples[1] * margin
 
     @kernel
-    def tamed(self, error: float, spread: float) -> float:
-        """An error as it should be learned: shrunk, if none of late came near its size."""
-        if not (spread > 0.0 and self.errors >= _RECENT):
-            return error
-        ratio, limit = abs(error) / spread, max(_UNHEARD_OF, 2.0 * self.peak)
-        self.peak = max(min(ratio, 1e6), self.peak * (1.0 - _FADE))
-        return error * (limit / ratio) ** 2 if ratio > limit else error
+    def forget(self) -> None:
+        """Take the errors to come on a scale of their own."""
+        self.errors, self.size, self.posterior = 0, 0.0, math.nan
 
     @kernel
-    def record(self, error: float, spread: float, age: float) -> None:
-        """Count the error of a prediction that was issued with this spread and at this age.
+    def adapt_caution(self, ratio: float, share: float) -> None:
+        """Count an error over its spread, of whose square a share was due to such doubts."""
+        if math.isfinite(ratio):
+            factor = 1.0 + _ADAPTING * share * (min(abs(ratio), _SURPRISE) - _CAUTIOUS)
+            self.caution = min(max(self.caution * factor, 1.0 / _MOST_CAUTION), _MOST_CAUTION)
 
-        If that spread was widened, both are given as they would have been without.
+    @kernel
+    def record(
+        self, error: float, spread: float, age: float, posterior: float, weight: float
+    ) -> None:
+        """Count the error of a prediction that was issued with this spread, age and posterior.
+
+        If that spread was widened, the first two are given as they would have been without.
         """
-        error, older = abs(error), math.log1p(age) - self.usual if self.errors else 0.0
+        size, older = abs(error), math.log1p(age) - self.usual if self.errors else 0.0
         if 0.0 < spread < math.inf:
-            ratio = error / spread
+            ratio, flat = size / spread, span(self.histograms, 0, self.histograms.size)
             place = (math.log(ratio + 1e-300) - LOWEST) / STEP
-            scale(self.histogram, _MEMORY, self.histogram)
-            self.histogram[int(min(place, BINS - 1.0)) if place > 0.0 else 0] += 1.0
+            scale(flat, _MEMORY, flat)
+            own = self.histograms[int(error > 0.0)]
+            own[int(min(place, BINS - 1.0)) if place > 0 else 0] += 1.0
             self.mass, self.level = _MEMORY * self.mass + 1.0, math.nan
             self.evidence = _MEMORY * (self.evidence - _CONVICTION) + _CONVICTION + older**2
             step = older * (min(ratio, _SURPRISE) - 1.0) / self.evidence
             self.growth = min(max(self.growth + step, _SLOWEST), _FASTEST)
-            error = min(error, 10 * _SURPRISE * spread)
+            size = min(size, _SURPRISE * spread)
         self.errors += 1
-        share = 1.0 / min(self.errors, _RECENT)
-        self.size += share * (error * math.exp(-self.growth * older) - self.size)
+        share = weight / min(self.errors, _RECENT) if self.size else 1.0
+        self.size += share * (size * math.exp(-self.growth * older) - self.size)
         self.usual += (math.log1p(age) - self.usual) * max(1.0 / self.errors, 1.0 - _MEMORY)
+        if posterior > 0.0:
+            usual = math.log(posterior) if math.isnan(self.posterior) else self.posterior
+            self.posterior = usual + share * (math.log(posterior) - usual)

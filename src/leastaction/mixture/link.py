@@ -2,7 +2,7 @@
 
 import math
 
-from leastaction.mixture.scaling import COUNT, DEVIATION, MEAN
+from leastaction.mixture.moments import COUNT, DEVIATION, MEAN
 from leastaction.native.compiler import kernel
 from leastaction.native.state import Floats, Kept, State
 

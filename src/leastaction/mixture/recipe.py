@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,8 +13,8 @@ from leastaction.laws.law import Law, Motion
 from leastaction.laws.riccati import Riccati
 from leastaction.mixture.blend import Blend
 from leastaction.mixture.history import HISTORY
+from leastaction.mixture.inputs.signs import SIGNS
 from leastaction.mixture.link import Link
-from leastaction.mixture.signs import SIGNS
 from leastaction.native.state import Floats, Ints
 from leastaction.network.activations import LINEAR, TANH
 from leastaction.network.network import Group, Network
@@ -22,7 +22,7 @@ from leastaction.network.network import Group, Network
 OFFSETS = 2  # inputs that are always 1, and whose arcs decay
 LEADING = OFFSETS + HISTORY  # a member's inputs are these, and then the features
 
-_MEMORIES = (2.0, 8.0, 32.0)  # rows
+_MEANS = 3  # of an input's exponential means, which the default model's networks see
 _UNITS, _HIDDEN_ARCS = 16, 400  # tanh units, of which many inputs get fewer
 _SPREAD = 0.7  # of a tanh unit's first activation
 
@@ -66,8 +66,10 @@ _MEMBERS = (
 _FOR_CLASSES = Member(7e-7, 0.01, (0.2, 2), (0.2, 400), units=0.5, memory=2, prior=10,
                       hidden_prior=2, hidden_drift=0.03, bias_drift=50, bend=0.7, margin=True)
 # fmt: on
-_TRUST, _RIDGE = (6.0, 3.0), 250.0
-_SHARED_TRUST = 6.0, 3.0, 3.0  # many devices' labels are enough to fit a noisy line well
+_TRUST = 6.0, 1.0, 3.0, 3.0  # in the Green law, its neighbours, the level and the line
+_TRUST_FOR_CLASSES = 1.0, 0.0, 1.0, 0.0
+_YOUNG = 300  # labels
+_RIDGE = 2000.0  # of the blend for a number, on rows that do not follow a label
 
 
 class Recipe(NamedTuple):
@@ -76,13 +78,8 @@ class Recipe(NamedTuple):
     law: Law | None
     hidden: list[int] | None
     seed: int
-    memories: tuple[float, ...] = _MEMORIES  # the time constants of the inputs' integrators
     members: Sequence[Member] = _MEMBERS
     beliefs: Beliefs | None = Beliefs()  # the Green law's, where it takes part
-    # In the Green law, in the level and perhaps in the line, over a network.
-    trust: tuple[float, ...] = _TRUST
-    ridge: float = _RIDGE  # of the blend for a number, on rows that do not follow a label
-    guarded: bool = True  # it looks for halts, pulses and junk first values; format 1 did not
     shared: bool = False  # its rows are those of many devices
 
     @classmethod
@@ -92,26 +89,26 @@ class Recipe(NamedTuple):
             members = (_MEMBERS[0], _FOR_CLASSES, *_MEMBERS[1:]) if binary else _MEMBERS
             return cls(law, hidden, seed, members=members)
         beliefs = Beliefs() if isinstance(law, Green) else None
-        return cls(law, hidden, seed, (), (), beliefs)
+        return cls(law, hidden, seed, (), beliefs)
 
     @property
     def lags(self) -> int:
-        """How many of an input's features are lags."""
-        return LAGS if self.beliefs else 0
+        """How many lags an input has: all of them, or its value alone."""
+        return LAGS if self.beliefs or not self.law else 1
 
     @property
     def fits(self) -> int:
-        """How many of a head's members are no networks: the Green law, a level and a line."""
-        return 0 if not self.beliefs else 1 if self.law else 3
+        """How many of a head's members are no networks."""
+        return 0 if not self.beliefs else 1 if self.law else len(_TRUST)
 
     def features_for(self, inputs: int) -> int:
         """How many features this many inputs give."""
-        return inputs * (self.signs_at + SIGNS + self.lags)
+        return inputs * (SIGNS + 2 * self.lags)
 
     @property
-    def signs_at(self) -> int:
-        """Where an input's signs are among its features. The networks see those before them."""
-        return 1 + len(self.memories)
+    def seen(self) -> int:
+        """How many of an input's lags the networks see."""
+        return 1 if self.law else 1 + _MEANS
 
     @property
     def has_fixed_inputs(self) -> bool:
@@ -125,20 +122,14 @@ class Recipe(NamedTuple):
             return [False]
         return [member.follows for member in self.members]
 
-    def for_sharing(self) -> "Recipe":
-        """This recipe for a model that many devices share."""
-        return self._replace(shared=True, trust=_SHARED_TRUST)
-
     def blends(self, binary: bool) -> tuple[Blend, Blend]:
-        """A head's blends, for ordinary rows and for those just after a label.
-
-        The line takes part only where `trust` has a figure for it.
-        """
-        fits = [*((1.0, 1.0) if binary else self.trust), 0.0][: self.fits]
-        steady = np.array([not follows for follows in self.followers] + fits, float)
+        """A head's blends, for ordinary rows and for those just after a label."""
+        fits = (_TRUST_FOR_CLASSES if binary else _TRUST)[: self.fits]
+        steady = np.array([not follows for follows in self.followers] + list(fits), float)
         everyone = np.append(np.ones(len(self.followers)), fits)
-        ordinary = Blend.of(steady, steady) if binary else Blend.of(steady, steady, self.ridge)
-        return ordinary, Blend.of(everyone, steady)
+        if binary:  # a member may be right for long by luck, so none is forgiven
+            return Blend.of(steady, steady), Blend.of(everyone, steady)
+        return Blend.of(steady, steady, _RIDGE, _YOUNG), Blend.of(everyone, steady, young=_YOUNG)
 
     def links(self, binary: bool) -> tuple[Link, ...]:
         """The link of each of a head's networks."""
@@ -165,7 +156,7 @@ class Recipe(NamedTuple):
 
     def _start_member(self, k: int, inputs: int, units: int) -> tuple[Network, Motion]:
         member, random = self.members[k], np.random.default_rng([self.seed, k])
-        each = 1 + len(self.memories)
+        each = self.seen
         features = LEADING + np.arange(inputs * each).reshape(inputs, each)
         history = np.arange(OFFSETS, LEADING if member.follows else OFFSETS)
         widths = [round(member.units * units)] if self.hidden is None else self.hidden
@@ -210,16 +201,3 @@ class _InRows(Riccati):
 def _shares(sources: Ints) -> Floats:
     """1/fan-in for each of a neuron's arcs and its bias."""
     return np.full(sources.size + 1, 1 / (sources.size + 1))
-
-
-def ablated(kind: Any, *, networks: int | None = None, green: bool, past: bool = True) -> Any:
-    """A default `Regressor` or `Classifier` that lacks some parts, to measure their worth."""
-    model, beliefs = kind(), Beliefs()
-    if not past:
-        beliefs = beliefs._replace(favours=(beliefs.favours[0], -math.inf, -math.inf))
-    model._recipe = model._recipe._replace(
-        memories=_MEMORIES if past else (),
-        members=model._recipe.members[:networks],
-        beliefs=beliefs if green else None,
-    )
-    return model

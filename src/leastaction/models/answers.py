@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from leastaction.native.state import Floats
 
-STATUSES = "ok", "untrained", "stopped", "missing", "frozen", "novel", "stale"
+STATUSES = "ok", "untrained", "stopped", "missing", "frozen", "suspect", "novel", "stale"
 
 
 class Answers(NamedTuple):

@@ -10,7 +10,7 @@ from leastaction.archive.schema import Record
 from leastaction.engine import loop
 from leastaction.errors import InputError
 from leastaction.mixture.agents import Classification, head_of, heads_for
-from leastaction.mixture.watch import FLAGS
+from leastaction.mixture.flags import FLAGS
 from leastaction.models.answers import Answers
 from leastaction.models.arguments import arrow
 from leastaction.models.arguments.columns import is_missing

@@ -1,6 +1,5 @@
 """What `Regressor` and `Classifier` share: they build their networks to fit the stream."""
 
-import math
 from abc import abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
@@ -11,9 +10,8 @@ from numpy.typing import NDArray
 
 from leastaction import checks
 from leastaction.archive.schema import Record
-from leastaction.engine import loop, records
+from leastaction.engine import loop
 from leastaction.engine.agent import Agent
-from leastaction.engine.clock import LAST_RUNNING
 from leastaction.engine.engine import Engine
 from leastaction.engine.loop import Stream
 from leastaction.errors import InputError, suggestion
@@ -21,16 +19,11 @@ from leastaction.laws.green.effects import NO_EFFECT, Effect, effects
 from leastaction.laws.green.law import Green
 from leastaction.laws.law import Law
 from leastaction.mixture.agents import Headed
+from leastaction.mixture.flags import FLAGS
 from leastaction.mixture.head import Head
-from leastaction.mixture.inputs.features import ScaledFeatures
-from leastaction.mixture.inputs.halt import LONG
-from leastaction.mixture.inputs.hindsight import mean_features, mend_features
+from leastaction.mixture.inputs.features import CheckedFeatures
 from leastaction.mixture.members.fits import Fits
-from leastaction.mixture.notes import SPIKE
 from leastaction.mixture.recipe import Recipe
-from leastaction.mixture.scaling import is_about_zero, is_stepwise
-from leastaction.mixture.signs import SIGNS
-from leastaction.mixture.watch import FLAGS
 from leastaction.models import sizes
 from leastaction.models.answers import Answers
 from leastaction.models.arguments.columns import Columns
@@ -38,7 +31,7 @@ from leastaction.models.arguments.rows import Rows
 from leastaction.models.model import Model
 from leastaction.models.saving.settings import law_of, recipe_of, recipe_record
 from leastaction.models.statuses import Assessment, in_words
-from leastaction.native.state import Floats, Ints
+from leastaction.native.state import Floats, Ints, inherit
 
 
 class Estimator(Model):
@@ -76,14 +69,14 @@ class Estimator(Model):
     def counts(self) -> dict[str, int]:
         counts = super().counts
         if self._inputs is not None:
-            counts["wild_labels"] = sum(head.wild for head in self._agent.heads)
+            counts["wild_labels"] = sum(head.wild + head.fits.faint() for head in self._agent.heads)
             counts["wild_inputs"] = self._features.wild
         return counts
 
     def assess(self, x: Any, t: Any = None, level: float = 0.9) -> Assessment:
         """A row's prediction and interval, with its status and the reason. It changes nothing.
 
-        The status is `ok`, `untrained`, `missing`, `frozen`, `novel` or `stale`.
+        The status is `ok`, `untrained`, `missing`, `frozen`, `suspect`, `novel` or `stale`.
         """
         task = loop.PRESENT if t is None else loop.PREDICT
         answer = self._answer_one(task, t, x, None, checked_level(level))
@@ -118,8 +111,7 @@ class Estimator(Model):
         """Each input's effect on each target or class. A lone target with no name is None."""
         if not self._recipe.fits:
             raise InputError(
-                "only a model with the Green law can explain itself: that is Green() or the "
-                "default, but not a default model that was first saved in format 1"
+                "only a model with the Green law can explain itself: that is Green() or the default"
             )
         heads = self._agent.heads if self._inputs is not None else ()
         found = [effects(cast(Fits, head.fits).process) for head in heads]
@@ -130,7 +122,7 @@ class Estimator(Model):
             target: dict.fromkeys(names, NO_EFFECT)
             | {
                 names[column]: effect.scaled(factor)
-                for column, effect in _by_column(self._features.columns, found[k] or []).items()
+                for column, effect in zip(self._features.columns, found[k] or [], strict=False)
             }
             for target, (k, factor) in self._heads_by_target().items()
         }
@@ -144,8 +136,8 @@ class Estimator(Model):
         return cast(Headed, self._stream.agent)
 
     @property
-    def _features(self) -> ScaledFeatures:
-        return cast(ScaledFeatures, self._stream.features)
+    def _features(self) -> CheckedFeatures:
+        return cast(CheckedFeatures, self._stream.features)
 
     @abstractmethod
     def _restore_targets(self, record: Record) -> None:
@@ -162,7 +154,7 @@ class Estimator(Model):
     def _width_of(self, agent: Agent) -> int:
         """The signs and lags are left out, so that a late label reaches as far as without."""
         inputs = cast(Headed, agent).heads[0].inputs
-        return super()._width_of(agent) - inputs * (SIGNS + self._recipe.lags)
+        return super()._width_of(agent) - agent.feature_count + inputs * self._recipe.seen
 
     @abstractmethod
     def _heads_for(self, labels: Any) -> int:
@@ -196,7 +188,7 @@ class Estimator(Model):
             )
 
     def _predicts_in_place(self, rows: Rows) -> bool:
-        if not super()._predicts_in_place(rows) or self._features.halt.rows >= LONG:
+        if not super()._predicts_in_place(rows):
             return False
         if self._names and not set(rows.inputs.names or ()) <= set(self._names):
             return False
@@ -223,14 +215,10 @@ class Estimator(Model):
     def _begin(self, columns: list[int], width: int) -> None:
         """Start the stream, with these of a row's columns for inputs."""
         recipe = self._recipe
-        features = ScaledFeatures.of(columns, width, recipe)
+        features = CheckedFeatures.of(columns, width, recipe.lags)
         agent = self._agent_kind.of(recipe, [Head.of(recipe, len(columns), self._binary)], 1)
         stream = Stream.of(features, agent, self._spacing, self._buffer_for(agent))
-        self._engine = Engine(
-            stream,
-            partial(self._agent_kind.blank, recipe=recipe),
-            partial(mean_features, recipe=recipe),
-        )
+        self._engine = Engine(stream, partial(self._agent_kind.blank, recipe=recipe))
         self._inputs, stream.shared = width, recipe.shared
         self._have_devices(self._room)
 
@@ -251,58 +239,9 @@ class Estimator(Model):
         columns = [*old.columns, *more]
         asleep = [not head.history.count for head in self._agent.heads]
         self._grow(lambda agent: agent.add_inputs(recipe, len(columns), asleep), lasting=True)
-        self._stream.features = ScaledFeatures.of(columns, self._inputs or 0, recipe)
-        self._features.inherit(old)
-
-    def _reconsider(self) -> None:
-        """Forget a halt that has ended and the junk that an input began with, and add pulses."""
-        features, stream = self._features, self._stream
-        if features.may_have_started() and self._was_idle():
-            self._begin_afresh()
-            return
-        first_row = 0.0 if stream.agent.has_second_thoughts() else math.inf
-        features.has_second_thoughts, each = False, self._recipe.features_for(1)
-        if features.just_pinned:  # which is no halt, unless the input has some influence
-            features.just_pinned, pins = False, features.halt.pins == 1
-            if any(head.watch.has_influence(pins) for head in self._agent.heads):
-                features.backdate_halt()
-            else:
-                features.halt.rows = 0
-        if features.halt_ended:
-            features.halt_ended, first_row = False, min(first_row, features.halt.first_row)
-            stream.clock.devices[0, LAST_RUNNING] = features.halt.left_at
-            features.drop_pins()
-            self._engine.forget_rows(features.halt.first_row)
-        for i in np.flatnonzero(features.opening.verdicts).tolist():
-            first_row, own = 0.0, slice(i * each, (i + 1) * each)
-            good = features.restart(i)
-            mend_features(stream.ledger.means[:, own], good, self._recipe)
-            for table in stream.ledger.records.tables():
-                junk = mend_features(table[:, records.FEATURES :][:, own], good, self._recipe)
-                table[junk, records.KIND] = SPIKE
-        self._engine.reconsider(first_row)
-        if (pulsed := features.pulses.wanted()).size:
-            self._add_inputs(features.columns[pulsed])
-
-    def _was_idle(self) -> bool:
-        """Whether the rows before a possible start taught nothing but an idle plant's level."""
-        start, heads = self._features.start, self._agent.heads
-        if self._binary:
-            return False
-        zero = all(is_about_zero(head.target.kept[0]) for head in heads)
-        same = all(is_stepwise(head.target.kept[0]) for head in heads)
-        if start.is_first_move():
-            return (zero or same) if start.is_rise() else (zero and same)
-        every = np.ones(start.inputs, bool)
-        return zero and not any(head.watch.has_influence(every) for head in heads)
-
-    def _begin_afresh(self) -> None:
-        """Forget all rows so far, and their labels."""
-        engine, old = self._engine, self._features
-        new = ScaledFeatures.of(old.columns.tolist(), self._inputs or 0, self._recipe)
-        self._stream.features, new.wild, self._quick = new, old.wild, None
-        engine.forget_rows(0)
-        engine.restart(engine.blank(self._agent), engine.blank)
+        new = CheckedFeatures.of(columns, self._inputs or 0, recipe.lags)
+        new.have_devices(old.elapsed.size)
+        self._stream.features = inherit(new, old)
 
     def _grow(self, change: Callable[[Any], None], *, lasting: bool = False) -> None:
         self._engine.grow(change, self._buffer_for, lasting=lasting)
@@ -351,13 +290,3 @@ def checked_level(level: float) -> float:
     if not (isinstance(level, float) and 0 < level < 1):
         raise InputError(f"level must be a probability between 0 and 1, not {level!r}")
     return level
-
-
-def _by_column(columns: Ints, effects: list[Effect]) -> dict[int, Effect]:
-    """A column that has pulses is two inputs. It gets the larger one's effect, and both shares."""
-    found: dict[int, Effect] = {}
-    for column, effect in zip(columns.tolist(), effects, strict=False):
-        other = found.get(column, NO_EFFECT)
-        larger = effect if effect.share >= other.share else other
-        found[column] = larger._replace(share=effect.share + other.share)
-    return found

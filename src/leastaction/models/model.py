@@ -74,7 +74,7 @@ class Model(ABC):
         """How many `rows` it has seen, and what became of their labels.
 
         `labels` have arrived, `waiting` ones are not known yet, and `missed` ones found no row or
-        no room. `wild_labels` and `wild_inputs` were passed over as spikes.
+        no room. `wild_labels` had next to no weight, and `wild_inputs` were codes or far leaps.
         """
         counts = dict.fromkeys(COUNTS, 0)
         if self._inputs is None:
@@ -215,20 +215,12 @@ class Model(ABC):
         """Make room for the inputs that have their first value in this row."""
         raise NotImplementedError
 
-    def _reconsider(self) -> None:
-        """Learn earlier rows again, as the last row has shown them to be a halt or junk."""
-        raise NotImplementedError
-
     def _answer_one(self, task: int, t: Any, x: Any, y: Any = None, level: float = 0.9) -> Floats:
         """The answer to one row, in a buffer that the next call reuses."""
         if (quick := self._quick) is not None:
             label = math.nan if y is None else self._plain_label(y)
             status = quick.send(self._engine, self._names, task, t, x, label, level)
             if status == loop.DONE:
-                return quick.answer
-            if status in (loop.RECONSIDER, loop.HALT_OVER):
-                self._reconsider()
-            if status == loop.RECONSIDER:
                 return quick.answer
             if status == loop.DIVERGED:
                 raise self._divergence()
@@ -349,8 +341,6 @@ class Model(ABC):
                 self._engine.keep_up()
             elif status == loop.OUTGROWN:
                 self._admit(batch.inputs[batch.done])
-            elif status in (loop.RECONSIDER, loop.HALT_OVER):
-                self._reconsider()
             else:
                 raise self._divergence()
 

@@ -51,7 +51,7 @@ class QuickRow:
         """Take a row through the loop, and return the loop's status.
 
         `y` is a label as the loop takes it, or None if it needs converting. With any status but
-        DONE, RECONSIDER and DIVERGED, the row has not been taken and needs the long way.
+        DONE and DIVERGED, the row has not been taken and needs the long way.
         """
         batch, inputs, stream = self._batch, self._inputs, engine.stream
         if type(x) is dict and tuple(x) == names:
@@ -70,6 +70,4 @@ class QuickRow:
         if status == loop.OVERDUE and (twin := engine.ahead(t)):
             batch.task = loop.PREDICT  # the long way steps a copy, where a row takes its own time
             status = self._run(twin)
-        if status == loop.RECONSIDER:
-            batch.done = 0
         return status

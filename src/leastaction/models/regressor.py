@@ -11,7 +11,7 @@ from leastaction.engine import loop
 from leastaction.errors import InputError, suggestion
 from leastaction.laws.law import Law
 from leastaction.mixture.agents import Regression
-from leastaction.mixture.watch import FLAGS
+from leastaction.mixture.flags import FLAGS
 from leastaction.models.answers import Answers
 from leastaction.models.arguments.columns import Columns, Names
 from leastaction.models.arguments.rows import read_numbers

@@ -66,7 +66,7 @@ def shared_copy(model: Model) -> Estimator:
     if model._inputs is not None:
         raise InputError("devices can share only a model that has seen no row")
     whole = copy.deepcopy(model)
-    whole._recipe = whole._recipe.for_sharing()
+    whole._recipe = whole._recipe._replace(shared=True)
     whole._have_devices(1)
     return whole
 

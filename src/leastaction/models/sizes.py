@@ -82,7 +82,7 @@ def _networks(recipe: Recipe, inputs: int) -> list[int]:
     for member in recipe.members:
         layers = [round(member.units * units)] if hidden is None else hidden
         sources = inputs * (2 if member.memory > 1 else 1)
-        direct = LEADING + inputs * (recipe.signs_at if member.memory else 1)
+        direct = LEADING + inputs * (recipe.seen if member.memory else 1)
         found.append(direct + (_weights([sources, *layers]) if member.units else 0))
     return found
 

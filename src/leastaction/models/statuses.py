@@ -6,29 +6,34 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from leastaction.mixture import signs, watch
+from leastaction.mixture import flags as named
+from leastaction.mixture.head import TRAINED
+from leastaction.mixture.inputs import signs
 from leastaction.native.state import Floats
 
 _NAMES = {
-    watch.OK: "ok",
-    watch.STALE: "stale",
-    watch.UNTRAINED: "untrained",
-    watch.NOVEL: "novel",
-    watch.IS_FROZEN: "frozen",
-    watch.IS_MISSING: "missing",
+    named.OK: "ok",
+    named.STALE: "stale",
+    named.UNTRAINED: "untrained",
+    named.NOVEL: "novel",
+    named.SUSPECT: "suspect",
+    named.IS_FROZEN: "frozen",
+    named.IS_MISSING: "missing",
 }
 _REASONS = {
-    "untrained": f"fewer than {watch.TRAINED} labels have been learned",
+    "untrained": f"fewer than {TRAINED} labels have been learned",
     "stale": "the last label is far older than usual",
     "stopped": "the row is not valid",
 }
 _FAULTS = {
     signs.MISSING: "no value",
     signs.FROZEN: "stuck",
-    signs.WILD: "wild value",
-    watch.BEYOND: "outside the range of the labelled rows",
-    signs.FAR: "far from usual operation",
-    signs.BACK: "only just back in usual operation",
+    named.PINNED: "stuck at a far value",
+    signs.STILL: "hardly moves",
+    signs.NOISY: "far noisier than usual",
+    signs.LEAPT: "has leapt far away",
+    signs.ASTRAY: "unlike the inputs that it follows",
+    named.UNTESTED: "outside the range of the labelled rows",
 }
 
 
@@ -45,7 +50,7 @@ class Assessment(NamedTuple):
 def in_words(flags: Floats, inputs: Sequence[Hashable]) -> tuple[NDArray[Any], NDArray[Any]]:
     """Each row's status and reason, given each input's name. A stopped row's flags are NaN."""
     status, reason = np.full(len(flags), "ok", object), np.full(len(flags), "", object)
-    raised = np.flatnonzero(flags[:, watch.STATUS] != watch.OK)
+    raised = np.flatnonzero(flags[:, named.STATUS] != named.OK)
     if raised.size:
         # Flags last for many rows, so only the first of each run is put into words.
         codes = np.nan_to_num(flags[raised], nan=-1).astype(int)
@@ -56,10 +61,10 @@ def in_words(flags: Floats, inputs: Sequence[Hashable]) -> tuple[NDArray[Any], N
 
 
 def _of_row(flags: list[int], inputs: Sequence[Hashable]) -> tuple[str, str]:
-    status, count = _NAMES.get(flags[watch.STATUS], "stopped"), flags[watch.BLAMED]
+    status, count = _NAMES.get(flags[named.STATUS], "stopped"), flags[named.BLAMED]
     if count <= 0:
         return status, _REASONS[status]
-    blamed = [divmod(code, watch.FAULTS) for code in flags[watch.FIRST_BLAMED :][:count]]
+    blamed = [divmod(code, named.CAUSES) for code in flags[named.FIRST_BLAMED :][:count]]
     parts = [
         f"{words}: {', '.join(dict.fromkeys(names))}"
         for fault, words in _FAULTS.items()

@@ -21,6 +21,7 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 
 _T = TypeVar("_T")
+_S = TypeVar("_S", bound="State")
 Kept = Annotated[_T, "kept"]
 """Marks a field that the stream changes. The other fields are settings or scratch space."""
 
@@ -123,6 +124,10 @@ class State:
                 value, words = array, (address, *array.shape)
         self._point(name, value, words)
 
+    def is_sound(self) -> bool:
+        """Whether what a file has put in its fields is as its kernels take it to be."""
+        return True
+
     def enlarge(self, name: str, shape: tuple[int, ...], corner: Any = None) -> None:
         """Make an array field zeros of this shape, with `corner` at their start.
 
@@ -155,3 +160,23 @@ def kept_fields(state: State) -> Iterator[tuple[State, str]]:
         value = getattr(state, name)
         for member in value if isinstance(value, tuple) else (value,):
             yield from kept_fields(member)
+
+
+def saved_names(state: State) -> list[str]:
+    """The fields that are marked `Kept`, and those that hold a state with any such field."""
+    names = list(state._kept)
+    for name in state._nested:
+        value = getattr(state, name)
+        if next(kept_fields(value[0] if isinstance(value, tuple) else value), None):
+            names.append(name)
+    return names
+
+
+def inherit(new: _S, old: _S) -> _S:
+    """Give a tree of states all that another has kept, whose arrays may be smaller."""
+    for own, earlier in zip(kept_fields(new), kept_fields(old), strict=True):
+        if np.ndim(value := getattr(*earlier)):
+            getattr(*own)[tuple(map(slice, value.shape))] = value
+        else:
+            setattr(*own, value)
+    return new

@@ -22,9 +22,9 @@ from leastaction.report.verdict import predictors
 
 GAP = 5.0  # usual steps
 _DELAYS, _FEWEST_TIMES = 4, 6  # how far a response is drawn
-_PINK, _ORANGE, _OLIVE = (COLOURS[k] for k in (3, 4, 8))
+_PINK, _ORANGE, _PURPLE, _OLIVE = (COLOURS[k] for k in (3, 4, 7, 8))
 _LINES = (BLUE, 1.8), (RED, 1.1), (GREY, 1.1), (_PINK, 1.1)  # each predictor's colour and width
-_TONES = dict(zip(STATUSES, (BLUE, _OLIVE, GREY, _ORANGE, _PINK, RED, GREEN), strict=True))
+_TONES = dict(zip(STATUSES, (BLUE, _OLIVE, GREY, _ORANGE, _PINK, _PURPLE, RED, GREEN), strict=True))
 _ON_TOP: Any = {"clip_on": False, "zorder": 3}  # of the frame too
 _LEGEND_COLUMNS = 8  # more do not fit in one line
 _LEAST_SHADE = 0.06  # of a panel's height, so that one flagged row among thousands shows

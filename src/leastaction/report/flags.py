@@ -17,6 +17,7 @@ _MEANINGS = {
     "stopped": "is not valid, so it is neither predicted nor scored",
     "missing": "lacks an input that matters",
     "frozen": "has an input that matters stuck",
+    "suspect": "has an input that behaves unlike itself, or unlike those that it follows",
     "novel": "lies outside what the labels have covered",
     "stale": "came unusually long after the last label",
 }

@@ -1,4 +1,4 @@
-"""The labelled rows' features: centred, scaled, clipped and weighted by their relevance."""
+"""The labelled rows' features: centred, scaled and weighted by their relevance."""
 
 import math
 
@@ -7,10 +7,9 @@ import numpy as np
 from leastaction.laws.green.lags import LAGS
 from leastaction.laws.green.priors import BENDS, CURVED, LINEAR, NOISE, Priors
 from leastaction.native.algebra import fill, scale, vector_columns
-from leastaction.native.compiler import inline, kernel
+from leastaction.native.compiler import kernel
 from leastaction.native.lanes import (
     WIDTH,
-    Lanes,
     absolute,
     at_least,
     at_most,
@@ -25,13 +24,14 @@ from leastaction.native.lanes import (
 from leastaction.native.state import Floats, Ints, State
 from leastaction.native.strips import FULL, cut, rounded, transposed_times_strip
 
-CLIP = 5.0  # spreads
 FLOOR = 0.1  # the least spread of a lag, over that of its input's value
 SHARED = 8.0  # relevances are divided by this many times the inputs
 ROUNDING = 1e-13  # of the values' size; a smaller spread is none
 SMALLEST = 1e-290  # such size, so that one over a spread is still a float
 _FAINT = 0.03  # of the mean relevance, and of that at which a feature is worth the noise
 _MOST_ACTIVE = 1024
+_REACH = 2.0  # spreads beyond the labels, to which every feature is followed
+_USUAL_RANGE = 6.0  # spreads; a feature with a wider range is followed further in proportion
 
 
 class Design(State):
@@ -46,12 +46,15 @@ class Design(State):
     features: Ints  # the one in each slot
     used: int = 0
     active: int = 0
-    centres: Floats  # these three are by slot
+    centres: Floats  # these five are by slot
+    lows: Floats  # a row's features are held between these, which lie beyond the labels'
+    highs: Floats
     units: Floats  # one over the spread
     weights: Floats  # √ρ
     z: Floats  # a row a slot, and a column a label
     norms: Floats  # of each label's active features, squared
     row: Floats  # one row's features, as `z` has them
+    is_beyond: bool = False  # some of them were held
     strip: Floats
 
     @classmethod
@@ -63,6 +66,8 @@ class Design(State):
             floors=np.zeros(inputs),
             features=np.zeros(by_slot.size, int),
             centres=by_slot,
+            lows=by_slot,
+            highs=by_slot,
             units=by_slot,
             weights=by_slot,
             z=np.zeros((by_slot.size, room)),
@@ -77,23 +82,45 @@ class Design(State):
         self.enlarge("norms", (room,))
 
     @kernel
-    def arrange(self, lags: Floats, count: int, priors: Priors, gap: float) -> None:
-        """Start afresh from so many labels. `lags` has a column for each."""
+    def arrange(self, lags: Floats, count: int, priors: Priors, gap: float, margin: float) -> None:
+        """Start afresh from so many labels, with a column of `lags` each.
+
+        The most relevant feature is followed `margin` spreads further beyond the labels than the
+        least relevant ones.
+        """
         self.weigh(lags, count, priors, gap)
         self.choose_slots(priors)
-        norms = span(self.norms, 0, rounded(count))
-        fill(norms, 0.0)
+        fill(span(self.norms, 0, rounded(count)), 0.0)
+        largest = 0.0
         for slot in range(self.used):
-            values, z = span(lags[self.features[slot]], 0, count), self.z[slot]
-            self.centres[slot], spread = moments(values)
-            spread = max(spread, self.floors[self.features[slot] // LAGS])
-            self.units[slot] = 1.0 / spread if spread else 0.0
-            for k in range(0, count, WIDTH):
-                part = _standard(load(values, k, count - k), self.centres[slot], self.units[slot])
-                part = part * self.weights[slot]
-                store(z, k, count - k, part)
-                if slot < self.active:
-                    store(norms, k, WIDTH, fma(part, part, load(norms, k, WIDTH)))
+            largest = max(largest, self.weights[slot])
+        for slot in range(self.used):
+            low, high = self.standardise(slot, span(lags[self.features[slot]], 0, count))
+            own = margin * (self.weights[slot] / largest) * max(1.0, (high - low) / _USUAL_RANGE)
+            self.lows[slot], self.highs[slot] = low - (_REACH + own), high + (_REACH + own)
+
+    @kernel
+    def standardise(self, slot: int, values: Floats) -> tuple[float, float]:
+        """Fill a slot from the labels' values, and return their range in spreads."""
+        centre, spread = moments(values)
+        spread, z = max(spread, self.floors[self.features[slot] // LAGS]), self.z[slot]
+        self.centres[slot], self.units[slot] = centre, 1.0 / spread if spread else 0.0
+        lows = highs = splat(0.0)
+        for k in range(0, values.size, WIDTH):
+            left = values.size - k
+            store(z, k, left, or_else((load(values, k, left) - centre) * self.units[slot], 0.0))
+            part = load(z, k, left)  # with 0 in the lanes past the end
+            lows, highs = at_most(lows, part), at_least(highs, part)
+            part = part * self.weights[slot]
+            store(z, k, left, part)
+            if slot < self.active:
+                store(self.norms, k, WIDTH, fma(part, part, load(self.norms, k, WIDTH)))
+        store(self.strip[0], 0, WIDTH, lows)
+        store(self.strip[1], 0, WIDTH, highs)
+        low = high = 0.0
+        for k in range(WIDTH):
+            low, high = min(low, self.strip[0, k]), max(high, self.strip[1, k])
+        return low, high
 
     @kernel
     def weigh(self, lags: Floats, count: int, priors: Priors, gap: float) -> None:
@@ -135,15 +162,21 @@ class Design(State):
     @kernel
     def read(self, lags: Floats) -> float:
         """Put one row's active features in `row`, and return their squared norm."""
-        row, norm = self.row, splat(0.0)
+        row, norm, cut_off = self.row, splat(0.0), splat(0.0)
         for slot in range(self.active):
             row[slot] = lags[self.features[slot]]
         for slot in range(0, self.active, WIDTH):
             centres, units = load(self.centres, slot, WIDTH), load(self.units, slot, WIDTH)
-            part = _standard(load(row, slot, WIDTH), centres, units)
-            part = part * load(self.weights, slot, self.active - slot)
+            part, left = (
+                or_else((load(row, slot, WIDTH) - centres) * units, 0.0),
+                self.active - slot,
+            )
+            lows, highs = load(self.lows, slot, WIDTH), load(self.highs, slot, WIDTH)
+            held, weights = at_most(at_least(part, lows), highs), load(self.weights, slot, left)
+            cut_off, part = fma(absolute(part - held), weights, cut_off), held * weights
             store(row, slot, WIDTH, part)
             norm = fma(part, part, norm)
+        self.is_beyond = total(cut_off) > 0.0
         result: float = total(norm)
         return result
 
@@ -165,12 +198,6 @@ class Design(State):
         """The inner products of `row` with the features of the first so many labels."""
         row, z = span(self.row, 0, self.active), self.z
         vector_columns(span(out, 0, rounded(count)), row, z, z.shape[1])
-
-
-@inline
-def _standard(values: Lanes, centre: Lanes, unit: Lanes) -> Lanes:
-    """NaN, which an input has before its first value, counts as the centre."""
-    return or_else(at_most(at_least((values - centre) * unit, -CLIP), CLIP), 0.0)
 
 
 @kernel

@@ -8,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from leastaction.laws.green import priors as named
-from leastaction.laws.green.design import CLIP, FLOOR, ROUNDING, SHARED, SMALLEST
+from leastaction.laws.green.design import FLOOR, ROUNDING, SHARED, SMALLEST
+from leastaction.laws.green.labelled import EXTRA, TIME, VALUE, WEIGHT
 from leastaction.laws.green.lags import LAGS, step_responses
-from leastaction.laws.green.process import EXTRA, TIME, VALUE, WEIGHT, Process, usual_gap
-from leastaction.laws.green.warp import warped
+from leastaction.laws.green.process import Process, usual_gap
+from leastaction.laws.green.warp import Warp
 from leastaction.native.state import Floats
 
 _RECENT = 100  # labels, over whose rows the slopes are averaged
@@ -70,7 +71,9 @@ class _Fit:
         self.z, self.steps = _features(process, gap / self.spacing)
 
         standard = (values - values.mean()) / self.deviation
-        targets, slopes = np.transpose([warped(y, process.warp) for y in standard])
+        warp = Warp()
+        warp.fit(standard, process.warp.bend)
+        targets, slopes = np.transpose([warp.warped(y) for y in standard])
         recent, flat = np.argsort(times, kind="stable")[-_RECENT:], self.z.reshape(-1, count)
         self.stretch = np.exp(-slopes[recent]) / recent.size  # of y over z, as weights of a mean
         self.recent, self.inner = recent, flat.T @ flat
@@ -174,7 +177,7 @@ def _features(process: Process, gap: float) -> tuple[Floats, Floats]:
         [process.priors.relevance(i, k, gap) for k in range(LAGS)] for i in range(live.size)
     ]
     weights = np.sqrt(np.reshape(relevances, units.shape) / (SHARED * max(live.sum(), 1)))
-    z = np.clip((lags - centres[..., None]).filled(0.0) * units[..., None], -CLIP, CLIP)
+    z = (lags - centres[..., None]).filled(0.0) * units[..., None]
     return z * weights[..., None], units * weights
 
 

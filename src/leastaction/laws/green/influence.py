@@ -2,7 +2,7 @@
 
 import math
 
-from leastaction.laws.green.design import Design
+from leastaction.laws.green.design import FLOOR, Design
 from leastaction.laws.green.evidence import Evidence
 from leastaction.laws.green.function import in_space, in_time
 from leastaction.laws.green.lags import LAGS
@@ -13,19 +13,23 @@ from leastaction.native.lanes import WIDTH, absolute, fma, load, splat, store, t
 from leastaction.native.state import Floats
 from leastaction.native.strips import FULL, times_strip
 
+_WIDEST = 3.0  # an input's usual deviation counts for at most so many of its labelled ones
 _NEW = 0.4  # the share of each refit in the mean square
 
 
 @kernel
 def follow_influences(
-    influences: Floats,
+    found: tuple[Floats, Floats],
     design: Design,
     work: Evidence,
     scales: Floats,
     weights: Floats,
     times: Floats,
 ) -> None:
-    """The weights are λ, and the times are in gaps. `work` lends its scratch space."""
+    """Update the first of `found`, in the inputs' usual deviations, which are the second.
+
+    The weights are λ, and the times are in gaps. `work` lends its scratch space.
+    """
     count, bends = weights.size, splat(0.0)
     start = max(count - WIDTH, 0)
     width = count - start
@@ -44,7 +48,10 @@ def follow_influences(
         slope = load(work.pulled[slot], 0, width) - load(design.z[slot], start, width) * bends
         own = work.slopes[design.features[slot] // LAGS]
         store(own, 0, WIDTH, fma(slope, design.weights[slot], load(own, 0, WIDTH)))
+    influences, deviations = found
     for i in range(influences.size):
         slopes = load(work.slopes[i], 0, width)
         square = total(slopes * slopes) / width
+        if deviations[i] > 0.0 and design.floors[i]:
+            square *= min(deviations[i] * FLOOR / design.floors[i], _WIDEST) ** 2
         influences[i] = math.sqrt(influences[i] ** 2 + _NEW * (square - influences[i] ** 2))

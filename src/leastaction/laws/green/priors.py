@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leastaction.laws.green.lags import LAGS, MEMORIES, WINDOWS
+from leastaction.native.algebra import fill
 from leastaction.native.compiler import kernel
 from leastaction.native.state import Floats, Kept, State
 
@@ -85,6 +86,14 @@ class Priors(State):
         size, self.steps = old.offsets.size, old.steps
         self.offsets[:size], self.momentum[:size] = old.offsets, old.momentum
         self.power[:size] = old.power
+
+    @kernel
+    def forget(self) -> None:
+        """Be at the medians again."""
+        self.steps = 0
+        fill(self.offsets, 0.0)
+        fill(self.momentum, 0.0)
+        fill(self.power, 0.0)
 
     @kernel
     def set_scales(self) -> None:

@@ -9,49 +9,49 @@ from leastaction.laws.green.evidence import Evidence
 from leastaction.laws.green.factor import Factor
 from leastaction.laws.green.function import green, in_space, in_time
 from leastaction.laws.green.influence import follow_influences
+from leastaction.laws.green.labelled import (
+    BETWEEN,
+    EXTRA,
+    JUDGED,
+    KEPT,
+    NEXT_EXTRA,
+    TIME,
+    VALUE,
+    WEIGHT,
+    Label,
+    Labelled,
+)
 from leastaction.laws.green.lags import LAGS
 from leastaction.laws.green.priors import DRIFT_TIME, NOISE, QUICK_TIME, SLOW_TIME, Beliefs, Priors
-from leastaction.laws.green.warp import unwarped, warped
+from leastaction.laws.green.warp import Warp, log_prior
 from leastaction.native.algebra import assign, dot, exchange, fill
-from leastaction.native.compiler import kernel
-from leastaction.native.lanes import WIDTH, absolute, fma, load, span, splat, store, total
-from leastaction.native.state import Floats, Kept, State
+from leastaction.native.compiler import inline, kernel
+from leastaction.native.lanes import WIDTH, Lanes, absolute, fma, load, span, splat, store, total
+from leastaction.native.state import Floats, Kept
 from leastaction.native.strips import LOWER, times_strip
 
-# What is kept of a label besides its lags. EXTRA is noise of its own, for lying far from what the
-# other labels say, and NEXT_EXTRA is what that will be from the next refit on. Its weight divides
-# the common noise.
-TIME, VALUE, EXTRA, NEXT_EXTRA, WEIGHT = range(5)
-
-KEPT, BETWEEN = 464, 32  # labels that a refit keeps, and the most that come between two refits
 _ROOMS = (24, 56, 120, 248, KEPT + BETWEEN)
-_SHARE = 20  # until then, it refits when its labels have grown by one in so many
-_WARP_STEP, _USUAL_WARP, _MOST_WARP = 0.05, 0.15, 0.8
+_SHARE = 20  # it refits when its labels have grown by one in so many, or by BETWEEN
+_RECENT = 64  # labels, from which the posterior deviation is worked out
 _FAR, _FAR_IN_HINDSIGHT = 3.0, 2.5  # deviations; extra noise brings a label within this reach
+_MARGIN, _SKILLED = 12.0, 0.15  # spreads beyond the labels, for a doubt up to this one
 
-Label = tuple[float, float, float]  # its time, value and weight
 
+class Process(Labelled):
+    """It *refits* now and then, which moves the priors one step and solves for λ afresh.
 
-class Process(State):
-    """It keeps the latest labels, and *refits* now and then.
-
-    A refit moves the priors one step, and solves for λ afresh. Between refits a label is appended
-    under the priors as they stand, which is exact and costs far less.
+    Between refits a label is appended under the priors as they stand, which is exact and costs far
+    less.
     """
 
     binary: bool  # the target is ±1, so it has no warp and no outliers
     priors: Priors
-    labels: Kept[Floats]  # a column a label
-    lags: Kept[Floats]  # likewise
-    count: Kept[int] = 0
-    fitted: Kept[int] = 0  # how many of those there were at the last refit
-    taken: Kept[int] = 0  # labels ever
     spacing: Kept[float] = 1.0  # τ at the last refit
-    warp: Kept[float] = 0.0
+    warp: Warp
     doubt: Kept[float] = 0.0  # the usual deviation of a label, given the others
+    fitted_doubt: Kept[float] = 0.0  # as it was when the last refit began
 
     # All the rest follows from the above, to the bit, once `solved` is set.
-    solved: bool = False
     design: Design
     factor: Factor
     evidence: Evidence
@@ -72,6 +72,11 @@ class Process(State):
     inner: Floats
     noises: Floats  # of each fitted label
     row: Floats  # one label's lags
+    column: Floats
+    recent: Factor  # of the labels from `first` on, which alone make the posterior deviation
+    first: int = 0
+    posterior: float = 0.0  # the deviation of a label on the row last predicted
+    neighbours: float = 0.0  # and the mean of the labels nearest to that row
 
     @classmethod
     def of(cls, beliefs: Beliefs, inputs: int, binary: bool) -> "Process":
@@ -84,6 +89,8 @@ class Process(State):
             lags=np.full((inputs * LAGS, by_label.size), np.nan),
             design=design,
             factor=Factor.of(by_label.size),
+            recent=Factor.of(by_label.size),
+            warp=Warp(),
             evidence=Evidence.of(design),
             times=by_label,
             targets=by_label,
@@ -91,6 +98,10 @@ class Process(State):
             drifts=by_label,
             inner=by_label,
             noises=by_label,
+            shares=by_label,
+            alone=by_label,
+            marks=by_label,
+            column=by_label,
             row=np.zeros(inputs * LAGS),
         )
 
@@ -101,6 +112,7 @@ class Process(State):
         for name in self._kept:
             setattr(self, name, lags if name == "lags" else getattr(old, name))
         self.priors.inherit(old.priors)
+        self.warp = old.warp
         self.make_room(0)
 
     def make_room(self, labels: int) -> None:
@@ -113,17 +125,10 @@ class Process(State):
         self.enlarge("lags", (len(self.lags), room), self.lags)
         self.design.make_room(room)
         self.factor, self.evidence = Factor.of(room), Evidence.of(self.design)
+        self.recent = Factor.of(min(room, _RECENT + WIDTH + BETWEEN))
         self.times = self.targets = self.weights = self.drifts = self.inner = np.zeros(room)
-        self.noises = np.zeros(room)
+        self.noises = self.shares = self.alone = self.marks = self.column = np.zeros(room)
         self.solved = False
-
-    def is_sound(self) -> bool:
-        """Whether its counts are as its kernels take them to be."""
-        ordered = min(self.count, 1) <= self.fitted <= self.count <= self.taken
-        weighed = bool((self.labels[WEIGHT, : self.count] > 0).all())
-        return (
-            ordered and weighed and 0 <= self.fitted <= KEPT and self.count - self.fitted < BETWEEN
-        )
 
     @kernel
     def is_cramped(self, labels: int) -> bool:
@@ -140,16 +145,29 @@ class Process(State):
         since = max((t - self.labels[TIME, 0]) / gap - self.latest, 0.0)
         norm, fading = design.read(lags), math.exp(-min(since / scales[DRIFT_TIME], 80.0))
         design.inner_products(self.inner, count)
+        closeness = said = splat(0.0)
         for k in range(0, count, WIDTH):
             left = count - k
             inner, norms = load(self.inner, k, left), load(design.norms, k, left) + norm
             linear, distance, near = in_space(scales, inner, norms)
             weights = load(self.weights, k, left) * fma(fading, load(self.drifts, k, left), 1.0)
             sums = fma(fma(near, 1.0 + distance, linear), weights, sums)
+            close = _closeness(distance) * load(self.labels[WEIGHT], k, left)
+            closeness = closeness + close
+            said = fma(close, load(self.labels[VALUE], k, left) - self.mean, said)
+            if k >= self.first:
+                apart = absolute(self.latest + since - load(self.times, k, left))
+                store(self.column, k - self.first, left, green(scales, inner, norms, apart))
+        self.neighbours = self.mean + total(said) / total(closeness)
+        variance = total(green(scales, splat(norm), splat(2.0 * norm), splat(0.0))) / WIDTH
+        for k in range(count - self.first):
+            variance -= dot(span(self.recent.a[k], 0, k + 1), self.column) ** 2
         f = total(sums) + self.constant
         f += self.quick * math.exp(-since / scales[QUICK_TIME])
         f += self.slow * math.exp(-since / scales[SLOW_TIME])
-        y = 0.5 * (unwarped(f - self.doubt, self.warp) + unwarped(f + self.doubt, self.warp))
+        y = 0.5 * (self.warp.unwarped(f - self.doubt) + self.warp.unwarped(f + self.doubt))
+        stretch = math.exp(-self.warp.warped(y)[1])
+        self.posterior = math.sqrt(max(variance, 0.0) + scales[NOISE]) * stretch * self.deviation
         return self.mean + self.deviation * y
 
     @kernel
@@ -158,17 +176,16 @@ class Process(State):
 
         A refit keeps up to `keep` labels.
         """
-        k, (t, y, weight) = self.count, label
+        k, (t, y, _) = self.count, label
         if k and not self.solved:
             self.solve()
         due = k - self.fitted + 1 >= min(self.taken // _SHARE, BETWEEN)
         due |= not self.deviation and y != self.labels[VALUE, max(k - 1, 0)]
         due |= not self.spread_out and t != self.labels[TIME, 0]
-        self.labels[TIME, k], self.labels[VALUE, k], self.labels[WEIGHT, k] = t, y, weight
-        self.labels[EXTRA, k] = self.labels[NEXT_EXTRA, k] = 0.0
-        for lag in range(lags.size):
-            self.lags[lag, k] = lags[lag]
-        self.count, self.taken = k + 1, self.taken + 1
+        self.add(lags, label)
+        if not due:
+            self.design.read(lags)
+            due = self.design.is_beyond  # the features' ranges are to take this row in
         if not due:
             self.append(k, not self.binary)
             extras = self.labels[NEXT_EXTRA]
@@ -180,20 +197,21 @@ class Process(State):
         return due
 
     @kernel
-    def follow(self, influences: Floats) -> None:
+    def follow(self, influences: Floats, deviations: Floats) -> None:
         """Just after a refit, bring the inputs' influences up to date."""
         if self.deviation:
             weights, scales = span(self.weights, 0, self.count), self.priors.scales
-            follow_influences(influences, self.design, self.evidence, scales, weights, self.times)
+            follow_influences(
+                (influences, deviations), self.design, self.evidence, scales, weights, self.times
+            )
 
     @kernel
     def refit(self, spacing: float, keep: int) -> None:
         """Take the step that the last refit planned, solve, and plan the next."""
-        dropped = max(self.count - keep, 0)
-        self.count = self.fitted = count = self.count - dropped
-        self.spacing = spacing
-        _drop_columns(self.labels, dropped, count)
-        _drop_columns(self.lags, dropped, count)
+        if self.count > keep:
+            self.drop_predictable(keep)
+        self.fitted = count = self.count
+        self.spacing, self.fitted_doubt = spacing, self.doubt
         assign(self.labels[EXTRA], self.labels[NEXT_EXTRA])
         self.priors.take_step()
         self.factorise()
@@ -207,6 +225,13 @@ class Process(State):
             self.priors.plan_step()
             self.leave_out()
         self.solved = True
+
+    @kernel
+    def forget_priors(self) -> None:
+        """Have the priors and the warp as they were before any label."""
+        self.priors.forget()
+        fill(self.labels[NEXT_EXTRA], 0.0)
+        self.warp.bend, self.solved = 0.0, False
 
     @kernel
     def solve(self) -> None:
@@ -233,10 +258,14 @@ class Process(State):
             self.times[k] = (times[k] - times[0]) / self.gap
         self.priors.set_scales()
         for k in range(count):
-            self.noises[k] = (
-                self.priors.scales[NOISE] / self.labels[WEIGHT, k] + self.labels[EXTRA, k]
-            )
-        self.design.arrange(self.lags, count, self.priors, self.gap / self.spacing)
+            noise = self.priors.scales[NOISE]
+            self.noises[k] = noise / self.labels[WEIGHT, k] + self.labels[EXTRA, k]
+            self.shares[k] = noise / self.noises[k]
+        # The better it predicts its labels, the further beyond them it is trusted to go.
+        skill = min((_SKILLED / self.fitted_doubt) ** 2, 1.0) if self.fitted_doubt else 0.0
+        self.design.arrange(self.lags, count, self.priors, self.gap / self.spacing, _MARGIN * skill)
+        fill(self.alone, math.inf)
+        self.first = max(count - _RECENT, 0) // WIDTH * WIDTH
         for start in range(0, count, WIDTH):
             stop = min(start + WIDTH, count)
             self.extend(start, stop)
@@ -247,10 +276,17 @@ class Process(State):
         columns, norms, times = self.factor.columns, self.design.norms, self.times
         self.design.inner_strip(columns, start, stop)
         for k in range(stop):
+            for j in range(max(start, k + 1), stop if k < JUDGED else 0):
+                square = norms[k] + norms[j] - 2.0 * columns[k, j - start]
+                self.alone[k] = min(self.alone[k], square)
             both = load(norms, start, stop - start) + norms[k]
             apart = absolute(load(times, start, stop - start) - times[k])
             g = green(self.priors.scales, load(columns[k], 0, WIDTH), both, apart)
             store(columns[k], 0, WIDTH, g)
+        first, rows = self.first, span(self.recent.columns, 0, (stop - self.first) * WIDTH)
+        if start >= first:
+            assign(rows, span(columns, first * WIDTH, rows.size))
+            self.recent.extend(start - first, stop - first, span(self.noises, first, stop - first))
         self.factor.extend(start, stop, self.noises)
 
     @kernel
@@ -260,10 +296,18 @@ class Process(State):
         return min(max(change / self.deviation, -1e3), 1e3) if self.deviation else 0.0
 
     @kernel
+    def fit_warp(self, bend: float) -> None:
+        """Have the warp take on a bend, for the fitted labels."""
+        for k in range(self.fitted):
+            self.targets[k] = self.standard(k)
+        self.warp.fit(span(self.targets, 0, self.fitted), bend)
+
+    @kernel
     def weigh_labels(self) -> None:
         """Find λ for the fitted labels."""
+        self.fit_warp(self.warp.bend)
         for k in range(self.fitted):
-            self.targets[k] = warped(self.standard(k), self.warp)[0]
+            self.targets[k] = self.warp.warped(self.standard(k))[0]
             self.factor.absorb(self.weights, self.targets, k)
 
     @kernel
@@ -273,7 +317,7 @@ class Process(State):
             self.row[lag] = self.lags[lag, k]
         self.design.append(self.row, k)
         self.times[k] = (self.labels[TIME, k] - self.labels[TIME, 0]) / self.gap
-        self.targets[k] = warped(self.standard(k), self.warp)[0]
+        self.targets[k] = self.warp.warped(self.standard(k))[0]
         noise = self.priors.scales[NOISE] / self.labels[WEIGHT, k]
         column, norms = self.inner, self.design.norms
         self.design.inner_products(column, k + 1)
@@ -289,6 +333,9 @@ class Process(State):
             self.labels[EXTRA, k] = self.labels[NEXT_EXTRA, k] = extra
         self.factor.end_row(k, variance + self.labels[EXTRA, k])
         self.factor.absorb(self.weights, self.targets, k)
+        own = k - self.first
+        variance = self.recent.begin_row(span(column, self.first, own + 1), own) + noise
+        self.recent.end_row(own, variance + self.labels[EXTRA, k])
 
     @kernel
     def sum_time_terms(self) -> None:
@@ -313,9 +360,10 @@ class Process(State):
         """Keep the warp or move it a step, whichever has the most evidence at its best scale."""
         count, factor, slopes = self.count, self.factor, span(self.inner, 0, 3)
         fill(slopes, 0.0)
-        for k in range(count):
-            for way in range(3):
-                factor.columns[k, way], slope = warped(self.standard(k), _tried(self.warp, way))
+        for way in range(3):
+            self.fit_warp(self.warp.tried(way))
+            for k in range(count):
+                factor.columns[k, way], slope = self.warp.warped(self.targets[k])
                 slopes[way] += slope
         times_strip(factor.projected, factor.a, (count, count), factor.columns, LOWER)
         squares = splat(0.0)
@@ -323,13 +371,14 @@ class Process(State):
             part = load(factor.projected[k], 0, 3)
             squares = fma(part, part, squares)
         store(factor.corner, 0, WIDTH, squares)
-        start, best = self.warp, -math.inf
+        bend, best = 0.0, -math.inf
         for way in range(3):
-            s = _tried(start, way)
-            score = slopes[way] - 0.5 * (s / _USUAL_WARP) ** 2
+            tried = self.warp.tried(way)
+            score = slopes[way] + log_prior(tried)
             score -= 0.5 * count * math.log(factor.corner[0, way])
             if score > best:
-                self.warp, best = s, score
+                bend, best = tried, score
+        self.warp.bend = bend
 
     @kernel
     def leave_out(self) -> None:
@@ -345,11 +394,6 @@ class Process(State):
 
 
 @kernel
-def _tried(warp: float, way: int) -> float:
-    return min(max(warp + _WARP_STEP * (-1 if way == 2 else way), -_MOST_WARP), _MOST_WARP)
-
-
-@kernel
 def usual_gap(ascending: Floats) -> float:
     """The mean time between labels, in which an outage counts for at most a few usual gaps."""
     gap = math.inf
@@ -361,8 +405,10 @@ def usual_gap(ascending: Floats) -> float:
     return gap
 
 
-@kernel
-def _drop_columns(table: Floats, dropped: int, kept: int) -> None:
-    if dropped:
-        for row in range(len(table)):
-            assign(span(table[row], 0, kept), span(table[row], dropped, kept))
+@inline
+def _closeness(distance: Lanes) -> Lanes:
+    """One over the eighth power of a distance, so that the nearest few labels count."""
+    inverse = 1.0 / (distance * distance + 1e-6)
+    square = inverse * inverse
+    result: Lanes = square * square
+    return result

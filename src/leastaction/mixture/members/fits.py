@@ -2,26 +2,25 @@
 
 import math
 
-import numpy as np
-
-from leastaction.laws.green.lags import LAGS
-from leastaction.laws.green.process import KEPT, Process
+from leastaction.laws.green.labelled import KEPT, NEXT_EXTRA, Label
+from leastaction.laws.green.priors import NOISE
+from leastaction.laws.green.process import Process
 from leastaction.mixture.members.level import Level
 from leastaction.mixture.members.line import Line
-from leastaction.mixture.notes import HeadRecord
+from leastaction.mixture.reader import Reader
 from leastaction.mixture.recipe import Recipe
-from leastaction.native.algebra import assign, fill
+from leastaction.native.algebra import fill
 from leastaction.native.compiler import kernel
-from leastaction.native.lanes import span
-from leastaction.native.state import Floats, Kept, State
+from leastaction.native.state import Floats, Kept, State, inherit
 
 # In a mixture, the networks serve labels that come on every row better and far more cheaply. So
 # once the Green law has had so many labels, it takes one in so many of those, and keeps fewer.
 _EAGER, _THINNED, _KEPT_DENSE = 128, 64, 200
+_SOONER = 8  # it takes so many times more of those on far rows, or for a line that leads,
+_UNTRIED = 0.1  # and all of those whose untried values leave this much of the variance in doubt
+_FAINT = 50.0  # times the common noise
 _DENSE = 1.4  # rows between labels
 _EAGER_SHARED, _THINNED_SHARED = 2048, 16  # a fleet's labels lie close in time, but are not alike
-
-Weighed = tuple[float, float, bool]  # a label, its weight, and whether it is trusted like most
 
 
 class NoFits(State):
@@ -35,31 +34,65 @@ class NoFits(State):
     def make_room(self, labels: int) -> None:
         """Have room for so many more labels."""
 
+    def faint(self) -> int:
+        """How many of the labels that the Green law holds are so far off that they hardly count."""
+        return 0
+
     @kernel
     def is_cramped(self, labels: int) -> bool:
         """Whether so many more labels would need more room."""
         return False
 
     @kernel
-    def predict(self, out: Floats, row: HeadRecord, default: float, spacing: float) -> None:
+    def predict(self, out: Floats, lags: Floats, t: float, default: float, spacing: float) -> None:
         """Write each one's prediction, or the default if they have had no label."""
 
     @kernel
-    def overrule(self, blended: float, last: float) -> float:
-        """The prediction to issue, given the blend's and the last member's, which is the line."""
-        return blended
+    def count(self) -> int:
+        """How many labels the Green law holds."""
+        return 0
 
     @kernel
-    def compare(self, blended: float, last: float) -> None:
-        """Count the errors of those two on a label."""
+    def posterior(self) -> float:
+        """The Green law's deviation of a label on the row last predicted, or else 0."""
+        return 0.0
 
     @kernel
-    def learn(self, label: Weighed, row: HeadRecord, spacing: float, influences: Floats) -> None:
-        """Take in a label, and keep the inputs' influences up to date."""
+    def learn(self, label: Label, reader: Reader, spacing: float, linear: bool) -> None:
+        """Take in a label for the row last read, and keep the inputs' influences up to date.
+
+        The target is `linear` if the line has much of the weight.
+        """
+
+    @kernel
+    def count_level(self, y: float) -> None:
+        """Take a label into the level."""
+
+    @kernel
+    def drop(self, line: int, low: float, high: float) -> int:
+        """Let go of the labels whose time or value is in a range, and count them."""
+        return 0
+
+    @kernel
+    def forget_priors(self) -> None:
+        """Have the Green law's priors at their medians again."""
+
+    @kernel
+    def blank(self, i: int, usual: tuple[float, float], refuted: bool) -> bool:
+        """See `Labelled.blank`."""
+        return refuted
+
+    @kernel
+    def move(self, by: float) -> None:
+        """Add to every label so far."""
+
+    @kernel
+    def forget(self) -> None:
+        """Have had no label."""
 
 
 class Fits(NoFits):
-    """The Green law's process, which in a mixture has the level and the line beside it."""
+    """The Green law's process. In a mixture, its neighbours, a level and a line answer too."""
 
     process: Process
     line: Line
@@ -68,8 +101,6 @@ class Fits(NoFits):
     passed: Kept[int] = 0  # dense labels since the last that the process took
     eager: int
     thinned: int
-    each: int  # the features of one input, which end with its lags
-    lags: Floats
 
     @classmethod
     def of(cls, recipe: Recipe, inputs: int, binary: bool) -> "Fits":
@@ -82,63 +113,87 @@ class Fits(NoFits):
             level=Level.new(),
             eager=_EAGER_SHARED if recipe.shared else _EAGER,
             thinned=_THINNED_SHARED if recipe.shared else _THINNED,
-            each=recipe.features_for(1),
-            lags=np.zeros(inputs * LAGS),
         )
 
     def widen(self, recipe: Recipe, inputs: int) -> None:
         wide = Fits.of(recipe, inputs, self.process.binary)
         wide.process.inherit(self.process)
-        wide.line.inherit(self.line)
-        self.process, self.line, self.lags = wide.process, wide.line, wide.lags
+        self.process, self.line = wide.process, inherit(wide.line, self.line)
 
     def make_room(self, labels: int) -> None:
         self.process.make_room(labels)
+
+    def faint(self) -> int:
+        process = self.process
+        noise = process.priors.medians[NOISE] * math.exp(process.priors.offsets[NOISE])
+        return int((process.labels[NEXT_EXTRA, : process.count] > _FAINT * noise).sum())
 
     @kernel
     def is_cramped(self, labels: int) -> bool:
         return self.process.is_cramped(labels)
 
     @kernel
-    def predict(self, out: Floats, row: HeadRecord, default: float, spacing: float) -> None:
+    def predict(self, out: Floats, lags: Floats, t: float, default: float, spacing: float) -> None:
         if not self.process.count:
             fill(out, default)
             return
-        self.read(row[1])
-        out[0] = self.process.predict(self.lags, row[2], spacing)
+        out[0] = self.process.predict(lags, t, spacing)
         if self.size > 1:
-            out[1], out[2] = self.level.predict(), self.line.predict(self.lags, LAGS)
+            out[1], out[2] = self.process.neighbours, self.level.predict(default)
+            out[3] = self.line.predict(lags)
 
     @kernel
-    def overrule(self, blended: float, last: float) -> float:
-        share = self.line.share()
-        return blended + share * (last - blended) if share else blended
+    def count(self) -> int:
+        return self.process.count
 
     @kernel
-    def compare(self, blended: float, last: float) -> None:
-        self.line.compare(last, blended)
+    def posterior(self) -> float:
+        return self.process.posterior if self.process.count else 0.0
 
     @kernel
-    def learn(self, label: Weighed, row: HeadRecord, spacing: float, influences: Floats) -> None:
-        self.read(row[1])
-        keep, (y, weight, trusted) = KEPT, label
+    def learn(self, label: Label, reader: Reader, spacing: float, linear: bool) -> None:
+        keep, t = KEPT, label[0]
         if self.size > 1:
-            if trusted:
-                self.line.learn(self.lags, LAGS, y)
-                self.level.learn(y)
-            dense = abs(row[2] - self.last_time) < _DENSE * spacing
-            self.last_time, self.passed = row[2], self.passed + 1
-            if dense and self.process.taken >= self.eager and self.passed < self.thinned:
+            dense = abs(t - self.last_time) < _DENSE * spacing
+            self.last_time, self.passed = t, self.passed + 1
+            wait = self.thinned // _SOONER if reader.far or linear else self.thinned
+            wait = 1 if reader.untried > _UNTRIED else wait
+            if dense and self.process.taken >= self.eager and self.passed < wait:
                 return
             if dense and self.passed >= _THINNED:
                 keep = _KEPT_DENSE
             self.passed = 0
-        if self.process.learn(self.lags, (row[2], y, weight), spacing, keep):
-            self.process.follow(influences)
+        if self.process.learn(reader.lags, label, spacing, keep):
+            self.process.follow(reader.watch.influences, reader.deviations)
+            self.line.fit(self.process)
 
     @kernel
-    def read(self, features: Floats) -> None:
-        """Gather a row's lags."""
-        for i in range(self.lags.size // LAGS):
-            own = span(features, (i + 1) * self.each - LAGS, LAGS)
-            assign(span(self.lags, i * LAGS, LAGS), own)
+    def count_level(self, y: float) -> None:
+        self.level.learn(y)
+
+    @kernel
+    def drop(self, line: int, low: float, high: float) -> int:
+        dropped = self.process.drop_between(line, low, high)
+        if dropped and self.process.count:
+            self.process.solve()
+            self.line.fit(self.process)
+        return dropped
+
+    @kernel
+    def forget_priors(self) -> None:
+        self.process.forget_priors()
+
+    @kernel
+    def blank(self, i: int, usual: tuple[float, float], refuted: bool) -> bool:
+        return self.process.blank(i, usual, refuted)
+
+    @kernel
+    def move(self, by: float) -> None:
+        self.process.move(by)
+        self.level.move(by)
+        self.line.level += by
+
+    @kernel
+    def forget(self) -> None:
+        self.process.forget()
+        self.level.forget()

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from leastaction.native.algebra import exchange
+from leastaction.native.algebra import exchange, fill
 from leastaction.native.compiler import kernel
 from leastaction.native.state import Floats, Kept, State
 
@@ -28,9 +28,18 @@ class Level(State):
         return self.count >= 0 and np.array_equal(np.sort(self.latest), self.ascending)
 
     @kernel
-    def predict(self) -> float:
-        """It must have had a label."""
+    def forget(self) -> None:
+        """Have had no label."""
+        self.count = 0
+        fill(self.latest, math.inf)
+        fill(self.ascending, math.inf)
+
+    @kernel
+    def predict(self, default: float) -> float:
+        """The median, or the default before the first label."""
         count = min(self.count, _WINDOW)
+        if not count:
+            return default
         return float(0.5 * (self.ascending[(count - 1) // 2] + self.ascending[count // 2]))
 
     @kernel
@@ -39,3 +48,10 @@ class Level(State):
         exchange(self.ascending, self.latest[self.count % _WINDOW], y)
         self.latest[self.count % _WINDOW] = y
         self.count += 1
+
+    @kernel
+    def move(self, by: float) -> None:
+        """Add to every label so far."""
+        for k in range(_WINDOW):
+            self.latest[k] += by
+            self.ascending[k] += by

@@ -11,9 +11,10 @@ import numpy as np
 from leastaction.laws.law import Motion
 from leastaction.mixture.history import HISTORY
 from leastaction.mixture.link import CLIP, Link, Skew
+from leastaction.mixture.moments import DEVIATION, MEAN, standard
 from leastaction.mixture.notes import LATEST, NEWS, HeadRecord
 from leastaction.mixture.recipe import LEADING, OFFSETS, Recipe
-from leastaction.mixture.scaling import DEVIATION, MEAN, standard
+from leastaction.native.algebra import assign
 from leastaction.native.compiler import kernel
 from leastaction.native.lanes import span
 from leastaction.native.state import Floats, Ints, State
@@ -41,12 +42,16 @@ class NoNetworks(State):
     def predict(
         self, out: Floats, row: HeadRecord, statistics: Floats, spacing: float, fresh: bool
     ) -> float:
-        """Write each network's prediction. A result above 1 is divergence."""
+        """Write each one's prediction for the row last shown. A result above 1 is divergence."""
         return 0.0
 
     @kernel
-    def show(self, row: HeadRecord, statistics: Floats) -> None:
-        """Put a row before the networks."""
+    def show(self, scaled: Floats, notes: Floats, statistics: Floats) -> None:
+        """Put a row's scaled features before the networks."""
+
+    @kernel
+    def forget_range(self) -> None:
+        """Take the labels to come on a scale of their own."""
 
     @kernel
     def learn(
@@ -75,8 +80,7 @@ class Networks(NoNetworks):
     follows: Ints  # 1 for each that sees the last labels, and so serves only just after one
     skew: Skew
     binary: bool
-    seen: int  # how many of an input's features they see; the others are its signs and lags
-    each: int  # how many it has
+    seen: int  # features of an input
     forces: Forces
     shown: Floats  # their inputs
     label: Floats
@@ -101,8 +105,7 @@ class Networks(NoNetworks):
             follows=np.array(recipe.followers, int),
             skew=Skew(),
             binary=binary,
-            seen=recipe.signs_at,
-            each=recipe.features_for(1),
+            seen=recipe.seen,
             forces=Forces.of(None, networks[0]),
             shown=np.ones(networks[0].inputs),
             label=np.zeros(1),
@@ -120,7 +123,6 @@ class Networks(NoNetworks):
     def predict(
         self, out: Floats, row: HeadRecord, statistics: Floats, spacing: float, fresh: bool
     ) -> float:
-        self.show(row, statistics)
         size = 0.0
         for k in range(self.size):
             output = 0.0
@@ -133,14 +135,13 @@ class Networks(NoNetworks):
         return float(size / self.size / _RUNAWAY)
 
     @kernel
-    def show(self, row: HeadRecord, statistics: Floats) -> None:
-        notes, features, _ = row
-        inputs, shown = features.size // self.each, self.shown
-        leading = shown.size - inputs * self.seen
-        for i in range(inputs):
-            for k in range(self.seen):
-                value = features[i * self.each + k]  # NaN from before the input's first value
-                shown[leading + i * self.seen + k] = 0.0 if math.isnan(value) else value
+    def forget_range(self) -> None:
+        self.skew.lowest, self.skew.highest = math.inf, -math.inf
+
+    @kernel
+    def show(self, scaled: Floats, notes: Floats, statistics: Floats) -> None:
+        shown, leading = self.shown, self.shown.size - scaled.size
+        assign(span(shown, leading, scaled.size), scaled)
         if leading == LEADING and notes[NEWS] == 1.0:
             for i in range(HISTORY):
                 shown[OFFSETS + i] = standard(statistics, notes[LATEST + i], CLIP)

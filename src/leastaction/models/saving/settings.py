@@ -106,12 +106,8 @@ def recipe_record(given: Recipe) -> Record:
     return {
         "hidden": given.hidden,
         "seed": given.seed,
-        "memories": list(given.memories),
         "members": [member._asdict() for member in given.members],
         "beliefs": given.beliefs and {k: list(v) for k, v in given.beliefs._asdict().items()},
-        "trust": list(given.trust),
-        "ridge": given.ridge,
-        "guarded": given.guarded,
         "shared": given.shared,
         "constants": _constants(),
     }
@@ -122,17 +118,4 @@ def recipe_of(record: Record, law: Law | None) -> Recipe:
         raise ValueError(f"its constants are {record['constants']}, and not {_constants()}")
     members = tuple(Member(**member) for member in record["members"])
     beliefs = record["beliefs"] and Beliefs(**{k: tuple(v) for k, v in record["beliefs"].items()})
-    memories, trust = tuple(record["memories"]), tuple(record["trust"])
-    hidden, seed, ridge = record["hidden"], record["seed"], record["ridge"]
-    return Recipe(
-        law,
-        hidden,
-        seed,
-        memories,
-        members,
-        beliefs,
-        trust,
-        ridge,
-        record["guarded"],
-        record["shared"],
-    )
+    return Recipe(law, record["hidden"], record["seed"], members, beliefs, record["shared"])

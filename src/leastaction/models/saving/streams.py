@@ -15,7 +15,6 @@ _ROW_COLUMNS = {
     "time": row.TIME,
     "gap": row.GAP,
     "spacing": row.SPACING,
-    "kind": row.KIND,
     "labelled": row.LABELLED,
     "needed": row.NEEDED,
     "stopped": row.STOPPED,
@@ -63,6 +62,7 @@ def stream_record(engine: Engine) -> Record:
             }
             for each in engine.snapshots
         ],
+        "outdated": False,
     }
 
 
@@ -94,6 +94,8 @@ def restore_stream(engine: Engine, record: Record) -> None:
     )
     if not sound:
         raise ValueError("its counts and indices disagree")
+    if record["outdated"]:
+        engine.replay(ledger.first_open)
 
 
 def _restore_rows(stream: Stream, record: Record) -> None:

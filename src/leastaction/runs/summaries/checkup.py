@@ -22,6 +22,7 @@ MEANINGS = {
     "stopped": "The plant is stopped, so there is no prediction.",
     "missing": "An input that matters has no value.",
     "frozen": "An input that matters is stuck.",
+    "suspect": "An input that matters behaves unlike itself, or unlike those that it follows.",
     "novel": "The plant is outside what the labels have covered.",
     "stale": "The last label is far older than usual.",
 }

@@ -22,8 +22,8 @@ from leastaction.tables.place import printable
 _COUNTS = {
     "waiting": "Labels that are not known yet at the last row, and wait",
     "missed": "Labels not learned, as too many were waiting (see --buffer)",
-    "wild_labels": "Wild labels, which the model played down",
-    "wild_inputs": "Wild inputs, which the model played down",
+    "wild_labels": "Wild labels, which had next to no weight",
+    "wild_inputs": "Wild inputs, which were codes or leapt far",
 }
 _CHANGES = {
     "added": "Took {} added since to rows already seen.",

@@ -8,14 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from leastaction.codes import may_be_code
 from leastaction.tables.values.cells import rough_number
 
-# What loggers write for a missing value: these, nines such as -7999, a repeated digit, or 1e30.
-_CODES = {-99, -200, -127, -1000, -9998, -10000, -1e5, -1e6, -32760}
-# They also write the ends of the range of whole numbers, which may count tenths or hundredths.
-_ENDS = -(2**15), 1 - 2**15, 2**15 - 1, 2**16 - 1, -(2**31), 2**31 - 1, 2**32 - 1
-_CODES |= {end / parts for end in _ENDS for parts in (1, 10, 100)}
-_CODE = re.compile(r"-?(\d?9{3,}(\.9+)?|99\.9+|(\d)\3{2,}(\.\3+)?|[\d.]+e\+[2-9]\d)")
 _WITH_UNIT = re.compile(r"[-+]?\d+([^\d\s]\S*)")  # with a space or a fraction it is a number
 _DATE = re.compile(r"\s*(19|20)\d\d +[0-3]?\d?\d\s*")  # a year, and its month or its day
 _FEWEST = 10  # other values, to show what is usual
@@ -29,11 +24,11 @@ def missing_codes(values: NDArray[Any], names: Sequence[str]) -> dict[float, str
     ends = np.array([np.fmin.reduce(values), np.fmax.reduce(values)])
     far = (np.abs(ends) >= 99) & (ends[1] - ends[0] > np.abs(ends) / 2)
     for i in np.flatnonzero(far.any(axis=0)).tolist():
-        if not any(map(_is_code, ends[:, i].tolist())):
+        if not any(map(may_be_code, ends[:, i].tolist())):
             continue
         column = values[~np.isnan(values[:, i]), i]
         distinct = np.unique(column).tolist()
-        codes = list(filter(_is_code, {*distinct[:3], *distinct[-3:]}))
+        codes = list(filter(may_be_code, {*distinct[:3], *distinct[-3:]}))
         rest = column[~np.isin(column, codes)]
         for code in codes if rest.size >= _FEWEST else ():
             if max(rest.min() - code, code - rest.max()) > abs(code) / 2:
@@ -46,10 +41,6 @@ def code_text(code: float) -> str:
     short = f"{code:.7g}" if abs(code) < 1e7 or abs(code) > 1e15 else f"{code:.0f}"
     with np.errstate(over="ignore"):
         return short if code in (float(short), float(np.float32(short))) else repr(code)
-
-
-def _is_code(value: float) -> bool:
-    return value in _CODES or _CODE.fullmatch(f"{value:.7g}") is not None
 
 
 def spreadsheet_days(cells: Sequence[str]) -> bool:

@@ -1,0 +1,64 @@
+"""Records of format version 2, as those of version 3. None stands for a field that starts anew."""
+
+from typing import Any
+
+from leastaction.archive.earlier import heads2, inputs2, pulses
+from leastaction.archive.schema import Record
+
+_BELIEFS = {  # for a default model from version 1, which had no Green law
+    "medians": [0.25, 0.6, 0.15, 0.1, 50.0, 0.1, 2.0, 0.1, 30.0, 0.12],
+    "favours": [1.2, -0.7, 0.3],
+    "falls": [0.1, 0.5],
+    "deviations": [1.5, 1.5, 1.5, 0.5],
+}
+
+
+def migrated(old: Record) -> Record:
+    """The record of a model or a fleet."""
+    if old["kind"] == "Fleet":
+        devices = old["devices"]
+        if "numbered" not in old:
+            devices = [[name, migrated(model)] for name, model in devices]
+        return old | {"template": migrated(old["template"]), "devices": devices}
+    if old["kind"] == "Learner":
+        return old | {"state": _state(old["state"], {}, _bare)}
+    recipe = {name: old["recipe"][name] for name in ("hidden", "seed", "members", "shared")}
+    recipe["beliefs"] = (
+        old["recipe"]["beliefs"] if old["law"] else old["recipe"]["beliefs"] or _BELIEFS
+    )
+    recipe["constants"] = old["recipe"]["constants"]
+    if old["state"] is None:
+        return old | {"recipe": recipe}
+    old = pulses.joined(old)
+    inputs, state = inputs2.Inputs(old), old["state"]
+    new = _state(state, inputs.features(), lambda agent: heads2.agent(agent, old, inputs))
+    new["rows"]["features"] = inputs.of_rows(state["rows"]["features"])
+    new["rows"]["notes"] = heads2.notes(state["rows"]["notes"], old)
+    new["labels"]["means"] = inputs.of_rows(state["labels"]["means"])
+    if (halt := state["features"]["halt"])["rows"]:
+        # Version 2 would have forgotten these rows once the inputs came back.
+        new["rows"]["stopped"][new["rows"]["number"] >= halt["first_row"]] = 1.0
+        new["clock"]["devices"][0, 1], new["outdated"] = halt["left_at"], True
+    return old | {"recipe": recipe, "state": new}
+
+
+def _state(old: Record, features: Record, agent: Any) -> Record:
+    clock = old["clock"]
+    return old | {
+        "clock": {name: clock[name] for name in ("spacing", "rows", "devices")}
+        | {"now": clock["last_time"], "gaps": clock["gap_count"]}
+        | {"latest": clock["gaps"], "ascending": clock["sorted_gaps"]},
+        "features": features,
+        "agent": agent(old["agent"]),
+        "rows": {name: value for name, value in old["rows"].items() if name != "kind"},
+        "snapshots": [
+            each | {"agent": each["agent"] and agent(each["agent"])} for each in old["snapshots"]
+        ],
+        "outdated": False,
+    }
+
+
+def _bare(old: Record) -> Record:
+    forces = {"trace": old["coherence_trace"], "followed": old["coherence_time"]}
+    forces["written"] = {"previous": old["previous"]}
+    return {"largest": old["largest"], "motion": heads2.motion(old["network"]), "forces": forces}
