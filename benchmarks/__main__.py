@@ -115,7 +115,7 @@ def practice(
     table: Annotated[
         list[str] | None,
         typer.Option(
-            help="errors, peers, published or ablation; or, only when named, parts; repeatable."
+            help="errors, peers, published, ablation or, if named, parts; repeatable."
         ),
     ] = None,
     cache: Cache = Path("build/peers"),
