@@ -114,9 +114,7 @@ def practice(
     regime: Annotated[list[str] | None, typer.Option(help="prompt or late; repeatable.")] = None,
     table: Annotated[
         list[str] | None,
-        typer.Option(
-            help="errors, peers, published, ablation or, if named, parts; repeatable."
-        ),
+        typer.Option(help="errors, peers, published, ablation or, if named, parts; repeatable."),
     ] = None,
     cache: Cache = Path("build/peers"),
     fresh: Fresh = False,
