@@ -128,6 +128,8 @@ class Head(State):
         usual = self.interval.spread(notes[AGE], deviation)
         if not deviation and history.count >= TRAINED:
             usual = 0.0
+        elif history.count >= TRAINED and math.isinf(usual):  # it has had to forget its errors
+            usual = _SIZE * deviation
         doubt = _LOST * min(reader.lost, 1.0) + _UNSURE * (reader.unsure + reader.untried)
         doubt = self.interval.caution**2 * doubt + _STRANGE * self.is_strange()
         own = usual * self.interval.widening(notes[POSTERIOR])
@@ -363,3 +365,5 @@ class Head(State):
         error, spread = (y - notes[PREDICTION]) / widened, notes[SPREAD] / widened
         self.interval.adapt_caution(error / spread, 1.0 - share)
         self.interval.record(error, spread, notes[AGE], notes[POSTERIOR], share)
+        if notes[NEWS] != 1.0:  # or rows that are all in doubt would never correct a lucky start
+            self.interval.raise_towards(_SIZE * self.fits.doubt(), 1.0 - share)

@@ -97,6 +97,11 @@ class Interval(State):
             self.caution = min(max(self.caution * factor, 1.0 / _MOST_CAUTION), _MOST_CAUTION)
 
     @kernel
+    def raise_towards(self, size: float, weight: float) -> None:
+        """Count another account of an error's size, if it is larger, as a share of one error."""
+        self.size += weight * max(size - self.size, 0.0) / min(self.errors, _RECENT)
+
+    @kernel
     def record(
         self, error: float, spread: float, age: float, posterior: float, weight: float
     ) -> None:

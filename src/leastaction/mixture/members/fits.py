@@ -58,6 +58,11 @@ class NoFits(State):
         return 0.0
 
     @kernel
+    def doubt(self) -> float:
+        """Its usual deviation of a label, given the others, or else 0."""
+        return 0.0
+
+    @kernel
     def learn(self, label: Label, reader: Reader, spacing: float, linear: bool) -> None:
         """Take in a label for the row last read, and keep the inputs' influences up to date.
 
@@ -149,6 +154,10 @@ class Fits(NoFits):
     @kernel
     def posterior(self) -> float:
         return self.process.posterior if self.process.count else 0.0
+
+    @kernel
+    def doubt(self) -> float:
+        return self.process.doubt * self.process.deviation
 
     @kernel
     def learn(self, label: Label, reader: Reader, spacing: float, linear: bool) -> None:
