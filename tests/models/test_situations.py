@@ -90,3 +90,57 @@ def test_a_slow_clock_among_the_inputs_is_never_astray():
     season = 2 * np.pi * t / 20_000
     X[:, 2], X[:, 3] = np.sin(season), np.cos(season)
     assert "unlike" not in " ".join(la.Regressor().run(t, X, Y, return_status=True)[2])
+
+
+def answers(t, X, Y):
+    P, _, _, status, _ = la.Regressor().run(t, X, Y, return_interval=True, return_status=True)
+    return P, status
+
+
+def test_live_rows_are_believed_after_a_smooth_archive():
+    rng, t = np.random.default_rng(0), np.arange(4000)
+    X = np.column_stack([np.sin(t / period) for period in (90, 130, 210)])
+    truth = X @ [2.0, -1.0, 1.0]
+    X[3000:] += 0.05 * rng.normal(size=(1000, 3))
+    P, status = answers(t, X, np.where(t % 12, np.nan, truth + 0.1 * rng.normal(size=t.size)))
+    assert error(P, truth, 3200) < 0.2
+    assert np.mean(status[3200:] == "ok") > 0.8
+
+
+def test_a_quiet_turndown_that_recurs_is_learned():
+    t, X, Y, truth = plant(6000, 12, 20.0)
+    quiet = t % 1000 > 720
+    X[quiet] = 14 + 0.03 * (X[quiet] - 20)
+    Y, truth = np.where(quiet, Y - truth + 86, Y), np.where(quiet, 86, truth)
+    P, status = answers(t, X, Y)
+    late = quiet & (t > 3000)
+    assert np.sqrt(np.mean((P - truth)[late] ** 2)) < 0.3
+    assert np.mean(status[late] == "ok") > 0.8
+
+
+def test_a_grade_between_two_known_ones_is_novel_until_labels_have_tested_it():
+    t, X, Y, _ = plant(4400, 12)
+    grade = np.where(t < 4000, t // 300 % 2, 0.5)
+    X[:, 3] += 40 * grade
+    status = answers(t, X, Y + 4 * grade)[1]
+    assert np.mean(status[3000:4000] == "ok") > 0.9
+    assert not (status[4000:4020] == "ok").any()
+    assert np.mean(status[4300:] == "ok") > 0.9
+
+
+def test_junk_is_not_taken_for_the_second_level_of_its_tag():
+    t, X, Y, truth = plant(5400, 12, 20.0)
+    grade = t // 144 % 5 == 4
+    X[grade, 0] += 12
+    X[junk := (t > 5100) & (t % 12 == 5), 0] = 90
+    P, status = answers(t, X, Y + 9 * grade)
+    assert np.abs(P - truth - 9 * grade)[junk & ~grade].mean() < 1.5
+    assert not (status[junk] == "ok").any()
+
+
+def test_a_sensor_that_dies_is_not_believed_while_the_first_label_is_awaited():
+    t, X, Y, truth = plant(4010, 20, 10.0)
+    X[4001:, 0] = 0.0
+    P, status = answers(t, X, Y)
+    assert error(P, truth, 4001) < 6
+    assert set(status[4001:]) == {"suspect"}

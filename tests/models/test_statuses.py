@@ -62,7 +62,7 @@ def test_assess_is_the_next_answer_and_changes_nothing(trained):
     model, usual = copy.deepcopy(trained[0]), X.iloc[2999].to_dict()
     assert model.assess(usual).status == "ok"
     far = model.assess(usual | {"feed": 16.0})
-    assert far[3:] == ("novel", "outside the range of the labelled rows: feed")
+    assert far[3:] == ("novel", "unlike the labelled rows: feed")
     assert model.assess(usual | {"heat": 1e9})[3:] == ("suspect", "has leapt far away: heat")
     assert model.assess({"idle": 10.0})[3:] == ("missing", "no value: feed, heat, spare")
     assert model.assess(usual, t=3100).status == "stale"

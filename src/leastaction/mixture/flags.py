@@ -25,7 +25,7 @@ def raise_flags(flags: Floats, reader: Reader, error: float) -> None:
     least, most = reader.watch.least_influence(error), odd >= max(0.5 * inputs, 2.0)
     for i in range(inputs):
         said, cause = reader.signs[i], _cause(reader, i)
-        matters = most or reader.watch.influences[i] > least
+        matters = most or reader.watch.stake(i, reader.deviations[i]) > least
         if cause == UNTESTED:  # the labels may not have had the chance to show that it matters
             matters |= reader.watch.is_unknown(i) or (said[FAULT] > 0.0 and reader.is_cleared(i))
         elif cause:

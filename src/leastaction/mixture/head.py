@@ -230,6 +230,7 @@ class Head(State):
             lost = math.hypot(usual, deviation * math.sqrt(reader.lost))
             far_off = abs(miss) > max(_UNEXPLAINED * lost, 0.2 * ordinary) and not self.binary
             rows = reader.count(miss, far_off)
+            rows = max(rows, 0.0) if self.is_stop(y) else rows
             if rows >= 0.0 and not self.binary:
                 self.wild += self.fits.drop(TIME, row[2] - rows * spacing, row[2]) if rows else 0
                 return False
@@ -247,7 +248,7 @@ class Head(State):
     def hear(self, y: float, row: HeadRecord, spacing: float, usual: float) -> float:
         """Let a label speak of each group of inputs, and return its miss by their verdicts."""
         reader, deviation = self.reader, self.target[DEVIATION]
-        for group in range(0 if reader.blind else FAR_AND_ALIVE, NO_GROUP, -1):
+        for group in range(0 if self.is_stop(y) else FAR_AND_ALIVE, NO_GROUP, -1):
             if reader.heard >> group & 1:
                 reader.read(row[1], group, True)
                 believed = y - self.answer(row, spacing)
@@ -255,7 +256,9 @@ class Head(State):
                 without = y - self.answer(row, spacing)
                 own = usual * min(self.interval.widening(self.fits.posterior()), 1.0)
                 lost = math.hypot(own, deviation * math.sqrt(reader.lost))
-                reader.hear(group, Hearing(y, believed, without, own, lost, deviation, self.binary))
+                errors = own, lost, deviation * math.sqrt(reader.wander)
+                kind = self.binary, reader.blind
+                reader.hear(group, Hearing(y, believed, without, *errors, deviation, *kind))
         reader.read(row[1], NO_GROUP, True)
         return y - self.answer(row, spacing)
 
@@ -334,6 +337,11 @@ class Head(State):
         if not trusted and self.history.count < TRAINED:
             self.largest_weight -= weight
         self.largest_weight = max(weight, self.largest_weight * (1.0 - _FADE))
+
+    @kernel
+    def is_stop(self, y: float) -> bool:
+        """Whether most inputs show no life, and the label is not that of a plant at work either."""
+        return self.reader.blind and abs(standard(self.target, y, _CAUTIOUS)) == _CAUTIOUS
 
     @kernel
     def is_strange(self) -> bool:

@@ -11,7 +11,7 @@ from leastaction.mixture.inputs.signs import FAULT, MISSING, SIGNS, VALUE, WAY
 from leastaction.mixture.moments import standard
 from leastaction.mixture.recipe import Recipe
 from leastaction.mixture.trials import NEAR, NO_GROUP, SETTLED, Hearing, Trials
-from leastaction.mixture.watch import LABELS, Watch
+from leastaction.mixture.watch import LABELS, MOVE, Watch
 from leastaction.native.algebra import assign, fill
 from leastaction.native.compiler import kernel
 from leastaction.native.lanes import span
@@ -44,6 +44,7 @@ class Reader(State):
     far: bool = False  # an input is believed where the members that saturate cannot follow it
     strange: bool = False  # an input that has always rested has a value that labels have not tested
     lost: float = 0.0  # the variance that doing without some inputs leaves
+    wander: float = 0.0  # that of its change between labels, for the inputs that show no life
     unsure: float = 0.0  # that of verdicts which are not settled
     untried: float = 0.0  # that of values beyond the labelled ones
     pending: float = 0.0  # and that of far inputs which are left out, but may yet be right
@@ -74,11 +75,10 @@ class Reader(State):
         inputs, each, lifeless = self.odds.size, self.each, 0
         for i in range(inputs):
             assign(self.signs[i], span(features, i * (SIGNS + 2 * each), SIGNS))
-            lifeless += signs.NOISY <= self.signs[
-                i, FAULT
-            ] < MISSING and not self.trials.is_acquitted(i)
+            said = self.signs[i]
+            lifeless += signs.NOISY <= said[FAULT] < MISSING and not self.trials.vouches(i, said)
         self.heard, self.blind, self.far = 0, lifeless >= max(_MOST * inputs, 2.0), False
-        self.strange = False
+        self.strange, self.wander = False, 0.0
         self.lost = self.untried = self.unsure = self.pending = self.shift = self.scatter = 0.0
         for i in range(inputs):
             said, odds, own = self.signs[i], math.inf, NO_GROUP
@@ -107,6 +107,9 @@ class Reader(State):
             return
         if not believed:
             self.lost += said[signs.DOUBT] * influence**2
+            if self.groups[i] == trials.FAR_AND_LIFELESS:
+                move = min(self.watch.covers[i, MOVE] ** 2, 2.0 * said[signs.DOUBT])
+                self.wander += move * influence**2
         elif not self.is_cleared(i):
             self.unsure += said[signs.DOUBT] * influence**2
         if said[FAULT] < MISSING and abs(self.odds[i]) < SETTLED:  # either answer may be right
@@ -180,7 +183,7 @@ class Reader(State):
         If its row says nothing of the plant at work, return for how many rows that may have been
         so unnoticed, which is at least 0. Otherwise return -1.
         """
-        rows = 0.0 if self.blind else -1.0
+        rows = -1.0
         for i in range(self.odds.size):
             said = self.signs[i]
             if said[FAULT] > 0.0:

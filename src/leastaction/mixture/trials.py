@@ -36,6 +36,8 @@ NO_GROUP, PAST, NEAR, FAR_AND_LIFELESS, FAR_AND_ALIVE = range(5)
 # Log odds: a settled verdict, the most in all, by a label, and by a level; and a factor of two.
 SETTLED, _MOST_ODDS, _MOST_A_LABEL, _MOST_BY_LEVEL, _HALF = 3.0, 9.0, 4.0, 6.0, 0.7
 _PLAUSIBLE = 20.0  # deviations; an input that leaps no further is believed until labels say more
+_VANISHED = 0.15  # of its mean; unless it leaps to less than this, as dead sensors do
+_MILDER = 0.1  # a verdict holds down to this share of its faults' size
 _OFF = 0.15  # the error of an answer that believes an input, over the change that it explains
 _NEW = 0.2  # deviations by which the target may move for each of an input's, where none was seen
 EARLY = 8  # labels of a trial, within which what the members have learned may be taken back
@@ -51,8 +53,10 @@ class Hearing(NamedTuple):
     without: float  # and by the one that does without them
     usual: float  # the deviation of an error
     lost: float  # the same, without them
+    wander: float  # of that error's change from one label to the next, were the plant moving on
     deviation: float  # the target's
     binary: bool  # it tells a class from the rest, so it has a level and no movement
+    blind: bool  # most of its row's inputs show no life
 
 
 class Trials(State):
@@ -69,7 +73,7 @@ class Trials(State):
     def find(self, i: int, said: Floats) -> int:
         """The trial for an input's signs, or the empty one if it was of another size of fault."""
         at = _place(i, said)
-        alike = 1 / ALIKE < said[signs.SIZE] / self.table[at, SIZE] < ALIKE
+        alike = _MILDER < said[signs.SIZE] / self.table[at, SIZE] < ALIKE
         return at if alike or said[WAY] <= WITHIN or said[FAULT] == MISSING else 0
 
     @kernel
@@ -90,9 +94,17 @@ class Trials(State):
         if said[WAY] == WITHIN:
             prior = -1.0 if said[FAULT] in (signs.ASTRAY, NOISY) else 1.0
         elif said[signs.LATEST] < NOISY:
-            prior = 2.0 if said[signs.SIZE] <= _PLAUSIBLE or (tested and said[FAULT]) else prior
+            vanished = said[FAULT] and abs(said[signs.VALUE]) < _VANISHED * abs(said[signs.MEAN])
+            plausible = said[signs.SIZE] <= _PLAUSIBLE and not vanished
+            prior = 2.0 if plausible or (tested and said[FAULT]) else prior
         trial = self.table[self.find(i, said)]
         return float(trial[ODDS] + trial[LEVEL] + prior)
+
+    @kernel
+    def vouches(self, i: int, said: Floats) -> bool:
+        """Whether the labels alone have settled that an input is right."""
+        trial = self.table[self.find(i, said)]
+        return bool(trial[ODDS] + trial[LEVEL] >= SETTLED or self.is_acquitted(i))
 
     @kernel
     def clears(self, i: int, said: Floats, odds: float) -> bool:
@@ -185,10 +197,13 @@ def _by_movement(trial: Floats, said: Floats, heard: Hearing, new: bool) -> floa
     """The same for its change since the last label. Each side takes the best of its accounts."""
     steady = math.hypot(1.4 * heard.usual, 0.2 * heard.lost)
     miss = min(abs(heard.believed), abs(heard.believed - trial[LAST_BELIEVED]))
+    if heard.blind:  # then an answer that believes the inputs stands still too
+        miss = min(miss, abs(heard.label - trial[LAST_LABEL]))
     right = _likelihood(miss, steady)
     wrong = max(_likelihood(heard.without, heard.lost), _nonsense(heard))
     if abs(heard.without) < 3.0 * heard.lost:
-        wrong = max(wrong, _likelihood(heard.without - trial[LAST_WITHOUT], steady))
+        moving = math.hypot(steady, heard.wander)
+        wrong = max(wrong, _likelihood(heard.without - trial[LAST_WITHOUT], moving))
     elif said[FAULT] >= NOISY:  # the labels may stand still with the input
         if heard.label == trial[LAST_LABEL]:
             return -_MOST_A_LABEL

@@ -33,7 +33,7 @@ _FAULTS = {
     signs.NOISY: "far noisier than usual",
     signs.LEAPT: "has leapt far away",
     signs.ASTRAY: "unlike the inputs that it follows",
-    named.UNTESTED: "outside the range of the labelled rows",
+    named.UNTESTED: "unlike the labelled rows",
 }
 
 

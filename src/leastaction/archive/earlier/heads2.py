@@ -77,7 +77,7 @@ def _watch(head: Record, inputs: Inputs) -> Record:
     low = np.where(known, old["lowest"], means - 2.5 * deviations)
     high = np.where(known, old["highest"], means + 2.5 * deviations)
     tested = [low - deviations, high + deviations, np.full(low.size, labels), np.zeros(low.size)]
-    covers = np.column_stack([*tested, low, low, low, high, high, high])
+    covers = np.column_stack([*tested, low, low, low, high, high, high, np.zeros((low.size, 5))])
     return {"influences": old["influences"], "covers": covers, "longest_age": old["longest_age"]}
 
 

@@ -232,6 +232,7 @@ class Check(State):
         way, size = signs.WITHIN, max(abs(own[LAST] - own[ESTIMATE]) / (spread or math.inf), 1.0)
         if own[signs.FAULT] != signs.NOISY and self.is_far(i, own[LAST]):
             way = signs.ABOVE if own[LAST] > self.moments[i, MEAN] else signs.BELOW
+            size = max(abs(own[LAST] - self.moments[i, MEAN]) / (spread or math.inf), 1.0)
         goes_on = own[signs.WAY] > 0.0 and own[CALM] <= 0.0
         recurs = way == own[signs.WAY] and 1 / signs.ALIKE < size / own[signs.SIZE] < signs.ALIKE
         own[CALM], own[signs.WAY] = 0.0 if goes_on or recurs else -1.0, way

@@ -12,7 +12,7 @@ those of its values as they were read.
     FAULT,
     WAY,  # in which its latest fault lay, for as long as the two sets of lags differ; or else 0
     LATEST,  # what that fault was
-    SIZE,  # the furthest that this fault has been from the estimate, in deviations
+    SIZE,  # the furthest that this fault has been from the estimate, or the mean, in deviations
     DOUBT,  # the variance of the estimate's error, in the input's own
     LASTED,  # rows since its fault began, which may be before that showed
     SIGNS,
@@ -23,4 +23,4 @@ those of its values as they were read.
 SOUND, LEAPT, ASTRAY, NOISY, STILL, FROZEN, MISSING = range(7)
 
 WITHIN, ABOVE, BELOW, WAYS = range(1, 5)  # its usual values
-ALIKE = 8.0  # two faults that lie the same way are alike if their sizes are within this factor
+ALIKE = 2.0  # two faults that lie the same way are alike if their sizes are within this factor
