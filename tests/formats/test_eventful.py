@@ -59,8 +59,16 @@ def serving(folder):
     return Served([*COMMAND, "--model", folder / "service.npz", *options], folder / "log")
 
 
+def write_without_inputs():
+    model = la.Regressor(buffer=8, hidden=[2])
+    for t in range(12):
+        model.step(t, {"x": np.nan}, 5 + 0.1 * np.sin(t))
+    model.save(FOLDER / "no_inputs.npz")
+
+
 def write_samples(scratch):
     FOLDER.mkdir()
+    write_without_inputs()
     for history in HISTORIES:
         model = la.Regressor(buffer=64, hidden=[2])
         model = la.Fleet(model, share=True) if history == "sharing" else model
@@ -94,6 +102,14 @@ def test_a_model_saved_in_the_middle_of_a_history_goes_on_no_worse(history):
     earlier, truth = np.load(FOLDER / f"{history}.npy"), plant(history)[1][SAVED:]
     running = slice(100 if history == "stop" else 0, None)
     assert error(found[running], truth[running]) < 1.1 * error(earlier[running], truth[running])
+
+
+def test_a_model_whose_inputs_have_all_been_missing_opens_and_learns_them():
+    model = la.load(FOLDER / "no_inputs.npz")
+    assert model.step(12, {"x": np.nan}) == pytest.approx(5, abs=0.2)
+    for t, x in enumerate(np.random.default_rng(0).normal(size=200), 13):
+        model.step(t, {"x": x}, 5 + x)
+    assert model.predict({"x": 1.0}) == pytest.approx(6, abs=0.2)
 
 
 def test_a_killed_service_has_all_that_its_journal_held(tmp_path):

@@ -48,8 +48,8 @@ class Inputs:
     def features(self) -> Record:
         """The record of the features."""
         devices, seen = len(self.shelves), self.seen
-        each = (self.shelves.shape[1] - _WINDOWS) // max(self.count, 1)
-        own = self.shelves[:, _WINDOWS:].reshape(devices, self.count, max(each, seen + 13))
+        each = seen + 13 + _PAST * self.had_lags
+        own = self.shelves[:, _WINDOWS:].reshape(devices, self.count, each)
         traces, periods, health = own[..., :seen], own[..., seen : seen + 2], own[..., seen + 2 :]
         begun = health[..., 0] > 0
         courses = np.zeros((devices, self.count, _COURSE))
