@@ -139,7 +139,9 @@ class Green:
 
         def merit(bend):
             warp = Warp(bend, y)
-            fit = warp.log_slopes(y) - y.size / 2 * np.log(warp(y) @ inverse @ warp(y))
+            repeats = y[warp.s * y == (warp.s * y).min()][1:]
+            fit = warp.log_slopes(y) - max(warp.log_slopes(repeats), 0)
+            fit -= y.size / 2 * np.log(warp(y) @ inverse @ warp(y))
             return fit - 4 * np.log(1 + (bend / 0.8) ** 2)
 
         self.bend = max(self.bend + np.array([0, 0.1, -0.1]) * (1 + abs(self.bend)), key=merit)
@@ -149,7 +151,9 @@ class Green:
         self.power = 0.95 * self.power + 0.05 * slope**2
         errors = inverse @ self.warp(y) / inverse.diagonal()
         variances = 1 / inverse.diagonal() - self.extra
-        self.next_extra = list(np.maximum((errors / 2.5) ** 2 - variances, 0))
+        moved = np.append(False, np.diff(self.y) != 0)
+        far = 2.5 * np.where(moved, np.sqrt(y.size / (1 + moved.sum())), 1)
+        self.next_extra = list(np.maximum((errors / far) ** 2 - variances, 0))
         self.doubt = np.sqrt(variances.mean())
 
     def settle(self):

@@ -19,7 +19,7 @@ _NEW = 0.4  # the share of each refit in the mean square
 
 @kernel
 def follow_influences(
-    found: tuple[Floats, Floats],
+    found: tuple[Floats, Floats, float],
     design: Design,
     work: Evidence,
     scales: Floats,
@@ -28,7 +28,8 @@ def follow_influences(
 ) -> None:
     """Update the first of `found`, in the inputs' usual deviations, which are the second.
 
-    The weights are λ, and the times are in gaps. `work` lends its scratch space.
+    The third is how far the target moves with f. The weights are λ, and the times are in gaps.
+    `work` lends its scratch space.
     """
     count, bends = weights.size, splat(0.0)
     start = max(count - WIDTH, 0)
@@ -48,10 +49,10 @@ def follow_influences(
         slope = load(work.pulled[slot], 0, width) - load(design.z[slot], start, width) * bends
         own = work.slopes[design.features[slot] // LAGS]
         store(own, 0, WIDTH, fma(slope, design.weights[slot], load(own, 0, WIDTH)))
-    influences, deviations = found
+    influences, deviations, stretch = found
     for i in range(influences.size):
         slopes = load(work.slopes[i], 0, width)
-        square = total(slopes * slopes) / width
+        square = stretch**2 * total(slopes * slopes) / width
         if deviations[i] > 0.0 and design.floors[i]:
             square *= min(deviations[i] * FLOOR / design.floors[i], _WIDEST) ** 2
         influences[i] = math.sqrt(influences[i] ** 2 + _NEW * (square - influences[i] ** 2))

@@ -198,12 +198,17 @@ class Process(Labelled):
 
     @kernel
     def follow(self, influences: Floats, deviations: Floats) -> None:
-        """Just after a refit, bring the inputs' influences up to date."""
+        """Just after a refit, bring the inputs' influences up to date.
+
+        They hold on the warped scale, or on the target's own if the recent labels move more there.
+        """
         if self.deviation:
+            stretches = 0.0
+            for k in range(self.first, self.count):
+                stretches += math.exp(-self.warp.warped(self.standard(k))[1])
+            found = influences, deviations, max(stretches / (self.count - self.first), 1.0)
             weights, scales = span(self.weights, 0, self.count), self.priors.scales
-            follow_influences(
-                (influences, deviations), self.design, self.evidence, scales, weights, self.times
-            )
+            follow_influences(found, self.design, self.evidence, scales, weights, self.times)
 
     @kernel
     def refit(self, spacing: float, keep: int) -> None:
@@ -359,12 +364,11 @@ class Process(Labelled):
     def choose_warp(self) -> None:
         """Keep the warp or move it a step, whichever has the most evidence at its best scale."""
         count, factor, slopes = self.count, self.factor, span(self.inner, 0, 3)
-        fill(slopes, 0.0)
         for way in range(3):
             self.fit_warp(self.warp.tried(way))
+            slopes[way] = self.warp.log_slopes(span(self.targets, 0, count))
             for k in range(count):
-                factor.columns[k, way], slope = self.warp.warped(self.targets[k])
-                slopes[way] += slope
+                factor.columns[k, way] = self.warp.warped(self.targets[k])[0]
         times_strip(factor.projected, factor.a, (count, count), factor.columns, LOWER)
         squares = splat(0.0)
         for k in range(count):
@@ -382,14 +386,21 @@ class Process(Labelled):
 
     @kernel
     def leave_out(self) -> None:
-        """Judge each label by all the others, which K⁻¹ gives at no cost."""
-        variances = 0.0
+        """Judge each label by all the others, which K⁻¹ gives at no cost.
+
+        Labels that repeat shrink the noise, which would make outliers of all those that move.
+        """
+        values, changes = self.labels[VALUE], 1
+        for k in range(1, self.count):
+            changes += values[k] != values[k - 1]
+        variances, leeway = 0.0, math.sqrt(self.count / changes)
         for k in range(self.count):
             variance = 1.0 / self.evidence.precisions[k]
             error, variance = self.weights[k] * variance, variance - self.labels[EXTRA, k]
             variances += variance - self.priors.scales[NOISE] * (1.0 / self.labels[WEIGHT, k] - 1.0)
             if not self.binary:
-                self.labels[NEXT_EXTRA, k] = max((error / _FAR_IN_HINDSIGHT) ** 2 - variance, 0.0)
+                far = _FAR_IN_HINDSIGHT * (leeway if k and values[k] != values[k - 1] else 1.0)
+                self.labels[NEXT_EXTRA, k] = max((error / far) ** 2 - variance, 0.0)
         self.doubt = math.sqrt(max(variances, 0.0) / self.count)
 
 

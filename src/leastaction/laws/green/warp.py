@@ -18,7 +18,7 @@ class Warp(State):
     """At the *edge* of the labels 1 + s y is e^−|bend|, so a large bend is a plain logarithm.
 
     The edge is the second lowest value, or the second highest if the bend is negative. Beyond it
-    the logarithm goes on as a straight line, so many labels of 0 cannot pull the bend up.
+    the logarithm goes on as a straight line.
     """
 
     bend: Kept[float] = 0.0
@@ -62,6 +62,21 @@ class Warp(State):
         logarithm = math.log(max(ratio, self.knee))
         z = (logarithm + min(ratio / self.knee - 1.0, 0.0)) / self.s
         return (z - self.centre) / self.spread, -logarithm - math.log(self.spread)
+
+    @kernel
+    def log_slopes(self, standards: Floats) -> float:
+        """The logarithm of the Jacobian, in which a repeat of the outermost value gains nothing.
+
+        Such labels lie at a limit, as zeros do, and have no density for a steep slope to raise.
+        """
+        whole, outermost, repeats = 0.0, 0.0, 0
+        for y in standards:
+            whole += self.warped(y)[1]
+            if self.s * y < self.s * outermost:
+                outermost, repeats = y, 0
+            elif y == outermost:
+                repeats += 1
+        return whole - repeats * max(self.warped(outermost)[1], 0.0)
 
     @kernel
     def unwarped(self, z: float) -> float:
