@@ -89,7 +89,7 @@ def test_a_slow_clock_among_the_inputs_is_never_astray():
     t, X, Y, _ = plant(30_000, 100)
     season = 2 * np.pi * t / 20_000
     X[:, 2], X[:, 3] = np.sin(season), np.cos(season)
-    assert "unlike" not in " ".join(la.Regressor().run(t, X, Y, return_status=True)[2])
+    assert "it follows" not in " ".join(la.Regressor().run(t, X, Y, return_status=True)[2])
 
 
 def answers(t, X, Y):

@@ -70,18 +70,22 @@ class Blend(State):
         return dot(self.weights, outputs)
 
     @kernel
-    def score(self, errors: Floats, share: float) -> None:
-        """Count a share of each member's error on one label, and weigh the members anew."""
+    def score(self, errors: Floats, share: float, moved: bool) -> None:
+        """Count a share of each member's error on one label, and weigh the members anew.
+
+        A member that is right on a label that has not `moved` has not shown that it is better.
+        """
         self.count += 1
+        rate = share * moved / min(self.count, _RECENT)
         for k in range(errors.size):
-            self.recent[k] += share * (abs(errors[k]) - self.recent[k]) / min(self.count, _RECENT)
+            self.recent[k] += rate * (abs(errors[k]) - self.recent[k])
             errors[k] *= share
         products = span(self.products, 0, self.products.size)
         scale(products, _SLOW_DISCOUNT, products)
         add_outer(products, 1.0, errors, errors, span(errors, 0, 0))
         for k in range(errors.size):
             self.losses[k] = _DISCOUNT * self.losses[k] + errors[k] ** 2 + _TINY
-            if self.count <= self.young:
+            if moved and self.count <= self.young:
                 self.forgive(k, (self.recent[k] ** 2 + _TINY) * _OUTGROWN / (1.0 - _DISCOUNT))
         self.rank(self.losses, min(_POWER, _POWER_A_LABEL * self.count))  # early, a loss is luck
         self.correct()

@@ -340,8 +340,9 @@ class Head(State):
 
     @kernel
     def is_stop(self, y: float) -> bool:
-        """Whether most inputs show no life, and the label is not that of a plant at work either."""
-        return self.reader.blind and abs(standard(self.target, y, _CAUTIOUS)) == _CAUTIOUS
+        """Whether most inputs are frozen, or show no life while the label is far away too."""
+        far = abs(standard(self.target, y, _CAUTIOUS)) == _CAUTIOUS
+        return self.reader.frozen or (self.reader.blind and far)
 
     @kernel
     def is_strange(self) -> bool:
@@ -367,7 +368,8 @@ class Head(State):
             unit *= max(widened, 1.0)
         for k in range(errors.size):
             errors[k] = min(max((y - notes[MEMBERS + k]) / unit, -CLIP), CLIP)
-        self.blends[int(notes[NEWS] == 1.0)].score(errors, 1.0 if self.binary else share)
+        moved = y != self.history.latest[0]
+        self.blends[int(notes[NEWS] == 1.0)].score(errors, 1.0 if self.binary else share, moved)
         if not self.blends[0].count:
             self.blends[0].borrow(self.blends[1])
         error, spread = (y - notes[PREDICTION]) / widened, notes[SPREAD] / widened

@@ -41,6 +41,7 @@ class Reader(State):
     groups: Ints
     heard: int = 0  # a bit for each of those groups
     blind: bool = False  # most inputs stand still, or are mere noise
+    frozen: bool = False  # or even repeat themselves exactly
     far: bool = False  # an input is believed where the members that saturate cannot follow it
     strange: bool = False  # an input that has always rested has a value that labels have not tested
     lost: float = 0.0  # the variance that doing without some inputs leaves
@@ -72,12 +73,14 @@ class Reader(State):
     @kernel
     def read(self, features: Floats, group: int, believing: bool) -> None:
         """Read a row by the odds, but for one group of inputs, which is believed or is not."""
-        inputs, each, lifeless = self.odds.size, self.each, 0
+        inputs, each, lifeless, frozen = self.odds.size, self.each, 0, 0
         for i in range(inputs):
             assign(self.signs[i], span(features, i * (SIGNS + 2 * each), SIGNS))
             said = self.signs[i]
             lifeless += signs.NOISY <= said[FAULT] < MISSING and not self.trials.vouches(i, said)
-        self.heard, self.blind, self.far = 0, lifeless >= max(_MOST * inputs, 2.0), False
+            frozen += said[FAULT] == signs.FROZEN and not self.trials.is_acquitted(i)
+        most = max(_MOST * inputs, 2.0)
+        self.heard, self.blind, self.frozen, self.far = 0, lifeless >= most, frozen >= most, False
         self.strange, self.wander = False, 0.0
         self.lost = self.untried = self.unsure = self.pending = self.shift = self.scatter = 0.0
         for i in range(inputs):

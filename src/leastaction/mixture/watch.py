@@ -75,7 +75,9 @@ class Watch(State):
         own = self.covers[i]
         if not own[LABELS]:
             return math.inf
-        return float(max(own[LOWEST] - value, value - own[HIGHEST + _ENOUGH - 1], _depth(own, value)))
+        return float(
+            max(own[LOWEST] - value, value - own[HIGHEST + _ENOUGH - 1], _depth(own, value))
+        )
 
     @kernel
     def is_unknown(self, i: int) -> bool:
@@ -84,9 +86,10 @@ class Watch(State):
 
     @kernel
     def stake(self, i: int, deviation: float) -> float:
-        """An input's influence, which is larger if it has been labelled far from its usual values."""
+        """An input's influence, or more if labels have had it far from its usual values."""
         width = self.covers[i, HIGHEST] - self.covers[i, HIGHEST - 1]
-        return float(self.influences[i] * (max(width / deviation / _SPAN, 1.0) if deviation else 1.0))
+        spans = width / deviation / _SPAN if deviation else 0.0
+        return float(self.influences[i] * max(spans, 1.0))
 
     @kernel
     def least_influence(self, error: float) -> float:
@@ -112,7 +115,10 @@ class Watch(State):
 @inline
 def _depth(own: Floats, value: float) -> float:
     """How far a value lies inside a wide hole, as between two grades; or else 0."""
-    width, inside = own[HOLE_HIGH] - own[HOLE_LOW], min(value - own[HOLE_LOW], own[HOLE_HIGH] - value)
+    width, inside = (
+        own[HOLE_HIGH] - own[HOLE_LOW],
+        min(value - own[HOLE_LOW], own[HOLE_HIGH] - value),
+    )
     wide = own[LABELS] >= _LASTING and width > _WIDE * (own[HIGHEST + _ENOUGH - 1] - own[LOWEST])
     return float(inside) if wide and inside > _RIM * width else 0.0
 
