@@ -1,11 +1,16 @@
-"""Sample files at the sizes that users have open, and go on no worse than when they were written.
+"""Sample files from a long stream open, and go on no worse than when they were written.
 
-The samples are never rewritten. For a new version, run this file as a script with its number.
+`layouts` has a small model for each way of storing one. For a new version, run this file as a
+script with its number, under that version's release. Format 1 is 67d37c3, and format 2 is cc28ff2.
+
+`full_size` has two default models. That of format 2 has a ring of rows that has wrapped, and that
+of format 1 also serves `test_schema.py`. Later versions get none, as they are large.
 """
 
 import shutil
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -45,29 +50,29 @@ def answers(model, inputs, part):
     return np.array(model.run(*rows, return_interval=True))
 
 
-def models():
+def models(version):
     """Each sample's model, by a name that ends with its number of inputs."""
-    made = {
-        "default_4": la.Regressor(),
-        "default_30": la.Regressor(buffer=250),
-        "classifier_6": la.Classifier(buffer=250),
-        "green_10": la.Regressor(la.Green(), buffer=100),
-        "fleet_3": la.Fleet(la.Regressor(buffer=100)),
-        "sharing_fleet_3": la.Fleet(la.Regressor(buffer=100), share=True),
-    }
+    small = {"hidden": [2], "buffer": 64}
+    made = {"classifier_3": la.Classifier(**small), "fleet_3": la.Fleet(la.Regressor(**small))}
+    if version == 1:  # a covariance of over 512 weights was in blocks, which the file did not say
+        made["riccati_blocks_3"] = la.Regressor(la.Riccati(), hidden=[104], buffer=64)
+    else:
+        made["riccati_blocks_3"] = la.Regressor(la.Riccati(block=16), hidden=[8], buffer=64)
+        made["green_3"] = la.Regressor(la.Green(), buffer=64)
+        made["sharing_fleet_3"] = la.Fleet(la.Regressor(**small), share=True)
     for law in la.Gradient, la.Constrained, la.Dissipative, la.Riccati:
         name = law.__name__.lower()
-        made[f"{name}_wide_12"] = la.Regressor(law(), hidden=[64], buffer=250)
-        made[f"{name}_narrow_40"] = la.Regressor(law(), hidden=[5], buffer=100)
-        made[f"{name}_deep_10"] = la.Learner(la.Network.layered([10, 24, 7, 2]), law(), buffer=100)
+        made[f"{name}_wide_3"] = la.Regressor(law(), hidden=[8], buffer=64)
+        # Its layers are wider than their sources, a whole number of lanes, and neither.
+        made[f"{name}_deep_3"] = la.Learner(la.Network.layered([3, 7, 8, 2]), law(), buffer=64)
     return made
 
 
 def learn_by_command(folder, model, rows):
     """The command's predictions for a plant's file and its lab table, cut at this many rows."""
-    t, X, y, _ = plant(8)
+    t, X, y, _ = plant(3)
     stamps = np.datetime64("2025-03-01T00:00:00") + t.astype("timedelta64[s]")
-    lines = [",".join(["time", "grade", *(f"tag{k}" for k in range(8))])]
+    lines = [",".join(["time", "grade", *(f"tag{k}" for k in range(3))])]
     lines += [
         ",".join([str(stamps[i]), "ab"[i // 90 % 2], *(f"{x:.4f}" for x in X[i])])
         for i in range(rows)
@@ -76,22 +81,41 @@ def learn_by_command(folder, model, rows):
     (folder / "plant.csv").write_text("\n".join(lines) + "\n")
     (folder / "lab.csv").write_text("\n".join(["time,purity", *results]) + "\n")
     options = "--target purity --labels lab.csv --delay 20min --predictions out.csv"
+    options += " --hidden 2 --buffer 64"
     command = [sys.executable, "-m", "leastaction", "learn", "plant.csv", *options.split()]
     subprocess.run([*command, "--model", model], cwd=folder, check=True, capture_output=True)
     table = np.genfromtxt(folder / "out.csv", delimiter=",", skip_header=1 + SAVED * (rows > SAVED))
     return table[:, 1:]
 
 
-def write_samples(folder, scratch):
-    folder.mkdir(exist_ok=True)
-    for name, model in models().items():
-        inputs = int(name.rpartition("_")[2])
-        answers(model, inputs, slice(0, SAVED))
-        model.save(folder / f"{name}.npz")
-        np.save(folder / f"{name}.npy", answers(model, inputs, slice(SAVED, None)))
+def deflate(path):
+    """Compress an archive's entries, whose bytes stay as they were written."""
+    with zipfile.ZipFile(path) as plain:
+        entries = {entry: plain.read(entry) for entry in plain.infolist()}
+    with zipfile.ZipFile(path, "w") as packed:
+        for entry, content in entries.items():
+            packed.writestr(entry, content, zipfile.ZIP_DEFLATED, 9)
+
+
+def write_sample(folder, name, model):
+    inputs = int(name.rpartition("_")[2])
+    answers(model, inputs, slice(0, SAVED))
+    model.save(folder / f"{name}.npz")
+    deflate(folder / f"{name}.npz")
+    np.save(folder / f"{name}.npy", answers(model, inputs, slice(SAVED, None)))
+
+
+def write_samples(version, scratch):
+    folder = HERE / f"version{version}" / "layouts"
+    folder.mkdir()
+    for name, model in models(version).items():
+        write_sample(folder, name, model)
     learn_by_command(scratch, "model.npz", SAVED)
     shutil.copy(scratch / "model.npz", folder / "command.npz")
     np.save(folder / "command.npy", learn_by_command(scratch, "model.npz", ROWS))
+    deflate(folder / "command.npz")
+    if version == 2:
+        write_sample(folder.with_name("full_size"), "default_16", la.Regressor(buffer=250))
 
 
 def assert_goes_on(found, path):
@@ -100,7 +124,7 @@ def assert_goes_on(found, path):
     if "deep" in path.stem:
         np.testing.assert_allclose(found, expected, rtol=1e-7, atol=1e-7, equal_nan=False)
         return
-    truth = plant(8 if path.stem == "command" else int(path.stem.rpartition("_")[2]))[2][SAVED:]
+    truth = plant(3 if path.stem == "command" else int(path.stem.rpartition("_")[2]))[2][SAVED:]
     if "classifier" in path.stem:  # by Brier's score
         ranks = [la.load(path).classes.index(name) for name in ("low", "fair", "high")]
         known = ~np.isnan(truth)
@@ -115,7 +139,11 @@ def assert_goes_on(found, path):
 
 
 def samples(pattern):
-    paths = sorted(HERE.glob(f"version*/full_size/{pattern}.npz"))
+    paths = sorted(
+        path
+        for folder in ("layouts", "full_size")
+        for path in HERE.glob(f"version*/{folder}/{pattern}.npz")
+    )
     return pytest.mark.parametrize("path", paths, ids=lambda p: f"{p.parts[-3]}/{p.stem}")
 
 
@@ -147,4 +175,4 @@ if __name__ == "__main__":
     from tempfile import TemporaryDirectory
 
     with TemporaryDirectory() as scratch:
-        write_samples(HERE / f"version{int(sys.argv[1])}" / "full_size", Path(scratch))
+        write_samples(int(sys.argv[1]), Path(scratch))
