@@ -2,7 +2,11 @@
 
 import re
 
+import numpy as np
+from numpy.typing import NDArray
+
 from leastaction.native.compiler import kernel
+from leastaction.native.state import Floats
 
 # No measurement is one of these: nines, the ends of the ranges of whole numbers, and numbers about
 # as large as the largest of single precision, which is 3.4e38.
@@ -23,6 +27,13 @@ def is_code(value: float) -> bool:
     if not abs(value) >= 9999.0:
         return False
     return value in _NEVER or _HUGE[0] <= abs(value) <= _HUGE[1]
+
+
+def are_codes(values: Floats) -> NDArray[np.bool_]:
+    """The same for each of an array's values."""
+    sizes = np.abs(values)
+    found: NDArray[np.bool_] = np.isin(values, _NEVER) | ((sizes >= _HUGE[0]) & (sizes <= _HUGE[1]))
+    return found
 
 
 def may_be_code(value: float) -> bool:

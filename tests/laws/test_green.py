@@ -7,7 +7,6 @@ from scipy.signal import lfilter
 from twins import green as twin
 
 import leastaction as la
-from leastaction.engine.records import FEATURES
 from leastaction.laws.green.labelled import BETWEEN, KEPT
 from leastaction.laws.green.lags import LAGS, MEMORIES, WINDOWS
 
@@ -28,7 +27,7 @@ def process_of(model):
 def lags_of(model, inputs):
     """By row, input and lag."""
     each = model._recipe.features_for(1)
-    features = model._stream.ledger.records.recent(slice(FEATURES, FEATURES + inputs * each))
+    features = model._engine.past.features_of(model._stream, np.arange(model.counts["rows"]))
     return features.reshape(-1, inputs, each)[:, :, -LAGS:]
 
 

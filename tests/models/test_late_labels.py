@@ -81,8 +81,7 @@ def test_every_label_is_accounted_for():
 def test_many_classes_shorten_the_buffer_to_keep_its_size():
     model, t = la.Classifier(la.Gradient(), hidden=[]), np.arange(9000)
     model.run(t, np.sin(t), t % 100)
-    ring = model._stream.ledger.records.ring
-    assert 2**24 < ring.nbytes <= 1.02 * 2**25
+    assert 2**24 < model._stream.ledger.records.rows.nbytes <= 1.02 * 2**25
 
 
 def test_a_label_added_to_a_seen_row_is_not_released_early_by_rounding():

@@ -64,36 +64,15 @@ RECIPE = {
     },
 }
 
-# What it has seen. The clock, the features and the agent are states, whose fields are declared
-# where they are used: `models.saving.states` says how they are written.
-
-ROWS = {  # those still held, by ascending number
-    **dict.fromkeys(["number", "time", "gap", "spacing", "labelled", "needed"], FLOATS),
-    **dict.fromkeys(["stopped", "device"], FLOATS),
-    "features": MATRIX,  # input by input: its signs, and its two sets of lags
-    # Head by head: its prediction, spread, age, news flag, posterior and widening, its history's
-    # latest labels, and each member's prediction.
-    "notes": MATRIX,
-    "ring": int,  # how many of the latest rows there is room for now
-    "limit": int,
-}
-LABELS = {  # the ledger's entries, in order of arrival; `engine.ledger` explains each column
-    **dict.fromkeys(["row", "row_time", "sampled", "known_at", "manner", "by_call"], FLOATS),
-    **dict.fromkeys(["turn", "learned_at", "learned_spacing"], FLOATS),
-    **dict.fromkeys(["device", "weight", "window", "mean"], FLOATS),
-    "values": MATRIX,
-    "means": MATRIX,  # the features of the composites
-    **dict.fromkeys(["limit", "turns", "turns_seen", "learned", "missed"], int),
-}
-
 
 def _model(kind: str, **own: Any) -> Record:
+    # The first six are the stream's. Its states declare their own fields, by marking them `Kept`.
     state = {
-        "clock": dict,
-        "features": dict,
-        "agent": dict,
-        "rows": ROWS,
-        "labels": LABELS,
+        **dict.fromkeys(["clock", "features", "agent", "ledger"], dict),
+        "turns_seen": int,
+        "awaited": float,
+        "marks": [{"clock": dict, "features": dict, "inputs": int}],
+        "blocks": MATRIX,
         # A snapshot with no agent is of one that had learned nothing.
         "snapshots": [{"rows": int, "turns": int, "agent": Either(None, dict)}],
         "outdated": bool,  # a migration has changed the rows, so they are to be learned again

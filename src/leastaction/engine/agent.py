@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from leastaction.engine.records import FEATURES
+from leastaction.engine.records import NOTES
 from leastaction.native.algebra import assign
 from leastaction.native.compiler import kernel
 from leastaction.native.lanes import span
@@ -18,6 +18,28 @@ class Features(State):
     """
 
     needs_every_input: bool = True
+
+    @property
+    def inputs(self) -> int:
+        """How many columns it has taken for inputs as they appeared. These take none that way."""
+        return 0
+
+    def blank(self, inputs: int, devices: int) -> "Features":
+        """Features like these that have seen nothing, for the first so many of their inputs."""
+        return Features()
+
+    def inputs_for(self, x: Floats) -> int:
+        """How many of its inputs, from the first, take in all of a row's values."""
+        return 0
+
+    def measured(self, inputs: Floats) -> Floats:
+        """Some rows' inputs, with NaN for what can be no measurement."""
+        return inputs
+
+    def of_past(self, values: Floats, ages: Floats) -> Floats:
+        """The features of a row, from the inputs at some ages before it, in rows from 0 up."""
+        now: Floats = values[0]
+        return now
 
     def mean(self, features: Floats, shares: Floats) -> Floats:
         """A composite's features, from those of its rows, which count by these shares."""
@@ -62,6 +84,9 @@ class Agent(State):
     def make_room(self, labels: int) -> None:
         """Have room to learn so many more labels."""
 
+    def let_go(self, start: float, end: float) -> None:
+        """Forget what it can of the labels between two times, with no replay."""
+
     @kernel
     def finish(self) -> None:
         """The loop is about to return, so do any work that was put off."""
@@ -98,5 +123,5 @@ class Agent(State):
     @kernel
     def parts(self, record: Floats) -> tuple[Floats, Floats]:
         """Views of a record's features and notes."""
-        notes = span(record, FEATURES + self.feature_count, self.note_count)
-        return span(record, FEATURES, self.feature_count), notes
+        features = span(record, NOTES + self.note_count, self.feature_count)
+        return features, span(record, NOTES, self.note_count)

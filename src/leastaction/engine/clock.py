@@ -41,6 +41,9 @@ class Clock(State):
             devices=np.array([[math.nan, math.nan, 0.0]]),
         )
 
+    def is_sound(self) -> bool:
+        return self.gaps >= 0 and np.array_equal(np.sort(self.latest), self.ascending)
+
     def have_devices(self, devices: int) -> None:
         """Have room for this many devices."""
         new = np.tile([math.nan, math.nan, 0.0], (devices - len(self.devices), 1))

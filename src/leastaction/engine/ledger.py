@@ -1,28 +1,21 @@
 """Every label that a model was given: its row, its sample's time, and when it was learned."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from leastaction.engine.agent import Labels
-from leastaction.engine.records import (
-    DEVICE,
-    FEATURES,
-    LABELLED,
-    NEEDED,
-    NUMBER,
-    TIME,
-    Records,
-    rounded_up,
-)
+from leastaction.engine.queue import Queue
+from leastaction.engine.records import DEVICE, LABELLED, NEEDED, NUMBER, TIME, Records, rounded_up
 from leastaction.native.compiler import kernel
 from leastaction.native.lanes import span
 from leastaction.native.state import Floats, Ints, Kept, State
 
 # An entry is one vector. From LABELS on it has a value for each target, where NaN is none.
 (
-    ROW,  # the row's number
+    ROW,  # the row's number, or a negative one of its own if no row was at hand
     ROW_TIME,
     SAMPLED,  # the sample's time
     KNOWN_AT,  # the time of its arrival
@@ -34,13 +27,18 @@ from leastaction.native.state import Floats, Ints, Kept, State
     OWNER,  # the device's number
     WEIGHT,
     WINDOW,  # the length of time of which a composite is the mean, or else 0
-    MEAN,  # where `means` has a composite's features, or else -1
+    MEAN,  # where `means` has a record that stands for its row's, or else -1
     LABELS,
 ) = range(14)
 
 # The manners. A prompt entry is learned just after its row's prediction, and a late one at some
 # time after that. A postponed one stands for a whole row, which had to wait until τ was known.
-PROMPT, LATE, POSTPONED = range(3)
+# An unplaced one waits for a row near its sample. A missed one is kept only to be counted once.
+PROMPT, LATE, POSTPONED, UNPLACED, MISSED = range(5)
+
+# Why a label was missed.
+CAUSES = "too_late", "before_first_row", "no_room"
+TOO_LATE, BEFORE_FIRST_ROW, NO_ROOM = range(len(CAUSES))
 
 # Two times of arrival that precede every row: that of an entry that waits only for τ, and that of
 # one that is learned at once, and so needs no room to wait.
@@ -59,7 +57,7 @@ def any_known(values: Floats) -> bool:
 
 
 class Ledger(State):
-    """Entries in their order of arrival, and a heap of those that wait, by when each is known.
+    """Entries in their order of arrival.
 
     An entry is *settled* once it is too old to be corrected, and *open* until then.
     """
@@ -67,25 +65,54 @@ class Ledger(State):
     records: Records
     entries: Kept[Floats]
     count: Kept[int] = 0
-    means: Kept[Floats]  # each row is the mean of the features in an open composite's window
+    # Records made of means: over an open composite's window, or of rows that are kept coarsely.
+    means: Kept[Floats]
     mean_count: Kept[int] = 0
-    queue: Ints  # the heap, of places in `entries`
-    waiting: int = 0  # the heap's length
-    limit: Kept[int]  # of that length
+    queue: Queue  # of the entries that wait for their time of arrival
+    limit: int = 0  # of its size
     turns: Kept[int] = 0  # entries learned
+    order: Ints  # a ring of the open ones' places, by their turns
     first_open: int = 0  # the first turn that is not settled
     learned: Kept[int] = 0  # entries learned that hold a label
-    missed: Kept[int] = 0  # labels that found no row, or no room to wait
+    missed: Kept[Ints]  # labels, by cause
+    forgotten: Kept[float] = -math.inf  # the latest sample time of an entry that it has let go
 
     @classmethod
-    def of(cls, limit: int, features: int, notes: int, targets: int) -> "Ledger":
-        """An empty ledger, in which this many rows and labels may wait for each other."""
+    def of(cls, records: Records, targets: int) -> "Ledger":
+        """An empty ledger."""
         return cls(
-            records=Records.of(limit, FEATURES + features + notes),
+            records=records,
             entries=np.zeros((16, LABELS + targets)),
-            means=np.zeros((0, features)),
-            queue=np.zeros(16, int),
-            limit=limit,
+            means=records.older,
+            queue=Queue(places=np.zeros(16, int), times=np.zeros(16)),
+            order=np.zeros(16, int),
+            missed=np.zeros(len(CAUSES), int),
+        )
+
+    def saved(self, name: str) -> Any:
+        used = {"entries": self.held, "means": self.means[: self.mean_count]}
+        return used[name] if name in used else super().saved(name)
+
+    def make_room_for(self, record: dict[str, Any]) -> None:
+        for name in "entries", "means":
+            self.enlarge(name, (len(record[name]), getattr(self, name).shape[1]))
+
+    def is_sound(self) -> bool:
+        held = self.held
+        counted = self.count == len(self.entries) and self.mean_count == len(self.means)
+        return bool(
+            counted
+            and (held[:, ROW] < self.records.count).all()
+            and (held[:, MEAN] < self.mean_count).all()
+            and (held[:, WEIGHT] > 0).all()
+        )
+
+    def has_every_turn(self) -> bool:
+        """Whether each open turn has just one entry."""
+        turns = np.sort(self.held[:, TURN])
+        turns = turns[(turns >= self.first_open) & np.isfinite(turns)]
+        return self.first_open >= 0 and np.array_equal(
+            turns, np.arange(self.first_open, self.turns)
         )
 
     @property
@@ -93,62 +120,74 @@ class Ledger(State):
         """A view of the entries."""
         return self.entries[: self.count]
 
-    def counts(self) -> dict[str, int]:
-        """How many labels have been learned, are waiting, and were missed."""
-        blank = np.isnan(self.entries[self.queue[: self.waiting], LABELS:]).all(axis=1)
-        return {"labels": self.learned, "waiting": int((~blank).sum()), "missed": self.missed}
+    def counts(self, device: int | None = None) -> dict[str, int]:
+        """How many labels have been learned, are waiting, and were missed.
+
+        For one device, it counts only the labels that it still holds.
+        """
+        held = self.held if device is None else self.held[self.of_device(device)]
+        waits = np.isinf(held[:, TURN])
+        waiting = int(is_labelled(held[waits]).sum())
+        if device is None:
+            return {"labels": self.learned, "waiting": waiting, "missed": int(self.missed.sum())}
+        return {"labels": int(is_labelled(held[~waits]).sum()), "waiting": waiting}
 
     def of_device(self, device: int) -> NDArray[np.bool_]:
         """Which entries are a device's."""
         own: NDArray[np.bool_] = self.held[:, OWNER] == device
         return own
 
-    def with_open_means(self, entries: Floats) -> tuple[Floats, Floats]:
-        """A copy of some entries, and the means of those that are open, to which they point."""
-        entries = entries.copy()
-        needed = (entries[:, MEAN] >= 0) & (entries[:, TURN] >= self.first_open)
-        means = self.means[entries[needed, MEAN].astype(int)]
-        entries[:, MEAN] = np.where(needed, np.cumsum(needed) - 1, -1)
-        return entries, means
+    def unplaced(self) -> Ints:
+        """The places of the labels that wait for a row near their samples."""
+        places = np.flatnonzero(self.held[:, MANNER] == UNPLACED)
+        return places[is_labelled(self.entries[places])]
 
-    def keep_means(self, means: Floats) -> None:
-        """Hold only these means, with room for as many again."""
+    def give_mean(self, place: int, record: Floats | None) -> None:
+        """Have an entry be learned with this record, or with its row's own."""
+        self.entries[place, MEAN] = -1.0
+        if record is not None:
+            if self.mean_count == len(self.means):
+                self._keep_open_means()
+            self.entries[place, MEAN], self.means[self.mean_count] = self.mean_count, record
+            self.mean_count += 1
+
+    def _keep_open_means(self) -> None:
+        held = self.held
+        needed = (held[:, MEAN] >= 0) & (held[:, TURN] >= self.first_open)
+        means = self.means[held[needed, MEAN].astype(int)]
+        held[:, MEAN], self.mean_count = np.where(needed, np.cumsum(needed) - 1, -1), len(means)
         self.enlarge("means", (2 * len(means) + 1, means.shape[1]), means)
-        self.mean_count = len(means)
 
-    def make_composite(self, place: int, window: float, features: Floats) -> None:
-        """Make an entry a composite, with the mean features of its window, unless that is 0."""
-        if not window:
-            self.entries[place, [WINDOW, MEAN]] = 0.0, -1.0
-            return
-        if self.mean_count == len(self.means):
-            self.held[:], means = self.with_open_means(self.held)
-            self.keep_means(means)
-        self.entries[place, [WINDOW, MEAN]] = window, self.mean_count
-        self.means[self.mean_count] = features
-        self.mean_count += 1
-
-    def open_rows(self) -> Floats:
-        """The number of each open entry's row."""
-        return self.held[:, ROW][self.held[:, TURN] >= self.first_open]
-
-    def worth_keeping(self) -> Floats:
-        """A copy of the entries that are open, or of a row in the ring, or among the latest."""
+    def tidy(self) -> None:
+        """Keep the entries that are open, or of a recent row, or among the latest."""
         held = self.held
         kept = (held[:, TURN] >= self.first_open) | (held[:, ROW] >= self.records.first_recent)
         kept[-_REMEMBERED:] = True
-        return held.compress(kept, axis=0)
+        self.forgotten = held[~kept, SAMPLED].max(initial=self.forgotten)
+        self.keep(held.compress(kept, axis=0))
+        if self.mean_count:
+            self._keep_open_means()
 
     def keep(self, entries: Floats) -> None:
         """Hold only these entries, with room for about as many again."""
-        count, waiting = len(entries), np.flatnonzero(np.isinf(entries[:, TURN]))
-        in_order = waiting[np.argsort(entries[waiting, KNOWN_AT], kind="stable")]  # so, a heap
+        count, turns, queue = len(entries), entries[:, TURN], self.queue
         room = 2 * count + 16
-        if not 0.75 * room <= len(self.entries) <= room:  # on a long stream, the old arrays do
+        if not (0.75 * room <= self.order.size <= room and self.order.size == len(self.entries)):
             self.enlarge("entries", (room, entries.shape[1]))
-            self.enlarge("queue", (room,))
+            for owner, name in (self, "order"), (queue, "places"), (queue, "times"):
+                owner.enlarge(name, (room,))
         self.entries[:count], self.count = entries, count
-        self.queue[: waiting.size], self.waiting = in_order, waiting.size
+        waiting = np.flatnonzero(np.isinf(turns) & (entries[:, MANNER] != UNPLACED))
+        waiting = waiting[np.argsort(entries[waiting, KNOWN_AT], kind="stable")]  # so, a heap
+        queue.size = size = waiting.size
+        queue.places[:size], queue.times[:size] = waiting, entries[waiting, KNOWN_AT]
+        learned = np.flatnonzero((turns >= self.first_open) & np.isfinite(turns))
+        self.order[turns[learned].astype(int) % self.order.size] = learned
+
+    def miss(self, place: int, cause: int) -> None:
+        """Count an entry that is in no queue as missed."""
+        self.entries[place, [MANNER, TURN]] = MISSED, -1.0
+        self.missed[cause] += 1
 
     @kernel
     def is_cramped(self) -> bool:
@@ -164,8 +203,9 @@ class Ledger(State):
         Python calls this too, so it uses none of the operations that exist only in kernels.
         """
         labels, weight = given
-        if manner != PROMPT and self.waiting >= self.limit and known_at != NOW:
-            self.missed += any_known(labels)
+        queued = manner == LATE or manner == POSTPONED  # kernels compile no sets
+        if queued and self.queue.size >= self.limit and known_at != NOW:
+            self.missed[NO_ROOM] += any_known(labels)
             return -1
         place, entry = self.count, self.entries[self.count]
         entry[ROW], entry[ROW_TIME], entry[SAMPLED] = record[NUMBER], record[TIME], sampled
@@ -177,9 +217,8 @@ class Ledger(State):
             entry[LABELS + i] = labels[i]
         self.count += 1
         record[LABELLED] = record[NEEDED] = 1.0
-        self.records.first_needed = min(self.records.first_needed, int(record[NUMBER]))
-        if manner != PROMPT:
-            self.push(place)
+        if queued:
+            self.queue.push(place, entry[KNOWN_AT])
         return place
 
     @kernel
@@ -187,8 +226,14 @@ class Ledger(State):
         """Note that an entry was learned, after this many rows."""
         entry, labels = self.parts(place)
         entry[TURN], entry[LEARNED_AT], entry[LEARNED_SPACING] = self.turns, rows, spacing
+        self.order[self.turns % self.order.size] = place
         self.turns += 1
         self.learned += any_known(labels)
+
+    @kernel
+    def place_of(self, turn: int) -> int:
+        """That of the entry of an open turn."""
+        return int(self.order[turn % self.order.size])
 
     @kernel
     def parts(self, place: int) -> tuple[Floats, Floats]:
@@ -196,41 +241,8 @@ class Ledger(State):
         entry = self.entries[place]
         return entry, span(entry, LABELS, entry.size - LABELS)
 
-    @kernel
-    def has_due(self, t: float) -> bool:
-        """Whether an entry that waits is known before t."""
-        return bool(self.waiting > 0 and self.entries[self.queue[0], KNOWN_AT] < t)
 
-    @kernel
-    def precedes(self, i: int, j: int) -> bool:
-        """Whether the heap's i-th entry is due before its j-th."""
-        a, b = self.entries[self.queue[i], KNOWN_AT], self.entries[self.queue[j], KNOWN_AT]
-        return bool(a < b or (a == b and self.queue[i] < self.queue[j]))
-
-    @kernel
-    def push(self, place: int) -> None:
-        """Add an entry to the heap."""
-        queue, i = self.queue, self.waiting
-        queue[i] = place
-        self.waiting += 1
-        while i > 0 and self.precedes(i, (i - 1) // 2):
-            parent = (i - 1) // 2
-            queue[i], queue[parent] = queue[parent], queue[i]
-            i = parent
-
-    @kernel
-    def pop(self) -> int:
-        """Take the first entry off the heap, and return its place."""
-        queue, i = self.queue, 0
-        first = int(queue[0])
-        self.waiting -= 1
-        queue[0] = queue[self.waiting]
-        while 2 * i + 1 < self.waiting:
-            child = 2 * i + 1
-            if child + 1 < self.waiting and self.precedes(child + 1, child):
-                child += 1
-            if not self.precedes(child, i):
-                break
-            queue[i], queue[child] = queue[child], queue[i]
-            i = child
-        return first
+def is_labelled(entries: Floats) -> NDArray[np.bool_]:
+    """Which entries hold a label that was not missed."""
+    blank = np.isnan(entries[:, LABELS:]).all(axis=1)
+    return np.asarray(~blank & (entries[:, MANNER] != MISSED))

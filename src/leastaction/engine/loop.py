@@ -1,6 +1,7 @@
 """The one compiled row loop."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from leastaction.engine.agent import Agent, Features
 from leastaction.engine.clock import Clock
 from leastaction.engine.ledger import (
     LATE,
+    LEARNED_AT,
     LEARNED_SPACING,
     MANNER,
     MEAN,
@@ -20,16 +22,18 @@ from leastaction.engine.ledger import (
     Ledger,
     any_known,
 )
+from leastaction.engine.queue import Queue
 from leastaction.engine.records import (
     DEVICE,
-    FEATURES,
     GAP,
     LABELLED,
     NEEDED,
+    NOTES,
     NUMBER,
     SPACING,
     STOPPED,
     TIME,
+    Records,
 )
 from leastaction.native.algebra import assign, exceeds, fill
 from leastaction.native.compiler import Entry, kernel
@@ -37,11 +41,22 @@ from leastaction.native.lanes import span
 from leastaction.native.state import Floats, Ints, Kept, State
 
 # What to do with a batch. PRESENT predicts with no time passing since the last row. CATCH_UP
-# learns the labels that are known before a time, by default those that `label` has just entered.
-# REPLAY follows the batch's script.
-STEP, PREDICT, PRESENT, CATCH_UP, REPLAY = range(5)
-# How the loop ended. With OVERDUE, a prediction needs the model to change first.
-DONE, DIVERGED, CRAMPED, OUTGROWN, OVERDUE, SNAPSHOT_DUE, REFUSED = range(7)
+# learns the labels that `label` has just entered. The last three go over rows that are held: REPLAY
+# with the agent, DERIVE with the features, and RETIME with the features and the clock.
+STEP, PREDICT, PRESENT, CATCH_UP, REPLAY, DERIVE, RETIME = range(7)
+
+# How the loop ended.
+(
+    DONE,
+    DIVERGED,
+    REFUSED,
+    UPKEEP,  # it needs room, a mark or a snapshot
+    OUTGROWN,  # a row has a new input
+    WANTED,  # the features of a row are
+    REACHED,  # the rows have passed the sample of a label that waits for them
+    OVERDUE,  # a prediction needs the model to change first
+    ASTRAY,  # a twin has learned what the model has not
+) = range(9)
 
 LARGEST = 1e150  # of an input or a label, whose square must be a float too
 
@@ -52,7 +67,6 @@ class Batch(State):
     task: int = STEP
     level: float = 0.9
     done: int = 0
-    until: float = 0.5 * NOW  # for CATCH_UP
     times: Floats = np.zeros(0)
     inputs: Floats = np.zeros((0, 0))
     labels: Floats = np.zeros((0, 0))
@@ -62,12 +76,18 @@ class Batch(State):
     stopped: Ints = np.zeros(0, int)
     devices: Ints = np.zeros(0, int)
     answers: Floats = np.zeros((0, 0))
-    # For a replay, a row's number and an entry's place for each event. -1 is none.
-    script: Ints = np.zeros((0, 2), int)
+    # Over rows that are held: where to stop, and the rows that are to have an answer or features.
+    stop_row: int = 0
+    stop_turn: int = 0
+    numbers: Ints = np.zeros(0, int)
 
 
 class Stream(State):
-    """Everything that the loop works on."""
+    """Everything that the loop works on.
+
+    A *twin* has an agent of its own and shares the rest. It learns labels early, so that a
+    prediction need change nothing, and then follows what the stream has done since.
+    """
 
     features: Features
     agent: Agent
@@ -75,26 +95,38 @@ class Stream(State):
     ledger: Ledger
     shared: bool = False  # by devices, so a label does not serve the other rows of its own time
     record: Floats
-    composite: Floats  # a record with a composite's features
+    earlier: Floats  # the record of a row that is held
     no_labels: Floats
     turns_seen: Kept[int] = -1  # the ledger's turns when the last row was predicted
-    # The next snapshot is due when both of the first two counts are reached, or the third.
-    snapshot_row: int = 0
-    snapshot_turn: int = 0
-    last_snapshot_turn: int = 0
+    upkeep_row: int = 0  # upkeep is due at either of these counts
+    upkeep_turn: int = 0
+    awaited: Kept[float] = math.inf  # the next sample time of a label that waits for its rows
+    caches_all: bool = False  # labels have been coming by call for recent rows
+    wanted: int = 0  # the place of the entry whose row is WANTED
+    at_row: int = 0  # how far it has gone over the rows that are held
+    at_turn: int = 0
+
+    is_twin: bool = False
+    due: Queue
+    early: Ints  # the places of the entries that it has learned ahead of the stream
+    early_count: int = 0
+    early_spacing: float = 0.0
 
     @classmethod
-    def of(cls, features: Features, agent: Agent, spacing: float | None, buffer: int) -> "Stream":
+    def of(cls, features: Features, agent: Agent, spacing: float | None, inputs: int) -> "Stream":
         """A stream that has seen no row."""
-        width = FEATURES + agent.feature_count + agent.note_count
+        records = Records.of(inputs, agent.note_count, agent.feature_count)
+        record = np.zeros(records.older.shape[1])
         return cls(
             features=features,
             agent=agent,
             clock=Clock.of(spacing),
-            ledger=Ledger.of(buffer, agent.feature_count, agent.note_count, agent.label_count),
-            composite=np.zeros(width),
-            record=np.zeros(width),
+            ledger=Ledger.of(records, agent.label_count),
+            record=record,
+            earlier=record,
             no_labels=np.full(agent.label_count, math.nan),
+            due=Queue(places=np.zeros(0, int), times=np.zeros(0)),
+            early=np.zeros(0, int),
         )
 
     @kernel
@@ -107,17 +139,20 @@ class Stream(State):
         record[LABELLED], record[STOPPED] = 0.0, batch.stopped[i]
         if batch.stopped[i]:
             fill(batch.answers[i], math.nan)
-            fill(span(record, FEATURES, record.size - FEATURES), math.nan)
+            fill(span(record, NOTES, record.size - NOTES), math.nan)
             record[NEEDED] = 0.0
-            ledger.records.add(record)
+            ledger.records.add(record, batch.inputs[i], False)
             clock.tick(t, device, False)
             return DONE
         ready, spacing = self.can_learn(record[SPACING]), _or_one(record[SPACING])
-        if ready and ledger.has_due(t):
-            if batch.task != STEP:
-                return OVERDUE
-            if not self.learn_due(t, spacing):
-                return DIVERGED
+        if ready and ledger.queue.has_due(t):
+            status = OVERDUE
+            if batch.task == STEP:
+                status = self.learn_due(t, spacing)
+            elif self.is_twin:
+                status = self.look_ahead(batch, t, spacing)
+            if status != DONE:
+                return status
 
         # The first row after a label is predicted in a way of its own, so a replay needs it too.
         record[NEEDED] = not agent.rests or ledger.turns > self.turns_seen
@@ -147,7 +182,7 @@ class Stream(State):
             ledger.enter(record, (batch.labels[i], batch.weights[i]), sampled, known_at, LATE)
         self.features.adopt(record, x)
         agent.adopt(record)
-        ledger.records.add(record)
+        ledger.records.add(record, x, record[NEEDED] > 0.0 or self.caches_all)
         clock.tick(t, device, True)
         return DONE
 
@@ -157,74 +192,161 @@ class Stream(State):
         return not (self.agent.needs_spacing and math.isnan(spacing))
 
     @kernel
-    def learn_due(self, t: float, spacing: float) -> bool:
+    def learn_due(self, t: float, spacing: float) -> int:
         """Learn the entries that are known before t. One that diverges is dropped."""
         ledger = self.ledger
-        while ledger.has_due(t):
-            place = ledger.pop()
-            tame = self.learn_entry(place, spacing)
-            if not tame:
+        while ledger.queue.has_due(t):
+            place = ledger.queue.places[0]
+            status = self.learn_entry(place, spacing)
+            if status == WANTED:
+                return WANTED
+            ledger.queue.pop()
+            if status == DIVERGED:
                 fill(ledger.parts(place)[1], math.nan)
                 ledger.entries[place, MANNER] = LATE
             ledger.mark_learned(place, self.clock.rows, spacing)
-            if not tame:
-                return False
-        return True
+            if status == DIVERGED:
+                return DIVERGED
+        return DONE
 
     @kernel
-    def learn_entry(self, place: int, spacing: float) -> bool:
+    def learn_entry(self, place: int, spacing: float) -> int:
         """Learn an entry with its own row, which was predicted some time ago."""
-        ledger = self.ledger
+        ledger, record = self.ledger, self.earlier
         entry, labels = ledger.parts(place)
-        fresh = bool(entry[MANNER] == POSTPONED)
+        fresh, number = bool(entry[MANNER] == POSTPONED), int(entry[ROW])
         if not (fresh or any_known(labels)):
-            return True
-        table, at = ledger.records.locate(int(entry[ROW]))
-        if table[at, STOPPED]:
-            return True
-        record = table[at]
+            return DONE
+        if entry[MEAN] >= 0.0:
+            assign(record, ledger.means[int(entry[MEAN])])
+        held = ledger.records.load_head(number, record)
+        if held and record[STOPPED]:
+            return DONE
         if entry[MEAN] >= 0.0:  # no prediction was issued for its features, so one is made now
-            assign(self.composite, record)
-            record = self.composite
-            assign(self.agent.parts(record)[0], ledger.means[int(entry[MEAN])])
             record[GAP] = math.inf
             self.agent.predict(record, spacing, False)
-        return self.agent.learn(record, (labels, entry[WEIGHT]), spacing, fresh, False)
+        elif not (held and ledger.records.load_features(number, record)):
+            self.wanted = place
+            return WANTED
+        tame = self.agent.learn(record, (labels, entry[WEIGHT]), spacing, fresh, False)
+        return DONE if tame else DIVERGED
 
     @kernel
-    def replay(self, script: Ints) -> bool:
-        """Predict rows and learn entries again, in the order in which that was first done."""
-        agent, ledger = self.agent, self.ledger
-        for i in range(len(script)):
-            number, place = script[i, 0], script[i, 1]
-            if number < 0:
-                if not self.learn_entry(place, ledger.entries[place, LEARNED_SPACING]):
-                    return False
-                continue
-            table, at = ledger.records.locate(number)
-            record = table[at]
-            if record[STOPPED]:
-                continue
-            labels = self.no_labels if place < 0 else ledger.parts(place)[1]
-            weight = 1.0 if place < 0 else ledger.entries[place, WEIGHT]
-            ready, spacing = self.can_learn(record[SPACING]), _or_one(record[SPACING])
-            if not agent.predict(record, spacing, True) < math.inf:
-                return False
-            if ready and not agent.learn(record, (labels, weight), spacing, True, True):
-                return False
-            agent.adopt(record)
-        return True
+    def replay(self, batch: Batch, stop_row: int, stop_turn: int) -> int:
+        """Predict rows and learn entries again, in the order of their turns."""
+        ledger = self.ledger
+        while True:
+            self.at_row = ledger.records.next_held(self.at_row)
+            place = ledger.place_of(self.at_turn)
+            entry, left = ledger.entries[place], self.at_turn < stop_turn
+            reached = left and entry[LEARNED_AT] <= self.at_row
+            if reached and entry[MANNER] != PROMPT:
+                status = self.learn_entry(place, entry[LEARNED_SPACING])
+            elif self.at_row < stop_row:
+                status = self.replay_row(batch, place if reached else -1)
+                self.at_row += status == DONE
+            else:
+                return DONE
+            if status != DONE:
+                return status
+            self.at_turn += reached
 
     @kernel
-    def upkeep(self) -> int:
-        """What Python must do before the next row or label, or else DONE."""
-        ledger, records = self.ledger, self.ledger.records
-        if ledger.is_cramped() or records.is_ring_cramped() or records.is_older_cramped():
-            return CRAMPED
-        if self.agent.is_cramped(ledger.waiting + 1):
-            return CRAMPED
-        enough = self.clock.rows >= self.snapshot_row and ledger.turns >= self.snapshot_turn
-        return SNAPSHOT_DUE if enough or ledger.turns >= self.last_snapshot_turn else DONE
+    def replay_row(self, batch: Batch, place: int) -> int:
+        """Predict the row in turn, and learn it with its prompt entry, if that is not -1."""
+        agent, ledger, record = self.agent, self.ledger, self.earlier
+        ledger.records.load_head(self.at_row, record)
+        if record[STOPPED] or (self.is_twin and not record[NEEDED]):
+            return DONE
+        if not ledger.records.load_features(self.at_row, record):
+            self.wanted = -1
+            return WANTED
+        ready, spacing = self.can_learn(record[SPACING]), _or_one(record[SPACING])
+        if not agent.predict(record, spacing, True) < math.inf:
+            return DIVERGED
+        if batch.done < batch.numbers.size and batch.numbers[batch.done] == self.at_row:
+            agent.report(batch.answers[batch.done], record, batch.level)
+            batch.done += 1
+        labels = self.no_labels if place < 0 else ledger.parts(place)[1]
+        weight = 1.0 if place < 0 else ledger.entries[place, WEIGHT]
+        if ready and not agent.learn(record, (labels, weight), spacing, True, True):
+            return DIVERGED
+        agent.adopt(record)
+        if not self.is_twin:
+            record[NEEDED] = record[NEEDED] > 0.0 or self.at_turn > self.turns_seen
+            self.turns_seen = self.at_turn
+            ledger.records.store_head(record)
+        return DONE
+
+    @kernel
+    def look_ahead(self, batch: Batch, t: float, spacing: float) -> int:
+        """As a twin, follow the stream, and then learn the entries that are known before t."""
+        ledger = self.ledger
+        if self.agent.is_cramped(ledger.turns - self.at_turn + ledger.queue.size + 1):
+            return ASTRAY
+        if self.at_row < self.clock.rows or self.at_turn < ledger.turns:
+            if not self.foresaw():
+                return ASTRAY
+            self.at_turn, self.early_count = self.at_turn + self.early_count, 0
+            status = self.replay(batch, self.clock.rows, ledger.turns)
+            if status != DONE:
+                return status
+        if self.early_count and spacing != self.early_spacing:
+            return ASTRAY
+        self.due.take_due(ledger.queue, t)
+        count, self.early_spacing = self.due.size, spacing
+        for k in range(count):
+            place = self.due.places[0]
+            self.due.pop()
+            if k == self.early_count:
+                status = self.learn_entry(place, spacing)
+                if status != DONE:
+                    return status
+                self.early[k], self.early_count = place, k + 1
+            elif self.early[k] != place:
+                return ASTRAY
+        return DONE if count == self.early_count else ASTRAY
+
+    @kernel
+    def foresaw(self) -> bool:
+        """Whether the stream went on to learn just what its twin had learned early."""
+        ledger = self.ledger
+        same = self.at_turn + self.early_count <= ledger.turns
+        for k in range(self.early_count):
+            entry = ledger.entries[self.early[k]]
+            same &= ledger.place_of(self.at_turn + k) == self.early[k]
+            same &= entry[LEARNED_AT] == self.at_row
+            same &= entry[LEARNED_SPACING] == self.early_spacing
+        return same
+
+    @kernel
+    def derive(self, batch: Batch) -> int:
+        """Take the features over raw rows, and write out those of the batch's numbers."""
+        records, clock = self.ledger.records, self.clock
+        while self.at_row < batch.stop_row:
+            row = records.rows[self.at_row - records.first]
+            x, device = span(row, records.head, row.size - records.head), int(row[DEVICE])
+            if self.features.has_newcomer(x):
+                return OUTGROWN
+            if batch.task == RETIME:
+                t = row[TIME]
+                row[GAP], row[SPACING] = clock.gap_at(t, device), clock.spacing_at(t, device)
+                clock.tick(t, device, not row[STOPPED])
+            asked = batch.done < batch.numbers.size and batch.numbers[batch.done] == self.at_row
+            if not row[STOPPED]:
+                out = batch.answers[batch.done] if asked else self.agent.parts(self.record)[0]
+                self.features.make(out, x, row[GAP] / _or_one(row[SPACING]), device)
+                self.features.adopt(row, x)
+            self.at_row, batch.done = self.at_row + 1, batch.done + asked
+        return DONE
+
+    @kernel
+    def needs_upkeep(self) -> bool:
+        """Whether Python has something to do before the next row or label."""
+        ledger = self.ledger
+        cramped = ledger.is_cramped() or ledger.records.is_cramped()
+        due = self.clock.rows >= self.upkeep_row or ledger.turns >= self.upkeep_turn
+        return cramped or due or self.agent.is_cramped(ledger.queue.size + 1)
 
 
 @kernel
@@ -232,9 +354,21 @@ def _or_one(spacing: float) -> float:
     return 1.0 if math.isnan(spacing) else spacing
 
 
-@Entry
+_ANY_BATCH = Batch()
+
+
 def run(stream: Stream, batch: Batch) -> int:
     """Work through a batch from row `done`, which is left at the row that stops it, if any."""
+    return int(compiled_for(stream)(stream, batch))
+
+
+def compiled_for(stream: Stream) -> Callable[[Stream, Batch], int]:
+    """The loop's machine code. All batches have one Numba type, which is worked out only once."""
+    return _run.compiled_for(stream, _ANY_BATCH)
+
+
+@Entry
+def _run(stream: Stream, batch: Batch) -> int:
     status = _work_through(stream, batch)
     stream.agent.finish()
     return status
@@ -243,9 +377,11 @@ def run(stream: Stream, batch: Batch) -> int:
 @kernel
 def _work_through(stream: Stream, batch: Batch) -> int:
     if batch.task == REPLAY:
-        return DONE if stream.replay(batch.script) else DIVERGED
+        return stream.replay(batch, batch.stop_row, batch.stop_turn)
+    if batch.task >= DERIVE:
+        return stream.derive(batch)
     if batch.task == CATCH_UP:
-        return DONE if stream.learn_due(batch.until, _or_one(stream.clock.spacing)) else DIVERGED
+        return stream.learn_due(0.5 * NOW, _or_one(stream.clock.spacing))
     while batch.done < batch.times.size:
         i, t = batch.done, batch.times[batch.done]
         unfit = exceeds(batch.inputs[i], LARGEST, if_nan=stream.features.needs_every_input)
@@ -253,11 +389,13 @@ def _work_through(stream: Stream, batch: Batch) -> int:
             return REFUSED
         if t < stream.clock.now or not math.isfinite(t):
             return REFUSED
-        status = stream.upkeep() if batch.task == STEP else DONE
-        if status == DONE and stream.features.has_newcomer(batch.inputs[i]):
-            status = OUTGROWN
-        if status == DONE:
-            status = stream.step(batch, i)
+        if batch.task == STEP and stream.needs_upkeep():
+            return UPKEEP
+        if batch.task == STEP and stream.clock.now > stream.awaited:
+            return REACHED
+        if stream.features.has_newcomer(batch.inputs[i]):
+            return OUTGROWN
+        status = stream.step(batch, i)
         if status != DONE:
             return status
         batch.done += 1

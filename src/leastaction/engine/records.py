@@ -1,18 +1,20 @@
 """The rows that a model still holds, so that a late label can be learned with its own row."""
 
 import math
-from bisect import bisect_right
+from typing import Any
 
 import numpy as np
 
 from leastaction.native.algebra import assign
 from leastaction.native.compiler import kernel
-from leastaction.native.state import Floats, Kept, State
+from leastaction.native.lanes import span
+from leastaction.native.state import Floats, Ints, Kept, State
 
-# A record is one vector: the row's number and time, the gap before it, the spacing τ as it was
-# then, three flags, its device's number, and from FEATURES on its features and notes.
-# Nothing is learned of a row that is STOPPED.
-NUMBER, TIME, GAP, SPACING, LABELLED, NEEDED, STOPPED, DEVICE, FEATURES = range(9)
+# A *record* is one vector: the row's number and time, the gap before it, the spacing τ as it was
+# then, three flags, its device's number, its notes, and last its features. A *raw row* has its
+# inputs in the place of the features. A replay cannot do without a row that is NEEDED, and nothing
+# is learned of one that is STOPPED.
+NUMBER, TIME, GAP, SPACING, LABELLED, NEEDED, STOPPED, DEVICE, NOTES = range(9)
 
 _ROUNDING = 2.0**-51
 
@@ -23,107 +25,193 @@ def rounded_up(t: float, other: float) -> float:
     return t + _ROUNDING * max(abs(t), abs(other)) if math.isfinite(t) else t
 
 
-class Records(State):
-    """The latest rows in a ring, and the older ones that the ledger still needs.
+def all_rounded_up(times: Floats, other: Any) -> Floats:
+    """The same for many finite times."""
+    rounded: Floats = times + _ROUNDING * np.maximum(np.abs(times), np.abs(other))
+    return rounded
 
-    Both start small, and Python enlarges them when the loop asks.
+
+class Records(State):
+    """The latest rows raw, and the records of the older ones that the ledger still needs.
+
+    The features of a raw row can be worked out again. A cache has those that are likely to be asked
+    for, so what it holds changes the speed and nothing else.
     """
 
-    limit: Kept[int]  # of the ring's length
+    first: Kept[int] = 0  # the number of the first raw row
     count: Kept[int] = 0  # of all the rows ever added
-    ring: Kept[Floats]
+    began: Kept[float] = math.nan  # the time of the very first
+    rows: Kept[Floats]
     older: Kept[Floats]  # by ascending number
-    older_count: Kept[int] = 0
-    first_needed: int = 0  # no row before this one is needed
+    limit: int = 0  # of the rows that a label can find; 0 is all that are held
+    head: int  # the length of a record before its features
+    cache: Floats  # each line is a row's number and its features, and the oldest gives way
+    cached: int = 0  # lines ever written
+    lines: Ints  # for a number, the line that may have it
 
     @classmethod
-    def of(cls, limit: int, width: int) -> "Records":
-        """Room for records of this width."""
-        return cls(limit=limit, ring=np.zeros((min(limit, 16), width)), older=np.zeros((1, width)))
+    def of(cls, inputs: int, notes: int, features: int) -> "Records":
+        """Room for a few rows."""
+        head = NOTES + notes
+        return cls(
+            rows=np.zeros((16, head + inputs)),
+            older=np.zeros((0, head + features)),
+            head=head,
+            cache=np.full((4, 1 + features), -1.0),
+            lines=np.zeros(16, int),
+        )
+
+    def saved(self, name: str) -> Any:
+        return self.held if name == "rows" else super().saved(name)
+
+    def make_room_for(self, record: dict[str, Any]) -> None:
+        self.enlarge("older", (len(record["older"]), self.older.shape[1]))
+        self.have_room(len(record["rows"]) + 1)
+
+    def is_sound(self) -> bool:
+        numbers = np.append(self.older[:, NUMBER], self.first)
+        in_turn = np.array_equal(self.held[:, NUMBER], np.arange(self.first, self.count))
+        return 0 <= self.first <= self.count and in_turn and bool((np.diff(numbers) > 0).all())
+
+    @property
+    def held(self) -> Floats:
+        """A view of the raw rows."""
+        return self.rows[: self.count - self.first]
 
     @property
     def first_recent(self) -> int:
-        """The number of the oldest row in the ring."""
-        return max(self.count - len(self.ring), 0)
+        """The number of the oldest row that a label can find."""
+        return max(self.count - self.limit, self.first) if self.limit else self.first
 
-    def recent(self, columns: int | slice = slice(None)) -> Floats:
-        """A copy of some columns of the ring, from its oldest row to its latest."""
-        return np.concatenate([part[:, columns] for part in self.recent_parts()])
+    @property
+    def recent(self) -> Floats:
+        """A view of the raw rows from that one on."""
+        return self.held[self.first_recent - self.first :]
 
-    def recent_parts(self) -> tuple[Floats, Floats]:
-        """Views of the ring's rows, from its oldest to its end, and from its start on."""
-        oldest = self.first_recent % len(self.ring)
-        return self.ring[oldest : self.count], self.ring[:oldest]
+    def get(self, numbers: Any) -> Floats:
+        """Raw rows by their numbers. One row is a view."""
+        rows: Floats = self.rows[numbers - self.first]
+        return rows
 
-    def numbers(self) -> Floats:
-        """The numbers of all the rows that are held, in order."""
-        return np.append(self.older[: self.older_count, NUMBER], self.recent(NUMBER))
+    def have_room(self, rows: int) -> None:
+        """Have room for so many raw rows."""
+        self.enlarge("rows", (rows, self.rows.shape[1]), self.held)
+        self.enlarge("lines", (rows,))
+        self.remember_lines()
 
-    def keep_older(self, older: Floats) -> None:
-        """Hold only these of the older rows, with room for as many again."""
-        self.enlarge("older", (2 * len(older) + 1, older.shape[1]), older)
-        self.older_count = len(older)
+    def keep(self, rows: Floats) -> None:
+        """Hold only these raw rows, whose numbers follow one another."""
+        if len(rows) >= len(self.rows):
+            self.have_room(len(rows) + 1)
+        self.first, self.count = int(rows[0, NUMBER]), int(rows[-1, NUMBER]) + 1
+        self.rows[: len(rows)] = rows
 
-    def enlarge_ring(self) -> None:
-        """Make the ring four times as long, within its limit."""
-        rows, width = self.ring.shape
-        self.enlarge("ring", (min(4 * rows, self.limit), width), self.ring)
+    def have_cache(self, lines: int, *, keep: bool) -> None:
+        """Give the cache so many lines. To `keep` what it has, they must be no fewer."""
+        old = self.cache if keep else self.cache[:0]
+        self.enlarge("cache", (lines, self.older.shape[1] - self.head + 1), old if keep else None)
+        self.cache[len(old) :, 0], self.cached = -1.0, len(old)
+        self.enlarge("lines", self.lines.shape)
+        self.remember_lines()
 
-    def widen(self, at: int, columns: int) -> None:
-        """Insert columns of NaN into every record."""
-        self.ring = np.insert(self.ring, [at] * columns, math.nan, axis=1)
-        self.older = np.insert(self.older, [at] * columns, math.nan, axis=1)
+    def remember_lines(self) -> None:
+        """Note where the cache has each row."""
+        lines = np.flatnonzero(self.cache[:, 0] >= self.first)
+        self.lines[self.cache[lines, 0].astype(int) % self.lines.size] = lines
+
+    def put_in_cache(self, numbers: Ints, features: Floats) -> None:
+        """Take in the features of no more rows than it has lines."""
+        lines = (self.cached + np.arange(numbers.size)) % len(self.cache)
+        self.cache[lines, 0], self.cache[lines, 1:] = numbers, features
+        self.lines[numbers % self.lines.size] = lines
+        self.cached += numbers.size
+
+    def have_inputs(self, inputs: int) -> None:
+        """Give the raw rows so many inputs, of which the new ones are NaN."""
+        more = self.head + inputs - self.rows.shape[1]
+        self.rows = np.pad(self.rows, ((0, 0), (0, more)), constant_values=math.nan)
+
+    def grow(self, notes: int, features: int) -> None:
+        """Give every record so many more notes and features."""
+        self.rows = np.insert(self.rows, [self.head] * notes, math.nan, axis=1)
+        self.older = self.grown(self.older, notes, features)
+        self.head += notes
+        self.have_cache(len(self.cache), keep=False)
+
+    def grown(self, records: Floats, notes: int, features: int) -> Floats:
+        """Some records with so many more notes and features, which are NaN."""
+        places = [self.head] * notes + [records.shape[1]] * features
+        return np.insert(records, places, math.nan, axis=1)
 
     @kernel
-    def is_ring_cramped(self) -> bool:
-        """Whether the ring is full, and allowed to be longer."""
-        return self.count >= len(self.ring) and len(self.ring) < self.limit
+    def is_cramped(self) -> bool:
+        """Whether another row would find no room."""
+        return self.count - self.first == len(self.rows)
 
     @kernel
-    def is_older_cramped(self) -> bool:
-        """Whether a row that left the ring now would find no room."""
-        return self.older_count == len(self.older)
-
-    @kernel
-    def add(self, record: Floats) -> None:
-        """Keep a row, in the place of the ring's oldest if need be."""
-        slot = self.ring[self.count % len(self.ring)]
-        if slot[NEEDED] and slot[NUMBER] >= self.first_needed:
-            assign(self.older[self.older_count], slot)
-            self.older_count += 1
-        assign(slot, record)
+    def add(self, record: Floats, x: Floats, wanted: bool) -> None:
+        """Keep a row, and if they may be `wanted`, its features too."""
+        row = self.rows[self.count - self.first]
+        assign(span(row, 0, self.head), record)
+        assign(span(row, self.head, x.size), x)
+        if wanted:
+            line = self.lines[self.count % self.lines.size] = self.cached % len(self.cache)
+            size = record.size - self.head
+            self.cache[line, 0] = self.count
+            assign(span(self.cache[line], 1, size), span(record, self.head, size))
+            self.cached += 1
+        self.began = self.began if self.count else record[TIME]
         self.count += 1
 
     @kernel
-    def locate(self, number: int) -> tuple[Floats, int]:
-        """The table that holds a row, and the row's place in it."""
-        if number >= max(self.count - len(self.ring), 0):
-            return self.ring, number % len(self.ring)
-        low, high = 0, self.older_count - 1
+    def place_in_older(self, number: int) -> int:
+        """That of the first of the older records with this number or a higher one."""
+        low, high = 0, len(self.older)
         while low < high:
             middle = (low + high) // 2
             if self.older[middle, NUMBER] < number:
                 low = middle + 1
             else:
                 high = middle
-        return self.older, low
+        return low
 
-    def get(self, number: int) -> Floats:
-        """A view of the record of a row that is held."""
-        table, place = self.locate(number)
-        record: Floats = table[place]
-        return record
+    @kernel
+    def next_held(self, number: int) -> int:
+        """The first row that is held, from this number on."""
+        if number >= self.first:
+            return number
+        place = self.place_in_older(number)
+        return int(self.older[place, NUMBER]) if place < len(self.older) else self.first
 
-    def find(self, t: float, device: int = 0) -> int | None:
-        """The number of a device's last row in the ring at or before time t, if it has one."""
-        times, first = self.ring[:, TIME], self.first_recent
-        rows = range(first, self.count)
-        before = bisect_right(rows, t, key=lambda number: times[number % len(times)])
-        if not before or self.ring[(first + before - 1) % len(times), DEVICE] == device:
-            return first + before - 1 if before else None
-        own = np.flatnonzero(self.recent(DEVICE)[:before] == device)
-        return first + int(own[-1]) if own.size else None
+    @kernel
+    def load_head(self, number: int, record: Floats) -> bool:
+        """Write a row's record as far as its features. False if the row is not held."""
+        if self.next_held(number) != number:
+            return False
+        head = span(record, 0, self.head)
+        if number < self.first:
+            assign(head, self.older[self.place_in_older(number)])
+        else:
+            assign(head, self.rows[number - self.first])
+        return True
 
-    def tables(self) -> tuple[Floats, Floats]:
-        """Views of all the records that are held, in no order."""
-        return self.ring[: self.count], self.older[: self.older_count]
+    @kernel
+    def load_features(self, number: int, record: Floats) -> bool:
+        """Write the rest, for a row that is held. False if they must first be worked out."""
+        size = record.size - self.head
+        features = span(record, self.head, size)
+        if number < self.first:
+            assign(features, span(self.older[self.place_in_older(number)], self.head, size))
+            return True
+        line = self.cache[self.lines[number % self.lines.size]]
+        assign(features, span(line, 1, size))
+        return bool(line[0] == number)
+
+    @kernel
+    def store_head(self, record: Floats) -> None:
+        """Keep what a replay has changed in a record."""
+        number = int(record[NUMBER])
+        if number < self.first:
+            assign(span(self.older[self.place_in_older(number)], 0, self.head), record)
+        else:
+            assign(span(self.rows[number - self.first], 0, self.head), record)

@@ -90,6 +90,10 @@ class Headed(Agent):
             head.fits.make_room(labels)
         self.have_devices(self.devices)
 
+    def let_go(self, start: float, end: float) -> None:
+        for head in self.heads:
+            head.fits.let_go(start, end)
+
     @kernel
     def is_cramped(self, labels: int) -> bool:
         cramped = False

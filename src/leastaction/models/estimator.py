@@ -14,6 +14,7 @@ from leastaction.engine import loop
 from leastaction.engine.agent import Agent
 from leastaction.engine.engine import Engine
 from leastaction.engine.loop import Stream
+from leastaction.engine.reach import Reach
 from leastaction.errors import InputError, suggestion
 from leastaction.laws.green.effects import NO_EFFECT, Effect, effects
 from leastaction.laws.green.law import Green
@@ -151,10 +152,9 @@ class Estimator(Model):
     def _many(self, answers: Floats) -> Answers:
         """The agent's answers to many rows, by name."""
 
-    def _width_of(self, agent: Agent) -> int:
-        """The signs and lags are left out, so that a late label reaches as far as without."""
-        inputs = cast(Headed, agent).heads[0].inputs
-        return super()._width_of(agent) - agent.feature_count + inputs * self._recipe.seen
+    def _reach_for(self, agent: Agent) -> Reach:
+        usual = self._usual_buffer(cast(Headed, agent).heads[0].inputs * self._recipe.seen, agent)
+        return Reach.of(self._buffer, usual, usual // 2)
 
     @abstractmethod
     def _heads_for(self, labels: Any) -> int:
@@ -205,6 +205,7 @@ class Estimator(Model):
             if len(self._names) > self._inputs:
                 self._inputs, self._quick = len(self._names), None
                 self._features.idle = np.setdiff1d(np.arange(self._inputs), self._features.columns)
+                self._engine.have_inputs(self._inputs)
         self._timeline = rows.timeline
         labels = self._encode(rows.labels)
         return self._drive(task, rows, self._arranged(inputs), labels, level)
@@ -217,8 +218,9 @@ class Estimator(Model):
         recipe = self._recipe
         features = CheckedFeatures.of(columns, width, recipe.lags)
         agent = self._agent_kind.of(recipe, [Head.of(recipe, len(columns), self._binary)], 1)
-        stream = Stream.of(features, agent, self._spacing, self._buffer_for(agent))
-        self._engine = Engine(stream, partial(self._agent_kind.blank, recipe=recipe))
+        stream = Stream.of(features, agent, self._spacing, width)
+        blank = partial(self._agent_kind.blank, recipe=recipe)
+        self._engine = Engine(stream, blank, self._reach_for(agent))
         self._inputs, stream.shared = width, recipe.shared
         self._have_devices(self._room)
 
@@ -228,10 +230,12 @@ class Estimator(Model):
         if room and self._inputs is not None:
             for part in self._stream.clock, self._features, self._agent:
                 part.have_devices(room)
+            self._engine.forget_work()
 
     def _admit(self, x: Floats) -> None:
         idle = self._features.idle
-        self._add_inputs(idle[~np.isnan(x[idle])])
+        if idle.size and (more := idle[~np.isnan(x[idle])]).size:
+            self._add_inputs(more)
 
     def _add_inputs(self, more: Ints) -> None:
         """Have a further input for each of these columns."""
@@ -244,7 +248,8 @@ class Estimator(Model):
         self._stream.features = inherit(new, old)
 
     def _grow(self, change: Callable[[Any], None], *, lasting: bool = False) -> None:
-        self._engine.grow(change, self._buffer_for, lasting=lasting)
+        self._engine.grow(change, lasting=lasting)
+        self._engine.have_reach(self._reach_for(self._agent))
         self._quick = None
 
     def _record(self) -> Record:

@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from leastaction.engine import amend
+from leastaction.engine import amend, backfill, finding, placing
 from leastaction.engine.amend import Changes
+from leastaction.engine.backfill import BEYOND, NEW, OTHER, SEEN
 from leastaction.engine.ledger import LABELS, TURN, WEIGHT, WINDOW
-from leastaction.engine.records import LABELLED, STOPPED, TIME, rounded_up
+from leastaction.engine.records import LABELLED, STOPPED, TIME
 from leastaction.laws.green.effects import Effect
 from leastaction.laws.law import Law
 from leastaction.models import sizes
@@ -23,11 +24,24 @@ from leastaction.models.arguments.columns import Columns, Names
 from leastaction.models.arguments.timeline import Timeline
 from leastaction.models.classifier import Classifier
 from leastaction.models.estimator import Estimator, checked_level
-from leastaction.models.model import Model
+from leastaction.models.model import Model, missed_in_words
 from leastaction.models.regressor import Regressor
 from leastaction.native.state import Floats, Ints, kept_fields
 
-__all__ = ["Changes", "Effect", "Handle", "HeldLabel", "Sample", "Settings", "labelled"]
+__all__ = [
+    "BEYOND",
+    "NEW",
+    "OTHER",
+    "SEEN",
+    "Changes",
+    "Effect",
+    "Handle",
+    "HeldLabel",
+    "Sample",
+    "Settings",
+    "labelled",
+    "missed_in_words",
+]
 
 
 class Settings(NamedTuple):
@@ -45,7 +59,8 @@ class Settings(NamedTuple):
 class Sample(NamedTuple):
     """What a model has for one sample time."""
 
-    has_row: bool  # the last at or before that time is still at hand
+    has_row: bool  # the last at or before that time is near it, and is held exactly or coarsely
+    beyond: bool  # that time is before all the rows that are held, so none can come for it
     stopped: bool  # that row was
     has_label: bool
     settled: bool  # that label is too old to be taken back
@@ -197,6 +212,10 @@ class Handle:
         `more` may give `weight`, `window` and `valid`, as `sampled` the time of each label's
         sample, where that is later than its row's, and the `devices` of a model that they share. A
         missed label is counted, with no warning.
+
+        With `late=True` the rows are ones that `compare` has found NEW. The model goes on as if
+        they had come in their turn, and gives the answers that they would have had. Those of a row
+        from before the reach of a correction are NaN, as a stopped row's are.
         """
         model = self._estimator
         inputs = Columns.of_rows("X", X, names)
@@ -213,28 +232,48 @@ class Handle:
         answers = model._run(t, X, Y, known_at, level, devices=devices, **options)
         return model._returned(answers, more, status)
 
+    @property
+    def missed(self) -> dict[str, int]:
+        """How many labels the model has missed, by cause. `missed_in_words` says them."""
+        return self.model._missed
+
+    @property
+    def unplaced(self) -> int:
+        """How many of the labels that wait do so for a row near their samples."""
+        return self.model._stream.ledger.unplaced().size if self.all_rows else 0
+
+    def compare(self, t: Any, X: Floats, names: Sequence[Hashable]) -> Ints:
+        """For rows from before the last, whether each is SEEN, OTHER, NEW or BEYOND.
+
+        Only the inputs that both the model and the rows have are compared.
+        """
+        model = self._estimator
+        places = {name: k for k, name in enumerate(model._names or names)}
+        shared = [k for k, name in enumerate(names) if name in places]
+        columns = np.array([places[names[k]] for k in shared], int)
+        times = self.timeline.floats("t", t)
+        return backfill.compare(model._engine, times, X[:, shared], columns, model._device)
+
     def awaits_label(self, time: float) -> bool:
         """Whether the model holds exactly one row of this time on its clock, with no label."""
-        records = self.model._stream.ledger.records
-        number = records.find(time)
-        if number is None or records.get(number)[TIME] != time or records.get(number)[LABELLED]:
-            return False
-        return number == records.first_recent or bool(records.get(number - 1)[TIME] != time)
+        recent = self.model._stream.ledger.records.recent
+        own = recent[np.searchsorted(recent[:, TIME], time) :][:2]
+        return int((own[:, TIME] == time).sum()) == 1 and not own[0, LABELLED]
 
     def sample(self, t: Any) -> Sample:
         """What `label` or `retract` would find at this time."""
-        model = self.model
-        time, ledger = model._sample_time(t), model._stream.ledger
-        number = ledger.records.find(rounded_up(time, model._stream.clock.now), model._device)
-        turns = ledger.entries[amend.sampled_at(model._engine, time, model._device), TURN]
-        stopped = number is not None and bool(ledger.records.get(number)[STOPPED])
-        settled = bool((turns < ledger.first_open).any())
-        return Sample(number is not None, stopped, turns.size > 0, settled)
+        engine, device, time = self.model._engine, self.model._device, self.model._sample_time(t)
+        ledger = engine.stream.ledger
+        row = placing.row_of(engine, finding.row_for(engine, time, device), time, device)
+        turns = ledger.entries[finding.entries_at(engine, time, device), TURN]
+        stopped, settled = row is not None and row[STOPPED] > 0, (turns < ledger.first_open).any()
+        beyond = time < finding.earliest(engine)
+        return Sample(row is not None, beyond, bool(stopped), turns.size > 0, bool(settled))
 
     def labels_at(self, t: Any) -> dict[int, HeldLabel]:
         """The labels of a sample time, by the place of their target."""
         model, classes, found = self.model, self.classes, {}
-        places = amend.sampled_at(model._engine, model._sample_time(t), model._device)
+        places = finding.entries_at(model._engine, model._sample_time(t), model._device)
         for entry in model._stream.ledger.entries[places].tolist():
             for target, number in enumerate(entry[LABELS:]):
                 if not np.isnan(number):
@@ -266,12 +305,13 @@ class Handle:
         a row, and that `repeats` the inputs of the row before, the row before takes its labels.
         """
         times, engine, device = self.timeline.floats("t", t), self.model._engine, self.model._device
-        rows = amend.rows_at(engine, times, device)
+        rows = finding.rows_of(engine, times, device)
+        between = np.isnan(rows) & (times > finding.first_exact(engine))
         if repeats is not None:
             own = np.where(repeats & np.isnan(rows), 0, np.arange(rows.size))
             rows = rows[np.maximum.accumulate(own)]
         changes = self._reconcile(rows, times, Y, known_at, None, (weight, window))
-        return changes._replace(no_row=_left_out(rows, Y, amend.between(engine, times, device)))
+        return changes._replace(no_row=_left_out(rows, Y, between))
 
     def reconcile_results(
         self,
@@ -289,7 +329,8 @@ class Handle:
         """
         times = self.timeline.floats("t", t)
         first = np.inf if since is None else float(self.timeline.floats("since", [since])[0])
-        rows = amend.rows_before(self.model._engine, times, self.model._device)
+        engine, device = self.model._engine, self.model._device
+        rows = finding.first_labelled(engine, finding.rows_for(engine, times, device), device)
         return self._reconcile(rows, times, Y, known_at, (first, self.now), (weight, window))
 
     def _reconcile(

@@ -10,7 +10,7 @@ from leastaction.engine import loop
 from leastaction.engine.agent import Agent, Features
 from leastaction.engine.bare import Bare
 from leastaction.engine.engine import Engine
-from leastaction.engine.records import FEATURES, STOPPED
+from leastaction.engine.records import NOTES, STOPPED
 from leastaction.errors import DivergenceError, InputError, suggestion
 from leastaction.laws.constrained import ConstrainedMotion
 from leastaction.laws.law import Law, Motion
@@ -56,8 +56,9 @@ class Learner(Model):
             raise InputError(f"Learner takes a Network and a law, not {network!r} and {law!r}")
         self._network, self._potential, self._inputs = network, potential, network.inputs
         agent = Bare.of(network, law, potential)
-        stream = loop.Stream.of(Features(), agent, self._spacing, self._buffer_for(agent))
-        self._engine = Engine(stream, partial(_blank, network, law, potential))
+        stream = loop.Stream.of(Features(), agent, self._spacing, network.inputs)
+        blank = partial(_blank, network, law, potential)
+        self._engine = Engine(stream, blank, self._reach_for(agent))
         self._is_squared = agent.forces.loss == SQUARED
 
     @property
@@ -134,15 +135,13 @@ class Learner(Model):
         stream = self._stream
         if self._timeline is not None:
             batch = blank_row(stream, self._network.inputs, self._answer_size())
-            status = loop.run(stream, batch)
-            if status == loop.OVERDUE and (twin := self._engine.ahead(stream.clock.now)):
-                stream = twin
-                loop.run(stream, batch)
+            if loop.run(stream, batch) == loop.OVERDUE:
+                stream = self._engine.look_ahead(batch) or stream
         return cast(Bare, stream.agent).motion
 
     def _mean_neurons(self) -> Floats:
-        records = self._stream.ledger.records.recent()
-        inputs = records[records[:, STOPPED] == 0.0][-_MEAN_ROWS:, FEATURES:]
+        records = self._stream.ledger.records.recent[-self._engine.reach.rows :]
+        inputs = records[records[:, STOPPED] == 0.0][-_MEAN_ROWS:, NOTES:]
         means: Floats = self.network._neurons_at(inputs).sum(axis=0) / max(len(inputs), 1)
         return means
 

@@ -13,12 +13,13 @@ import numpy as np
 from leastaction import checks
 from leastaction.archive import file
 from leastaction.archive.schema import Record
-from leastaction.engine import amend, loop
+from leastaction.engine import amend, backfill, finding, loop, placing
 from leastaction.engine.agent import Agent
 from leastaction.engine.engine import Engine
-from leastaction.engine.ledger import NOW, TURN
+from leastaction.engine.ledger import CAUSES, NOW, TURN
 from leastaction.engine.loop import Batch, Stream
-from leastaction.engine.records import FEATURES
+from leastaction.engine.reach import DAYS, GAPS, USUAL_BUFFER, Reach
+from leastaction.engine.records import NOTES
 from leastaction.errors import DivergenceError, InputError
 from leastaction.laws.law import Law
 from leastaction.models.arguments.columns import Columns, Names
@@ -32,12 +33,10 @@ from leastaction.native.state import Floats
 
 COUNTS = "rows", "labels", "waiting", "missed", "wild_labels", "wild_inputs"
 _BATCH = 4096  # rows a call of the loop, between which Python can be interrupted
-_ANY_BATCH = Batch()
 
 
-def _run_loop(stream: Stream, batch: Batch) -> int:
-    """Run the loop. All batches have one Numba type, and `_ANY_BATCH` has it worked out already."""
-    return int(loop.run.compiled_for(stream, _ANY_BATCH)(stream, batch))
+class _OverdueError(Exception):
+    """Only a copy of the model can make this prediction, since it must learn first."""
 
 
 class Model(ABC):
@@ -52,12 +51,12 @@ class Model(ABC):
             raise InputError(f"law must be a law such as leastaction.Constrained(), not {law!r}")
         self._law = law
         self._spacing = checks.positive("spacing", spacing)
-        self._buffer = None if buffer is None else checks.whole("buffer", buffer, 1)
         self._timeline: Timeline | None = None
         self._names: Names | None = None
         self._inputs: int | None = None
         self._source: dict[str, Any] | None = None  # the command's notes, which are saved too
         self._quick: QuickRow | None = None  # made by the first call for one row
+        self.buffer = buffer
 
     @property
     def _stream(self) -> Stream:
@@ -70,11 +69,23 @@ class Model(ABC):
         return None if spacing is None or math.isnan(spacing) else float(spacing)
 
     @property
+    def buffer(self) -> int | None:
+        """How many of the latest rows are kept exactly, or None for the default. It may be set."""
+        return self._buffer
+
+    @buffer.setter
+    def buffer(self, rows: int | None) -> None:
+        self._buffer = None if rows is None else checks.whole("buffer", rows, 1)
+        if self._inputs is not None:
+            self._engine.have_reach(self._reach_for(self._stream.agent))
+
+    @property
     def counts(self) -> dict[str, int]:
         """How many `rows` it has seen, and what became of their labels.
 
-        `labels` have arrived, `waiting` ones are not known yet, and `missed` ones found no row or
-        no room. `wild_labels` had next to no weight, and `wild_inputs` were codes or far leaps.
+        `labels` have arrived, `waiting` ones are not known yet or have no row near them yet, and
+        `missed` ones found no row or no room. `wild_labels` had next to no weight, and
+        `wild_inputs` were codes or far leaps.
         """
         counts = dict.fromkeys(COUNTS, 0)
         if self._inputs is None:
@@ -94,7 +105,7 @@ class Model(ABC):
 
         A label that this sample already has is replaced, as if it had never been given. It counts
         as `weight` labels would, so 0 is none. With a `window` it is a composite: the mean of the
-        target over that length of time, up to t.
+        target over that length of time, up to t. If no row is near t, it waits for one.
         """
         missed = self._missed
         changes = self._label(t, y, weight, window)
@@ -110,7 +121,7 @@ class Model(ABC):
         time, terms = self._sample_time(t), self._terms(1, weight, window)
         labels = self._read_labels(y, 1, single=True)
         values = self._encode(labels)[0] if terms.weights[0] else self._placeholders(labels)
-        given = amend.Label(values, time, terms.weights[0], terms.windows[0])
+        given = placing.Label(values, time, terms.weights[0], terms.windows[0])
         try:
             return amend.label(self._engine, given, self._device)
         except DivergenceError:
@@ -119,7 +130,7 @@ class Model(ABC):
     def retract(self, t: Any) -> None:
         """Take back the labels whose sample time is t, as if they had never been given."""
         time = self._sample_time(t)
-        places = amend.sampled_at(self._engine, time, self._device)
+        places = finding.entries_at(self._engine, time, self._device)
         if not places.size:
             raise InputError(f"the model holds no label with the sample time {t}")
         ledger = self._stream.ledger
@@ -131,6 +142,27 @@ class Model(ABC):
             amend.retract(self._engine, places)
         except DivergenceError:
             raise self._divergence() from None
+
+    def exclude(self, start: Any, end: Any) -> None:
+        """Go on as if the plant had been stopped between two past times, both included.
+
+        Their rows and labels are left out. Of labels that are too old to be corrected, only the
+        Green law can let go, and a warning says so.
+        """
+        first, last = self._sample_time(start), self._sample_time(end)
+        if first > last:
+            raise InputError(f"the stretch to exclude ends at {end}, before its start at {start}")
+        try:
+            changes = backfill.exclude(self._engine, first, last, self._device)
+        except DivergenceError:
+            raise self._divergence() from None
+        if changes.too_old:
+            warnings.warn(
+                f"{changes.too_old:,} of those labels are too old to be taken back wholly, "
+                "so some of their effect stays",
+                RuntimeWarning,
+                stacklevel=2,
+            )
 
     def save(self, path: file.PathLike) -> None:
         """Write all of the model to one `.npz` file, atomically. `leastaction.load` reads it."""
@@ -213,7 +245,7 @@ class Model(ABC):
 
     def _admit(self, x: Floats) -> None:
         """Make room for the inputs that have their first value in this row."""
-        raise NotImplementedError
+        return
 
     def _answer_one(self, task: int, t: Any, x: Any, y: Any = None, level: float = 0.9) -> Floats:
         """The answer to one row, in a buffer that the next call reuses."""
@@ -230,10 +262,13 @@ class Model(ABC):
             rows = self._check(task, times, inputs, labels, None)
         except InputError as error:
             raise InputError(error.cause) from None
-        # A prediction that would start the stream, or learn labels that have come due, uses a copy.
+        # A prediction that would start the stream, or give it an input, uses a copy.
         model = self if task == loop.STEP or self._predicts_in_place(rows) else self._scratch_copy()
         missed = self._missed
-        answer = model._feed(task, rows, level)[0]
+        try:
+            answer = model._feed(task, rows, level)[0]
+        except _OverdueError:
+            answer = self._scratch_copy()._feed(loop.STEP, rows, level)[0]
         self._warn_of_missed(missed)
         if self._quick is None and self._timeline is not None and not self._stream.shared:
             sizes = self._inputs or 0, self._answer_size()
@@ -248,20 +283,23 @@ class Model(ABC):
     def _answer_many(
         self, t: Any, inputs: Columns, Y: Any, known_at: Any, level: float = 0.9, **more: Any
     ) -> Floats:
-        """`more` may give `weight`, `window`, `valid`, `sampled` and `devices`."""
-        count = len(inputs.values)
+        """`more` may give `weight`, `window`, `valid`, `sampled` and `devices`.
+
+        If it says `late`, the rows are from before the last, and are put in their places.
+        """
+        count, task = len(inputs.values), loop.REPLAY if more.pop("late", False) else loop.STEP
         sampled, devices = more.pop("sampled", None), more.pop("devices", None)
         terms = self._terms(count, **more)
         labels = self._read_labels(Y, count, single=False, blank=terms.unlabelled)
         inputs.values[terms.stopped] = self._no_input
-        rows = self._check(loop.STEP, t, inputs, labels, known_at)._replace(terms=terms)
+        rows = self._check(task, t, inputs, labels, known_at)._replace(terms=terms)
         if sampled is not None:
             rows = rows._replace(sampled=rows.timeline.floats("sampled", sampled))
         if devices is not None:
             rows = rows._replace(devices=devices)
         if not count:
             return np.zeros((0, self._answer_size()))
-        return self._feed(loop.STEP, rows, level)
+        return self._feed(task, rows, level)
 
     def _run(
         self, t: Any, X: Any, Y: Any, known_at: Any, level: float = 0.9, **more: Any
@@ -297,16 +335,18 @@ class Model(ABC):
             known = timeline.floats("known_at", known_at)
         unsaid = np.full(count, math.nan), Terms.of(count), np.full(count, self._device)
         rows = Rows(timeline, times, inputs, labels, known, *unsaid)
-        rows.check(now)
+        rows.check(math.nan if task == loop.REPLAY else now)
         return rows
 
     def _predicts_in_place(self, rows: Rows) -> bool:
         """Whether these rows can be predicted by the model itself, with no copy of it."""
-        return self._timeline is not None and not self._stream.ledger.has_due(rows.times[0])
+        return self._timeline is not None
 
     def _drive(self, task: int, rows: Rows, inputs: Floats, labels: Floats, level: float) -> Floats:
         """Run the loop over checked rows, giving it what it asks for."""
         answers, count, terms = [], len(rows.times), rows.terms
+        if task == loop.REPLAY:
+            return self._backfill(rows, inputs, labels)
         # A composite is learned from its window's rows, so the loop takes those first.
         composite = terms.windows > 0
         composite[composite] = ~np.isnan(labels[composite]).all(axis=1)
@@ -334,15 +374,30 @@ class Model(ABC):
         return np.concatenate(answers)
 
     def _through(self, batch: Batch) -> None:
-        while (status := _run_loop(self._stream, batch)) != loop.DONE:
-            if status == loop.OVERDUE:  # only a scratch copy gets here, so it may learn
-                batch.task = loop.STEP
-            elif status in (loop.CRAMPED, loop.SNAPSHOT_DUE):
-                self._engine.keep_up()
+        while (status := self._engine.run(batch)) != loop.DONE:
+            if status == loop.OVERDUE:
+                batch.task = loop.PREDICT
+                if self._engine.look_ahead(batch):
+                    return
+                raise _OverdueError
+            if status == loop.REACHED:
+                placing.place_waiting(self._engine)
             elif status == loop.OUTGROWN:
                 self._admit(batch.inputs[batch.done])
             else:
                 raise self._divergence()
+
+    def _backfill(self, rows: Rows, inputs: Floats, labels: Floats) -> Floats:
+        terms, sampled = rows.terms, np.fmax(rows.sampled, rows.times)
+        for x in inputs:
+            self._admit(x)
+        known_at = np.fmax(rows.known_at, rows.times)
+        given = amend.Given(rows.times, labels, sampled, known_at, terms.weights, terms.windows)
+        late = backfill.Late(rows.times, inputs, terms.stopped.astype(float), rows.devices, given)
+        try:
+            return backfill.insert(self._engine, late, self._answer_size())
+        except DivergenceError:
+            raise self._divergence() from None
 
     def _add_composite(self, rows: Rows, row: int, values: Floats) -> None:
         """Enter the label of the row that the loop has just taken."""
@@ -350,25 +405,23 @@ class Model(ABC):
         if not known_at > t:
             known_at = t if self._stream.shared else NOW
         terms = rows.terms.weights[row], rows.terms.windows[row]
-        given = amend.Label(values, t if math.isnan(sampled) else sampled, *terms)
+        given = placing.Label(values, t if math.isnan(sampled) else sampled, *terms)
         try:
-            amend.add(self._engine, self._stream.clock.rows - 1, given, known_at)
+            number, device = self._stream.clock.rows - 1, int(rows.devices[row])
+            placing.add(self._engine, number, given, known_at, device)
         except DivergenceError:
             raise self._divergence() from None
 
     @property
-    def _missed(self) -> int:
-        return 0 if self._inputs is None else self._stream.ledger.missed
+    def _missed(self) -> dict[str, int]:
+        """How many labels were missed, by cause."""
+        counts = [0] * len(CAUSES) if self._inputs is None else self._stream.ledger.missed.tolist()
+        return dict(zip(CAUSES, counts, strict=True))
 
-    def _warn_of_missed(self, before: int) -> None:
-        if self._missed > before:
-            warnings.warn(
-                "a label was not learned, as its row is older than the first or than the last "
-                f"{self._stream.ledger.records.limit} rows, or too many labels were waiting; "
-                "a larger `buffer` keeps more",
-                RuntimeWarning,
-                stacklevel=3,
-            )
+    def _warn_of_missed(self, before: dict[str, int]) -> None:
+        if (missed := self._missed) != before:
+            new = {cause: count - before[cause] for cause, count in missed.items()}
+            warnings.warn("; ".join(missed_in_words(new, "`buffer`")), RuntimeWarning, stacklevel=3)
 
     def _divergence(self) -> DivergenceError:
         row = self._stream.clock.rows
@@ -378,10 +431,26 @@ class Model(ABC):
             row,
         )
 
-    def _buffer_for(self, agent: Agent) -> int:
-        """The rows that may wait for labels: by default 16,384, or fewer if they are wide."""
-        return self._buffer or max(min(2**14, 2**22 // self._width_of(agent)), 256)
+    def _reach_for(self, agent: Agent) -> Reach:
+        usual = self._usual_buffer(agent.feature_count, agent)
+        return Reach.of(self._buffer, usual, usual)
 
-    def _width_of(self, agent: Agent) -> int:
-        """How many of a record's numbers count against the default buffer."""
-        return FEATURES + agent.feature_count + agent.note_count
+    def _usual_buffer(self, numbers: int, agent: Agent) -> int:
+        """16,384 rows, or fewer if each has so many numbers besides its notes."""
+        return max(min(USUAL_BUFFER, 2**22 // (NOTES + agent.note_count + numbers)), 256)
+
+
+def missed_in_words(missed: dict[str, int], buffer: str) -> list[str]:
+    """A phrase for each cause for which labels were missed, given the name of the buffer."""
+    causes = {
+        "too_late": f"came after its rows had been let go, which is after {DAYS} days or {GAPS} "
+        f"usual gaps between labels by default; a larger {buffer} keeps more",
+        "before_first_row": "was sampled before the first row",
+        "no_room": f"found too many others waiting; a larger {buffer} keeps more",
+    }
+    return [
+        f"{'a label was' if count == 1 else f'{count:,} labels were'} not learned, as "
+        f"{'it' if count == 1 else 'each'} {causes[cause]}"
+        for cause, count in missed.items()
+        if count
+    ]

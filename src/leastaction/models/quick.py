@@ -41,7 +41,7 @@ class QuickRow:
         self._times, self._inputs, self._labels = batch.times, batch.inputs[0], batch.labels[0]
         self.answer: Floats = batch.answers[0]  # to the last row sent
         self._timeline = timeline
-        compiled = loop.run.compiled_for(stream, batch)
+        compiled = loop.compiled_for(stream)
         # A function hides the compiler's objects from tools that measure a model's memory.
         self._run: Callable[[Stream], int] = lambda stream: compiled(stream, batch)
 
@@ -67,7 +67,7 @@ class QuickRow:
         if batch.task != task or batch.level != level:
             batch.task, batch.level = task, level
         status = self._run(stream)
-        if status == loop.OVERDUE and (twin := engine.ahead(t)):
-            batch.task = loop.PREDICT  # the long way steps a copy, where a row takes its own time
-            status = self._run(twin)
+        if status == loop.OVERDUE:
+            batch.task = loop.PREDICT  # as in the step that would learn them, a row takes time
+            return loop.DONE if engine.look_ahead(batch) else status
         return status

@@ -5,7 +5,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from leastaction.engine import clock, ledger
+from leastaction.engine import clock
 from leastaction.errors import InputError
 from leastaction.models.classifier import Classifier
 from leastaction.models.estimator import Estimator
@@ -27,11 +27,7 @@ class _View(Estimator):
         counts = dict.fromkeys(COUNTS, 0)
         if self._inputs is None:
             return counts
-        book = self._stream.ledger
-        own = book.held[book.of_device(self._device)]
-        waits = np.isinf(own[~np.isnan(own[:, ledger.LABELS :]).all(axis=1), ledger.TURN])
-        labels = {"labels": int(np.sum(~waits)), "waiting": int(np.sum(waits))}
-        return counts | {"rows": self._progress()[0]} | labels
+        return counts | {"rows": self._progress()[0]} | self._stream.ledger.counts(self._device)
 
     def save(self, path: Any) -> NoReturn:
         raise InputError("a device that shares has no model of its own; save the whole fleet")

@@ -124,6 +124,13 @@ class State:
                 value, words = array, (address, *array.shape)
         self._point(name, value, words)
 
+    def saved(self, name: str) -> Any:
+        """A field as a file is to hold it: of an array, only the part that is in use."""
+        return getattr(self, name)
+
+    def make_room_for(self, record: dict[str, Any]) -> None:
+        """Make room for the arrays of a file, whose numbers it has already been given."""
+
     def is_sound(self) -> bool:
         """Whether what a file has put in its fields is as its kernels take it to be."""
         return True

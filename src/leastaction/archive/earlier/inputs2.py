@@ -98,3 +98,22 @@ class Inputs:
         signs[..., 8] = np.where(missing, old[..., seen + 1], 0.0)
         new = np.concatenate([signs, lags, lags], axis=2)
         return new.reshape(rows, self.count * new.shape[2])
+
+    def values(self, features: Array) -> Array:
+        """The inputs of rows, from their new features."""
+        return features[:, :: _SIGNS + 2 * self.lags]
+
+    def before(self, features: Array, rows: Record) -> Record:
+        """The record of the features before some rows: each device has the lags of its first."""
+        record, devices = self.features(), len(self.shelves)
+        past = np.zeros((devices, _PAST if self.lags > 1 else 2, self.count))
+        running = np.flatnonzero(rows["stopped"] == 0)
+        owners, firsts = np.unique(rows["device"][running], return_index=True)
+        for device, row in zip(owners.astype(int), running[firsts], strict=True):
+            lags = features[row].reshape(self.count, _SIGNS + 2 * self.lags)[:, -self.lags :].T
+            age = np.where(np.isnan(lags[0]), 0.0, rows["number"][row] // devices)
+            bins = np.repeat(lags[1:_MEANS_AT], 5, axis=0)
+            past[device] = np.nan_to_num(np.vstack([lags[0], age, lags[_MEANS_AT:], bins]))
+        kept = past.reshape(devices * past.shape[1], self.count)
+        check = record["check"] | {"courses": None}
+        return record | {"elapsed": None, "check": check, "estimated": {"kept": kept}}

@@ -2,9 +2,12 @@
 
 from typing import Any
 
-from leastaction.archive.earlier import heads2, inputs2, pulses
+import numpy as np
+
+from leastaction.archive.earlier import heads2, inputs2, pulses, rows2
 from leastaction.archive.schema import Record
 
+_OF_A_ROW = "number", "device", "stopped"
 _BELIEFS = {  # for a default model from version 1, which had no Green law
     "medians": [0.25, 0.6, 0.15, 0.1, 50.0, 0.1, 2.0, 0.1, 30.0, 0.12],
     "favours": [1.2, -0.7, 0.3],
@@ -21,7 +24,8 @@ def migrated(old: Record) -> Record:
             devices = [[name, migrated(model)] for name, model in devices]
         return old | {"template": migrated(old["template"]), "devices": devices}
     if old["kind"] == "Learner":
-        return old | {"state": _state(old["state"], {}, _bare)}
+        state = _state(old["state"], {}, _bare)
+        return old | {"state": rows2.with_ledger(state, state["rows"]["features"], {}, 0)}
     recipe = {name: old["recipe"][name] for name in ("hidden", "seed", "members", "shared")}
     recipe["beliefs"] = (
         old["recipe"]["beliefs"] if old["law"] else old["recipe"]["beliefs"] or _BELIEFS
@@ -39,7 +43,12 @@ def migrated(old: Record) -> Record:
         # Version 2 would have forgotten these rows once the inputs came back.
         new["rows"]["stopped"][new["rows"]["number"] >= halt["first_row"]] = 1.0
         new["clock"]["devices"][0, 1], new["outdated"] = halt["left_at"], True
-    return old | {"recipe": recipe, "state": new}
+    features, shape = new["rows"]["features"], old["shape"]
+    raw = np.full((len(features), shape["width"]), np.nan)
+    raw[:, shape["columns"]] = inputs.values(features)
+    recent = rows2.are_recent(new)
+    first = inputs.before(features[recent], {k: new["rows"][k][recent] for k in _OF_A_ROW})
+    return old | {"recipe": recipe, "state": rows2.with_ledger(new, raw, first, inputs.count)}
 
 
 def _state(old: Record, features: Record, agent: Any) -> Record:

@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from leastaction.laws.green.lags import LAGS
 from leastaction.native.algebra import fill
 from leastaction.native.compiler import kernel
@@ -44,6 +46,15 @@ class Labelled(State):
         return (
             ordered and weighed and 0 <= self.fitted <= KEPT and self.count - self.fitted < BETWEEN
         )
+
+    def let_go(self, start: float, end: float) -> None:
+        """From Python, what `drop_between` does for times."""
+        times = self.labels[TIME, : self.count]
+        kept = np.flatnonzero((times < start) | (times > end))
+        for table in self.labels, self.lags:
+            table[:, : kept.size] = table[:, kept]
+        self.fitted = max(int((kept < self.fitted).sum()), min(kept.size, 1))
+        self.count, self.solved = kept.size, False
 
     @kernel
     def add(self, lags: Floats, label: Label) -> None:

@@ -31,6 +31,13 @@ def step_responses(rows: Floats) -> Floats:
     return np.vstack([np.ones(rows.size), windows, -np.expm1(-(rows + 1) / np.c_[list(MEMORIES)])])
 
 
+def of_values(values: Floats, ages: Floats) -> Floats:
+    """Each input's lags, from its values so many rows ago: a row an age, from 0 up."""
+    followed = step_responses(np.floor(0.5 * (ages[:-1] + ages[1:])))
+    lags: Floats = (np.diff(followed, prepend=0.0, append=1.0) @ values).T
+    return lags
+
+
 class Lags(State):
     """A window keeps five means, over bins of half its length. The first bin is still filling.
 

@@ -1,6 +1,7 @@
 """One target under the Green law: f(row) = Σ λ g(row, labelled row), with (G + noise) λ = y."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -113,6 +114,13 @@ class Process(Labelled):
             setattr(self, name, lags if name == "lags" else getattr(old, name))
         self.priors.inherit(old.priors)
         self.warp = old.warp
+        self.make_room(0)
+
+    def saved(self, name: str) -> Any:
+        value = super().saved(name)
+        return value[:, : self.count] if isinstance(value, np.ndarray) else value
+
+    def make_room_for(self, record: dict[str, Any]) -> None:
         self.make_room(0)
 
     def make_room(self, labels: int) -> None:

@@ -5,13 +5,23 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from leastaction.codes import is_code
+from leastaction.codes import are_codes, is_code
 from leastaction.engine import records
 from leastaction.engine.agent import Features
-from leastaction.laws.green.lags import CYCLE, Lags
+from leastaction.laws.green.lags import CYCLE, Lags, of_values
 from leastaction.mixture.inputs import signs
-from leastaction.mixture.inputs.check import CALM, ESTIMATE, HAS_LEAPT, LAST, SEEN, SINCE, Check
+from leastaction.mixture.inputs.check import (
+    CALM,
+    ESTIMATE,
+    FAR,
+    HAS_LEAPT,
+    LAST,
+    SEEN,
+    SINCE,
+    Check,
+)
 from leastaction.mixture.inputs.signs import SIGNS
+from leastaction.mixture.moments import DEVIATION, MEAN
 from leastaction.native.algebra import assign
 from leastaction.native.compiler import kernel
 from leastaction.native.lanes import span
@@ -56,6 +66,40 @@ class CheckedFeatures(Features):
         self.check.enlarge("courses", (devices, self.check.course.size), self.check.courses)
         for lags in self.estimated, self.read:
             lags.enlarge("kept", (devices * len(lags.past), self.columns.size), lags.kept)
+
+    @property
+    def inputs(self) -> int:
+        return self.columns.size
+
+    def blank(self, inputs: int, devices: int) -> "CheckedFeatures":
+        width = self.columns.size + self.idle.size
+        features = self.of(self.columns[:inputs].tolist(), width, self.read.count)
+        features.have_devices(devices)
+        return features
+
+    def inputs_for(self, x: Floats) -> int:
+        return int(np.flatnonzero(~np.isnan(x[self.columns]))[-1]) + 1
+
+    def measured(self, inputs: Floats) -> Floats:
+        return np.where(are_codes(inputs), np.nan, inputs)
+
+    def of_past(self, values: Floats, ages: Floats) -> Floats:
+        """All that the check can say of such a past is which values are missing or far away."""
+        values, count = values[:, self.columns], self.read.count
+        means, deviations = self.check.moments[:, MEAN], self.check.moments[:, DEVIATION]
+        sizes = np.abs(values - means) / np.where(deviations > 0, deviations, np.inf)
+        missing, far = np.isnan(values[0]), sizes > FAR
+        said = np.zeros((self.columns.size, SIGNS))
+        said[:, [signs.VALUE, signs.MEAN, signs.DEVIATION]] = np.c_[values[0], means, deviations]
+        said[:, signs.FAULT] = np.where(missing, signs.MISSING, signs.LEAPT * far[0])
+        said[:, signs.DOUBT], said[:, signs.LATEST] = missing | far[0], signs.LEAPT
+        latest = far.argmax(axis=0), np.arange(len(said))
+        way = np.where(values[latest] > means, signs.ABOVE, signs.BELOW)
+        said[:, signs.WAY] = way * far.any(axis=0)
+        said[:, signs.SIZE] = np.where(far.any(axis=0), sizes[latest], 0.0)
+        read = np.where(np.isnan(values), means, values)
+        lags = [of_values(each, ages)[:, :count] for each in (np.where(far, means, read), read)]
+        return np.column_stack([said, *lags]).ravel()
 
     def mean(self, features: Floats, shares: Floats) -> Floats:
         """An input's signs are those of its furthest value, as a composite covers that too."""

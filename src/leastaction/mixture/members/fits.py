@@ -34,6 +34,9 @@ class NoFits(State):
     def make_room(self, labels: int) -> None:
         """Have room for so many more labels."""
 
+    def let_go(self, start: float, end: float) -> None:
+        """Have the Green law drop its labels from between two times."""
+
     def faint(self) -> int:
         """How many of the labels that the Green law holds are so far off that they hardly count."""
         return 0
@@ -127,6 +130,9 @@ class Fits(NoFits):
 
     def make_room(self, labels: int) -> None:
         self.process.make_room(labels)
+
+    def let_go(self, start: float, end: float) -> None:
+        self.process.let_go(start, end)
 
     def faint(self) -> int:
         process = self.process

@@ -10,7 +10,6 @@ import numpy as np
 
 from leastaction.archive.schema import Record
 from leastaction.laws.covariance import Covariance
-from leastaction.laws.green.process import Process
 from leastaction.laws.law import Motion
 from leastaction.laws.riccati import RiccatiMotion
 from leastaction.native.state import State, saved_names
@@ -20,7 +19,7 @@ def state_record(state: State) -> Record:
     """A state's record. Weights are in the order of `Network.weights`, however they are stored."""
     record: Record = {"layers": _layers(state)} if isinstance(state, Motion) else {}
     for name in saved_names(state):
-        value = getattr(state, name)
+        value = state.saved(name)
         if isinstance(state, Motion) and isinstance(value, Covariance):
             value = [{"weights": state.net.order[i], "lower": half} for i, half in value.halves()]
         elif isinstance(value, State):
@@ -29,8 +28,6 @@ def state_record(state: State) -> Record:
             value = [state_record(each) for each in value]
         elif isinstance(state, Motion) and _is_by_weight(state, name):
             value = state.net.public(value)
-        elif isinstance(state, Process) and isinstance(value, np.ndarray):
-            value = value[:, : state.count]  # a column a label, and then room for more
         record[name] = value
     return record
 
@@ -45,12 +42,14 @@ def restore_state(state: State, record: Record) -> None:
         raise ValueError(f"it has the fields {sorted(record)}, and not {sorted(names)}")
     if isinstance(state, Motion) and not _is_same(_layers(state), record["layers"]):
         raise ValueError("a network's layers do not fit the model")
-    if isinstance(state, Process):
-        state.make_room(record["count"])
+    names = [name for name in names if record[name] is not None]
+    for name in names:
+        if isinstance(own := getattr(state, name), int | float):
+            _check_fit(name, own, record[name])
+            setattr(state, name, record[name])
+    state.make_room_for(record)
     for name in names:
         own, value = getattr(state, name), record[name]
-        if value is None:
-            continue
         if isinstance(state, RiccatiMotion) and isinstance(own, Covariance):
             _restore_covariance(state, value)
         elif isinstance(own, State):
@@ -59,18 +58,13 @@ def restore_state(state: State, record: Record) -> None:
             for each, part in zip(own, value, strict=True):
                 restore_state(each, part)
         elif isinstance(own, np.ndarray):
-            _restore_array(state, name, value, record)
-        else:
-            _check_fit(name, own, value)
-            setattr(state, name, value)
+            _restore_array(state, name, value)
     if not state.is_sound():
         raise ValueError("its counts disagree")
 
 
-def _restore_array(state: State, name: str, value: Any, record: Record) -> None:
-    own = getattr(state, name)
-    if isinstance(state, Process):
-        own = own[:, : record["count"]]
+def _restore_array(state: State, name: str, value: Any) -> None:
+    own = state.saved(name)
     _check_fit(name, own, value)
     by_weight = isinstance(state, Motion) and _is_by_weight(state, name)
     own[...] = value[..., vars(state)["net"].order] if by_weight else value

@@ -1,0 +1,76 @@
+"""Older rows, kept coarsely: as the means of their inputs over blocks of time."""
+
+import math
+
+import numpy as np
+
+from leastaction.native.state import Floats
+
+# A block is one vector: its device, the times of its first and last rows, how many rows it has, how
+# many of those were running, and from MEANS on their mean inputs. Blocks are in no order.
+OWNER, START, END, ROWS, RUNNING, MEANS = range(6)
+
+_NUMBERS, _LEAST, _LEAST_EACH = 2**17, 2048, 64  # in the blocks; blocks; and blocks a device
+_SLACK = 0.75  # of the budget, which merging goes down to
+
+
+def budget(inputs: int, devices: int) -> int:
+    """The most blocks that a model keeps."""
+    alone = max(_NUMBERS // (MEANS + inputs), _LEAST)
+    return max(int(alone * math.sqrt(devices)), _LEAST_EACH * devices)
+
+
+def of_rows(times: Floats, devices: Floats, stopped: Floats, inputs: Floats) -> Floats:
+    """A block for each row."""
+    return np.column_stack([devices, times, times, np.ones(times.size), 1 - stopped, inputs])
+
+
+def within_budget(blocks: Floats, now: float, most: int) -> Floats:
+    """No more than so many. A block's length is a power of two, and in proportion to its age."""
+    if len(blocks) <= most:
+        return blocks
+    blocks = blocks[np.lexsort((blocks[:, START], blocks[:, OWNER]))]
+    middles, owners = 0.5 * (blocks[:, START] + blocks[:, END]), blocks[:, OWNER]
+    ages, fineness = np.maximum(now - middles, 1e-300), float(most)
+    while True:
+        lengths = np.ldexp(1.0, np.frexp(ages / fineness)[1])
+        bins = np.floor(middles / lengths) * lengths
+        starts = np.flatnonzero(np.append(True, (np.diff(bins) != 0) | (np.diff(owners) != 0)))
+        if starts.size <= _SLACK * most or fineness < 1e-3:
+            break
+        fineness *= min(_SLACK * most / starts.size, 0.9)
+    weights = np.where(np.isnan(blocks[:, MEANS:]), 0.0, blocks[:, [RUNNING]])
+    sums = np.add.reduceat(np.where(weights > 0, blocks[:, MEANS:], 0.0) * weights, starts)
+    totals = np.add.reduceat(weights, starts)
+    return np.column_stack(
+        [
+            blocks[starts, :END],
+            np.maximum.reduceat(blocks[:, END], starts),
+            np.add.reduceat(blocks[:, ROWS:MEANS], starts),
+            np.divide(sums, totals, np.full_like(sums, np.nan), where=totals > 0),
+        ]
+    )
+
+
+def of_device(blocks: Floats, device: int) -> Floats:
+    """A device's blocks, in the order of time."""
+    own = np.flatnonzero(blocks[:, OWNER] == device)
+    return blocks[own[np.argsort(blocks[own, START], kind="stable")]]
+
+
+def last_before(own: Floats, times: Floats) -> Floats:
+    """For each time, the last of a device's blocks that begins at or before it, or else NaN."""
+    last = np.searchsorted(own[:, START], times, "right") - 1
+    found: Floats = np.vstack([own[:, :MEANS], np.full(MEANS, np.nan)])[last]
+    return found
+
+
+def values_at(own: Floats, times: Floats) -> Floats:
+    """A device's inputs at some times, on lines through the middles of its blocks."""
+    middles, values = 0.5 * (own[:, START] + own[:, END]), own[:, MEANS:]
+    place = np.interp(times, middles, np.arange(len(own)))
+    low, share = place.astype(int), (place % 1)[:, None]
+    before, after = values[low], values[np.minimum(low + 1, len(own) - 1)]
+    between = before + share * (after - before)
+    nearer = np.where(share < 0.5, before, after)
+    return np.asarray(np.where(np.isnan(between), nearer, between))
