@@ -14,7 +14,7 @@ from leastaction.native.compiler import Entry
 @Entry
 def score_all(mixture, errors):
     for i in range(len(errors)):
-        mixture.score(errors[i], 1.0)
+        mixture.score(errors[i], 1.0, True)
 
 
 def weights_after(errors, serves=(True, True, True)):

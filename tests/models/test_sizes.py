@@ -1,35 +1,36 @@
 """A model or a fleet that would be too large is refused before it is made."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import leastaction as la
 from leastaction.models import sizes
-from leastaction.native.state import State
-
-
-def allocated(value):
-    if isinstance(value, State):
-        value = tuple(value.__getstate__().values())
-    return sum(map(allocated, value)) if isinstance(value, tuple) else getattr(value, "nbytes", 0)
 
 
 @pytest.mark.parametrize(
     ("law", "hidden", "inputs"),
     [
         (None, None, 3),
-        (None, None, 200),
+        (None, None, 60),
         (None, [64, 64], 10),
-        (la.Green(), None, 100),
-        (la.Riccati(block=1000), [40, 40], 10),
-        (la.Dissipative(), [200, 200], 10),
+        (la.Green(), None, 40),
+        (la.Riccati(block=1000), [20, 20], 10),
+        (la.Dissipative(), [100, 100], 10),
     ],
 )
-def test_the_estimate_is_near_what_is_allocated(law, hidden, inputs):
+def test_the_estimate_is_near_what_a_model_grows_to(law, hidden, inputs):
+    X = np.random.default_rng(0).normal(size=(18_000, inputs))
+    Y = np.where(np.arange(len(X)) % 30, np.nan, X[:, 0])
+    la.Regressor(law, hidden=hidden).run(None, X[:9], Y[:9])  # so that it is compiled
+    tracemalloc.start()
     model = la.Regressor(law, hidden=hidden)
-    model._begin(list(range(inputs)), inputs)
-    assert sizes.size_of(model._recipe, inputs, 1) == pytest.approx(allocated(model._agent), 0.1)
+    model.run(None, X, Y)
+    allocated = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert sizes.size_of(model._recipe, inputs, 1, None) == pytest.approx(allocated, 0.3)
 
 
 @pytest.mark.parametrize(
@@ -58,9 +59,9 @@ def test_too_many_inputs_times_targets_or_classes():
 def test_a_model_that_would_grow_too_large_stays_as_it_was(monkeypatch):
     model = la.Regressor()
     model.step(0, {"a": 1.0})
-    monkeypatch.setattr(sizes, "LARGEST_MODEL", sizes.size_of(model._recipe, 2, 1))
+    monkeypatch.setattr(sizes, "LARGEST_MODEL", sizes.size_of(model._recipe, 2, 1, None))
     for call in lambda: model.step(1, {"b": 1.0, "c": 1.0}), lambda: model.label(0, [1.0] * 3):
-        with pytest.raises(ValueError, match="the model would take"):
+        with pytest.raises(ValueError, match="the model would grow"):
             call()
     model.step(1, {"b": 1.0}, 1.0)
     assert (model.counts["rows"], model.counts["labels"]) == (2, 1)
@@ -70,7 +71,7 @@ def test_a_model_that_would_grow_too_large_stays_as_it_was(monkeypatch):
     ("devices", "inputs", "share", "message"),
     [
         (100_001, 1, True, "100,001 devices, and the limit is 100,000"),
-        (2000, 1000, False, "fleet of 2,000 devices would take about .* the limit is 32 GiB"),
+        (2000, 1000, False, "fleet of 2,000 devices would grow to about .* the limit is 32 GiB"),
     ],
 )
 def test_too_large_a_fleet(devices, inputs, share, message):

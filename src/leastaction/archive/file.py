@@ -18,7 +18,7 @@ from leastaction.atomic import replacing
 from leastaction.errors import InputError
 
 VERSION = 3
-LARGEST = 2**33  # bytes, unpacked
+LARGEST = 2**35  # bytes, unpacked; it is as large as the largest fleet
 
 _VERSION_ENTRY = "leastaction_format"
 

@@ -66,14 +66,15 @@ RECIPE = {
 
 
 def _model(kind: str, **own: Any) -> Record:
-    # The first six are the stream's. Its states declare their own fields, by marking them `Kept`.
+    # The first seven are the stream's. Its states declare their own fields, by marking them `Kept`.
     state = {
         **dict.fromkeys(["clock", "features", "agent", "ledger"], dict),
         "turns_seen": int,
+        "exact_from": int,
         "awaited": float,
         "marks": [{"clock": dict, "features": dict, "inputs": int}],
         "blocks": MATRIX,
-        # A snapshot with no agent is of one that had learned nothing.
+        # With no agent, the first had learned nothing, and the second is found by a replay.
         "snapshots": [{"rows": int, "turns": int, "agent": Either(None, dict)}],
         "outdated": bool,  # a migration has changed the rows, so they are to be learned again
     }

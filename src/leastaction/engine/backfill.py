@@ -125,6 +125,7 @@ def _insert(engine: Engine, rows: Floats, given: Given, answer_size: int) -> Flo
     new = [*range(had, ledger.count), *placing.place_waiting(engine)]
     _renew_rows(engine, int(numbers[0]))
     _reschedule(engine, np.array(new, int), numbers)
+    _renew_spacings(engine, int(numbers[0]))
 
     running = rows[:, STOPPED] == 0
     found = np.full((len(rows), answer_size), math.nan)
@@ -163,9 +164,17 @@ def _renew_rows(engine: Engine, number: int) -> None:
         placing.renew_mean(engine, place)
 
 
+def _renew_spacings(engine: Engine, number: int) -> None:
+    """The entries that were learned from this row on take τ as it now was then."""
+    stream, held, records = engine.stream, engine.stream.ledger.held, engine.stream.ledger.records
+    spacings = np.nan_to_num(np.append(records.held[:, SPACING], stream.clock.spacing), nan=1.0)
+    later = held[:, LEARNED_AT] >= number
+    held[later, LEARNED_SPACING] = spacings[held[later, LEARNED_AT].astype(int) - records.first]
+
+
 def _reschedule(engine: Engine, new: Ints, inserted: Ints) -> None:
     """Give the open entries the turns that they would have had. The newer snapshot is emptied."""
-    stream, ledger, records = engine.stream, engine.stream.ledger, engine.stream.ledger.records
+    ledger, records = engine.stream.ledger, engine.stream.ledger.records
     held, start = ledger.held, engine.snapshots[0]
     learned = np.flatnonzero((held[:, TURN] >= ledger.first_open) & np.isfinite(held[:, TURN]))
     places = np.append(learned[np.argsort(held[learned, TURN])], new)
@@ -182,15 +191,12 @@ def _reschedule(engine: Engine, new: Ints, inserted: Ints) -> None:
     settled = prompt & (at < start.rows)  # no replay reaches its row, so it comes just after
     held[places[settled], MANNER], prompt, at = LATE, prompt & ~settled, np.maximum(at, start.rows)
 
-    comes = (at < records.count) | np.isfinite(entries[:, TURN])
+    comes = (at < records.count) | np.isfinite(entries[:, TURN]) | (entries[:, BY_CALL] > 0)
     order = np.flatnonzero(comes)[np.lexsort((entries[comes, KNOWN_AT], prompt[comes], at[comes]))]
     places, at, turns = places[order], at[order], start.turns + np.arange(order.size)
     ledger.learned += int((np.isinf(held[places, TURN]) & is_labelled(held[places])).sum())
     held[places, TURN], held[places, LEARNED_AT] = turns, at
     ledger.turns = start.turns + order.size
-    spacings = np.nan_to_num(np.append(records.held[:, SPACING], stream.clock.spacing), nan=1.0)
-    later = at >= inserted[0]
-    held[places[later], LEARNED_SPACING] = spacings[at[later].astype(int) - records.first]
     ledger.keep(held.copy())
     engine.snapshots[1:] = [
         Snapshot(each.rows, start.turns + int(np.searchsorted(at, each.rows)), None)
@@ -223,9 +229,10 @@ def exclude(engine: Engine, start: float, end: float, device: int) -> Changes:
             records.held[raw, STOPPED], records.held[raw, NOTES:] = 1.0, math.nan
             engine.past.retime(stream, records.first + int(raw[0]), engine.reach.period)
             _renew_rows(engine, records.first + int(raw[0]))
+            _renew_spacings(engine, records.first + int(raw[0]))
         engine.replay(int(turns.min(initial=ledger.turns)), numbers.min(initial=math.inf))
     settled = turns < ledger.first_open
     if values[settled].any() and not stream.shared:
         until = min(end, held[places[settled], ROW_TIME].max())
-        engine.change_agent(lambda agent: agent.let_go(start, until), lasting=False)
+        engine.change_agent(lambda agent: agent.let_go(start, until), lasting=True)
     return Changes(retracted=int(values[~settled].sum()), too_old=int(values[settled].sum()))

@@ -18,6 +18,7 @@ from leastaction.engine.ledger import (
     LEARNED_AT,
     MANNER,
     MEAN,
+    NOW,
     OWNER,
     ROW,
     ROW_TIME,
@@ -27,23 +28,26 @@ from leastaction.engine.ledger import (
 )
 from leastaction.engine.loop import Batch, Stream
 from leastaction.engine.past import Past
-from leastaction.engine.reach import Reach
+from leastaction.engine.reach import MOST_RECORDS, USUAL_CACHE, Reach
 from leastaction.engine.records import NEEDED, NUMBER, STOPPED
 from leastaction.errors import DivergenceError
 from leastaction.native.state import Floats, Ints, kept_fields
 
 _LEAST_LABELS = 50  # between two snapshots
 _FEW_RECORDS, _PATIENCE = 512, 4  # rather than keep more records, it keeps so many times the rows
-_USUAL_CACHE, _MOST_RECORDS = 2**17, 2**22  # numbers
+_AHEAD = 32  # rows
 _FOLLOWED = 64  # labels; a twin that is further behind is made anew
 
 
 class Snapshot(NamedTuple):
-    """An agent as it was after so many rows and turns of the ledger."""
+    """An agent as it was after so many rows and turns of the ledger.
+
+    With no values, the older snapshot has learned nothing, and the newer is yet to be replayed.
+    """
 
     rows: int
     turns: int
-    values: list[Any] | None  # of its kept fields; None is the agent that has learned nothing
+    values: list[Any] | None  # of its kept fields
 
     @classmethod
     def of(cls, agent: Agent, rows: int, turns: int) -> "Snapshot":
@@ -145,15 +149,16 @@ class Engine:
         row, known_at = ledger.entries[place, [ROW, KNOWN_AT]]
         if row < records.first:
             return False
-        lines = min(
-            max(4 * ledger.queue.size, self._lines(_USUAL_CACHE)), self._lines(_MOST_RECORDS)
-        )
+        lines = min(max(4 * ledger.queue.size, self._lines(USUAL_CACHE)), self._lines(MOST_RECORDS))
         if 2 * len(records.cache) <= lines:
             records.have_cache(lines, keep=True)
         stream.caches_all = known_at < stream.clock.now and records.count - row < lines / 2
         waiting = ledger.entries[:, : KNOWN_AT + 1][ledger.queue.places[: ledger.queue.size]]
         waiting = waiting[waiting[:, KNOWN_AT] >= known_at]
-        self._fetch(np.append(row, waiting[np.argsort(waiting[:, KNOWN_AT]), ROW]))
+        rows = waiting[np.argsort(waiting[:, KNOWN_AT]), ROW]
+        if known_at == NOW:  # the next call may well be for one of the rows that follow
+            rows = np.arange(row, min(row + _AHEAD, records.count))
+        self._fetch(np.append(row, rows))
         return True
 
     def _give_coarse_row(self, place: int) -> None:
@@ -178,7 +183,9 @@ class Engine:
         if ledger.turns >= stream.upkeep_turn or (
             marking and enough and rows >= last.rows + reach.snapshots
         ):
-            self.keep_snapshots([last, Snapshot.of(stream.agent, rows, ledger.turns)])
+            self.keep_snapshots(
+                [self._whole_snapshots()[-1], Snapshot.of(stream.agent, rows, ledger.turns)]
+            )
         if marking:
             self._let_rows_go()
             self.past.mark(stream)
@@ -186,7 +193,7 @@ class Engine:
         if records.is_cramped():
             held, usual = len(records.rows), reach.kept + reach.period + 1
             records.have_room(min(4 * held, usual) if held < usual else held + reach.period)
-            lines = min(held, self._lines(_USUAL_CACHE))
+            lines = min(held, reach.rows, self._lines(USUAL_CACHE))
             records.have_cache(max(lines, len(records.cache)), keep=True)
         if ledger.is_cramped():
             self._twin = None  # the entries change their places
@@ -215,7 +222,7 @@ class Engine:
         if (needed < first).sum() > _FEW_RECORDS and self.snapshots[0].rows < first:
             self._advance_snapshot()
             needed = self._needed()[0]
-        waiting = waiting[: reach.waiting if reach.hard else self._lines(_MOST_RECORDS)]
+        waiting = waiting[: reach.waiting if reach.hard else self._lines(MOST_RECORDS)]
         needed = np.union1d(needed, waiting)
         going = needed[(needed >= records.first) & (needed < first)].astype(int)
         new = np.c_[records.get(going)[:, : records.head], self.past.features_of(stream, going)]
@@ -228,8 +235,8 @@ class Engine:
 
     def _advance_snapshot(self) -> None:
         """Bring the older snapshot as near as it may be, since frequent labels have become rare."""
-        stream, ledger, agent = self.stream, self.stream.ledger, self.stream.agent
-        turn, seen = ledger.turns - _LEAST_LABELS, stream.turns_seen
+        stream, ledger = self.stream, self.stream.ledger
+        turn = ledger.turns - _LEAST_LABELS
         first, last = self.snapshots[0], self.snapshots[-1]
         if not first.turns < turn < last.turns:
             return
@@ -237,11 +244,28 @@ class Engine:
         row = min(row, stream.clock.rows - self.reach.snapshots)
         while turn > first.turns and ledger.entries[ledger.place_of(turn - 1), LEARNED_AT] >= row:
             turn -= 1
+        self.keep_snapshots([self._replayed_to(row, turn), last])
+
+    def _replayed_to(self, row: int, turn: int) -> Snapshot:
+        """A snapshot from after the older one."""
+        stream = self.stream
+        agent, seen = stream.agent, stream.turns_seen
         try:
-            self._replay([first, Snapshot(row, turn, None)], Batch())
-            self.keep_snapshots([Snapshot.of(stream.agent, row, turn), last])
+            self._replay([self.snapshots[0], Snapshot(row, turn, None)], Batch())
+            return Snapshot.of(stream.agent, row, turn)
         finally:
             stream.agent, stream.turns_seen = agent, seen
+
+    def _whole_snapshots(self) -> list[Snapshot]:
+        first, *rest = self.snapshots
+        return [first, *(x if x.values else self._replayed_to(x.rows, x.turns) for x in rest)]
+
+    def least_snapshots(self) -> list[Snapshot]:
+        """The snapshots, with no values for the newer if a replay would give them to the bit."""
+        first, *rest = self.snapshots
+        if first.rows < self.stream.exact_from:
+            return self.snapshots
+        return [first, *(each._replace(values=None) for each in rest)]
 
     def change_agent(self, change: Callable[[Agent], None], *, lasting: bool) -> None:
         """Change the agent, now and in its snapshots.
@@ -249,7 +273,10 @@ class Engine:
         After a `lasting` change the agent differs from one that was made in the new shape, so even
         the snapshot of an agent that has learned nothing must then be stored.
         """
+        self.snapshots = self._whole_snapshots()
         self.forget_work()
+        if self.stream.ledger.turns:
+            self.stream.exact_from = self.stream.clock.rows + 1
         for i, snapshot in enumerate(self.snapshots):
             if snapshot.values is not None or (lasting and self.stream.ledger.turns):
                 earlier = self.agent_of(snapshot)
@@ -304,8 +331,9 @@ class Engine:
         The rows that the batch numbers get their answers, unless they are before that snapshot.
         """
         stream = self.stream
-        fit = [each.turns <= turn and each.rows <= row for each in self.snapshots]
-        first = max(sum(fit) - 1, 0)
+        first = sum(
+            bool(x.values) and x.turns <= turn and x.rows <= row for x in self.snapshots[1:]
+        )
         now = Snapshot(stream.clock.rows, stream.ledger.turns, None)
         renewed = self._replay([*self.snapshots[first:], now], answered or Batch())
         self.keep_snapshots([*self.snapshots[: first + 1], *renewed])
@@ -317,7 +345,7 @@ class Engine:
         stream.at_row, stream.at_turn = stops[0].rows, stops[0].turns
         stream.turns_seen = min(stream.turns_seen, stream.at_turn)
         batch.task, batch.done = loop.REPLAY, int(np.sum(batch.numbers < stream.at_row))
-        many = min(4 * (stops[-1].rows - stream.at_row), self._lines(_MOST_RECORDS))
+        many = min(4 * (stops[-1].rows - stream.at_row), self._lines(MOST_RECORDS))
         records.have_cache(max(many, lines), keep=True)
         for start, stop in pairwise(stops):
             if start is not stops[0]:

@@ -98,6 +98,7 @@ class Stream(State):
     earlier: Floats  # the record of a row that is held
     no_labels: Floats
     turns_seen: Kept[int] = -1  # the ledger's turns when the last row was predicted
+    exact_from: Kept[int] = 0  # from this row on, a replay gives the very bits that the stream did
     upkeep_row: int = 0  # upkeep is due at either of these counts
     upkeep_turn: int = 0
     awaited: Kept[float] = math.inf  # the next sample time of a label that waits for its rows

@@ -6,10 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from leastaction.engine.ledger import OWNER, SAMPLED, Ledger, is_labelled
+from leastaction.engine.records import NOTES
 
-USUAL_BUFFER = 2**14  # rows
+USUAL_CACHE, MOST_RECORDS = 2**17, 2**22  # numbers
 DAYS, GAPS = 30, 100  # by which a label may be late: days, or usual gaps between labels
 
+_USUAL_BUFFER, _LEAST_BUFFER = 2**14, 256  # rows
 _MOST_WAITING = 2**20  # labels
 _LEAST_ROWS, _MOST_ROWS = 512, 8192  # between two marks
 _MARGIN, _LATEST = 1.1, 2000  # a factor on the reach; and the labels whose gaps count
@@ -24,11 +26,15 @@ class Reach(NamedTuple):
     hard: bool
 
     @classmethod
-    def of(cls, buffer: int | None, usual: int, exact: int) -> "Reach":
-        """Snapshots are half a buffer apart. With no buffer given, `exact` rows are kept raw."""
+    def of(cls, buffer: int | None, notes: int, numbers: int, *, halved: bool) -> "Reach":
+        """The usual buffer is shorter for rows with many notes and other numbers.
+
+        Snapshots are half a buffer apart. If `halved`, only so many rows stay raw by default.
+        """
+        usual = max(min(_USUAL_BUFFER, MOST_RECORDS // (NOTES + notes + numbers)), _LEAST_BUFFER)
         hard, snapshots = (buffer or usual) < usual, max((buffer or usual) // 2, _LEAST_ROWS)
         waiting = buffer if buffer and hard else max(buffer or 0, _MOST_WAITING)
-        return cls(buffer or exact, snapshots, waiting, hard)
+        return cls(buffer or (usual // 2 if halved else usual), snapshots, waiting, hard)
 
     @property
     def period(self) -> int:

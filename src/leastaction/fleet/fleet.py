@@ -2,6 +2,7 @@
 
 import copy
 import warnings
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from functools import partial
 from operator import methodcaller
@@ -18,7 +19,7 @@ from leastaction.models import packing, sizes
 from leastaction.models.arguments import arrow
 from leastaction.models.arguments.columns import Columns, is_missing
 from leastaction.models.classifier import Classifier
-from leastaction.models.handle import Handle
+from leastaction.models.handle import Handle, missed_in_words
 from leastaction.models.model import Model
 from leastaction.models.regressor import Regressor
 from leastaction.models.sharing import is_view
@@ -149,7 +150,7 @@ class Fleet(Mapping[Hashable, M]):
             )
             for device, rows in groups.items()
         )
-        missed = self._missed(groups) if scheduler else 0
+        missed = self._missed(groups) if scheduler else Counter()
         with workers(scheduler) as spread:
             outcomes = list(spread(calls))
 
@@ -168,7 +169,7 @@ class Fleet(Mapping[Hashable, M]):
             warnings.warn(f"{message}. {device!r}: {error}", RuntimeWarning, stacklevel=2)
         # A worker's warnings stay there.
         if scheduler and (missed := self._missed(groups) - missed):
-            message = f"labels that were not learned: {missed:,}; a larger `buffer` keeps more"
+            message = "; ".join(missed_in_words(missed, "`buffer`"))
             warnings.warn(message, RuntimeWarning, stacklevel=2)
         return self._merged(count, groups, results, blank)
 
@@ -185,8 +186,9 @@ class Fleet(Mapping[Hashable, M]):
             tree["devices"] = [[name, packing.pack(each)] for name, each in self._models.items()]
         packing.write(path, tree)
 
-    def _missed(self, devices: Iterable[Hashable]) -> int:
-        return sum(self._models.get(name, self._template).counts["missed"] for name in devices)
+    def _missed(self, devices: Iterable[Hashable]) -> Counter[str]:
+        each = (Handle(self._models.get(name, self._template)).missed for name in devices)
+        return sum(map(Counter, each), Counter())
 
     def _by_target(self, results: dict[Hashable, Any]) -> dict[Hashable, Any]:
         """Regressors' results in common columns, though each met the targets in its own order."""

@@ -186,13 +186,14 @@ class Reader(State):
         If its row says nothing of the plant at work, return for how many rows that may have been
         so unnoticed, which is at least 0. Otherwise return -1.
         """
-        rows = -1.0
+        rows = 0.0 if self.blind else -1.0
         for i in range(self.odds.size):
             said = self.signs[i]
             if said[FAULT] > 0.0:
                 grave = self.groups[i] > NEAR or self.watch.influences[i] > _NOTICEABLE
                 doubted = self.blind or (grave and (self.odds[i] <= 0.0 or said[FAULT] == MISSING))
-                if self.trials.count(i, said, miss, far_off and doubted):
+                quiet = self.blind and not self.frozen
+                if self.trials.count(i, said, miss, far_off and doubted, quiet):
                     labels = self.trials.table[self.trials.find(i, said), trials.LABELS]
                     early = labels <= trials.EARLY
                     if early and self.blind:

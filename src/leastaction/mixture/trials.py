@@ -131,15 +131,18 @@ class Trials(State):
         trial[LAST_BELIEVED], trial[LAST_WITHOUT] = heard.believed, heard.without
 
     @kernel
-    def count(self, i: int, said: Floats, miss: float, unexplained: bool) -> bool:
-        """Count the chosen answer's miss, and say if most of this fault's labels go unexplained."""
+    def count(self, i: int, said: Floats, miss: float, unexplained: bool, quiet: bool) -> bool:
+        """Count the chosen answer's miss, and say if most of this fault's labels go unexplained.
+
+        The members learn neither those nor the labels of `quiet` rows, so a shift follows them.
+        """
         trial = self.table[_place(i, said)]
         trial[LABELS] += 1.0
         share = 1.0 / min(trial[LABELS], _RECENT)
         trial[UNEXPLAINED] += share * (unexplained - trial[UNEXPLAINED])
         apart = trial[UNEXPLAINED] > 0.5
-        change = miss - trial[SHIFT] if apart else miss
-        trial[SHIFT] = trial[SHIFT] + share * change if apart else 0.0
+        change = miss - trial[SHIFT] if apart or quiet else miss
+        trial[SHIFT] = trial[SHIFT] + share * change if apart or quiet else 0.0
         trial[SCATTER] += max(share, _NEW_SCATTER) * (abs(change) - trial[SCATTER])
         return bool(apart)
 

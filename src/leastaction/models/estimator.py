@@ -59,7 +59,7 @@ class Estimator(Model):
         if hidden is not None and isinstance(law, Green):
             raise InputError("Green() has no network, so hidden does not go with it")
         self._recipe = Recipe.of(law, widths, checks.whole("seed", seed, 0), self._binary)
-        sizes.check_model(self._recipe, 1, 1)
+        sizes.check_model(self._recipe, 1, 1, None)
 
     def __repr__(self) -> str:
         given = {"law": self._law, "hidden": self._recipe.hidden}
@@ -153,8 +153,8 @@ class Estimator(Model):
         """The agent's answers to many rows, by name."""
 
     def _reach_for(self, agent: Agent) -> Reach:
-        usual = self._usual_buffer(cast(Headed, agent).heads[0].inputs * self._recipe.seen, agent)
-        return Reach.of(self._buffer, usual, usual // 2)
+        seen = cast(Headed, agent).heads[0].inputs * self._recipe.seen
+        return Reach.of(self._buffer, agent.note_count, seen, halved=True)
 
     @abstractmethod
     def _heads_for(self, labels: Any) -> int:
@@ -164,7 +164,7 @@ class Estimator(Model):
         """Refuse to grow too large for so many inputs and these labels."""
         heads = max(self._heads_for(labels), 1)
         if self._inputs is None or inputs > self._inputs or heads > len(self._agent.heads):
-            sizes.check_model(self._recipe, inputs, heads)
+            sizes.check_model(self._recipe, inputs, heads, self._buffer)
 
     def _check(self, task: int, t: Any, inputs: Columns, labels: Any, known_at: Any) -> Rows:
         rows = super()._check(task, t, inputs, labels, known_at)
@@ -277,7 +277,7 @@ class Estimator(Model):
             columns = shape["columns"].tolist()
             if not set(columns) <= set(range(shape["width"])):
                 raise ValueError("an input has no column")
-            sizes.check_model(model._recipe, len(columns), len(shape["units"]))
+            sizes.check_model(model._recipe, len(columns), len(shape["units"]), None)
             model._begin(columns, shape["width"])
             model._restore_targets(record)
             model._agent.heads = tuple(

@@ -180,12 +180,15 @@ class Handle:
         return isinstance(self.model, Estimator) and bool(self.model._recipe.fits)
 
     def size_with(self, inputs: int, heads: int) -> int:
-        """About how many bytes a copy takes once it has so many inputs, and targets or classes."""
+        """About how many bytes a copy grows to with so many inputs, and targets or classes."""
         model = self.model
         if not isinstance(model, Estimator):
-            fields = (getattr(*field) for field in kept_fields(model._stream))
-            return sum(np.asarray(field).nbytes for field in fields)
-        return sizes.size_of(model._recipe, max(inputs, model._inputs or 0), heads)
+            fields = (getattr(*field) for field in kept_fields(model._stream.agent))
+            past = sizes.size_of_past(model._engine.reach, model._inputs or 0, 0)
+            return past + 3 * sum(
+                np.asarray(field).nbytes for field in fields
+            )  # with its snapshots
+        return sizes.size_of(model._recipe, max(inputs, model._inputs or 0), heads, model.buffer)
 
     def effects(self) -> dict[Hashable, dict[Hashable, Effect]]:
         """Like `explain`, with each input's response, and always by target. None is a lone one."""

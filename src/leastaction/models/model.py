@@ -18,8 +18,7 @@ from leastaction.engine.agent import Agent
 from leastaction.engine.engine import Engine
 from leastaction.engine.ledger import CAUSES, NOW, TURN
 from leastaction.engine.loop import Batch, Stream
-from leastaction.engine.reach import DAYS, GAPS, USUAL_BUFFER, Reach
-from leastaction.engine.records import NOTES
+from leastaction.engine.reach import DAYS, GAPS, Reach
 from leastaction.errors import DivergenceError, InputError
 from leastaction.laws.law import Law
 from leastaction.models.arguments.columns import Columns, Names
@@ -432,12 +431,7 @@ class Model(ABC):
         )
 
     def _reach_for(self, agent: Agent) -> Reach:
-        usual = self._usual_buffer(agent.feature_count, agent)
-        return Reach.of(self._buffer, usual, usual)
-
-    def _usual_buffer(self, numbers: int, agent: Agent) -> int:
-        """16,384 rows, or fewer if each has so many numbers besides its notes."""
-        return max(min(USUAL_BUFFER, 2**22 // (NOTES + agent.note_count + numbers)), 256)
+        return Reach.of(self._buffer, agent.note_count, agent.feature_count, halved=False)
 
 
 def missed_in_words(missed: dict[str, int], buffer: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""How large a model or a fleet may be, judged before any of it is allocated."""
+"""How large a model or a fleet may be, judged by all that it will grow to."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -7,17 +7,22 @@ from typing import Any
 import numpy as np
 
 from leastaction import checks
+from leastaction.engine import blocks
+from leastaction.engine.reach import USUAL_CACHE, Reach
+from leastaction.engine.records import NOTES
 from leastaction.errors import InputError
 from leastaction.laws.covariance import block_for
 from leastaction.laws.riccati import Riccati
+from leastaction.mixture.notes import MEMBERS
 from leastaction.mixture.recipe import LEADING, Recipe
 
 MOST_LAYERS, WIDEST = 100, 65_536
 MOST_DEVICES = 100_000
 LARGEST_MODEL, LARGEST_FLEET = 2**33, 2**35  # bytes
 
-# Bytes, as measured: of the Green law for an input and in all, and of a law for a weight.
-_FIT, _HEAD, _WEIGHT, _RICCATI_WEIGHT = 16_000, 40_000, 40, 136
+# Bytes, as measured with the two snapshots: of the Green law for an input and in all, of the rest
+# of a head, and of a law for a weight and for an entry of its covariance.
+_FIT, _GREEN, _HEAD, _WEIGHT, _RICCATI_WEIGHT, _ENTRY = 400_000, 3_500_000, 40_000, 80, 170, 12
 
 
 def checked_hidden(hidden: Any) -> list[int] | None:
@@ -34,24 +39,34 @@ def checked_hidden(hidden: Any) -> list[int] | None:
     return widths
 
 
-def size_of(recipe: Recipe, inputs: int, heads: int) -> int:
-    """About how many bytes a new model takes, with a head for each target or class."""
-    size = _HEAD + (_FIT * inputs if recipe.fits else 0)
+def size_of(recipe: Recipe, inputs: int, heads: int, buffer: int | None) -> int:
+    """About how many bytes a model grows to, with a head for each target or class."""
+    notes = heads * (MEMBERS + len(recipe.followers) + recipe.fits)
+    reach = Reach.of(buffer, notes, inputs * recipe.seen, halved=True)
+    size = _HEAD + (_GREEN + _FIT * inputs if recipe.fits else 0)
     for weights in _networks(recipe, inputs):
         if isinstance(recipe.law, Riccati | None):
             block = min((recipe.law and recipe.law.block) or block_for(weights), weights)
-            size += weights * (_RICCATI_WEIGHT + 4 * block)
+            size += weights * (_RICCATI_WEIGHT + _ENTRY * block)
         else:
             size += weights * _WEIGHT
-    return heads * size
+    return heads * size + size_of_past(reach, inputs, notes)
 
 
-def check_model(recipe: Recipe, inputs: int, heads: int) -> None:
+def size_of_past(reach: Reach, inputs: int, notes: int) -> int:
+    """The bytes of the raw rows, the blocks and the cache."""
+    numbers = (reach.kept + reach.period) * (NOTES + notes + inputs)
+    coarse = blocks.budget(inputs, 1) * (blocks.MEANS + inputs) + 2 * USUAL_CACHE
+    return 8 * (numbers + (0 if reach.hard else coarse))
+
+
+def check_model(recipe: Recipe, inputs: int, heads: int, buffer: int | None) -> None:
     """Refuse a model that would be too large."""
-    if (size := size_of(recipe, inputs, heads)) > LARGEST_MODEL:
+    if (size := size_of(recipe, inputs, heads, buffer)) > LARGEST_MODEL:
         advice = "give smaller hidden layers, or" if recipe.hidden else "give"
         cause = _too_large("model", size, LARGEST_MODEL)
-        raise InputError(f"{cause}; {advice} fewer inputs, targets or classes")
+        smaller = ", or a smaller buffer" if buffer else ""
+        raise InputError(f"{cause}; {advice} fewer inputs, targets or classes{smaller}")
 
 
 def check_fleet(devices: int, each: int) -> None:
@@ -67,9 +82,8 @@ def check_fleet(devices: int, each: int) -> None:
 
 
 def _too_large(what: str, size: int, limit: int) -> str:
-    return (
-        f"the {what} would take about {size / 2**30:,.1f} GiB, and the limit is {limit >> 30} GiB"
-    )
+    about = f"about {size / 2**30:,.1f} GiB"
+    return f"the {what} would grow to {about}, and the limit is {limit >> 30} GiB"
 
 
 def _networks(recipe: Recipe, inputs: int) -> list[int]:

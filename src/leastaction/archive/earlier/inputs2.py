@@ -12,6 +12,7 @@ Array = NDArray[Any]
 
 _WINDOWS, _LAGS, _PAST, _YOUNG = 15, 23, 84, 16  # the third is the lines of an input's past
 _MEANS_AT = 1 + _WINDOWS  # among the lags
+_MEMORIES = np.c_[2.0 * 4 ** np.arange(7)]
 _SIGNS, _COURSE, _MISSING = 10, 46, 6
 # Places in format 3: in a course, and among what is usual for the gauges of rests and of steps.
 _SEEN, _LAST, _PERIOD, _SINCE, _ESTIMATE, _LEVEL, _ANCHORS, _REST = 10, 11, 13, 14, 16, 20, 26, 30
@@ -113,7 +114,11 @@ class Inputs:
             lags = features[row].reshape(self.count, _SIGNS + 2 * self.lags)[:, -self.lags :].T
             age = np.where(np.isnan(lags[0]), 0.0, rows["number"][row] // devices)
             bins = np.repeat(lags[1:_MEANS_AT], 5, axis=0)
-            past[device] = np.nan_to_num(np.vstack([lags[0], age, lags[_MEANS_AT:], bins]))
+            means, value = lags[_MEANS_AT:], lags[0]
+            shares = -np.expm1(-1 / _MEMORIES[: len(means)])  # that row had in them
+            past[device] = np.nan_to_num(
+                np.vstack([value, age, (means - shares * value) / (1 - shares), bins])
+            )
         kept = past.reshape(devices * past.shape[1], self.count)
         check = record["check"] | {"courses": None}
         return record | {"elapsed": None, "check": check, "estimated": {"kept": kept}}

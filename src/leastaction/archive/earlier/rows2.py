@@ -27,6 +27,9 @@ def with_ledger(state: Record, inputs: Array, features: Record, count: int) -> R
     rows, labels, recent = state["rows"], state["labels"], are_recent(state)
     heads = np.column_stack([*(rows[name] for name in _HEADER), rows["notes"]])
     first, earliest = state["clock"]["rows"] - int(recent.sum()), rows["time"][recent][:1]
+    means, has = np.pad(labels["means"], ((0, 0), (heads.shape[1], 0))), labels["mean"] >= 0
+    own = heads[np.searchsorted(rows["number"], labels["row"][has])]
+    means[labels["mean"][has].astype(int), : heads.shape[1]] = own
     records = {
         "first": first,
         "count": state["clock"]["rows"],
@@ -38,7 +41,7 @@ def with_ledger(state: Record, inputs: Array, features: Record, count: int) -> R
         "records": records,
         "entries": np.column_stack([*(labels[name] for name in _ENTRY), labels["values"]]),
         "count": len(labels["values"]),
-        "means": np.pad(labels["means"], ((0, 0), (heads.shape[1], 0))),
+        "means": means,
         "mean_count": len(labels["means"]),
         "turns": labels["turns"],
         "learned": labels["learned"],
@@ -48,6 +51,7 @@ def with_ledger(state: Record, inputs: Array, features: Record, count: int) -> R
     return {name: value for name, value in state.items() if name not in ("rows", "labels")} | {
         "ledger": ledger,
         "turns_seen": labels["turns_seen"],
+        "exact_from": state["clock"]["rows"] + 1,
         "awaited": np.inf,
         "marks": [{"clock": _clock_before(state, first), "features": features, "inputs": count}],
         "blocks": np.zeros((0, _BLOCK + inputs.shape[1])),

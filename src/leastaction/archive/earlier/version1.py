@@ -248,11 +248,12 @@ def _state(old: Record, features: Record, agent: Record, targets: int, width: in
     entries["means"] = np.zeros((0, width))
     labelled = np.isin(numbers, entries["row"]).astype(float)
     zeros, first = np.zeros(len(rows)), 1 + targets
+    gaps, spacings = np.diff(rows[:, 0], prepend=rows[:1, 0]), zeros + clock["spacing"]
     return {
         "clock": clock,
         "features": features,
         "agent": agent,
-        "rows": {"number": numbers, "time": rows[:, 0], "gap": zeros, "spacing": zeros + math.nan}
+        "rows": {"number": numbers, "time": rows[:, 0], "gap": gaps, "spacing": spacings}
         | {"kind": zeros, "labelled": labelled, "needed": labelled}
         | {"stopped": zeros, "device": zeros}
         | {"features": rows[:, first : first + width], "notes": rows[:, first + width :]}

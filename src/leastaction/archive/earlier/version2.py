@@ -7,6 +7,7 @@ import numpy as np
 from leastaction.archive.earlier import heads2, inputs2, pulses, rows2
 from leastaction.archive.schema import Record
 
+_LATE = 1
 _OF_A_ROW = "number", "device", "stopped"
 _BELIEFS = {  # for a default model from version 1, which had no Green law
     "medians": [0.25, 0.6, 0.15, 0.1, 50.0, 0.1, 2.0, 0.1, 30.0, 0.12],
@@ -43,12 +44,21 @@ def migrated(old: Record) -> Record:
         # Version 2 would have forgotten these rows once the inputs came back.
         new["rows"]["stopped"][new["rows"]["number"] >= halt["first_row"]] = 1.0
         new["clock"]["devices"][0, 1], new["outdated"] = halt["left_at"], True
+    _keep_features_of_waiting(new["rows"], new["labels"])
     features, shape = new["rows"]["features"], old["shape"]
     raw = np.full((len(features), shape["width"]), np.nan)
     raw[:, shape["columns"]] = inputs.values(features)
     recent = rows2.are_recent(new)
     first = inputs.before(features[recent], {k: new["rows"][k][recent] for k in _OF_A_ROW})
     return old | {"recipe": recipe, "state": rows2.with_ledger(new, raw, first, inputs.count)}
+
+
+def _keep_features_of_waiting(rows: Record, labels: Record) -> None:
+    """Those that would be worked out again are only near to them, so each label takes its own."""
+    own = np.isinf(labels["turn"]) & (labels["mean"] < 0) & (labels["manner"] == _LATE)
+    features = rows["features"][np.searchsorted(rows["number"], labels["row"][own])]
+    labels["mean"] = np.where(own, len(labels["means"]) + np.cumsum(own) - 1, labels["mean"])
+    labels["means"] = np.vstack([labels["means"], features])
 
 
 def _state(old: Record, features: Record, agent: Any) -> Record:

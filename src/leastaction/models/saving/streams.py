@@ -29,7 +29,7 @@ def stream_record(engine: Engine) -> Record:
     snapshots = [
         {"rows": each.rows, "turns": each.turns}
         | {"agent": each.values and state_record(engine.agent_of(each))}
-        for each in engine.snapshots
+        for each in engine.least_snapshots()
     ]
     past = {"marks": marks, "blocks": engine.past.blocks, "snapshots": snapshots}
     return {"features": {}} | state_record(stream) | past | {"outdated": False}
