@@ -86,9 +86,11 @@ def label(engine: Engine, given: Label, device: int) -> Changes:
     engine.keep_up()
     ledger, records = engine.stream.ledger, engine.stream.ledger.records
     number, places = finding.row_for(engine, given.sampled, device), np.zeros(0, int)
-    if number < records.first_recent or records.get(number)[LABELLED]:
+    awaited = given.sampled >= engine.stream.awaited  # it may wait for the rows to pass it
+    if awaited or number < records.first_recent or records.get(number)[LABELLED]:
         places = finding.entries_at(engine, given.sampled, device)
-        places = places[ledger.entries[places, ROW] == number]
+        entries = ledger.entries[places]
+        places = places[(entries[:, ROW] == number) | (entries[:, MANNER] == UNPLACED)]
     terms = given.sampled, NOW, given.weight, given.window
     one = Given(np.array([float(number)]), given.values[None], *np.array(terms)[:, None])
     match = _Match(places, np.zeros(places.size, int), np.zeros(places.size, bool), by_call=True)
