@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from leastaction.engine import loop
+from leastaction.engine import blocks, loop
 from leastaction.engine.agent import Agent
 from leastaction.engine.ledger import (
     KNOWN_AT,
@@ -22,6 +22,7 @@ from leastaction.engine.ledger import (
     OWNER,
     ROW,
     ROW_TIME,
+    SAMPLED,
     TOO_LATE,
     TURN,
     UNPLACED,
@@ -29,7 +30,7 @@ from leastaction.engine.ledger import (
 from leastaction.engine.loop import Batch, Stream
 from leastaction.engine.past import Past
 from leastaction.engine.reach import MOST_RECORDS, USUAL_CACHE, Reach
-from leastaction.engine.records import NEEDED, NUMBER, STOPPED
+from leastaction.engine.records import NEEDED, NUMBER, STOPPED, TIME
 from leastaction.errors import DivergenceError
 from leastaction.native.state import Floats, Ints, kept_fields
 
@@ -73,6 +74,13 @@ class Engine:
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_twin": None}
+
+    @property
+    def earliest(self) -> float:
+        """The time of the first row that is held at all."""
+        exact = float(self.stream.ledger.records.recent[0, TIME])
+        starts = self.past.blocks[:, blocks.START]
+        return exact if self.reach.hard else float(starts.min(initial=exact))
 
     def have_reach(self, reach: Reach) -> None:
         """Keep rows by this from now on."""
@@ -189,6 +197,9 @@ class Engine:
         if marking:
             self._let_rows_go()
             self.past.mark(stream)
+            waiting = ledger.unplaced()
+            for place in waiting[ledger.entries[waiting, SAMPLED] < self.earliest].tolist():
+                ledger.miss(place, TOO_LATE)  # its rows can no longer come
             self.keep_snapshots(self.snapshots)
         if records.is_cramped():
             held, usual = len(records.rows), reach.kept + reach.period + 1

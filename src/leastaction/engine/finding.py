@@ -89,10 +89,7 @@ def first_exact(engine: Engine) -> float:
 
 def earliest(engine: Engine) -> float:
     """The time of the first row that is held at all."""
-    coarse = (
-        math.inf if engine.reach.hard else engine.past.blocks[:, blocks.START].min(initial=1e308)
-    )
-    return min(float(coarse), first_exact(engine))
+    return engine.earliest
 
 
 def are_coarse(engine: Engine, times: Floats, device: int, margin: float) -> NDArray[np.bool_]:
