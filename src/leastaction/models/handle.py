@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from leastaction.engine import amend, backfill, finding, placing
 from leastaction.engine.amend import Changes
 from leastaction.engine.backfill import BEYOND, NEW, OTHER, SEEN
-from leastaction.engine.ledger import LABELS, TURN, WEIGHT, WINDOW
+from leastaction.engine.ledger import LABELS, OWNER, SAMPLED, TURN, WEIGHT, WINDOW
+from leastaction.engine.reach import DAYS, GAPS
 from leastaction.engine.records import LABELLED, STOPPED, TIME
 from leastaction.laws.green.effects import Effect
 from leastaction.laws.law import Law
@@ -244,6 +245,35 @@ class Handle:
     def unplaced(self) -> int:
         """How many of the labels that wait do so for a row near their samples."""
         return self.model._stream.ledger.unplaced().size if self.all_rows else 0
+
+    @property
+    def unplaced_times(self) -> list[Any]:
+        """The sample times of this device's labels among those, as `label` takes them."""
+        if not self.all_rows:
+            return []
+        ledger, timeline = self.model._stream.ledger, self.timeline
+        entries = ledger.entries[ledger.unplaced()]
+        times = np.unique(entries[entries[:, OWNER] == self.device, SAMPLED]).tolist()
+        if timeline.dated:
+            return [np.datetime64(timeline.shown(time)) for time in times]
+        return [timeline.origin + int(time) if timeline.origin else time for time in times]
+
+    @property
+    def nearness(self) -> float:
+        """By how much a sample may be after its row."""
+        return finding.nearness(self.model._engine, self.device)
+
+    def beyond_in_words(self, t: Any, buffer: str) -> str:
+        """Why no row is held as early as this time, given the name of the buffer."""
+        engine = self.model._engine
+        if self.model._sample_time(t) < engine.stream.ledger.records.began:
+            return "is before the model's first row"
+        if engine.reach.hard:
+            return f"is before the rows that the model still holds; a larger {buffer} keeps more"
+        return (
+            "is before the rows that the model still holds, "
+            f"which go back {DAYS} days or {GAPS} usual gaps between labels"
+        )
 
     def compare(self, t: Any, X: Floats, names: Sequence[Hashable]) -> Ints:
         """For rows from before the last, whether each is SEEN, OTHER, NEW or BEYOND.
