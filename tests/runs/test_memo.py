@@ -5,8 +5,9 @@ from dataclasses import fields
 import pytest
 
 import leastaction as la
+from leastaction.archive import file, schema
+from leastaction.archive.shapes import SchemaError
 from leastaction.models.handle import Handle
-from leastaction.runs.saving.memo import SCHEMA
 from leastaction.tables.bookmark import Bookmark, Stretch
 from leastaction.tables.labels.lab import Extent
 from leastaction.tables.reading import Reading
@@ -28,20 +29,20 @@ def test_the_saved_keys_are_fixed(rows, lab):
     health = memo.pop("health")
     assert list(health) == ["trace", "statuses", "labels", "row_came", "label_came"]
     assert list(health["trace"]) == ["targets", "classes", "table", "flags"]
-    assert {name: list(part) for name, part in memo.items()} == {
-        name: keys.split() for name, keys in KEYS.items()
+    assert {name: set(part) for name, part in memo.items()} == {
+        name: set(keys.split()) for name, keys in KEYS.items()
     }
 
 
 def test_no_field_is_left_out_of_the_schema():
-    assert set(SCHEMA["reading"]) == {field.name for field in fields(Reading)}
-    assert (SCHEMA["bookmark"], SCHEMA["lab"]) == (Bookmark._fields, Extent._fields)
+    assert set(schema.READING) == {field.name for field in fields(Reading)}
+    assert (tuple(schema.BOOKMARK), tuple(schema.LAB)) == (Bookmark._fields, Extent._fields)
     assert Stretch._fields == ("rows", "digest", "head")
 
 
 def test_a_memo_from_before_the_later_keys_opens(plant):
     model = la.learn(plant[:200], target="y", law="gradient").model
-    for name in SCHEMA["reading"][SCHEMA["reading"].index("valid_when") :]:
+    for name in ("valid_when" + KEYS["reading"].split("valid_when")[1]).split():
         del Handle(model).source["reading"][name]
     model.save("m.npz")
     assert la.learn(plant, model="m.npz").summary["seen"] == 200
@@ -50,6 +51,8 @@ def test_a_memo_from_before_the_later_keys_opens(plant):
 def test_a_memo_that_is_not_understood_is_refused(plant):
     model = la.learn(plant, target="y", model="m.npz").model
     Handle(model).source["reading"]["unheard_of"] = 1
-    model.save("m.npz")
+    with pytest.raises(SchemaError, match=r"model.source.reading .* at \['unheard_of'\]"):
+        model.save("m.npz")
+    file.write_unchecked("m.npz", {"model": model._record()})
     with pytest.raises(ValueError, match="damaged"):
         la.learn(plant, model="m.npz")

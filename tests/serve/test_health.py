@@ -14,6 +14,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from typer.testing import CliRunner
 
 import leastaction as la
+from leastaction.archive import file
 from leastaction.cli.app import app
 from leastaction.models.handle import Handle
 from leastaction.serve import limits
@@ -145,7 +146,7 @@ def test_a_file_with_no_health_opens_and_a_damaged_one_is_refused(serving, rows)
         client.post("/rows", json=rows[50:])
         assert client.get("/health").json()["targets"]["y"]["scored"] == 33
     Handle(model).source["health"] = {"trace": 1}
-    model.save("m.npz")
+    file.write_unchecked("m.npz", {"model": model._record()})
     with pytest.raises(ValueError, match="damaged"), serving():
         pass
 

@@ -9,7 +9,7 @@ Times are on the model's clock. Whatever has one value a weight is in the order 
 
 from typing import Any
 
-from leastaction.archive.shapes import Array, Either, check
+from leastaction.archive.shapes import Array, Either, Some, check
 
 __all__ = ["MODEL_OR_FLEET", "Record", "check"]
 
@@ -64,6 +64,49 @@ RECIPE = {
     },
 }
 
+# What a run has noted in a model. An earlier release wrote fewer of these names.
+
+_TEXT, _NAMES, _WHEN = Either(None, str), Either(None, list), Either(None, float)
+READING = Some(  # `tables.reading.Reading` explains each
+    **dict.fromkeys(["targets", "ignore", "by", "classes", "categorical", "label_time"], list),
+    **dict.fromkeys(["na", "numeric", "long", "labels_long", "good", "names"], list),
+    **dict.fromkeys(["time", "inputs", "sample_time"], _NAMES),
+    **dict.fromkeys(["task", "delay", "time_format", "timezone", "decimal", "separator"], _TEXT),
+    **dict.fromkeys(["encoding", "sheet", "valid_when", "weight", "sample_window"], _TEXT),
+    **dict.fromkeys(["quality", "every", "table", "query"], _TEXT),
+    **dict.fromkeys(["calendar", "sort", "skip_bad_rows", "settled"], bool),
+    **dict.fromkeys(["categories", "units", "held"], dict),
+    status=Either(None, bool),
+)
+_TIME = Either(None, str, float)  # a date is text
+BOOKMARK = Some(
+    time=_TIME,
+    stamp=str,
+    ties=int,
+    keys=tuple,
+    position=int,
+    files=tuple,
+    clock=tuple,
+    unfinished=Either(None, dict),
+)
+LAB = dict.fromkeys(["first", "second", "last", "since"], _TIME)  # a lab table's sample times
+HEALTH = {
+    "trace": {"targets": int, "classes": _NAMES, "table": MATRIX, "flags": list},
+    "statuses": dict,
+    "labels": [MATRIX],
+    "row_came": _WHEN,
+    "label_came": _WHEN,
+}
+_NOTES = Some(
+    rows=int,
+    reading=READING,
+    bookmark=BOOKMARK,
+    lab=Either(None, LAB),
+    health=HEALTH,
+    served=Some(model=str, entry=int, marks=list, retracted=list, tags=dict),
+)
+SOURCE = Either(None, _NOTES)
+
 
 def _model(kind: str, **own: Any) -> Record:
     # The first seven are the stream's. Its states declare their own fields, by marking them `Kept`.
@@ -85,7 +128,7 @@ def _model(kind: str, **own: Any) -> Record:
         "buffer": Either(None, int),
         "names": Either(None, tuple),  # of the inputs
         "timeline": Either(None, {"dated": bool, "origin": int, "zoned": Either(None, bool)}),
-        "source": Either(None, dict),  # what a run has noted of its table
+        "source": SOURCE,
         "state": Either(None, state),
         **own,
     }
@@ -111,5 +154,5 @@ MODEL = Either(
 )
 FLEET = {"kind": "Fleet", "template": MODEL, "classes": list, "devices": [(object, MODEL)]}
 # The template is the model that the devices share. Each has its name, its number and its `source`.
-SHARING_FLEET = FLEET | {"numbered": int, "devices": [(object, int, Either(None, dict))]}
+SHARING_FLEET = FLEET | {"numbered": int, "devices": [(object, int, SOURCE)]}
 MODEL_OR_FLEET = Either(FLEET, SHARING_FLEET, *MODEL.shapes)

@@ -1,7 +1,8 @@
 """The words in which the schema is written, and checking a record against it.
 
 A shape is a type, an `Array`, a list of one shape for any number of such values, a tuple of shapes,
-a dictionary of shapes for a record with exactly those names, or `Either`. `object` is any value.
+a dictionary of shapes for a record with exactly those names, `Some`, or `Either`. `object` is any
+value.
 """
 
 from typing import Any, NamedTuple
@@ -14,6 +15,10 @@ class Array(NamedTuple):
 
     kind: str
     axes: int
+
+
+class Some(dict[str, Any]):
+    """A record that may lack any of these names, and has no other."""
 
 
 class Either:
@@ -35,15 +40,20 @@ def check(value: Any, shape: Any, where: str = "model") -> None:
     if not _fits(value, shape):
         odd = ""
         if isinstance(value, dict) and isinstance(shape, dict):
-            odd = f", at {sorted(value.keys() ^ shape.keys())}"
+            odd = f", at {sorted(_odd_names(value, shape))}"
         raise SchemaError(f"{where} is not as the schema declares it{odd}")
     if isinstance(shape, dict):
         for name, part in shape.items():
-            check(value[name], part, f"{where}.{name}")
+            if name in value:
+                check(value[name], part, f"{where}.{name}")
     elif type(shape) in (list, tuple):
         parts = shape * len(value) if isinstance(shape, list) else shape
         for i, (each, part) in enumerate(zip(value, parts, strict=True)):
             check(each, part, f"{where}[{i}]")
+
+
+def _odd_names(value: dict[str, Any], shape: dict[str, Any]) -> set[str]:
+    return value.keys() - shape.keys() if isinstance(shape, Some) else value.keys() ^ shape.keys()
 
 
 def _fits(value: Any, shape: Any) -> bool:
@@ -51,7 +61,7 @@ def _fits(value: Any, shape: Any) -> bool:
     if isinstance(shape, Array):
         return isinstance(value, np.ndarray) and (value.dtype.kind, value.ndim) == shape
     if isinstance(shape, dict):
-        return isinstance(value, dict) and value.keys() == shape.keys()
+        return isinstance(value, dict) and not _odd_names(value, shape)
     if isinstance(shape, list):
         return isinstance(value, list)
     if isinstance(shape, tuple):

@@ -1,28 +1,14 @@
 """What a run keeps in a model's file: how its rows are read, and how far they have got.
 
-These keys are part of the file format. A later release may add one, but must never rename one.
+`archive.schema` declares the keys. A later release may add one, but must never rename one.
 """
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 from leastaction.tables.bookmark import Bookmark, Stretch
 from leastaction.tables.labels.lab import Extent
 from leastaction.tables.reading import Reading
-
-SCHEMA = {
-    "reading": (
-        *("targets", "time", "inputs", "ignore", "by", "task", "classes", "categorical"),
-        *("calendar", "label_time", "sample_time", "delay", "time_format", "timezone", "na"),
-        *("decimal", "separator", "encoding", "sheet", "sort", "skip_bad_rows", "settled"),
-        *("numeric", "categories", "valid_when", "weight", "sample_window", "status"),
-        *("long", "labels_long", "quality", "good", "every", "names", "table", "query", "units"),
-        "held",
-    ),
-    "bookmark": ("time", "stamp", "ties", "keys", "position", "files", "clock", "unfinished"),
-    "lab": ("first", "second", "last", "since"),
-}
 
 
 class Memo(NamedTuple):
@@ -43,15 +29,11 @@ class Memo(NamedTuple):
         return {
             "rows": self.rows,
             "reading": plain_reading(replace(self.reading, sort=False, skip_bad_rows=False)),
-            "bookmark": _fields(self.bookmark, SCHEMA["bookmark"]) | {"files": files},
-            "lab": self.lab and _fields(self.lab, SCHEMA["lab"]),
+            "bookmark": self.bookmark._asdict() | {"files": files},
+            "lab": self.lab and self.lab._asdict(),
         }
 
 
 def plain_reading(reading: Reading) -> dict[str, Any]:
     """As a model file and the summary hold it."""
-    return _fields(reading, SCHEMA["reading"])
-
-
-def _fields(record: object, names: Sequence[str]) -> dict[str, Any]:
-    return {name: getattr(record, name) for name in names}
+    return dict(vars(reading))
