@@ -103,6 +103,17 @@ def test_restarts_of_either_end_lose_nothing_and_learn_nothing_twice(
     same_models("m.npz", "unbroken.npz")
 
 
+def test_stored_rows_may_follow_live_ones(bridged, broker, plant, serving, rows, same_models):
+    with serving(target="y", model="unbroken.npz") as client:
+        expected = client.post("/rows", json=rows).json()
+    with bridged(broker, target="y"):
+        for part in rows[:40], rows[100:], rows[40:100]:
+            plant.send("rows", part)
+        found = answers_through(plant, rows[99]["time"])
+    assert [found[row["time"]] for row in rows[:100]] == expected[:100]
+    same_models("m.npz", "unbroken.npz")
+
+
 def test_tags_are_held_on_a_grid(bridged, broker, plant):
     def send(second, tag, value, **more):
         reading = {"time": f"2024-05-01T08:{second // 60:02}:{second % 60:02}Z", "value": value}

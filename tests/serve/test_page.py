@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import httpx
@@ -107,8 +108,14 @@ def test_the_page_shows_a_failed_sensor_takes_results_and_misses_the_service(vis
         page.get_by_role("button", name="Retract").click()
         expect(page.locator("#said")).to_contain_text("Retracted.")
         assert labels()[-1] == before[-1]
+        last = httpx.get(f"{url}/health", trust_env=False).json()["last_row"]["time"]
+        ahead = datetime.fromisoformat(last) + timedelta(days=2)
+        page.get_by_label("Sample time").fill(f"{ahead:%Y-%m-%dT%H:%M}")
+        save(page, "2.5", "It waits for the rows")
+        expect(latest).to_contain_text("waiting")
+        expect(page.locator("#health")).to_contain_text("Results waiting")
         page.get_by_label("Sample time").fill("2001-01-01T00:00")
-        save(page, "2", "Not taken: '2001-01-01T00:00' is before the rows")
+        save(page, "2", "Not taken: '2001-01-01T00:00' is before the model's first row")
 
         for offline in True, False:
             page.context.set_offline(offline)

@@ -80,7 +80,7 @@ def test_a_row_sent_again_gets_its_first_answer_even_after_a_restart(serving, ro
         ({"a": 1e400}, "'Infinity' is infinite"),
         ({"y": "n/d"}, "column 'y'"),
         ({"time": None}, "the time is missing"),
-        ({"time": 60.5}, "time goes backwards"),
+        ({"time": -1}, "before the model's first row"),
         ({"a": "\0"}, "NUL"),
         ({"A": 7}, "are one column"),
         ({"a": [1, 2]}, "holds a list or an object"),
@@ -117,11 +117,11 @@ def test_other_faults_are_refused_by_their_cause(serving, rows):
         assert "not an object" in refused("/rows", [[1, 2]])
         assert "none of the model's inputs" in refused("/rows", {"time": 999, "z": 1})
         assert "send that to /labels" in refused("/rows", rows[1] | {"y": 3})
-        assert "no answer is kept" in refused("/rows", rows[1] | {"time": -5})
+        assert "with other inputs" in refused("/rows", rows[1] | {"a": 5})
         assert "no value for 'y'" in refused("/labels", {"time": last, "Y2": 1})
         assert "did you mean 'weight'" in refused("/labels", {"time": last, "y": 1, "wieght": 2})
-        assert "before the rows" in refused("/labels", {"time": -5, "y": 1})
-        assert "long after" in refused("/labels", {"time": 9999, "y": 1})
+        assert "before the model's first row" in refused("/labels", {"time": -5, "y": 1})
+        assert "leaps ahead" in refused("/labels", {"time": 1e9, "y": 1})
         good = {"time": last, "y": 1}
         assert refused("/labels", [good, good | {"weight": 1e9}]).startswith("row 1: a weight")
         assert "10,000 rows" in refused("/rows", [{}] * (limits.ROWS + 1), 413)
@@ -172,7 +172,7 @@ def test_a_model_from_python_is_served(serving, rows):
         stepped(model, row)
     model.save("m.npz")
     with serving(target="y") as client:
-        assert client.post("/rows", json=rows[29:40]).status_code == 422
+        assert "no answer is kept" in client.post("/rows", json=rows[29:40]).json()["detail"]
         assert ok(client.post("/rows", json=rows[30:40])) == [
             stepped(model, x) for x in rows[30:40]
         ]
@@ -268,7 +268,7 @@ def test_a_fleet_is_served(serving, rows, share):
         assert "no row" in client.post("/labels", json=label | {"unit": "s"}).json()["detail"]
         if share:
             late = rows[87] | {"a": 0}
-            assert "one clock" in client.post("/rows", json=late).json()["detail"]
+            assert "other inputs" in client.post("/rows", json=late).json()["detail"]
     with serving() as client:
         later = ok(client.post("/rows", json=rows[80:120]))
         assert later[:10] == answers[-10:]

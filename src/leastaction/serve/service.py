@@ -150,8 +150,9 @@ class Service:
             )
         if entry.kind == ROWS:
             return sensor, sensor.rows(given, entry.came, may_leap)
-        plans = {LABELS: sensor.labels, RETRACTIONS: sensor.retractions}
-        return sensor, plans[entry.kind](given, entry.came)
+        if entry.kind == LABELS:
+            return sensor, sensor.labels(given, entry.came, may_leap)
+        return sensor, sensor.retractions(given, entry.came)
 
     def _first(self, entry: Entry, given: objects.Objects) -> Sensor:
         reading = self.reading
@@ -208,7 +209,8 @@ class Service:
                 raise self._mismatch()
             self._found = found
             return
-        self._adopt(sensor := self._recovered(found, last))
+        as_saved = Models.load(self.path) if last else found  # which may have had another --buffer
+        self._adopt(sensor := self._recovered(as_saved, last))
         if self._size:
             _log.info("the journal's requests since the last checkpoint were replayed")
         sensor.gather()
@@ -294,6 +296,7 @@ class Service:
             counts = self._found.counts if self._found else dict.fromkeys(COUNTS, 0)
             facts = fleet_checkup({}, (), counts, time.time(), live=True)
             facts["concerns"] = ["No row has come yet."]
+            facts |= {"unplaced": 0, "missed": {}}
             del facts["devices"]
         troubles = ["The MQTT broker is not connected."] if self.broker_connected is False else []
         if self._storage:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from leastaction.archive.file import damaged
 from leastaction.models.handle import Handle, labelled
@@ -76,6 +77,11 @@ class Health:
             self.labels[target] = both[np.argsort(both[:, TIME], kind="stable")][-_KEPT:]
         self._scores = None
 
+    def add_sample(self, time: float, Y: NDArray[Any], window: float, near: float) -> None:
+        """One sample's labels, set against what the trace has for its time. NaN is no window."""
+        said = self.trace.said_of(time, float(np.nan_to_num(window)), near)
+        self.add_labels(np.array([time]), self.trace.coded(Y), said[None])
+
     def remove_labels(self, time: float, targets: Any) -> None:
         """Those of this sample time, for the targets at these places."""
         for target in targets:
@@ -124,11 +130,13 @@ class Healths(Sink):
         health = self[name]
         assert answers.status is not None
         health.statuses.update(answers.status.tolist())
+        # A request's rows may come in two parts, and the second must not push out the first.
+        begun = self.now is not None and health.row_came == self.now
         health.row_came = self.now
         if self.now is None and len(batch.t) > self._share:  # a client may send them all again
             last = slice(-self._share, None)
             batch, answers = batch.part(last), answers.part(last)
-        health.trace.add(batch, answers, classes, self._share)
+        health.trace.add(batch, answers, classes, max(self._share, begun * len(health.trace)))
 
     def note(self, name: str, model: Handle) -> None:
         """Put a seat's health into its model's memo."""

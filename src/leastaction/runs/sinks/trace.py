@@ -71,19 +71,24 @@ class Trace:
         return self._by_target(self._held)[:, :, 1:]
 
     def add(self, batch: Batch, answers: Answers, classes: Sequence[Any], keep: int) -> None:
-        """Take in some rows. At least `keep` of the earlier ones stay."""
+        """Take in some rows, each at its time. At least the last `keep` of the others stay."""
         assert answers.status is not None
         assert answers.reason is not None
         places = [self._code(name) for name in classes]
         said, labels = self.coded_answers(answers), self.coded(batch.Y)
         self._make_room(len(batch.t), keep)
-        rows = self._table[len(self) : len(self) + len(batch.t)]
+        had = len(self)
+        rows = self._table[had : had + len(batch.t)]
         rows[:, _TIME], rows[:, _KEY] = moments(batch.t), _keys(batch)
         own = self._by_target(rows)
         own[:, :, 0], own[:, :, 1:] = labels, said
         if answers.probabilities is not None:
             rows[:, self._end + np.array(places, int)] = answers.probabilities
         self.flags += zip(answers.status.tolist(), answers.reason.tolist(), strict=True)
+        if (start := int(self.times[:had].searchsorted(rows[0, _TIME], "right"))) < had:
+            order = start + np.argsort(self.times[start:], kind="stable")
+            self._held[start:] = self._held[order]
+            self.flags[start:] = [self.flags[place] for place in order.tolist()]
 
     def places(self, batch: Batch) -> Ints:
         """For each row, the place of the one with its time and inputs, or else -1.
@@ -117,14 +122,15 @@ class Trace:
         self._make_room(0, len(self))
         return answers._replace(probabilities=self._table[places, self._end :])
 
-    def said_of(self, time: float, window: float) -> Floats:
+    def said_of(self, time: float, window: float, near: float) -> Floats:
         """What a label is set against, by target. With no baseline in it, it cannot be scored.
 
-        A composite has the means over the rows of its window that had a baseline.
+        Its row is no more than `near` before it. A composite has the means over the rows of its
+        window that had a baseline.
         """
         end = int(self.times.searchsorted(time, "right"))
         nothing = np.full((self.targets, len(SAID)), np.nan)
-        if not end or (window > 0 and time - window < self.times[0]):
+        if not end or time - self.times[end - 1] > near or time - window < self.times[0]:
             return nothing
         start = min(int(self.times.searchsorted(time - window, "right")), end - 1)
         said = self.said[start:end]

@@ -1,5 +1,6 @@
 """One device's objects as a model takes them, with the rows that it has had set apart."""
 
+import bisect
 import copy
 import re
 import sys
@@ -11,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leastaction.models.answers import Answers
-from leastaction.native.state import Floats, Ints
+from leastaction.models.handle import BEYOND, NEW, OTHER, SEEN, Handle
+from leastaction.native.state import Ints
 from leastaction.runs.sinks.trace import Trace, moments
 from leastaction.serve.limits import REQUEST, RefusalError
 from leastaction.tables.batches import Batch, Converter, Skipped
@@ -21,20 +23,36 @@ from leastaction.tables.place import quoted
 from leastaction.tables.reading import Reading
 from leastaction.tables.values.cells import Numbers, if_missing, is_blank, is_status, is_word
 from leastaction.tables.values.measures import OTHER_WORDS
-from leastaction.tables.values.times import EPOCHS, Times
+from leastaction.tables.values.times import Times
 from leastaction.tables.values.weights import weights
 
 _ISO = re.compile(r"\d{4}-\d\d-\d\dT\d")
-_OFFSET = re.compile(r":\d\d(\.\d+)? ?(Z|[-+]\d\d(:?\d\d)?)$")
-_HOUR = np.timedelta64(1, "h")
 
 
 class Rows(NamedTuple):
     """Some rows that have been read, and have changed nothing yet."""
 
-    new: Batch | None
+    fresh: Batch | None  # those that the model has not had, in the order of time
+    behind: int  # how many of them are from before its last row
     again: tuple[Batch, Answers] | None  # those that were sent before, with their first answers
-    converter: Converter  # as it is after the new ones
+    converter: Converter  # as it is after the fresh ones
+
+    @property
+    def late(self) -> Batch | None:
+        return self.fresh.part(slice(self.behind)) if self.fresh and self.behind else None
+
+    @property
+    def new(self) -> Batch | None:
+        if self.fresh is None or self.behind == len(self.fresh.t):
+            return None
+        return self.fresh.part(slice(self.behind, None)) if self.behind else self.fresh
+
+
+class Past(NamedTuple):
+    """What a device's rows are set against."""
+
+    model: Handle  # its own, or the one that it shares or starts from
+    last: float  # the time of that model's last row, whichever device had it
 
 
 class Intake:
@@ -52,31 +70,44 @@ class Intake:
         """As it is saved. JSON shows nothing of the decimal mark of the next file."""
         return replace(self._converter.reading, decimal=self._reading.decimal, held=self._held)
 
-    def rows(self, chunk: Chunk) -> Rows:
+    def rows(self, chunk: Chunk, past: Past) -> Rows:
         """A row with the time and the inputs of one that was answered is that row again."""
         batch, converter = self._converted(chunk)
-        times = moments(batch.t)
-        places = self._places(batch, converter) if self._may_repeat(times) else None
-        if places is None or (places < 0).all():
-            self._check_order(batch, times)
-            return Rows(batch, None, converter)
-        old, new = np.flatnonzero(places >= 0), np.flatnonzero(places < 0)
-        again = self._converted(chunk.take(old.tolist()))[0] if new.size else batch
-        if (changed := self.trace.brings_labels(places[old], again.Y)).any():
-            cause = "it was answered before without this label; send that to /labels"
-            raise RefusalError(cause, again.lines[int(changed.argmax())])
-        first = again, self.trace.answers(places[old])
-        if not new.size:
-            return Rows(None, first, self._converter)
-        batch, converter = self._converted(chunk.take(new.tolist()))
-        self._check_order(batch, moments(batch.t))
-        return Rows(batch, first, converter)
+        t = self._unfolded(chunk, batch, past) if self._reading.timezone else batch.t
+        times = moments(t)
+        if times[0] > past.last and (t == batch.t).all() and (t[1:] >= t[:-1]).all():
+            return Rows(batch, 0, None, converter)
+        places, again = self.trace.places(batch._replace(t=t)), None
+        old, fresh = np.flatnonzero(places >= 0), np.flatnonzero(places < 0)
+        if old.size:
+            batch = self._converted(chunk.take(old.tolist()), t[old])[0]
+            if (changed := self.trace.brings_labels(places[old], batch.Y)).any():
+                cause = "it was answered before without this label; send that to /labels"
+                raise RefusalError(cause, batch.lines[int(changed.argmax())])
+            again = batch, self.trace.answers(places[old])
+        if not fresh.size:
+            return Rows(None, 0, again, self._converter)
+        fresh = fresh[np.argsort(times[fresh], kind="stable")]
+        zoned, *latest = converter.times.zoned, *self._converter.times.state[1:]
+        batch, converter = self._converted(chunk.take(fresh.tolist()), t[fresh])
+        if self._reading.timezone:  # the next local time follows the latest, and not the last sent
+            latest = np.union1d(latest, batch.t.astype("datetime64[us]").view(np.int64)).tolist()
+        converter.times.state = zoned, *latest[-2:]
+        self._check_unseen(batch, fresh, past)
+        return Rows(batch, int((times[fresh] < past.last).sum()), again, converter)
 
-    def move_on(self, batch: Batch, converter: Converter) -> None:
-        """The model has had these rows. For a later file, all rows up to their time are seen."""
-        self._converter, self.last, self._held = converter, moments(batch.t[-1:])[0], {}
+    def move_on(self, batch: Batch, converter: Converter) -> bool:
+        """The model has had these rows. Say whether the last of them is the device's latest.
+
+        For a later file, all rows up to the latest time are seen.
+        """
+        self._converter = converter
+        if (last := moments(batch.t[-1:])[0]) < self.last:
+            return False
+        self.last, self._held = last, {}
         time, stamp, files = to_plain(batch.t[-1]), str(batch.stamps[-1]), self.bookmark.files
         self.bookmark = Bookmark(time, stamp, sys.maxsize, files=files, clock=converter.times.state)
+        return True
 
     def labels(self, chunk: Chunk, time: list[str], weight: str, window: str) -> Batch:
         """Given the names of their columns. One with a weight of 0 keeps its value."""
@@ -111,46 +142,74 @@ class Intake:
         """So that a row which spells one of them otherwise has the same class."""
         self._converter.classes.include(names)
 
-    def _converted(self, chunk: Chunk) -> tuple[Batch, Converter]:
+    def _converted(self, chunk: Chunk, t: NDArray[Any] | None = None) -> tuple[Batch, Converter]:
         converter = copy.copy(self._converter)
-        return _whole(converter, chunk, self._reading.time or []), converter
+        return _whole(converter, chunk, self._reading.time or [], t), converter
 
-    def _may_repeat(self, times: Floats) -> bool:
-        return bool(self._reading.timezone or times.min() <= self.last)
+    def _compared(self, batch: Batch, past: Past) -> Ints:
+        """What the model makes of each row."""
+        if past.last == -np.inf:
+            return np.full(len(batch.t), NEW)
+        found = past.model.compare(batch.t, batch.X, batch.names)
+        if self.bookmark.time is None:  # the rows that it holds are other devices'
+            found[found != BEYOND] = NEW
+        return found
 
-    def _places(self, batch: Batch, converter: Converter) -> Ints:
-        """Where the clocks go back, a row that is sent again reads as an hour later."""
-        places = self.trace.places(batch)
-        if self._reading.timezone and converter.times.form not in EPOCHS:
-            earlier = self.trace.places(batch._replace(t=batch.t - _HOUR))
-            for row in np.flatnonzero((places < 0) & (earlier >= 0)).tolist():
-                both: NDArray[Any] = batch.t[row] - _HOUR * np.arange(2)
-                wall = converter.times.local(both, _column([]))
-                if wall[0] == wall[1] and not _OFFSET.search(str(batch.stamps[row])):
-                    places[row] = earlier[row]
-        return places
+    def _unfolded(self, chunk: Chunk, batch: Batch, past: Past) -> NDArray[Any]:
+        """The times, with each of an hour that comes twice in the pass where it belongs."""
+        times, decimal = self._converter.times, self._converter.decimal
+        column = chunk.joined(_time_columns(chunk, self._reading.time or []))
+        passes = [times.afresh(fold).read(column, decimal) for fold in (0, 1)]
+        t, twice = batch.t.copy(), passes[0] != passes[1]
+        if not twice.any():
+            return t
+        other = np.where(t == passes[0], passes[1], passes[0])
+        known, known_other = (self._has_had(batch._replace(t=x), past) for x in (t, other))
+        held = np.union1d(self.trace.times, [-np.inf, self.last]).tolist()
+        for row, (first, second) in enumerate(zip(*map(moments, passes), strict=True)):
+            if twice[row] and not known[row]:
+                if known_other[row]:
+                    t[row] = other[row]
+                elif first != held[-1]:  # or else the reader has told a tie from the next hour
+                    live = first < held[-1] <= second
+                    t[row] = passes[int(live or _gap(held, second) > _gap(held, first))][row]
+            bisect.insort(held, moments(t[row : row + 1])[0])
+        return t
 
-    def _check_order(self, batch: Batch, times: Floats) -> None:
-        known = self.trace.times
-        if times[0] <= self.last and not (known.size and known[0] <= times[0] <= known[-1]):
-            raise RefusalError(
-                f"{quoted(str(batch.stamps[0]))} is not after the model's last row, at "
-                f"{quoted(self.bookmark.stamp)}, and no answer is kept for that time",
-                batch.lines[0],
-            )
-        if times[0] < self.last:
-            raise backwards(batch, 0, self.bookmark.stamp)
-        if len(times) > 1 and (back := times[1:] < times[:-1]).any():
-            raise backwards(batch, int(back.argmax()) + 1, batch.stamps[int(back.argmax())])
+    def _has_had(self, batch: Batch, past: Past) -> NDArray[np.bool_]:
+        untraced = moments(batch.t) < self.trace.times.min(initial=np.inf)
+        seen = untraced & (self._compared(batch, past) == SEEN)
+        return np.asarray(seen | (self.trace.places(batch) >= 0))
+
+    def _check_unseen(self, batch: Batch, places: Ints, past: Past) -> None:
+        """Rows may share a time only if they follow one another, here or as the model's last."""
+        times, found = moments(batch.t), self._compared(batch, past)
+        traced = np.isin(times, self.trace.times)
+        found[traced] = np.where(times[traced] == past.last, NEW, OTHER)
+        found[1:][(np.diff(times) == 0) & (np.diff(places) != 1)] = OTHER
+        if (found == NEW).all():
+            return
+        row = int((found != NEW).argmax())
+        if found[row] == BEYOND:
+            cause = past.model.beyond_in_words(batch.t[row], "--buffer")
+        elif found[row] == SEEN:
+            cause = "is among the rows that the model has had, and no answer is kept for that time"
+        else:
+            cause = "is the time of another row, which came before with other inputs"
+            if self._converter.times.dated and not self._converter.times.zoned:
+                cause += "; if the clocks went back, the model needs --timezone or UTC offsets"
+        raise RefusalError(f"{quoted(str(batch.stamps[row]))} {cause}", batch.lines[row])
+
+
+def _gap(held: list[float], time: float) -> float:
+    """The length of the gap in which a time lies, or 0 if it is held. `held` begins with −∞."""
+    place = bisect.bisect_left(held, time)
+    after = held[place] if place < len(held) else np.inf
+    return 0.0 if after == time else after - held[place - 1]
 
 
 def _column(cells: list[str]) -> Column:
     return Column(REQUEST, "time", cells, range(len(cells)))
-
-
-def backwards(batch: Batch, row: int, before: object, advice: str = "") -> RefusalError:
-    cause = f"time goes backwards, from {quoted(str(before))} to {quoted(str(batch.stamps[row]))}"
-    return RefusalError(cause + advice, batch.lines[row])
 
 
 def _converter(reading: Reading) -> Converter:
@@ -163,12 +222,19 @@ def _converter(reading: Reading) -> Converter:
     return converter
 
 
-def _whole(converter: Converter, chunk: Chunk, time: list[str]) -> Batch:
-    """All the rows, or else the first fault. The first of several columns may hold a whole time."""
+def _time_columns(chunk: Chunk, time: list[str]) -> list[str]:
+    """The first of several columns may hold a whole time."""
     alone = len(time) > 1 and all(map(_ISO.match, chunk.cells[time[0]]))
     alone = alone and all(cell == "NA" for name in time[1:] for cell in chunk.cells[name])
-    converter.read_time_from(time[:1] if alone else time)
-    for item in converter.convert(chunk):
+    return time[:1] if alone else time
+
+
+def _whole(
+    converter: Converter, chunk: Chunk, time: list[str], t: NDArray[Any] | None = None
+) -> Batch:
+    """All the rows, or else the first fault. `t` holds their times if those have been read."""
+    converter.read_time_from(_time_columns(chunk, time))
+    for item in converter.convert(chunk, t):
         if isinstance(item, Skipped):
             raise item.error
         batch = item  # only a bad row parts a chunk

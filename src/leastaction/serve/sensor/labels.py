@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 
 from leastaction.models.handle import Handle, HeldLabel, labelled
-from leastaction.runs.seats import Answered, Seat
+from leastaction.runs.seats import Answered, Seat, answer
 from leastaction.runs.sinks.health import Healths
 from leastaction.runs.sinks.trace import moments
 from leastaction.serve import limits
 from leastaction.serve.limits import RefusalError
-from leastaction.serve.sensor.intake import Intake
 from leastaction.serve.sensor.objects import Columns, Objects, keys_of
 from leastaction.tables.batches import Batch, Item, Results
 from leastaction.tables.chunk import Chunk
@@ -19,7 +18,7 @@ from leastaction.tables.formats.header import find
 from leastaction.tables.place import quoted
 from leastaction.tables.reading import Reading
 
-_AHEAD = 10  # spacings by which a sample may be later than the last row
+_UNANSWERED = "the row came too late to be answered, and is kept coarsely"
 
 
 class LabelKeys:
@@ -64,24 +63,18 @@ class LabelKeys:
         return next(fitting, self._forms[-1])
 
 
-def check_labels(batch: Batch, model: Handle, intake: Intake, targets: Sequence[str]) -> None:
-    """Refuse the first that the model could not learn, or would give to a row far from it."""
-    reach = intake.last + _AHEAD * (model.model.spacing or np.inf)
-    for row, (time, given) in enumerate(zip(moments(batch.t), labelled(batch.Y), strict=True)):
+def check_labels(batch: Batch, model: Handle, targets: Sequence[str]) -> None:
+    """Refuse the first that the model could never learn."""
+    for row, given in enumerate(labelled(batch.Y)):
         line, stamp = batch.lines[row], quoted(str(batch.stamps[row]))
         if not given.any():
             cause = f"it has no value for {' or '.join(map(repr, targets))}"
             raise RefusalError(
                 f"{cause}; check the key's spelling, or to take a label back, retract it", line
             )
-        if time > reach:
-            last = quoted(intake.bookmark.stamp)
-            cause = f"{stamp} is long after the last row, at {last}"
-            raise RefusalError(f"{cause}; send it again when the rows have caught up", line)
         sample = model.sample(batch.t[row])
-        if not sample.has_row and (sample.settled or not sample.has_label):
-            cause = f"{stamp} is before the rows that the model still holds; see --buffer"
-            raise RefusalError(cause, line)
+        if sample.beyond and not sample.has_row and (sample.settled or not sample.has_label):
+            raise RefusalError(f"{stamp} {model.beyond_in_words(batch.t[row], '--buffer')}", line)
 
 
 def corrections(batch: Batch, model: Handle) -> int:
@@ -112,6 +105,37 @@ class LabelledSeat(Seat):
     def __init__(self, name: str, model: Handle, healths: Healths, outcomes: list[str]) -> None:
         super().__init__(name, model, limits.REQUEST)
         self._healths, self._outcomes = healths, outcomes
+        self._waiting = _waiting(model)
+
+    def take_late(self, batch: Batch) -> Answered:
+        """Put rows from before the model's last in their places, and score their labels."""
+        answers = answer(self.model, batch, limits.REQUEST, late=True)
+        reason = np.where(answers.status == "stopped", _UNANSWERED, np.asarray(answers.reason))
+        if batch.stops is not None:
+            reason = np.where(batch.stops == "", reason, batch.stops)
+        answered = Answered(batch, answers._replace(reason=reason), self.model.classes or ())
+        self._healths.answered(self.name, answered)
+        health, times, Y = self._healths[self.name], moments(batch.t), batch.valid_labels
+        for row in np.flatnonzero(labelled(Y).any(axis=1)).tolist():
+            window = 0.0 if batch.window is None else batch.window[row]
+            health.add_sample(times[row], Y[row : row + 1], window, 0.0)
+            health.label_came = self._healths.now
+        self.changed = True
+        return answered
+
+    def score_placed(self) -> None:
+        """Score the labels that waited, and whose rows have now been answered."""
+        if not self._waiting:
+            return
+        before, self._waiting = self._waiting, _waiting(self.model)
+        health = self._healths[self.name]
+        for time in sorted(before.keys() - self._waiting.keys()):
+            for target, held in self.model.labels_at(before[time]).items():
+                Y = np.array([held.value], object)
+                if self.model.classes is None:
+                    Y = np.where(np.arange(health.trace.targets) == target, [[held.value]], np.nan)
+                health.remove_labels(time, [target])
+                health.add_sample(time, Y, held.window, self.model.nearness)
 
     def _take(self, item: Item) -> Answered | None:
         if not isinstance(item, Results):
@@ -132,15 +156,20 @@ class LabelledSeat(Seat):
         assert item.window is not None
         health, times = self._healths[self.name], moments(item.t)
         y, weight, window = item.Y[0], item.weight[0], item.window[0]
-        before, had = self.model.sample(item.t[0]), self._labels
+        before, had, missed = self.model.sample(item.t[0]), self._labels, self.model.missed
         changes = self.model.label(item.t[0], y[0] if np.shape(y) == (1,) else y, weight, window)
         if before.stopped:
             return "stopped"
+        if self.model.missed != missed:
+            return "missed"
         health.remove_labels(times[0], targets)
         if weight != 0:
-            said = health.trace.said_of(times[0], float(np.nan_to_num(window)))
-            health.add_labels(times, health.trace.coded(item.Y), said[None])
             health.label_came = self._healths.now
+            if changes.unplaced or self._waiting:
+                self._waiting |= (waiting := _waiting(self.model))
+                if times[0] in waiting:
+                    return "waiting"
+            health.add_sample(times[0], item.Y, window, self.model.nearness)
         if changes.too_old:
             return "too_old"
         # The sample's earlier label may be another target's.
@@ -151,3 +180,9 @@ class LabelledSeat(Seat):
     def _labels(self) -> int:
         counts = self.model.model.counts
         return counts["labels"] + counts["waiting"]
+
+
+def _waiting(model: Handle) -> dict[float, Any]:
+    """The sample times of the labels that wait for rows, by what `moments` makes of them."""
+    times = model.unplaced_times
+    return dict(zip(moments(np.array(times)).tolist(), times, strict=True))

@@ -1,4 +1,4 @@
-"""Times that lie too far ahead. After one of them, every good row would seem to go backwards."""
+"""Times that lie too far ahead. After one of them, every good row would seem to be late."""
 
 from typing import Any
 

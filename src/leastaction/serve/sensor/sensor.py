@@ -1,5 +1,6 @@
 """A runner whose source is requests. Each is checked as a whole before anything changes."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence, Set
 from dataclasses import replace
 from http import HTTPStatus
@@ -9,9 +10,9 @@ import numpy as np
 
 from leastaction.errors import InputError
 from leastaction.fleet.workers import in_turn
+from leastaction.models.handle import missed_in_words
 from leastaction.runs.runner import Runner
 from leastaction.runs.saving.models import Models, annotate
-from leastaction.runs.seats import Seat
 from leastaction.runs.sinks.health import Health, Healths
 from leastaction.runs.sinks.judging import Judging
 from leastaction.runs.sinks.trace import Trace, moments
@@ -20,7 +21,7 @@ from leastaction.runs.summaries import checkup
 from leastaction.runs.together import Together
 from leastaction.serve import limits
 from leastaction.serve.limits import RefusalError
-from leastaction.serve.sensor.intake import Intake, Rows, backwards
+from leastaction.serve.sensor.intake import Intake, Past, Rows
 from leastaction.serve.sensor.labels import (
     LabelKeys,
     LabelledSeat,
@@ -32,6 +33,7 @@ from leastaction.serve.sensor.leaps import first_leap
 from leastaction.serve.sensor.objects import Columns, Objects, by_device, check_device
 from leastaction.serve.sensor.replies import Replies, Reply
 from leastaction.tables import condition
+from leastaction.tables.account import counted
 from leastaction.tables.batches import Batch, blanks
 from leastaction.tables.bookmark import Bookmark
 from leastaction.tables.chunk import Chunk
@@ -63,15 +65,16 @@ class Sensor:
         self._healths.now = 0.0
         self._outcomes: list[str] = []
         self._intakes: dict[str, Intake] = {}
+        self._seats: dict[str, LabelledSeat] = {}
         self._moved: set[str] = set()  # devices whose tags no longer stand as a table left them
         self._earlier: dict[str, Any] = {}  # the time of each device's last row before this run
         judging = Judging([self._healths.judge], self._earlier.get)
         shared = models.shared.handle
         together = Together(shared, limits.REQUEST, reading.inputs or ()) if shared.shares else None
-        self._runner = Runner(self._start, [self._healths, judging, self._replies], together)
+        self._runner = Runner(self._seat, [self._healths, judging, self._replies], together)
         for name in [""] if models.fleet is None else models.devices:
             saved = models.saved(name)
-            self._runner.seats[name] = self._start(name)
+            self._seat(name)
             own = reading if models.fleet is None else of_device(reading, saved.reading)
             own = replace(own, classes=[*own.classes, *(saved.handle.classes or ())])
             self._intakes[name] = Intake(own, saved.bookmark, self._healths[name].trace)
@@ -109,21 +112,32 @@ class Sensor:
         return {x: self._intakes[x].last if x in self._intakes else -np.inf for x in names}
 
     def patient(self, name: str) -> checkup.Patient:
-        model, zoned = self._runner.seats[name].model, self._intakes[name].bookmark.zoned
+        model, zoned = self._seats[name].model, self._intakes[name].bookmark.zoned
         return checkup.Patient(model, self._healths[name], zoned)
 
     def checkup(self, now: float) -> checkup.Facts:
         targets = self.reading.targets
         if self.models.fleet is None:
-            return checkup.checkup(self.patient(""), targets, now, live=True)
-        patients = {name: self.patient(name) for name in self.devices}
-        return checkup.fleet_checkup(patients, targets, self.models.counts, now, live=True)
+            facts = checkup.checkup(self.patient(""), targets, now, live=True)
+        else:
+            patients = {name: self.patient(name) for name in self.devices}
+            facts = checkup.fleet_checkup(patients, targets, self.models.counts, now, live=True)
+        shared = self.models.shared.handle
+        models = [seat.model for seat in self._seats.values()] if self.models.apart else [shared]
+        unplaced, missed = sum(model.unplaced for model in models), Counter[str]()
+        for model in models:
+            missed.update(model.missed)
+        notes = [f"{x[0].upper()}{x[1:]}." for x in missed_in_words(missed, "--buffer")]
+        if unplaced:
+            notes.append(f"Waiting for rows near the sample time: {counted(unplaced, 'label')}.")
+        own = {"unplaced": unplaced, "missed": dict(missed)}
+        return facts | own | {"concerns": [*facts["concerns"], *notes]}
 
     def gather(self) -> None:
         """Note in the models all that their file must hold."""
         fleet, shared = self.models.fleet, self.models.shared
         for name, intake in self._intakes.items():
-            model = self._runner.seats[name].model
+            model = self._seats[name].model
             annotate(model, intake.reading, intake.bookmark, shared.lab if fleet is None else None)
             self._healths.note(name, model)
         if fleet is not None:
@@ -142,41 +156,51 @@ class Sensor:
         if self.reading.inputs:
             self._columns.check_some(objects, self.reading.inputs, "model's inputs")
         read: dict[str, tuple[Intake, Rows]] = {}
-        for name, chunk in by_device(self.chunk(objects), self.reading.by).items():
+        chunks = by_device(self.chunk(objects), self.reading.by)
+        lasts = self.last_times(chunks)
+        for name, chunk in chunks.items():
             intake = self.intake(name, read.keys(), chunk.lines[0])
-            read[name] = intake, (rows := intake.rows(chunk))
-            if rows.new is not None:
-                self._check_terms(rows.new)
-        new = {name: rows.new for name, (_, rows) in read.items() if rows.new is not None}
-        self._check_classes(new)
+            model = self._seats[name].model if name in self._seats else self.models.shared.handle
+            read[name] = intake, (rows := intake.rows(chunk, Past(model, lasts[name])))
+            if rows.fresh is not None:
+                self._check_terms(rows.fresh)
+        fresh = {name: rows.fresh for name, (_, rows) in read.items() if rows.fresh is not None}
+        self._check_classes(fresh)
+        late = {name: batch for name, (_, rows) in read.items() if (batch := rows.late)}
+        new = {name: batch for name, (_, rows) in read.items() if (batch := rows.new)}
         if not may_leap:
             self._check_leaps(new, now)
-        if new and self.models.sharing:
-            self._check_clock(new.values())
 
         def carry_out() -> Reply:
             reply = self._replies.reply = [{}] * len(objects)
             for name, (_, rows) in read.items():
                 if rows.again:
                     self._replies.add(name, *rows.again, self._healths[name].trace.classes or ())
+            self._healths.now = now
+            for name, batch in late.items():
+                self._replies.answered(name, self._seat(name).take_late(batch))
             self._run([(name, [batch]) for name, batch in new.items()], now)
-            for name, batch in new.items():
+            for name, batch in fresh.items():
                 intake, rows = read[name]
-                intake.move_on(batch, rows.converter)
-                self._moved.add(name)
+                if intake.move_on(batch, rows.converter):
+                    self._moved.add(name)
+                self._seats[name].score_placed()
                 if name not in self._intakes:
                     intake.trace, self._intakes[name] = self._healths[name].trace, intake
-                    self.models.keep(name, self._runner.seats[name].model)
+                    self.models.keep(name, self._seats[name].model)
             return reply
 
-        return Plan(bool(new), carry_out)
+        return Plan(bool(fresh), carry_out)
 
-    def labels(self, objects: Objects, now: float) -> Plan:
+    def labels(self, objects: Objects, now: float, may_leap: bool = False) -> Plan:
         found, count = self._samples(objects), 0
         for name, batch in found.items():
-            model = self._runner.seats[name].model
+            model = self._seats[name].model
+            if not may_leap:  # it would wait for ever
+                latest = int(batch.t.argmax())
+                self._check_leaps({name: batch.part(slice(latest, latest + 1))}, now)
             self._check_terms(batch)
-            check_labels(batch, model, self._intakes[name], self.reading.targets)
+            check_labels(batch, model, self.reading.targets)
             count += corrections(batch, model)
         if count > limits.CORRECTIONS:
             raise limits.too_large("corrections of earlier labels", limits.CORRECTIONS)
@@ -195,7 +219,7 @@ class Sensor:
         new: list[list[Any]] = []
         for name, batch in found.items():
             for row, time in enumerate(moments(batch.t).tolist()):
-                sample = self._runner.seats[name].model.sample(batch.t[row])
+                sample = self._seats[name].model.sample(batch.t[row])
                 line, stamp = batch.lines[row], quoted(str(batch.stamps[row]))
                 if [name, time] in new or (not sample.has_label and [name, time] in earlier):
                     repeats.add(line)
@@ -244,7 +268,7 @@ class Sensor:
                 device = dict.fromkeys(self.reading.by, name)
                 reply.append(device | {"time": times[name][row], "outcome": outcome})
             for name in found:
-                self._intakes[name].know_classes(self._runner.seats[name].model.classes or [])
+                self._intakes[name].know_classes(self._seats[name].model.classes or [])
             return reply
 
         return Plan(True, carry_out)
@@ -253,16 +277,19 @@ class Sensor:
         self._healths.now = now
         self._runner.run([Part(items)], in_turn, lambda: None)
 
-    def _start(self, name: str) -> Seat:
-        return LabelledSeat(name, self.models.saved(name).handle, self._healths, self._outcomes)
+    def _seat(self, name: str) -> LabelledSeat:
+        if name not in self._seats:
+            seat = LabelledSeat(name, self.models.saved(name).handle, self._healths, self._outcomes)
+            self._seats[name] = self._runner.seats[name] = seat
+        return self._seats[name]
 
     def _health(self, name: str) -> Health:
-        model = self._runner.seats[name].model
+        model = self._seats[name].model
         return Health.of(model, len(self.reading.targets), self.models.path)
 
     def _check_leaps(self, new: dict[str, Batch], now: float) -> None:
         for name, last in self.last_times(new).items():
-            batch, seat = new[name], self._runner.seats.get(name)
+            batch, seat = new[name], self._seats.get(name)
             model = self.models.shared.handle if self.models.sharing else seat and seat.model
             spacing, dated = model.model.spacing if model else None, batch.t.dtype.kind == "M"
             if leap := first_leap(moments(batch.t), last, spacing, now if dated else None):
@@ -274,7 +301,7 @@ class Sensor:
             return
         new: set[Any] = set()
         for name, batch in batches.items():
-            seat = self._runner.seats.get(name)
+            seat = self._seats.get(name)
             known = (seat.model if seat else self.models.shared.handle).classes or ()
             new |= set(batch.Y.tolist()) - {None, *known}
         if len(new) > limits.CLASSES:
@@ -286,13 +313,6 @@ class Sensor:
                 self.models.shared.handle.check_terms(len(batch.t), batch.weight, batch.window)
             except InputError as error:
                 raise RefusalError(error.cause, batch.lines[error.row or 0]) from None
-
-    def _check_clock(self, batches: Iterable[Batch]) -> None:
-        latest = max(self._intakes.values(), key=lambda intake: intake.last, default=None)
-        for batch in batches:
-            if latest and moments(batch.t[:1])[0] < latest.last:
-                advice = "; devices that share have one clock"
-                raise backwards(batch, 0, latest.bookmark.stamp, advice)
 
 
 def _row_columns(reading: Reading) -> Columns:

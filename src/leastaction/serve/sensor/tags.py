@@ -90,7 +90,7 @@ def planned(sensor: Sensor, message: Message, now: float) -> Plan:
         return NOTHING
     if tag in reading.targets and message.time is not None and t <= holder.last_row:
         label = holder.named({sensor.label_keys.time: message.time, tag: message.value})
-        plan = sensor.labels([label], now)
+        plan = sensor.labels([label], now, may_leap=True)
         return _plan(sensor, [holder], now, first=plan)
     if tag in reading.targets and message.time is None and message.retained:
         return NOTHING  # nothing says how old it is

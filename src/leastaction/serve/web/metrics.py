@@ -24,6 +24,8 @@ _ABOUT = {
     "status": "1 for the status of the last row.",
     "rows": "Rows over the model's whole life, by status.",
     "labels": "Labels that the model has learned.",
+    "unplaced_labels": "Labels that wait for a row near their sample time.",
+    "missed_labels": "Labels that were taken and could not be learned, by cause.",
     "last_row_age_seconds": "Since the last row came.",
     "last_label_age_seconds": "Since the last label came.",
     "scored_labels": "The recent labels that the errors are over.",
@@ -31,7 +33,7 @@ _ABOUT = {
     "bias": "The recent mean of the prediction less the label.",
     "coverage": "The share of the recent labels that the 90% interval held.",
 }
-_COUNTERS = "rows", "refusals"
+_COUNTERS = "rows", "refusals", "missed_labels"
 _OWN = "writable", "journal_bytes", "stale_seconds", "broker_connected"
 
 _Sample = tuple[str, dict[str, str], float | None]
@@ -63,6 +65,8 @@ class _Collector(Collector):
         yield from (("verdict", {"verdict": x}, x == health["verdict"]) for x in VERDICTS)
         yield from ((name, {}, health[name]) for name in _OWN)
         yield from (("refusals", {"code": str(x)}, n) for x, n in sorted(self._refusals.items()))
+        yield "unplaced_labels", {}, health["unplaced"]
+        yield from (("missed_labels", {"cause": x}, n) for x, n in health["missed"].items())
         for device, own in health.get("devices", {}).items():
             for verdict in VERDICTS:
                 labels = {"device": device, "verdict": verdict}

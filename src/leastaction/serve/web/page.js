@@ -4,6 +4,8 @@ const PERIOD = 2000; // milliseconds between two looks
 const PATIENCE = 8000;
 const OUTCOMES = {
   learned: "Saved, and learned.",
+  waiting: "Saved. It waits for the rows of that time, and is learned when they come.",
+  missed: "Not learned, as too many results are waiting.",
   replaced: "Saved, in place of the earlier result.",
   retracted: "Retracted. The model goes on as if it had never had it.",
   stopped: "Not learned, as the plant was stopped at that time.",
@@ -192,6 +194,7 @@ function showHealth(view, own) {
   }
   rows.push(["Last result received", label.age === null ? "never" : ago(label.age)]);
   rows.push(["Results learned", counts.labels.toLocaleString()]);
+  if (counts.waiting) rows.push(["Results waiting", counts.waiting.toLocaleString()]);
   for (const [name, count] of Object.entries(statuses)) {
     if (count) rows.push([`Rows that were ${name}`, count.toLocaleString()]);
   }
@@ -221,12 +224,15 @@ function showForm(view, target) {
     state.exact = view.health.last_row.time;
   }
   byId("classes").replaceChildren(...(view.classes ?? []).map((name) => new Option(name)));
-  whenChanged(byId("results"), [target.latest, view.classes], (table) => {
-    const rows = target.latest.map((each) => {
-      const value = view.classes?.[each.value] ?? String(each.value);
+  whenChanged(byId("results"), [target.waiting, target.latest, view.classes], (table) => {
+    const line = (each, value, said) => {
       const short = view.classes ? value : String(Number(each.value.toPrecision(7)));
-      return [timeShown(each.t), short, worded(each.said), link("Edit", () => pick(each, value))];
-    });
+      return [timeShown(each.t), short, said, link("Edit", () => pick(each, value))];
+    };
+    const rows = [
+      ...target.waiting.map((each) => line(each, String(each.value), "waiting")),
+      ...target.latest.map((each) => line(each, view.classes?.[each.value] ?? String(each.value), worded(each.said))),
+    ];
     fillTable(table, ["Sample time", "Result", "Predicted", ""], rows);
   });
 }

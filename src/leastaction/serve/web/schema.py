@@ -49,7 +49,17 @@ _OUTCOMES = _responses(
     _objects(
         {
             "time": _TIME,
-            "outcome": {"enum": ["learned", "replaced", "retracted", "stopped", "too_old"]},
+            "outcome": {
+                "enum": [
+                    "learned",
+                    "waiting",
+                    "replaced",
+                    "retracted",
+                    "stopped",
+                    "too_old",
+                    "missed",
+                ]
+            },
         },
         limits.LABELS,
     ),

@@ -10,7 +10,7 @@ from leastaction.models.handle import Handle
 from leastaction.native.state import Floats
 from leastaction.report import explanation
 from leastaction.runs.sinks.health import FIRST_SAID, LABEL, TIME
-from leastaction.runs.sinks.trace import LOWER, PREDICTION, UPPER, Trace
+from leastaction.runs.sinks.trace import LOWER, PREDICTION, UPPER, Trace, moments
 from leastaction.runs.summaries.checkup import MEANINGS, Facts, Patient, shown
 from leastaction.serve.sensor.sensor import Sensor
 
@@ -94,6 +94,7 @@ def _target(sensor: Sensor, patient: Patient, target: int, places: Any) -> Facts
         "lower": _plain(said[:, LOWER]),
         "upper": _plain(said[:, UPPER]),
         "labels": labels[:, [TIME, LABEL]].tolist(),
+        "waiting": _waiting(sensor, patient, target),
         "latest": [
             {"t": own[TIME], "time": shown(patient, own[TIME]), "value": own[LABEL], "said": guess}
             | {"terms": _terms(sensor, patient.model, target, own[TIME])}
@@ -104,6 +105,17 @@ def _target(sensor: Sensor, patient: Patient, target: int, places: Any) -> Facts
             )
         ],
     }
+
+
+def _waiting(sensor: Sensor, patient: Patient, target: int) -> list[Facts]:
+    """The latest labels that wait for their rows. A class is given by its name."""
+    times = patient.model.unplaced_times[::-1][:_LISTED]
+    return [
+        {"t": time, "time": shown(patient, time), "value": held.value}
+        | {"terms": _terms(sensor, patient.model, target, time)}
+        for t, time in zip(times, moments(np.array(times)).tolist(), strict=True)
+        if (held := patient.model.labels_at(t).get(target))
+    ]
 
 
 def _terms(sensor: Sensor, model: Handle, target: int, time: float) -> Facts:
