@@ -182,7 +182,7 @@ def test_labels_that_a_cluster_could_not_learn_are_warned_of(table, cluster):
     fleet, late = la.Fleet(la.Regressor(buffer=2)), table["time"] + 1000
     with pytest.warns(RuntimeWarning, match="not learned") as caught:
         run(fleet, table, known_at=late, scheduler=cluster.scheduler_address)
-    assert f": {sum(m.counts['missed'] for m in fleet.values())};" in str(caught[0].message)
+    assert f"{sum(m.counts['missed'] for m in fleet.values())} labels" in str(caught[0].message)
 
 
 def test_a_cluster_with_no_worker_is_not_waited_for_in_silence(empty_cluster, caplog):
