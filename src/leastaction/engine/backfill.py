@@ -57,8 +57,13 @@ class Late(NamedTuple):
     labels: Given
 
 
-def compare(engine: Engine, times: Floats, inputs: Floats, columns: Ints, device: int) -> Ints:
-    """What it makes of a device's rows, by some columns. One in a coarse block counts as seen."""
+def compare(
+    engine: Engine, times: Floats, inputs: Floats, columns: Ints, device: int, loose: Ints
+) -> Ints:
+    """What it makes of a device's rows, by some columns. One in a coarse block counts as seen.
+
+    In the `loose` ones among those columns, a missing value agrees with any other.
+    """
     records = engine.stream.ledger.records
     own = records.recent[records.recent[:, DEVICE] == device]
     first, end = (np.searchsorted(own[:, TIME], times, side) for side in ("left", "right"))
@@ -67,10 +72,14 @@ def compare(engine: Engine, times: Floats, inputs: Floats, columns: Ints, device
         left = np.flatnonzero((found == OTHER) & (first + rank < end))
         rows = own[first[left] + rank]
         ours, theirs = rows[:, records.head + columns], inputs[left]
-        same = ((ours == theirs) | (np.isnan(ours) & np.isnan(theirs))).all(axis=1)
+        agree = (ours == theirs) | (np.isnan(ours) & np.isnan(theirs))
+        same = (agree | (np.isin(columns, loose) & np.isnan(ours - theirs))).all(axis=1)
         found[left[same | (rows[:, STOPPED] > 0)]] = SEEN
     found[(found != SEEN) & finding.are_coarse(engine, times, device, 0.0)] = SEEN
     found[times < finding.earliest(engine)] = BEYOND
+    if records.first_recent:  # up to the end of the oldest that is held, some may have been let go
+        ends = engine.past.blocks[: 0 if engine.reach.hard else None, blocks.END]
+        found[(found != SEEN) & (times <= ends.min(initial=finding.first_exact(engine)))] = BEYOND
     return found
 
 

@@ -275,17 +275,38 @@ class Handle:
             f"which go back {DAYS} days or {GAPS} usual gaps between labels"
         )
 
-    def compare(self, t: Any, X: Floats, names: Sequence[Hashable]) -> Ints:
+    def are_unplaced(self, t: Any) -> NDArray[np.bool_]:
+        """Which of these sample times have such a label."""
+        ledger = self.model._stream.ledger
+        waiting = ledger.entries[ledger.unplaced()]
+        own = waiting[waiting[:, OWNER] == self.device, SAMPLED]
+        return np.isin(self.timeline.floats("t", t), own)
+
+    @property
+    def began(self) -> float:
+        """The time on its clock of the first row that it had, of any device."""
+        return float(self.model._stream.ledger.records.began)
+
+    @property
+    def first_exact(self) -> float:
+        """The time on its clock from which a late row can be answered."""
+        return finding.first_exact(self.model._engine)
+
+    def compare(
+        self, t: Any, X: Floats, names: Sequence[Hashable], loose: Sequence[Hashable] = ()
+    ) -> Ints:
         """For rows from before the last, whether each is SEEN, OTHER, NEW or BEYOND.
 
-        Only the inputs that both the model and the rows have are compared.
+        Only the inputs that both the model and the rows have are compared. In those that are
+        `loose`, a missing value agrees with any other.
         """
         model = self._estimator
         places = {name: k for k, name in enumerate(model._names or names)}
         shared = [k for k, name in enumerate(names) if name in places]
         columns = np.array([places[names[k]] for k in shared], int)
         times = self.timeline.floats("t", t)
-        return backfill.compare(model._engine, times, X[:, shared], columns, model._device)
+        free = np.array([places[name] for name in loose if name in places], int)
+        return backfill.compare(model._engine, times, X[:, shared], columns, model._device, free)
 
     def awaits_label(self, time: float) -> bool:
         """Whether the model holds exactly one row of this time on its clock, with no label."""
