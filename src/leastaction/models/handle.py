@@ -350,22 +350,18 @@ class Handle:
         known_at: Any,
         weight: Any = None,
         window: Any = None,
-        repeats: NDArray[np.bool_] | None = None,
     ) -> Changes:
         """Take these as the labels of rows that the model has seen, with a blank for no label.
 
         A label that differs is replaced, a new one waits until `known_at`, and one that has gone
-        is retracted. Labels that were given by `label` are left alone. If the model never had
-        a row, and that `repeats` the inputs of the row before, the row before takes its labels.
+        is retracted. Labels that were given by `label` are left alone.
         """
         times, engine, device = self.timeline.floats("t", t), self.model._engine, self.model._device
         rows = finding.rows_of(engine, times, device)
-        between = np.isnan(rows) & (times > finding.first_exact(engine))
-        if repeats is not None:
-            own = np.where(repeats & np.isnan(rows), 0, np.arange(rows.size))
-            rows = rows[np.maximum.accumulate(own)]
+        # A table may begin in the midst of rows that share a time, and those are not left out.
+        between = np.isnan(rows) & (times > max(finding.first_exact(engine), times[0]))
         changes = self._reconcile(rows, times, Y, known_at, None, (weight, window))
-        return changes._replace(no_row=_left_out(rows, Y, between))
+        return changes._replace(no_row=int(labelled(Y)[between].sum()))
 
     def reconcile_results(
         self,
@@ -426,12 +422,3 @@ def labelled(Y: NDArray[Any]) -> NDArray[np.bool_]:
     """For each row and target, whether there is a label."""
     present: NDArray[np.bool_] = np.not_equal(Y, np.array(None)) if Y.ndim == 1 else ~np.isnan(Y)
     return present[:, None] if Y.ndim == 1 else present
-
-
-def _left_out(rows: Floats, Y: NDArray[Any], between: NDArray[np.bool_]) -> int:
-    """How many labels from between the model's rows have no row, or are not its first."""
-    count = 0
-    for present in labelled(Y).T:
-        second = np.diff(rows[present], prepend=-1.0) == 0
-        count += int(np.sum(between[present] & (second | np.isnan(rows[present]))))
-    return count
