@@ -33,7 +33,7 @@ def with_ledger(state: Record, inputs: Array, features: Record, count: int) -> R
     records = {
         "first": first,
         "count": state["clock"]["rows"],
-        "began": float(rows["time"].min(initial=labels["row_time"].min(initial=np.inf))),
+        "began": -np.inf if first else float(rows["time"].min(initial=np.inf)),
         "rows": np.c_[heads, inputs][recent],
         "older": np.c_[heads, rows["features"]][~recent],
     }
