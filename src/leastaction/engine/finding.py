@@ -32,13 +32,19 @@ def rows_for(engine: Engine, times: Floats, device: int) -> Floats:
     if near.all():
         return found
     near |= (apart == 0) | (recent & (apart <= nearness(engine, device)))
+    return np.where(near, found, _by_sample(engine, times, device))
+
+
+def _by_sample(engine: Engine, times: Floats, device: int) -> Floats:
+    """For each time, the row of the entry that was sampled then, or else a new negative number."""
+    stream, ledger = engine.stream, engine.stream.ledger
     own = ledger.held[ledger.of_device(device)]
     own = own[np.lexsort((own[:, ROW], own[:, SAMPLED]))]
     entry = np.searchsorted(own[:, SAMPLED], all_rounded_up(times, stream.clock.now), "right") - 1
     sampled, rows = (np.append(own[:, column], math.nan)[entry] for column in (SAMPLED, ROW))
     same = all_rounded_up(sampled, stream.clock.now) >= times
     new = ledger.held[:, ROW].min(initial=0) - 1 - np.unique(times, return_inverse=True)[1]
-    return np.where(near, found, np.where(same, rows, new))
+    return np.where(same, rows, new)
 
 
 def row_for(engine: Engine, t: float, device: int) -> int:
@@ -58,7 +64,7 @@ def rows_of(engine: Engine, times: Floats, device: int) -> Floats:
     rank = np.arange(times.size) - given_first
     found = np.append(numbers, math.nan)[np.where(whole, first + rank, -1)]
     if (coarse := (count == 0) & (times < first_exact(engine))).any():
-        found[coarse] = rows_for(engine, times[coarse], device)
+        found[coarse] = _by_sample(engine, times[coarse], device)
     return found
 
 
