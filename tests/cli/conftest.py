@@ -68,7 +68,7 @@ def same_models():
         for part in "clock", "features", "agent":
             np.testing.assert_equal(a[part], b[part], part)
         for count in "learned", "missed":
-            assert a["labels"][count] == b["labels"][count]
-        assert np.isinf(a["labels"]["turn"]).sum() == np.isinf(b["labels"]["turn"]).sum()
+            np.testing.assert_equal(a["ledger"][count], b["ledger"][count], count)
+        assert len({la.load(path).counts["waiting"] for path in paths}) == 1
 
     return same_models

@@ -84,5 +84,5 @@ def test_a_garbled_year_stays_out_of_the_model_and_a_restart_says_what_it_skips(
     model = f"--model {tmp_path / 'm.npz'}"
     assert "line 10" in piped(rows + "2042-03-01 08:00,1\n", model, status=2).stderr
     again = piped(rows + "2024-06-01 08:00,1\n", model)
-    assert "rows up to the model's last, at 2024-03-01 07:00, are not learned" in again.stderr
+    assert "rows that the model has seen, up to 2024-03-01 07:00, are skipped" in again.stderr
     assert pd.read_csv(io.StringIO(again.stdout)).prediction.notna().sum() == 1

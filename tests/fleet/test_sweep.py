@@ -56,7 +56,7 @@ def test_the_ranking_has_the_errors_that_learn_gives(sweep, command):
 def test_labels_that_a_setting_lost_are_counted(sweep, command):
     line = "learn in.csv --target y --delay 50 --buffer 4 --json"
     missed = json.loads(command(line).stdout)["counts"]["missed"]
-    assert f"up to {missed} a setting" in sweep("--law auto --delay 50 --buffer 4,999").stdout
+    assert f"lost most, {missed} labels" in sweep("--law auto --delay 50 --buffer 4,999").stdout
     assert "not learned" not in sweep("--law auto --delay 50").stdout
 
 

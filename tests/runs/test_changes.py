@@ -8,8 +8,9 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import leastaction as la
+from leastaction.models.handle import Changes
 
-NONE = {"added": 0, "replaced": 0, "retracted": 0, "too_old": 0, "no_row": 0}
+NONE = dict.fromkeys(Changes._fields, 0)
 
 
 def changes(result):
@@ -67,6 +68,7 @@ def test_rows_that_share_a_time_keep_their_own_labels(plant, monkeypatch):
 
 @pytest.mark.parametrize("pipe", [False, True])
 def test_rows_with_no_such_column_retract_nothing(plant, rows, lab, command, pipe):
+    plant, rows = plant.round(6), rows.round(6)
     la.learn(plant, target="y", model="m.npz")
     if pipe:
         summary = command("learn - --model m.npz", rows.to_json(orient="records", lines=True))

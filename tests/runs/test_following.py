@@ -91,13 +91,8 @@ def test_edits_and_removals_are_followed(piped, lab, monkeypatch, settling):
     write(lab)
     tables = {370: edited, 390: edited.drop(75)}
     found = piped(lambda row: row in tables and write(tables[row]), model="m.npz")
-    assert found.summary["changes"] == {
-        "added": 0,
-        "replaced": 1,
-        "retracted": 1,
-        "too_old": 0,
-        "no_row": 0,
-    }
+    changes = {name: count for name, count in found.summary["changes"].items() if count}
+    assert changes == {"replaced": 1, "retracted": 1}
     assert la.load("m.npz").counts["labels"] == 79
 
 

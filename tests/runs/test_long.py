@@ -128,34 +128,6 @@ def test_a_header_alone_is_no_new_rows(plant, rows, lab, lines, kind):
     assert (summary["rows"], summary["counts"]) == (0, before)
 
 
-def test_a_label_filled_in_at_a_new_time_is_for_the_row_before(lines):
-    lines = lines.assign(trust=0.5)
-    rows = lines.groupby("time").tag.agg(set)
-    bare, labelled = (next(t for t, x in rows[50:].items() if ("y" in x) == y) for y in (0, 1))
-    late = pd.DataFrame({"time": [bare, labelled], "tag": "y", "value": 0.3, "trust": 0.5})
-    later = pd.concat([lines, late.assign(time=late.time + pd.Timedelta("5s"))])
-    la.learn(lines, model="late.npz", weight="trust", **LONG)
-    la.learn(lines, model="twin.npz", weight="trust", **LONG)
-
-    def run(table, model):
-        result = la.learn(table.sort_values("time", kind="stable"), model=model)
-        counts = {name: count for name, count in result.summary["changes"].items() if count}
-        return counts, result.model.predict([0.1, 0.2])
-
-    counts, answer = run(later, "late.npz")
-    assert counts == {"added": 1, "no_row": 1}
-    assert answer == run(pd.concat([lines, late[:1]]), "twin.npz")[1]
-    assert run(later, "late.npz") == ({"no_row": 1}, answer)
-    assert run(lines, "late.npz")[0] == {"retracted": 1}
-
-
-def test_a_label_on_a_new_line_of_a_wide_table_is_counted_as_left_out():
-    table = pd.DataFrame({"t": np.arange(20.0), "a": np.sin(range(20)), "y": np.cos(range(20))})
-    la.learn(table.drop([0, 9]), target="y", model="m.npz")
-    changes = la.learn(table, model="m.npz").summary["changes"]
-    assert (changes["added"], changes["no_row"]) == (0, 1)
-
-
 def polled(times, labelled):
     """An input at each of these times, and a label at each of those."""
     inputs = pd.DataFrame({"t": times, "tag": "a", "value": np.sin(times)})
@@ -163,23 +135,23 @@ def polled(times, labelled):
     return pd.concat([inputs, labels]).sort_values("t", kind="stable")
 
 
-def changes(table, **options):
-    summary = la.learn(table, model="m.npz", **LONG, **options).summary
-    return {name: count for name, count in summary["changes"].items() if count}
+def test_a_label_filled_in_at_a_new_time_brings_its_row():
+    times = np.arange(0, 500, 10)
+    la.learn(polled(np.delete(times, range(10, 20)), [0, 400]), model="m.npz", **LONG)
+    whole = polled(times, [0, 155, 400, 405])
+    found = la.learn(whole, model="m.npz")
+    assert found.summary["late_rows"]["taken"] == 12
+    assert found.model.predict([0.1]) == la.learn(whole, **LONG).model.predict([0.1])
+    again = la.learn(whole[whole.t > 400], model="m.npz").summary
+    assert not any([*again["changes"].values(), *again["late_rows"].values()])
 
 
 def test_such_a_label_stays_when_its_row_has_left_the_buffer(monkeypatch):
     monkeypatch.setattr(bookmark, "_REVISED", 1)
     monkeypatch.setattr(reader, "CHUNK_CELLS", 3)
     times = np.arange(0, 2000, 10)
-    changes(polled(times[:50], [0, 200]), buffer=64)
-    assert changes(polled(times, [0, 200, 415])) == {"added": 1}
-    assert changes(polled(times, [0, 200, 415])) == {}
-
-
-def test_no_label_goes_to_a_row_with_other_inputs_or_replaces_an_earlier_one():
-    times = np.arange(0, 500, 10)
-    changes(polled(np.delete(times, range(10, 20)), [0, 400]))
-    whole = polled(times, [0, 155, 400, 405])
-    assert changes(whole) == {"no_row": 2}
-    assert changes(whole[whole.t > 400]) == {"no_row": 1}
+    la.learn(polled(times[:50], [0, 200]), model="m.npz", buffer=64, **LONG)
+    for _ in range(2):
+        summary = la.learn(polled(times, [0, 200, 415]), model="m.npz").summary
+        assert summary["counts"]["labels"] == 3
+        assert not any(summary["changes"].values())

@@ -18,6 +18,7 @@ def test_every_result_is_used_or_counted(read):
     counts = {"used": 2, "before_first_row": 1, "after_last_row": 1, "same_row": 1}
     assert table.feed.lab.counts() == counts | {
         "earlier_run": 0,
+        "in_gap": 0,
         "retested": 0,
         "unknown_device": 0,
     }

@@ -217,7 +217,7 @@ def _settings(
     noise: Annotated[float | None, Option(help="riccati: the variance of a label's error.")] = None,
     prior: Annotated[float | None, Option(help="riccati: the first weights' variance.")] = None,
     buffer: Annotated[
-        int | None, Option(min=1, metavar="N", help="How many late labels may be waiting at once.")
+        int | None, Option(min=1, metavar="N", help="How many of the latest rows to keep exactly.")
     ] = None,
     bounds: Annotated[
         str | None,

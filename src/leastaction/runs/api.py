@@ -3,6 +3,7 @@
 import logging
 import os
 import signal
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -85,6 +86,8 @@ def learn(source: Any, **options: Any) -> Result:
         summary = run.run(lambda share: None, signals=run.job.model is not None)
     if summary.stopped:  # the model is saved, so the signal can go on to the caller's handler
         signal.raise_signal(signal.Signals[summary.stopped])
+    for text in run.warnings():
+        warnings.warn(text, RuntimeWarning, stacklevel=2)
     index = getattr(source, "index", None) if hasattr(source, "iloc") else None
     return Result(run, summary, _framed(kept.columns(), None if run.job.reading.sort else index))
 
@@ -99,7 +102,10 @@ def sweep(source: Any, **options: Any) -> SweepResult:
     from leastaction.runs import sweep  # it draws, and Matplotlib is slow to import
 
     with _quietly():
-        return SweepResult(sweep.sweep(source, options, lambda share: None))
+        ranked = sweep.sweep(source, options, lambda share: None)
+    for text in ranked.warnings:
+        warnings.warn(text, RuntimeWarning, stacklevel=2)
+    return SweepResult(ranked)
 
 
 @contextmanager

@@ -1,5 +1,8 @@
 """Learning from a table: its rows through a model or a fleet, with all that is written of them."""
 
+import logging
+import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
 from functools import partial
@@ -8,6 +11,7 @@ from typing import Any, NamedTuple, Self
 
 from leastaction.atomic import discard_drafts
 from leastaction.errors import DivergenceError, InputError
+from leastaction.models.handle import Handle
 from leastaction.runs.options import parse
 from leastaction.runs.options.settings import SETTINGS, Settings
 from leastaction.runs.pace import Pace
@@ -19,6 +23,7 @@ from leastaction.runs.saving.models import Models, annotate, check_scheduler, ch
 from leastaction.runs.saving.saved import last_row
 from leastaction.runs.seats import OF_A_DEVICE, Seat
 from leastaction.runs.sinks.census import Census
+from leastaction.runs.sinks.gaps import Gaps, LateRows
 from leastaction.runs.sinks.health import Health, Healths
 from leastaction.runs.sinks.judging import Judging
 from leastaction.runs.sinks.scores import Backlog, Scores
@@ -26,7 +31,7 @@ from leastaction.runs.sinks.sink import FailureLog, Sink
 from leastaction.runs.sinks.written import Written, written
 from leastaction.runs.sources import Devices, Part
 from leastaction.runs.summaries.report import Report
-from leastaction.runs.summaries.summary import Findings, FleetSummary, Summary
+from leastaction.runs.summaries.summary import Findings, FleetSummary, Summary, missed_lines
 from leastaction.runs.together import Together
 from leastaction.tables.account import notes
 from leastaction.tables.bookmark import Bookmark
@@ -39,6 +44,9 @@ from leastaction.tables.place import Place
 from leastaction.tables.reading import Reading, duration
 from leastaction.tables.roles import no_labels
 
+_log = logging.getLogger("leastaction")
+
+_LOOK = 60.0  # seconds between two looks at the labels that a pipe's model has missed
 _OUTPUTS = "model", "predictions", "report"
 _TRACED = 2000  # rows whose answers are saved with the models, for a service to go on from
 
@@ -106,6 +114,8 @@ class Learning:
 
     def _prepare(self, job: Job, reporting: bool) -> None:
         self.feed, self.models = _open(job)
+        self._missed_before = self._missed_told = Counter(self.models.missed)
+        self._next_look = 0.0
         self.live = self.feed.rows.reader.live
         reading = self.feed.reading
         self.layout = Layout(reading.targets, self.feed.classes, reading.by, bool(reading.status))
@@ -123,10 +133,11 @@ class Learning:
         judging = self._backlog if self.feed.lab else self._judging
         together = None
         if self.models.sharing:
-            together = Together(
-                self.models.shared.handle, self.feed.rows.name, reading.inputs or ()
-            )
-        self.runner = Runner(self._start, [self._healths, judging, self._census], together)
+            whole, inputs = self.models.shared.handle, reading.inputs or ()
+            together = Together(whole, self.feed.rows.name, inputs, backfills=True)
+        self._late = LateRows(self.feed.rows.name)
+        sinks = [self._healths, Gaps(self.feed), judging, self._census, self._late]
+        self.runner = Runner(self._start, sinks, together)
         if self.models.fleet is None:
             self.runner.seats[""] = self._start("")
         else:
@@ -150,16 +161,40 @@ class Learning:
             stopped = self._through(checkpoints, show)
             self._backlog.empty()
         self._gather()
+        self._warn_of_missed()
         kind = Summary if self.models.fleet is None else FleetSummary
-        found = Findings(self._scores, self._census, self._judging)
+        found = Findings(self._scores, self._census, self._judging, self._late)
         summary = kind(self.feed, self._devices, self.models, self.runner, found, stopped)
         if job.report:
             self.report.write(job.report, summary)
         return summary
 
+    def warnings(self) -> list[str]:
+        """What this run has lost, once it has ended."""
+        return [*missed_lines(self._missed() - self._missed_before), *self._late.warnings()]
+
+    def _missed(self) -> Counter[str]:
+        if (fleet := self.models.fleet) is None or self.models.sharing:
+            return Counter(self.models.missed)
+        saved = {str(name): Handle(model) for name, model in fleet.items()}
+        each = saved | {name: seat.model for name, seat in self.runner.seats.items()}
+        return sum((Counter(model.missed) for model in each.values()), Counter[str]())
+
+    def _warn_of_missed(self) -> None:
+        missed = self._missed()
+        for line in missed_lines(missed - self._missed_told):
+            _log.warning("%s", line)
+        self._missed_told = missed
+
+    def _progress(self, show: Callable[[float], None]) -> None:
+        show(self.feed.rows.reader.file.progress)
+        if self.live and time.monotonic() > self._next_look:  # its summary may be a year away
+            self._warn_of_missed()
+            self._next_look = time.monotonic() + _LOOK
+
     def _through(self, checkpoints: Checkpoints, show: Callable[[float], None]) -> str | None:
         """The signal that ended the run, if one did. The outputs are whole when this returns."""
-        job, file = self.job, self.feed.rows.reader.file
+        job = self.job
         with ExitStack() as stack:
             stack.callback(checkpoints.close)
             spread = stack.enter_context(spreading(self.models.apart, job.scheduler))
@@ -172,7 +207,7 @@ class Learning:
             if (job.model or self.live) and not self._needs_long_steps:
                 source = Pace(source, self.feed.rows, checkpoints.is_stopping)
             try:
-                self.runner.run(source, spread, lambda: show(file.progress), checkpoints.step)
+                self.runner.run(source, spread, partial(self._progress, show), checkpoints.step)
                 checkpoints.close()
             except Stopped as signal:
                 if not (job.model or self.live):
@@ -187,7 +222,7 @@ class Learning:
         saved, alone = self.models.saved(name), self.models.fleet is None
         seat = Seat(name, saved.handle, self.feed.rows.name, () if alone else OF_A_DEVICE)
         if alone:
-            seat.after = self.feed.rows.reading, saved.bookmark
+            seat.after, seat.changed = (self.feed.rows.reading, saved.bookmark), self.models.changed
         return seat
 
     def _health(self, name: str) -> Health:

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 
 from leastaction.fleet.workers import Spread, in_turn, workers
-from leastaction.runs.seats import Answered, Outcome, Seat
+from leastaction.runs.seats import Answered, Late, Outcome, Seat, Unplaced
 from leastaction.runs.sinks.sink import Sink
 from leastaction.runs.sources import Part
 from leastaction.runs.together import Together, Work
@@ -63,6 +63,13 @@ class Runner:
                 self.rows += len(outcome.batch.t)
                 for sink in self.sinks:
                     sink.answered(seat.name, outcome)
+            elif isinstance(outcome, Late):
+                self.rows += len(outcome.batch.t)
+                for sink in self.sinks:
+                    sink.late(seat.name, outcome)
+            elif isinstance(outcome, Unplaced):
+                for sink in self.sinks:
+                    sink.unplaced(seat.name, outcome)
             else:
                 self.rows += len(outcome.stamps)
                 for sink in self.sinks:

@@ -1,14 +1,18 @@
 """One model's seat in a run, which takes a feed's items. It can travel to a worker and back."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from leastaction.errors import DivergenceError, InputError
 from leastaction.models.answers import Answers
 from leastaction.models.handle import Changes, Handle
+from leastaction.runs.late import LACKING, Compared
+from leastaction.runs.merging import merged, parted
 from leastaction.tables.batches import Batch, Failed, Item, Results, Revision, Seen, Skipped
 from leastaction.tables.bookmark import Bookmark
 from leastaction.tables.place import Place
@@ -31,7 +35,21 @@ class Unanswered(NamedTuple):
     stamps: Sequence[object]
 
 
-Outcome = Answered | Unanswered
+class Late(NamedTuple):
+    """Rows from before the model's last that it had not seen as they are now."""
+
+    kind: str  # one of `late.KINDS`
+    batch: Batch
+    answered: Answered | None
+
+
+class Unplaced(NamedTuple):
+    """The sample times of results that wait for rows near them."""
+
+    t: NDArray[Any]
+
+
+Outcome = Answered | Unanswered | Late | Unplaced
 
 
 class Seat:
@@ -44,21 +62,63 @@ class Seat:
         self.changes = Changes()  # to the labels of rows that the model had already seen
         self.changed = False  # the model, in any way
         self.after: tuple[Reading, Bookmark] | None = None  # what goes with the model as it stands
+        self._filled: Any = None  # the time of the last row that was back-filled
 
     def take(self, items: Sequence[Item]) -> tuple[Self, list[Outcome]]:
         """Itself afterwards, and what became of the rows."""
         outcomes: list[Outcome] = []
-        for item in items:
+        late: dict[int, list[Outcome]] = {}
+        with self._surviving():
+            late = self._backfilled(items)
+        for k, item in enumerate(items):
+            if k in late:
+                outcomes += late[k]
+                continue
             answered = None
             if self.error is None:
-                try:
+                with self._surviving():
                     answered = self._take(item)
-                except self._survives as error:
-                    self.error = copy.copy(error)  # without its traceback, which holds the rows
             if stamps := _stamps(item):
                 self.answered += len(stamps) if answered else 0
                 outcomes.append(answered or Unanswered(stamps))
+            elif isinstance(item, Results) and self.error is None and self.model.unplaced:
+                outcomes.append(Unplaced(item.t[self.model.are_unplaced(item.t)]))
         return self, outcomes
+
+    @contextmanager
+    def _surviving(self) -> Iterator[None]:
+        try:
+            yield
+        except self._survives as error:
+            self.error = copy.copy(error)  # without its traceback, which holds the rows
+
+    def compared(self, item: Item) -> Compared | None:
+        """What the model makes of an item's rows, if they are from before its last."""
+        if isinstance(item, Seen) and item.comparable and self.error is None:
+            return Compared.of(self.model, item, self._filled)
+        return None
+
+    def _backfilled(self, items: Sequence[Item]) -> dict[int, list[Outcome]]:
+        """What became of such items. Their rows go in together, as each call replays the model."""
+        found = {k: own for k, item in enumerate(items) if (own := self.compared(item))}
+        answers: Iterator[Answers] = iter(())
+        if new := [batch for own in found.values() for batch in own.lacking]:
+            rows, order = merged(new)
+            said = answer(self.model, rows, self._file, late=True)
+            answers = parted(said, order, [len(batch.t) for batch in new])
+        return {k: self.accept_late(own, answers) for k, own in found.items()}
+
+    def accept_late(self, compared: Compared, answers: Iterator[Answers]) -> list[Outcome]:
+        """The model has taken the stretches that it lacked, and their answers come next."""
+        outcomes: list[Outcome] = []
+        for kind, batch in compared.stretches:
+            answered = None
+            if kind in LACKING:
+                self.after, self.changed, self._filled = batch.after, True, batch.t[-1]
+                answered = _answered(self.model, batch, next(answers))
+            late = Late(kind, batch._replace(after=None), answered if kind == "taken" else None)
+            outcomes.append(Unanswered(batch.stamps) if kind == "seen" else late)
+        return outcomes
 
     def _take(self, item: Item) -> Answered | None:
         if isinstance(item, Batch):
@@ -105,6 +165,9 @@ class Predictor(Seat):
         self.past = 0  # rows
         self._twin, self._now = copy.deepcopy(model), now
         self._first: Any = None
+
+    def compared(self, item: Item) -> None:
+        """It never back-fills."""
 
     def _take(self, item: Item) -> Answered | None:
         if not isinstance(item, Seen):

@@ -8,12 +8,14 @@ from leastaction.errors import InputError
 from leastaction.fleet.fleet import check_room
 from leastaction.runs.saving.models import Models
 from leastaction.tables import partitions
-from leastaction.tables.batches import Batch, Item
+from leastaction.tables.batches import Batch, Item, Seen, Skipped
 from leastaction.tables.bookmark import Bookmark
 from leastaction.tables.devices import DeviceFeed
 from leastaction.tables.feed import Feed
 from leastaction.tables.labels.joining import Labels
 from leastaction.tables.place import Place
+
+_GATHERED = 20_000  # rows
 
 
 class Part(NamedTuple):
@@ -24,16 +26,23 @@ class Part(NamedTuple):
 
 
 def to_each(feed: Feed, names: Sequence[str], cells: int = 0) -> Iterator[Part]:
-    """All of a feed for each of these seats, in parts of at least so many cells."""
+    """All of a feed for each of these seats, in parts of at least so many cells.
+
+    A file's rows from before the model's last are gathered, as back-filling costs a replay a part.
+    """
     items: list[Item] = []
-    size, cut = 0, False
+    size, seen, cut, table = 0, 0, False, feed.rows
     for item in feed.batches():
         items.append(item)
         if isinstance(item, Batch):
             size, cut = size + item.X.size + item.Y.size + item.t.size, item.cut
+        elif isinstance(item, Seen | Skipped) and not table.reader.live:
+            seen += len(item.rows.t) if isinstance(item, Seen) else 0
+            if 0 < seen < min(table.most_rows, _GATHERED):
+                continue
         if size >= cells and not cut:
             yield Part([(name, items) for name in names])
-            items, size = [], 0
+            items, size, seen = [], 0, 0
     if items:
         yield Part([(name, items) for name in names])
 

@@ -1,5 +1,6 @@
 """A sweep: one reading of a table through many models, which are then ranked."""
 
+import logging
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from statistics import fmean
@@ -7,13 +8,14 @@ from typing import Any, NamedTuple
 
 from leastaction.atomic import replacing
 from leastaction.errors import DivergenceError, InputError
-from leastaction.models.handle import Handle
+from leastaction.models.handle import Handle, missed_in_words
 from leastaction.report.ranking import Ranking, Standing
 from leastaction.runs.options import parse
 from leastaction.runs.options.grid import Point, grid_of
 from leastaction.runs.options.settings import SETTINGS
 from leastaction.runs.runner import Runner, spreading
 from leastaction.runs.seats import Seat
+from leastaction.runs.sinks.gaps import Gaps
 from leastaction.runs.sinks.judging import Judging
 from leastaction.runs.sinks.scores import Backlog, Scores
 from leastaction.runs.sources import to_each
@@ -23,6 +25,8 @@ from leastaction.tables.feed import Feed
 from leastaction.tables.output.files import check_apart, check_writable
 from leastaction.tables.place import Place
 
+_log = logging.getLogger("leastaction")
+
 
 class Ranked(NamedTuple):
     """The outcome of a sweep. `inputs` are its files, which no plot may replace."""
@@ -31,6 +35,7 @@ class Ranked(NamedTuple):
     notes: list[str]
     inputs: dict[str, Path | None]
     plot: Path | None
+    warnings: list[str]  # those of the notes that tell of missed labels
 
     def facts(self) -> dict[str, Any]:
         ranking = self.ranking
@@ -69,9 +74,12 @@ def sweep(table: Any, options: Mapping[str, Any], show: Callable[[float], None])
     runner = _tried(feed, grid, judging, given.get("scheduler"), show)
     if not any(score.labels for score in scores.pooled().scores.values()):
         judging.check_running(feed)
-    ranked = Ranked(
-        _ranking(feed, grid, runner, scores), _notes(feed, runner) + judging.notes(), inputs, plot
-    )
+    ranking = _ranking(feed, grid, runner, scores)
+    seats = [seat for seat in runner.seats.values() if not seat.error]
+    found, missed = notes(feed, max(seat.changes.added for seat in seats)), _missed(seats)
+    for text in missed:
+        _log.warning("%s", text)
+    ranked = Ranked(ranking, [*found, *missed, *judging.notes()], inputs, plot, missed)
     if plot:
         ranked.draw(plot)
     return ranked
@@ -100,7 +108,7 @@ def _tried(
 
     labels = feed.labels
     backlog = labels and Backlog(lambda name: labels, False, [judging])
-    runner, file = Runner(start, [backlog or judging]), feed.rows.reader.file
+    runner, file = Runner(start, [Gaps(feed), backlog or judging]), feed.rows.reader.file
     with spreading(True, scheduler) as spread:
         parts = to_each(feed, list(models), partitions.PARTITION_CELLS)
         runner.run(parts, spread, lambda: show(file.progress))
@@ -109,13 +117,10 @@ def _tried(
     return runner
 
 
-def _notes(feed: Feed, runner: Runner) -> list[str]:
-    seats = [seat for seat in runner.seats.values() if not seat.error]
-    found = notes(feed, max(seat.changes.added for seat in seats))
-    if most := max(seat.model.model.counts["missed"] for seat in seats):
-        cause = "as too many were waiting (see --buffer)"
-        found.append(f"Labels not learned, {cause}: up to {most:,} a setting.")
-    return found
+def _missed(seats: list[Seat]) -> list[str]:
+    each = [seat.model.missed for seat in seats]
+    most = {cause: max(own[cause] for own in each) for cause in each[0]}
+    return [f"In the setting that lost most, {x}." for x in missed_in_words(most, "--buffer")]
 
 
 def _ranking(feed: Feed, grid: list[Point], runner: Runner, scores: Scores) -> Ranking:

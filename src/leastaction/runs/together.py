@@ -1,20 +1,20 @@
 """The seats of devices that share one model, whose rows go through it in the order of time."""
 
 import copy
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from leastaction.errors import InputError
 from leastaction.fleet.shared import with_advice
 from leastaction.models.answers import Answers
-from leastaction.models.handle import Handle
+from leastaction.models.handle import BEYOND, Handle
 from leastaction.native.state import Floats, Ints
+from leastaction.runs.merging import merged, parted
 from leastaction.runs.seats import Outcome, Seat, answer
-from leastaction.tables.batches import Batch, Item, Results, Revision, Seen, joined
+from leastaction.tables.batches import Batch, Item, Results, Revision, Seen
 
 Work = Iterable[tuple[Seat, Sequence[Item]]]
 
@@ -22,10 +22,16 @@ _ADVICE = "so the rows of all devices must be in the order of time; give --sort"
 
 
 class Together:
-    """Takes a part for all its seats at once. Rows of one time keep the order of their lines."""
+    """Takes a part for all its seats at once. Rows of one time keep the order of their lines.
 
-    def __init__(self, whole: Handle, file: str, columns: Sequence[str]) -> None:
+    If it `backfills`, it takes the rows that the model lacks from before its last at the start.
+    """
+
+    def __init__(
+        self, whole: Handle, file: str, columns: Sequence[str], backfills: bool = False
+    ) -> None:
         self._whole, self._file, self._columns = whole, file, columns
+        self._past = whole.all_now if backfills and whole.all_rows else None
 
     def take(self, work: Work) -> list[tuple[Seat, list[Outcome]]]:
         """Each seat afterwards, and what became of its rows."""
@@ -33,7 +39,7 @@ class Together:
         own = {k: rows for k, turn in enumerate(turns) if (rows := self._rows_of(*turn))}
         sizes = [len(own[k].t) if k in own else 0 for k in range(len(turns))]
         starts = np.cumsum([0, *sizes]).tolist()
-        done: dict[int, list[Outcome]] = {}
+        done = self._backfilled(turns)
         if own:
             rows, order = self._merged(list(own.values()))
             devices = np.repeat([seat.model.device for seat, _ in turns], sizes)[order]
@@ -54,6 +60,30 @@ class Together:
             outcomes.setdefault(seat, []).extend(done[k] if k in done else seat.take([item])[1])
         return list(outcomes.items())
 
+    def _backfilled(self, turns: Sequence[tuple[Seat, Item]]) -> dict[int, list[Outcome]]:
+        """What became of the turns whose rows are from before their own device's last."""
+        if self._past is None:
+            return {}
+        found = {k: own for k, (seat, item) in enumerate(turns) if (own := seat.compared(item))}
+        new = [(turns[k][0].model.device, x) for k, own in found.items() for x in own.lacking]
+        answers: Iterator[Answers] = iter(())
+        if new:
+            rows, order = self._merged([batch for _, batch in new])
+            sizes = [len(batch.t) for _, batch in new]
+            devices = np.repeat([device for device, _ in new], sizes)[order]
+            said = answer(self._whole, rows, self._file, devices=devices, late=True)
+            answers = parted(said, order, sizes)
+        return {k: turns[k][0].accept_late(own, answers) for k, own in found.items()}
+
+    def _behind(self, rows: Batch) -> int:
+        """How many of the first rows are after their own device's last, but before another's."""
+        if self._past is None:
+            return 0
+        count = int(np.searchsorted(self._whole.timeline.floats("t", rows.t), self._past))
+        if count and self._whole.compare(rows.t[:1], rows.X[:1], rows.names)[0] == BEYOND:
+            return 0
+        return count
+
     def _rows_of(self, seat: Seat, item: Item) -> Batch | None:
         """Those of an item that go through the model with the other devices' rows."""
         if isinstance(item, Batch) and not item.unfinished and seat.error is None:
@@ -61,25 +91,24 @@ class Together:
         return None
 
     def _answer(self, rows: Batch, devices: Ints) -> Answers:
+        count = self._behind(rows)
+        parts = (slice(count), True), (slice(count, None), False)
         try:
-            return answer(self._whole, rows, self._file, devices=devices)
+            return Answers.joined(
+                [
+                    answer(self._whole, rows.part(own), self._file, devices=devices[own], late=late)
+                    for own, late in parts
+                    if devices[own].size
+                ]
+            )
         except InputError as error:
             raise InputError(with_advice(str(error), _ADVICE)) from error
 
     def _merged(self, batches: Sequence[Batch]) -> tuple[Batch, Ints]:
-        """All their rows in order, and where each of those was when they lay end to end."""
-        t, lines = joined([x.t for x in batches]), joined([x.lines for x in batches])
-        order = np.lexsort((lines, t))
         known = list(map(str, self._whole.input_names or ()))
-        names = list(dict.fromkeys([*known, *(name for x in batches for name in x.names)]))
-        X = joined([_arranged(batch, names) for batch in batches])[order]
-        self._fill_categories(X, names, len(known))
-        # A batch with no label may lack the columns that describe labels.
-        Y, terms = joined([x.Y for x in batches])[order], {}
-        for name in "known_at", "sampled", "weight", "window", "stops":
-            if any(getattr(batch, name) is not None for batch in batches):
-                terms[name] = joined([_column(batch, name) for batch in batches])[order]
-        return Batch(t[order], X, names, Y, None, lines, lines[order])._replace(**terms), order
+        rows, order = merged(batches, known)
+        self._fill_categories(rows.X, rows.names, len(known))
+        return rows, order
 
     def _fill_categories(self, X: Floats, names: Sequence[str], known: int) -> None:
         """Once any device has had a category, it is 0 for the rows that are in another."""
@@ -136,17 +165,3 @@ def _changes_by_place(
         elif isinstance(item, Results | Revision):
             found.setdefault(after.get(seat, 0), []).append(k)
     return found
-
-
-def _arranged(batch: Batch, names: Sequence[str]) -> Floats:
-    X = np.full((len(batch.t), len(names)), np.nan)
-    X[:, [names.index(name) for name in batch.names]] = batch.X
-    return X
-
-
-def _column(batch: Batch, name: str) -> NDArray[Any]:
-    """One of a batch's columns, or what stands for it if the batch has none."""
-    values: NDArray[Any] | None = getattr(batch, name)
-    if values is not None:
-        return values
-    return batch.t if name in ("known_at", "sampled") else np.full(len(batch.t), np.nan)

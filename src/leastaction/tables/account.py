@@ -22,6 +22,7 @@ _UNUSED = {
     "before_first_row": "before the first row",
     "after_last_row": "after the last row",
     "same_row": "on a row that had a nearer one",
+    "in_gap": "sampled in a gap of the rows",
     "stopped": "on a stopped row",
     "retested": "replaced by a retest",
     "unknown_device": "of a device that has no row",

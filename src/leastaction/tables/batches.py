@@ -78,9 +78,11 @@ class Batch(NamedTuple):
 
 
 class Seen(NamedTuple):
-    """Rows that the model had seen before this run."""
+    """Rows from before the model's last. It has mostly seen them, but some may be back-filled."""
 
     rows: Batch
+    comparable: bool = False  # they are whole and have times, so the model can say which it lacks
+    loose: Sequence[str] = ()  # inputs that are missing or not by where the table begins
 
 
 class Revision(NamedTuple):
@@ -91,7 +93,6 @@ class Revision(NamedTuple):
     known_at: NDArray[Any]
     weight: NDArray[np.float64] | None = None
     window: NDArray[np.float64] | None = None
-    repeats: NDArray[np.bool_] | None = None  # the rows whose inputs are held from the row before
 
 
 class Results(NamedTuple):

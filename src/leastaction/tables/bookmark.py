@@ -21,7 +21,6 @@ from leastaction.tables.batches import (
 )
 from leastaction.tables.chunk import Chunk
 from leastaction.tables.table import Table
-from leastaction.tables.values.inputs import CALENDAR
 
 Keys = NDArray[np.uint64]
 
@@ -117,7 +116,6 @@ class Resumption:
         self.carried = False  # the last run's unfinished line has been taken up
         self._begun = False
         self._revised: list[Revision] = []  # of rows seen, until they are compared
-        self._inputs = np.zeros((0, 0))  # of the latest row seen
         if self._fresh:
             return
         if self._timed:
@@ -167,39 +165,34 @@ class Resumption:
         seen = self._count_seen(batch.t, keys)
         self._read = self._read.extended(keys)
         if seen and not self.seen and self._table.reader.live:  # its summary may be a year away
-            _log.warning("rows up to the model's last, at %s, are not learned", self.start.stamp)
+            _log.warning("rows that the model has seen, up to %s, are skipped", self.start.stamp)
         if seen:
             self.seen += seen
             yield from self._revise(batch.part(slice(seen)))
-            yield Seen(batch.part(slice(seen)))
+            yield self._seen(batch.part(slice(seen)))
         if seen < len(keys):
             yield from self._revision()
             self._fresh = True
             yield self._marked(batch.part(slice(seen, None)), keys[seen:])
 
+    def _seen(self, rows: Batch) -> Seen:
+        """A category is missing until it has appeared, and a tag until it has reported."""
+        reading = self._table.reading
+        plain = () if self._table.pivoted else set(reading.inputs or ())
+        loose = [name for name in rows.names if name not in plain]
+        return Seen(rows._replace(after=(reading, self.mark)), self._timed, loose)
+
     def _revise(self, rows: Batch) -> Iterator[Revision]:
-        """Gather the labels of rows seen. Rows that share a time or their inputs stay together."""
+        """Gather the labels of rows seen. Rows that share a time stay together."""
         if not (self._timed and rows.Y.size):
             return
-        held, repeats = self._revised, self._repeats(rows)
-        full = sum(len(each.t) for each in held) >= _REVISED
-        if full and held[-1].t[-1] < rows.t[0] and not repeats[0]:
+        held = self._revised
+        if sum(len(each.t) for each in held) >= _REVISED and held[-1].t[-1] < rows.t[0]:
             yield from self._revision()
         known_at = rows.t if rows.known_at is None else rows.known_at
         self._revised.append(
-            Revision(rows.t, rows.valid_labels, known_at, rows.weight, rows.window, repeats)
+            Revision(rows.t, rows.valid_labels, known_at, rows.weight, rows.window)
         )
-
-    def _repeats(self, rows: Batch) -> NDArray[np.bool_]:
-        """Which rows of a long table have the inputs of the row before, as a label's line has."""
-        repeats = np.zeros(len(rows.t), bool)
-        if self._table.pivoted and not self._table.reading.every:
-            X = rows.X[:, [name not in CALENDAR for name in rows.names]]
-            before = self._inputs if self._inputs.shape == X[:1].shape else X[:0]
-            X, self._inputs = np.concatenate([before, X]), X[-1:]
-            same = (X[1:] == X[:-1]) | (np.isnan(X[1:]) & np.isnan(X[:-1]))
-            repeats[1 - len(before) :] = same.all(axis=1)
-        return repeats
 
     def _revision(self) -> Iterator[Revision]:
         held, self._revised, reader = self._revised, [], self._table.reader

@@ -64,12 +64,15 @@ class Settings(NamedTuple):
         )
 
     def conflict(self, model: Handle) -> tuple[str, Any, Any] | None:
-        """The first setting that a model does not have: its name, its value, and the model's."""
+        """The first setting that a model does not have: its name, its value, and the model's.
+
+        The buffer is never one, as it may change.
+        """
         if not isinstance(model.model, Estimator):
             return None
         own = model.settings
         kept: dict[str, Any] = {"law": law_name(model), "hidden": own.hidden, "seed": own.seed}
-        kept |= {"spacing": own.spacing, "buffer": own.buffer}
+        kept |= {"spacing": own.spacing}
         given = {name: getattr(self, name) for name in kept}
         if isinstance(self.law, Law):
             given["law"], kept["law"] = repr(self.law), repr(own.law) if own.law else LawName.AUTO

@@ -26,6 +26,7 @@ class Models:
         self.shared = Saved.of(path, template_of(held) if isinstance(held, Fleet) else held)
         # The devices as a file spells them, since Python may have named them by numbers.
         self.devices: dict[str, Hashable] = {str(name): name for name in self.fleet or ()}
+        self.changed = False  # by this run's settings
 
     @classmethod
     def new(cls, model: Model, reading: Reading, share: bool, path: Path | None) -> Self:
@@ -58,6 +59,22 @@ class Models:
         return {name: sum(own[name] for own in each) for name in self.shared.model.counts}
 
     @property
+    def missed(self) -> dict[str, int]:
+        """How many labels they have missed, by cause."""
+        each = [model.missed for model in self._each]
+        return {cause: sum(own[cause] for own in each) for cause in each[0]}
+
+    @property
+    def unplaced(self) -> int:
+        """How many of their labels wait for rows near them."""
+        return sum(model.unplaced for model in self._each)
+
+    @property
+    def _each(self) -> list[Handle]:
+        own = self.fleet.values() if self.fleet is not None and self.apart else ()
+        return [self.shared.handle, *map(Handle, own)]
+
+    @property
     def typical(self) -> Saved:
         """A model that shows the names of the inputs and targets, if any does."""
         return self.saved(next(iter(self.devices))) if self.devices else self.shared
@@ -73,11 +90,14 @@ class Models:
         return Saved(self.path, model, None, Bookmark())
 
     def check(self, settings: Settings, share: bool) -> None:
-        """Refuse settings that the models were not made with."""
+        """Refuse settings that the models were not made with. A new buffer they take."""
         if conflict := settings.conflict(self.shared.handle):
             raise self.shared.conflict(*conflict)
         if share and not self.sharing:
             raise self.shared.conflict("share", True, False)
+        for model in self._each:
+            if settings.buffer not in (None, model.model.buffer):
+                model.model.buffer, self.changed = settings.buffer, True
 
     def continued(self, given: Reading) -> Reading:
         """The models' reading, with those of the options that a later run may change."""

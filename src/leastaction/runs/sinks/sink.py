@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from itertools import chain
 
-from leastaction.runs.seats import Answered
+from leastaction.runs.seats import Answered, Late, Unplaced
 from leastaction.tables.output.predictions import Cells, Layout
 
 _log = logging.getLogger("leastaction")
@@ -19,6 +19,12 @@ class Sink:
 
     def unanswered(self, name: str, stamps: Sequence[object]) -> None:
         """Rows that get no answer."""
+
+    def late(self, name: str, rows: Late) -> None:
+        """Rows from before the model's last, which it had not seen as they are now."""
+
+    def unplaced(self, name: str, results: Unplaced) -> None:
+        """Lab results that have no row near them."""
 
     def failed(self, name: str, error: Exception) -> None:
         """The seat answers no more."""
@@ -46,6 +52,12 @@ class Predictions(Sink):
 
     def unanswered(self, name: str, stamps: Sequence[object]) -> None:
         self._held[name].append(self._layout.unanswered(stamps))
+
+    def late(self, name: str, rows: Late) -> None:
+        if rows.answered:
+            self._held[name].append(self._layout.answered(rows.batch.stamps, *rows.answered[1:]))
+        else:
+            self.unanswered(name, rows.batch.stamps)
 
     def end_part(self, owners: Sequence[str | None]) -> None:
         held, self._held = self._held, defaultdict(list)

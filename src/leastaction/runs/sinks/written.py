@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO
 
-from leastaction.runs.seats import Answered
+from leastaction.runs.seats import Answered, Late
 from leastaction.runs.sinks.sink import Predictions
 from leastaction.tables.output.earlier import Earlier, Line, ends_whole
 from leastaction.tables.output.files import (
@@ -134,7 +134,7 @@ class _Refilled(_Resumed):
     Once there are none, rows go straight to the file.
     """
 
-    _drafting, _complete = True, False
+    _drafting, _complete, _backfilled = True, False, False
 
     def answered(self, name: str, rows: Answered) -> None:
         is_first = name not in self._fresh
@@ -148,6 +148,12 @@ class _Refilled(_Resumed):
             super().unanswered(name, stamps)
         else:
             self._held[name].append(self._earlier.answers(name, stamps))
+
+    def late(self, name: str, rows: Late) -> None:
+        if rows.answered:  # they take the place of any lines that they had, as bad rows
+            self._earlier.answers(name, rows.batch.stamps)
+            self._backfilled = True
+        super().late(name, rows)
 
     def complete(self) -> None:
         self._complete = True
@@ -168,7 +174,7 @@ class _Refilled(_Resumed):
     def _secure(self) -> None:
         if not self._drafting:
             super()._secure()
-        elif self._fresh:
+        elif self._fresh or self._backfilled:
             _put(self._absent, self._earlier.absent(self._complete))
             left = self._earlier.left()
             self._old.close()

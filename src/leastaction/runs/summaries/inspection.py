@@ -10,7 +10,7 @@ from leastaction.runs.saving.models import Models
 from leastaction.runs.saving.saved import Saved
 from leastaction.runs.sinks.health import Health
 from leastaction.runs.summaries import checkup
-from leastaction.runs.summaries.summary import count_lines, titled
+from leastaction.runs.summaries.summary import count_lines, titled, waits
 from leastaction.tables.account import columns, counted, listed
 
 
@@ -21,7 +21,7 @@ def inspected(path: Path) -> tuple[dict[str, Any], str]:
     facts: dict[str, Any] = {"file": str(path), "kind": type(models.held).__name__, "law": law}
     facts["settings"] = repr(saved.model)
     facts["bounds"] = bounds = bounds_of(saved.handle)
-    rest = {"counts": counts, "reading": reading and plain_reading(reading)}
+    rest = {"counts": counts, **waits(models), "reading": reading and plain_reading(reading)}
     lines = {"settings": facts["settings"], "bounds": bounds_text(bounds)}
     if models.fleet is not None:
         lines["devices"] = listed(list(models.devices))
@@ -42,7 +42,7 @@ def inspected(path: Path) -> tuple[dict[str, Any], str]:
         of = counted(len(devices), "device") + " that share a model" * models.sharing
         first = f"{path}: Fleet of {of}, {kind}, law {law}"
     facts["health"] = health = _health(models, path)
-    text = [first, *titled(lines.items()), "", *count_lines(counts)]
+    text = [first, *titled(lines.items()), "", *count_lines(models)]
     return facts, "\n".join([*text, "", *checkup.lines(health)] if health else text)
 
 

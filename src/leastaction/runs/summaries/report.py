@@ -9,7 +9,7 @@ from leastaction.report.gathering.tolerance import tolerances
 from leastaction.runs.seats import Answered
 from leastaction.runs.sinks.sink import Sink
 from leastaction.runs.sources import Devices
-from leastaction.runs.summaries.summary import Summary, count_lines
+from leastaction.runs.summaries.summary import Summary
 from leastaction.tables.account import counted, describe
 from leastaction.tables.feed import Feed
 from leastaction.tables.output.files import output_file
@@ -60,7 +60,7 @@ class Report(Sink):
             evidence.tolerances = list(asked if tolerance else self._tolerances)
         rows = counted(sum(evidence.rows for evidence in self._evidence.values()), "row")
         about = f"{summary.task.title()} (law {summary.law}) on {rows}"
-        remarks = [*summary.notes(), " ".join(count_lines(summary.counts, summary.path))]
+        remarks = [*summary.notes(), " ".join(summary.count_lines)]
         if any(each.rows.converter.times.zoned for each in self._devices.feeds.values()):
             remarks.append("Times on this page are in UTC.")
         reading: list[Block] = [

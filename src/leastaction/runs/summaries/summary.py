@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from leastaction.models.handle import missed_in_words
 from leastaction.models.scores import BASELINES, RegressionScore, Score
 from leastaction.runs.options.settings import bounds_of, bounds_text, law_name
 from leastaction.runs.runner import Runner
@@ -12,6 +13,7 @@ from leastaction.runs.saving.memo import plain_reading
 from leastaction.runs.saving.models import Models
 from leastaction.runs.seats import total
 from leastaction.runs.sinks.census import Census
+from leastaction.runs.sinks.gaps import LateRows
 from leastaction.runs.sinks.judging import Judging
 from leastaction.runs.sinks.scores import Scores, Tally
 from leastaction.runs.sources import Devices
@@ -21,7 +23,7 @@ from leastaction.tables.place import printable
 
 _COUNTS = {
     "waiting": "Labels that are not known yet at the last row, and wait",
-    "missed": "Labels not learned, as too many were waiting (see --buffer)",
+    "unplaced": "Labels that were sampled in a gap, and wait for their rows",
     "wild_labels": "Wild labels, which had next to no weight",
     "wild_inputs": "Wild inputs, which were codes or leapt far",
 }
@@ -40,6 +42,7 @@ class Findings(NamedTuple):
     scores: Scores
     census: Census
     judging: Judging
+    late: LateRows
 
 
 class Summary:
@@ -55,9 +58,11 @@ class Summary:
         stopped: str | None,  # the signal that ended the run
     ) -> None:
         self._feed, self._models, self._runner = feed, models, runner
-        self._scores, self.census, self._judging = found
+        self._scores, self.census, self._judging, self._late = found
         self._bounds = bounds_of(models.shared.handle)
         self.stopped, self.path, self.counts = stopped, models.path, models.counts
+        self.count_lines = count_lines(models, models.path)
+        self._waits = waits(models)
         self.law = law_name(models.shared.handle)
         self.task = "regression" if feed.classes is None else "classification"
         self.seats = {x: seat for x, seat in runner.seats.items() if x in devices.feeds}
@@ -65,14 +70,17 @@ class Summary:
         self._changes = total([seat.changes for seat in runner.seats.values()])
         self._resumptions = [x.resumption for x in devices.feeds.values() if x.resumption]
         self._seen = sum(resumption.seen for resumption in self._resumptions)
+        self._seen -= sum(self._late.counts().values())
+        self._added = self._changes.added + self._late.labels  # for rows before the model's last
 
     def facts(self) -> dict[str, Any]:
         feed, reading = self._feed, self._feed.reading
-        lab = feed.lab and {"file": feed.labelled.name, **feed.lab.counts(self._changes.added)}
+        lab = feed.lab and {"file": feed.labelled.name, **feed.lab.counts(self._added)}
         return {
             "file": feed.rows.name,
             "rows": self._runner.rows,
             "seen": self._seen,
+            "late_rows": self._late.counts(),
             "skipped": feed.rows.skipped,
             "time": ",".join(reading.time or ()) or None,
             "inputs": reading.inputs,
@@ -85,6 +93,7 @@ class Summary:
             "reasons": self.census.reasons(),
             "missing": self.census.missing(),
             "counts": self.counts,
+            **self._waits,
             "changes": self._changes._asdict(),
             "model_file": self.path and str(self.path),
             "stopped": self.stopped,
@@ -97,7 +106,7 @@ class Summary:
         rows = counted(self._runner.rows, "row")
         lines = [f"{self._feed.rows.name}: {rows}, {self.task}, law {self.law}"]
         lines += titled([*describe(self._feed), ("bounds", bounds_text(self._bounds))])
-        lines += ["", *map(_wrapped, self.notes()), *count_lines(self.counts, self.path)]
+        lines += ["", *map(_wrapped, self.notes()), *map(_wrapped, self.count_lines)]
         if census := [*map(_wrapped, self.census.missing_lines()), *self.census.status_lines()]:
             lines += ["", *census]
         for name, score in self._tally.scores.items():
@@ -106,7 +115,7 @@ class Summary:
 
     def notes(self) -> list[str]:
         feed, timed = self._feed, self._feed.reading.time
-        found = notes(feed, self._changes.added)
+        found = notes(feed, self._added)
         if self._seen and feed.resumption:
             last = " or older" if timed else ""
             if timed and feed.resumption.start.stamp:
@@ -116,10 +125,11 @@ class Summary:
             found.append("There is no time column, and all the rows were taken as new.")
         if any(each.carried for each in self._resumptions):
             found.append("The line that the last run left unlearned was learned first.")
-        for name, count in self._changes._asdict().items():
+        for name, text in _CHANGES.items():
+            count = getattr(self._changes, name)
             if count and not (name == "added" and feed.lab):  # those are among its results used
-                found.append(_CHANGES[name].format(counted(count, "label")))
-        found += [*self._stop_notes(), *self._judging.notes()]
+                found.append(text.format(counted(count, "label")))
+        found += [*self._late.notes(), *self._stop_notes(), *self._judging.notes()]
         if self.stopped:
             found.append(f"Stopped by {self.stopped} after {counted(self._runner.rows, 'row')}.")
         return found
@@ -198,12 +208,23 @@ def titled(lines: Iterable[tuple[str, str]]) -> list[str]:
     return [_wrapped(text, f"  {title:<11}") for title, text in lines if text]
 
 
-def count_lines(counts: Mapping[str, int], path: Path | None = None) -> list[str]:
-    """A model's `counts` in words."""
-    model = f"The model in {path}" if path else "The model"
+def waits(models: Models) -> dict[str, Any]:
+    """Of the labels that the `counts` have as waiting or missed, why they are."""
+    return {"waiting_for_rows": models.unplaced, "missed": models.missed}
+
+
+def count_lines(models: Models, path: Path | None = None) -> list[str]:
+    """The models' `counts` in words."""
+    model, counts = f"The model in {path}" if path else "The model", models.counts
+    counts |= {"waiting": counts["waiting"] - models.unplaced, "unplaced": models.unplaced}
     rows, labels = counted(counts["rows"], "row"), counted(counts["labels"], "label")
     rest = [f"{text}: {counts[name]:,}." for name, text in _COUNTS.items() if counts[name]]
-    return [f"{model} has seen {rows} and learned {labels}.", *rest]
+    return [f"{model} has seen {rows} and learned {labels}.", *missed_lines(models.missed), *rest]
+
+
+def missed_lines(missed: dict[str, int]) -> list[str]:
+    """A sentence for each cause for which labels were missed."""
+    return [f"{text[0].upper()}{text[1:]}." for text in missed_in_words(missed, "--buffer")]
 
 
 def _targets(tally: Tally) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -23,7 +24,7 @@ from leastaction.tables.table import Table
 _log = logging.getLogger("leastaction")
 
 _SETTLING = 2.0  # seconds for which a table that has shrunk may be in the midst of being rewritten
-_FATES = "used", "before_first_row", "after_last_row", "same_row"
+_FATES = "used", "before_first_row", "after_last_row", "same_row", "in_gap"
 
 
 class Extent(NamedTuple):
@@ -61,6 +62,8 @@ class Lab:
         self.current = False  # the rows reach as far as the model has, so this is no old export
         self.rolled = False  # this run is the first to take it for an export that rolls
         self.fates = Counter[str]()  # of the results, as `Labels` has found them
+        self.aside: defaultdict[str, set[Any]] = defaultdict(set)  # sample times with no row near
+        self._presumed: dict[tuple[str, Any], Counter[str]] = {}
         self.overruled = 0  # results that took the weight or the window of another target's
         self.places: dict[str, int] = {}  # for each device, the lines that its rows have passed
         self._signature, self._changed_at = self._look(), 0.0
@@ -130,6 +133,19 @@ class Lab:
         else:
             self._tried = signature
             self._take(table, batches)
+
+    def presume(self, device: str, t: Any, fates: Counter[str]) -> None:
+        """Count a sample's results as if a row were near it, until they are set aside."""
+        self.fates += fates
+        self._presumed[device, t] = fates
+
+    def set_aside(self, device: str, times: Iterable[Any]) -> None:
+        """The model has no row near these samples, so their results wait for one."""
+        samples = self.samples(device)
+        for t in set(times) - self.aside[device]:
+            self.aside[device].add(t)
+            self.fates -= self._presumed.pop((device, t), Counter())
+            self.fates["in_gap"] += int(samples.counts(samples.before(t), samples.through(t)).sum())
 
     def counts(self, added: int = 0) -> dict[str, int]:
         """What became of the results. `added` of those for rows already seen were new."""
