@@ -206,6 +206,14 @@ def test_a_result_in_a_usual_gap_goes_to_the_row_before(rows, plant):
     assert (ours["scored"], ours["model"]) == (theirs["scored"], pytest.approx(theirs["model"]))
 
 
+def test_a_row_takes_only_the_first_of_the_results_that_waited(rows, plant):
+    rows["time"] += 500 * (rows.index // 10)
+    each = (pd.DataFrame({"time": rows.time + x, "y": plant.y + x / 1000}) for x in (100, 200))
+    options = {"target": "y", "labels": pd.concat(x[9:-1:10] for x in each), "model": "m.npz"}
+    assert la.learn(rows, **options).summary["counts"]["labels"] == 39
+    assert not any(la.learn(rows, **options).summary["changes"].values())
+
+
 @fleets
 def test_missed_labels_are_told_by_cause_and_the_buffer_may_grow(rows, lab, fleet, command):
     rows, lab = pumps(rows, fleet), pumps(lab, fleet)

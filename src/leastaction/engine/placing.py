@@ -9,6 +9,7 @@ from leastaction.engine import finding, loop
 from leastaction.engine.engine import Engine
 from leastaction.engine.ledger import (
     BEFORE_FIRST_ROW,
+    BY_CALL,
     KNOWN_AT,
     LABELS,
     LATE,
@@ -97,6 +98,12 @@ def place_waiting(engine: Engine) -> list[int]:
         if row is None or row[STOPPED]:
             _wait_or_miss(engine, place, stopped=row is not None)
             continue
+        if row[LABELLED] and not entry[BY_CALL]:  # of a table's results, a row takes its first
+            held = ledger.held
+            earlier = (held[:, ROW] == row[NUMBER]) & (held[:, SAMPLED] < sampled)
+            entry[LABELS:][~np.isnan(held[earlier, LABELS:]).all(axis=0)] = math.nan
+            if np.isnan(entry[LABELS:]).all():
+                continue
         entry[[ROW, ROW_TIME, MANNER]] = row[NUMBER], row[TIME], LATE
         row[LABELLED] = row[NEEDED] = 1.0
         give_mean(engine, place, row)
