@@ -76,6 +76,7 @@ def compare(
         same = (agree | (np.isin(columns, loose) & np.isnan(ours - theirs))).all(axis=1)
         found[left[same | (rows[:, STOPPED] > 0)]] = SEEN
     found[(found != SEEN) & finding.are_coarse(engine, times, device, 0.0)] = SEEN
+    found[(found == OTHER) & (times <= records.rebuilt)] = SEEN
     found[times < finding.earliest(engine)] = BEYOND
     if records.first_recent:  # up to the end of the oldest that is held, some may have been let go
         ends = engine.past.blocks[: 0 if engine.reach.hard else None, blocks.END]

@@ -41,6 +41,7 @@ class Records(State):
     first: Kept[int] = 0  # the number of the first raw row
     count: Kept[int] = 0  # of all the rows ever added
     began: Kept[float] = math.nan  # the time of the very first
+    rebuilt: Kept[float] = -math.inf  # up to this time, a migration has only estimated the inputs
     rows: Kept[Floats]
     older: Kept[Floats]  # by ascending number
     limit: int = 0  # of the rows that a label can find; 0 is all that are held

@@ -34,6 +34,7 @@ def with_ledger(state: Record, inputs: Array, features: Record, count: int) -> R
         "first": first,
         "count": state["clock"]["rows"],
         "began": -np.inf if first else float(rows["time"].min(initial=np.inf)),
+        "rebuilt": state["clock"]["now"] if count else -np.inf,
         "rows": np.c_[heads, inputs][recent],
         "older": np.c_[heads, rows["features"]][~recent],
     }
