@@ -42,6 +42,7 @@ def test_a_new_device_predicts_well_from_its_first_row(whole):
     assert fleet.step("new", 300.0, [1.0, -1.0]) == pytest.approx(3.0, abs=0.5)
     assert fleet["new"].counts["rows"] == 1
     assert fleet[0].predict([1.0, -1.0]) == pytest.approx(5.0, abs=0.4)
+    assert fleet[0].explain()[0]["gain"] == pytest.approx(2.0, abs=0.2)
     assert fleet[0].explain()[0]["share"] == pytest.approx(4 / 5, abs=0.05)
     del fleet[0]
     assert fleet.step(0, 301.0, [1.0, -1.0]) == pytest.approx(3.0, abs=0.5)
@@ -201,3 +202,12 @@ def test_a_noisy_linear_relation_is_learned_nearly_as_well_as_by_least_squares()
         errors.append([np.sqrt(np.mean((each - truth)[4000:] ** 2)) for each in both])
     ours, theirs = np.mean(errors, axis=0)
     assert ours < 1.55 * theirs
+
+
+def test_late_labels_do_not_leave_the_first_errors_of_the_fleet_in_its_offsets():
+    rng, t, devices = np.random.default_rng(0), np.arange(480).repeat(100), np.arange(48_000) % 100
+    X = np.sin(t[:, None] / [90, 130, 170] + rng.uniform(0, 7, (100, 3))[devices])
+    y = X @ [4.0, -2.0, 1.0]
+    Y = np.where((t + devices) % 120, np.nan, y + 0.1 * rng.normal(size=t.size))
+    found = la.Fleet(la.Regressor(), share=True).run(devices, t, X, Y, t + 120)
+    assert np.std((found - y)[36_000:]) < 0.3

@@ -25,6 +25,7 @@ from leastaction.mixture.notes import (
     HeadRecord,
 )
 from leastaction.mixture.recipe import Recipe
+from leastaction.mixture.trials import NO_GROUP
 from leastaction.native.algebra import fill
 from leastaction.native.compiler import kernel
 from leastaction.native.lanes import span
@@ -155,18 +156,24 @@ def _predict_device(head: Head, record: Floats, notes: Floats) -> float:
 
 
 @kernel
-def _for_all_devices(head: Head, record: Floats, notes: Floats, y: float, weight: float) -> Pair:
-    """Learn what a label says of its own device, and return what it says of them all."""
-    own, device = head.offsets, int(record[records.DEVICE])
+def _for_all_devices(head: Head, record: Floats, row: HeadRecord, label: Pair, tau: float) -> Pair:
+    """Learn what a label says of its own device, and return what it says of them all.
+
+    If other labels came while it was on its way, the shared relation may have learned from those
+    what it missed by. So the device's part is measured against what that relation says now.
+    """
+    own, device, notes, (y, weight) = head.offsets, int(record[records.DEVICE]), row[0], label
     if math.isnan(y) or is_code(y):
         return y, weight
     u = _predict_device(head, record, notes)
     shared = y - own.centred_shift(u), weight
     if head.history.count >= TRAINED and 0.0 < notes[SPREAD] < math.inf:
         own.reach = _FAILED * max(head.target[DEVIATION], notes[SPREAD])
-        odd = own.is_odd(y - notes[PREDICTION])
+        head.reader.read(row[1], NO_GROUP, True)
+        residual = y - head.answer(row, tau) - head.reader.shift
+        odd = own.is_odd(residual)
         shared = math.nan if odd else shared[0], weight * own.label_weight()
-        own.learn(device, y - notes[PREDICTION], u, notes[SPREAD], weight)
+        own.learn(device, residual, u, notes[SPREAD], weight)
     own.count_label(device, record[records.TIME], y)
     return shared
 
@@ -202,7 +209,7 @@ class Regression(Headed):
         for k in range(len(self.heads)):
             head, row, label = self.heads[k], self.row_of(record, k), (values[k], weight)
             if len(head.offsets.devices):
-                label = _for_all_devices(head, record, row[0], values[k], weight)
+                label = _for_all_devices(head, record, row, label, spacing)
             finite &= head.learn(label, row, spacing, fresh, predicted)
         return finite
 
