@@ -23,9 +23,9 @@ Fresh = Annotated[bool, typer.Option("--fresh", help="Run the peers again.")]
 Jobs = Annotated[int, typer.Option(min=1, help="Processes to run at once.")]
 
 _SPEEDS = {
-    "laws": "speed",
-    "forest": "forest_speed",
-    "step": "step_speed",
+    "laws": "constrained",
+    "forest": "forest",
+    "step": "step",
     "calls": "calls",
     "reading": "reading",
     "wide": "wide",
@@ -83,9 +83,9 @@ def accuracy(
     jobs: Jobs = 1,
 ) -> None:
     """Score the default model, each law and the peers on real streams."""
-    from benchmarks import accuracy, uncertainty
-    from benchmarks.contest import Contest
     from benchmarks.protocol import REGIMES, STREAMS
+    from benchmarks.streaming import accuracy, uncertainty
+    from benchmarks.streaming.contest import Contest
 
     tables = {
         "errors": accuracy.errors,
@@ -121,9 +121,9 @@ def practice(
     jobs: Jobs = 1,
 ) -> None:
     """Score the default model and a practitioner's pipelines on streams with rare labels."""
-    from benchmarks import practice
-    from benchmarks.labs import TIMINGS, Lab, files
-    from benchmarks.trial import Trial
+    from benchmarks.labs import practice
+    from benchmarks.labs.cases import TIMINGS, Lab, files
+    from benchmarks.labs.trial import Trial
 
     tables = {
         "errors": practice.errors,
@@ -156,13 +156,13 @@ def plants(
     jobs: Jobs = 1,
 ) -> None:
     """Score the default model and its explanations on simulated plants and linear streams."""
-    from benchmarks import explanations, linear, plants
-    from benchmarks.plant_trial import PLANTS, PlantTrial
+    from benchmarks.plants import errors, explanations, linear
+    from benchmarks.plants.trial import PLANTS, PlantTrial
 
     tables = {
-        "errors": plants.errors,
-        "practice": plants.practice,
-        "ablation": plants.ablation,
+        "errors": errors.errors,
+        "practice": errors.practice,
+        "ablation": errors.ablation,
         "explain": explanations.run,
         "linear": lambda trial: linear.run(trial.jobs),
     }
@@ -193,9 +193,10 @@ def trust(
     jobs: Jobs = 1,
 ) -> None:
     """Measure statuses, stops, composites and fleets that share."""
-    from benchmarks import faults, sharing
-    from benchmarks.labs import Lab, files
-    from benchmarks.plant_trial import PLANTS, PlantTrial
+    from benchmarks.labs import sharing
+    from benchmarks.labs.cases import Lab, files
+    from benchmarks.plants import faults
+    from benchmarks.plants.trial import PLANTS, PlantTrial
 
     settings = {name: PLANTS[name] for name in _chosen(plant, ["dead-10", "dead-60"])}
     trial = PlantTrial(settings, range(first_seed, first_seed + seeds), cache, jobs=jobs)
@@ -243,7 +244,7 @@ def speed(
     _pin_to_one_core()
     streams, targets = _streams(folder, ["air_co"]) if folder else [], []
     for name in _chosen(table, _SPEEDS):
-        run = import_module(f"benchmarks.{_SPEEDS[name]}").run
+        run = import_module(f"benchmarks.speed.{_SPEEDS[name]}").run
         if name == "forest":
             targets += [target for stream in streams for target in run(stream, repeats)]
         elif name != "fleet":
@@ -264,7 +265,7 @@ def limits(
 ) -> None:
     """Measure the command's time and peak memory on ten times the rows, on one core."""
     _pin_to_one_core()
-    from benchmarks.limits import run
+    from benchmarks.speed.limits import run
 
     _finish([target for each in period or (1, 20) for target in run(rows, repeats, each)])
 
@@ -279,13 +280,13 @@ def serve(
     restarts: Annotated[int, typer.Option(min=0, help="The same over MQTT, with its broker.")] = 0,
 ) -> None:
     """Time the service beside a bare route and the command, or see that kills lose nothing."""
-    from benchmarks import service, service_kills
+    from benchmarks.service import costs, kills
 
     if kills or restarts:
-        trials = (service_kills.over_http, kills), (service_kills.over_mqtt, restarts)
+        trials = (kills.over_http, kills), (kills.over_mqtt, restarts)
         _finish([target for trial, count in trials if count for target in trial(count)])
-    parts = {"latency": service.latency, "batches": service.batches, "clients": service.clients}
-    parts["memory"] = lambda: service.memory(rows)
+    parts = {"latency": costs.latency, "batches": costs.batches, "clients": costs.clients}
+    parts["memory"] = lambda: costs.memory(rows)
     _finish([target for name in _chosen(part, parts) for target in parts[name]()])
 
 
@@ -295,7 +296,7 @@ def papers(
     lsoda: Annotated[bool, typer.Option(help="Also solve Table II by LSODA.")] = False,
 ) -> None:
     """Hold the 2020 paper's Tables I and II to its published means."""
-    from benchmarks.papers import run
+    from benchmarks.papers.tables import run
 
     _finish(run(runs, lsoda))
 
@@ -307,7 +308,7 @@ def multipliers(
 ) -> None:
     """Compare the iterated multipliers, warm and cold, with the dense solve, on one core."""
     _pin_to_one_core()
-    from benchmarks.multipliers import run
+    from benchmarks.papers.multipliers import run
 
     _finish(run(largest, repeats))
 
@@ -320,7 +321,7 @@ def torch_learner(
 ) -> None:
     """Compare the laws with Adam on convolutional networks and the digits, on one core."""
     _pin_to_one_core()
-    from benchmarks.torch_learner import accuracy, costs
+    from benchmarks.papers.torch_learner import accuracy, costs
 
     tables = {"mistakes": lambda: accuracy(range(seeds)), "costs": lambda: costs(repeats)}
     _finish([target for name in _chosen(table, tables) for target in tables[name]()])

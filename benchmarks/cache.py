@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 
 from joblib import Memory
 
-from benchmarks.peers import Recipe
 from benchmarks.protocol import LEVEL, Case, Forecast
+from benchmarks.rivals.peers import Recipe
 from benchmarks.rivals.replay import Peer
 
 Result = TypeVar("Result")

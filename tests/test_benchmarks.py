@@ -6,15 +6,16 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
-from benchmarks import accuracy, cache, ours, uncertainty
+from benchmarks import cache, ours
 from benchmarks.__main__ import app
-from benchmarks.contest import Contest
-from benchmarks.peers import GRIDS, INTERVALS, PEERS, Recipe
 from benchmarks.protocol import REGIMES, Forecast, Stream
 from benchmarks.report import Target, print_table
 from benchmarks.rivals.least_squares import LeastSquares
+from benchmarks.rivals.peers import GRIDS, INTERVALS, PEERS, Recipe
 from benchmarks.rivals.replay import Peer, replay, with_memory
 from benchmarks.scores import FLOOR, Scores, score
+from benchmarks.streaming import accuracy, uncertainty
+from benchmarks.streaming.contest import Contest
 
 MODULES = {"scikit-learn": "sklearn"}
 RECIPES = (
@@ -190,7 +191,7 @@ def scripted(monkeypatch, tmp_path):
         given = np.flatnonzero(~np.isnan(case.labels))
         return {(1,): "dense", (20,): "sparse"}.get(tuple(set(np.diff(given))))
 
-    monkeypatch.setattr("benchmarks.contest._score", scores)
+    monkeypatch.setattr("benchmarks.streaming.contest._score", scores)
     return Contest([linear_stream()], ["dense", "sparse", "random"], tmp_path)
 
 

@@ -7,11 +7,14 @@ import pytest
 from typer.testing import CliRunner
 
 import leastaction as la
-from benchmarks import explanations, linear, ours, plant_trial, practitioner
+from benchmarks import ours
 from benchmarks.__main__ import app
-from benchmarks.command import write_rows
-from benchmarks.plant import Effect, Plant
+from benchmarks.plants import explanations, linear
+from benchmarks.plants import trial as plant_trial
+from benchmarks.plants.plant import Effect, Plant
+from benchmarks.rivals import practitioner
 from benchmarks.scores import score
+from benchmarks.speed.command import write_rows
 
 SMALL = Plant(dead_time=10, tags=5, samples=12)
 
@@ -106,7 +109,7 @@ def test_the_linear_table_has_a_target(monkeypatch):
 
 def test_the_timings_with_rare_labels_run():
     pytest.importorskip("jax")
-    from benchmarks import growth, wide
+    from benchmarks.speed import growth, wide
 
     targets = wide.run(1, inputs=3, labels=5) + growth.sparse(1, (40, 400))
     assert [target.ratio > 0 for target in targets] == [True] * 3

@@ -7,13 +7,15 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
-from benchmarks import ours, practice, practitioner
+from benchmarks import ours
 from benchmarks.__main__ import app
-from benchmarks.labs import TIMINGS, Lab, files
+from benchmarks.labs import practice
+from benchmarks.labs.cases import TIMINGS, Lab, files
+from benchmarks.labs.trial import Trial
 from benchmarks.protocol import REGIMES, Case, Forecast, Stream
+from benchmarks.rivals import practitioner
 from benchmarks.rivals.refits import Refitted
 from benchmarks.scores import Scores, score
-from benchmarks.trial import Trial
 
 
 def lab_frame(rows=150):

@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from benchmarks import torch_learner
+from benchmarks.papers import torch_learner
 
 
 def test_riccati_is_set_against_adams_best_rate(monkeypatch, capsys):

@@ -14,7 +14,7 @@ import pytest
 from matplotlib import pyplot
 from typer.testing import CliRunner
 
-from benchmarks.served import Served
+from benchmarks.service.served import Served
 from leastaction.cli.app import app
 
 ROOT = Path(__file__).parent.parent

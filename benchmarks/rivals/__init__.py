@@ -1,1 +1,1 @@
-"""The other learners behind one interface. `benchmarks.peers` names them and sets them up."""
+"""The other learners behind one interface. `peers.py` names them and sets them up."""

@@ -3,7 +3,8 @@
 import numpy as np
 
 import leastaction as la
-from benchmarks import dense_law, multipliers
+from benchmarks.papers import multipliers
+from benchmarks.rivals import dense_law
 
 
 def test_the_dense_peer_finds_the_same_path():

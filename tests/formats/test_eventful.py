@@ -14,7 +14,7 @@ import pytest
 from scipy.signal import lfilter
 
 import leastaction as la
-from benchmarks.served import COMMAND, Client, Served
+from benchmarks.service.served import COMMAND, Client, Served
 
 FOLDER = Path(__file__).parent / "version2" / "histories"
 SAVED, ROWS = 700, 1300

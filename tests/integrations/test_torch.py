@@ -7,7 +7,7 @@ import torch
 from scipy.integrate import solve_ivp
 
 import leastaction as la
-from benchmarks.torch_step import OPTIMIZERS, stepper
+from benchmarks.speed.torch_step import OPTIMIZERS, stepper
 from examples.torch_digits import accuracy
 from leastaction.torch import Dissipative
 

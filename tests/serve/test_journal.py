@@ -14,7 +14,7 @@ import pytest
 from typer.testing import CliRunner
 
 import leastaction as la
-from benchmarks.served import COMMAND, Client, Served, through_kills
+from benchmarks.service.served import COMMAND, Client, Served, through_kills
 from leastaction.cli.app import app
 from leastaction.errors import DivergenceError
 from leastaction.runs.saving.journal import Journal

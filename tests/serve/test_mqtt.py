@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import leastaction as la
-from benchmarks.mosquitto import PATIENCE, PROGRAM, Mosquitto, Plant
+from benchmarks.service.mosquitto import PATIENCE, PROGRAM, Mosquitto, Plant
 from leastaction.runs.saving.journal import Journal
 from leastaction.serve.mqtt.bridge import Bridge
 from leastaction.serve.mqtt.broker import Broker

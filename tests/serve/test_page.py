@@ -13,7 +13,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 from typer.testing import CliRunner
 
-from benchmarks.served import COMMAND, Served
+from benchmarks.service.served import COMMAND, Served
 from leastaction.cli.app import app
 
 ROOT = Path(__file__).parents[2]

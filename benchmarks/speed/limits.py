@@ -3,8 +3,8 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.command import cost, learn, least_costs, write_rows
 from benchmarks.report import Target, print_table
+from benchmarks.speed.command import cost, learn, least_costs, write_rows
 
 
 def run(rows: int, repeats: int, period: int = 1) -> list[Target]:

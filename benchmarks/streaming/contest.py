@@ -8,8 +8,8 @@ import pandas as pd
 from joblib import Parallel, delayed
 
 from benchmarks import cache, ours
-from benchmarks.peers import Recipe
 from benchmarks.protocol import REGIMES, TARGETED, Case, Stream
+from benchmarks.rivals.peers import Recipe
 from benchmarks.scores import Scores, score
 
 Learner = Recipe | ours.Builder

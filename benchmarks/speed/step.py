@@ -7,7 +7,7 @@ from river.linear_model import LinearRegression
 
 import leastaction as la
 from benchmarks.report import Target, print_table
-from benchmarks.speed import LAWS, Case, simulated_rows
+from benchmarks.speed.constrained import LAWS, Case, simulated_rows
 from benchmarks.timing import best_seconds
 
 CASE = Case((10, 32, 1), 20_000)

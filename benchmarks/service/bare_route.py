@@ -1,4 +1,4 @@
-"""The least that a durable service does: `python -m benchmarks.bare_route FILE --port N`."""
+"""The least that a durable service does. As a module, it takes `FILE --port N`."""
 
 import argparse
 import socket

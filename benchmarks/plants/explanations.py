@@ -8,8 +8,8 @@ import pandas as pd
 
 import leastaction as la
 from benchmarks import ours
-from benchmarks.plant import Effect, Plant
-from benchmarks.plant_trial import PlantTrial
+from benchmarks.plants.plant import Effect, Plant
+from benchmarks.plants.trial import PlantTrial
 from benchmarks.report import Target, print_frame
 
 Explanation = Mapping[Any, Mapping[str, float]]

@@ -5,9 +5,9 @@ from functools import partial
 import numpy as np
 
 import leastaction as la
-from benchmarks import dense_law
 from benchmarks.protocol import Floats
 from benchmarks.report import Target, print_table
+from benchmarks.rivals import dense_law
 from benchmarks.timing import best_seconds
 
 LAW = la.Constrained(neuron_mass=1e-4, weight_mass=1e-2, damping=33.3)

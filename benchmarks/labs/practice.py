@@ -12,11 +12,11 @@ import pandas as pd
 from scipy.stats import gmean
 
 from benchmarks import ours
-from benchmarks.accuracy import with_mean
+from benchmarks.labs.trial import Trial
 from benchmarks.protocol import LEVEL
-from benchmarks.release import RELEASE, ROOT, sources
 from benchmarks.report import Target, print_frame
-from benchmarks.trial import Trial
+from benchmarks.speed.release import RELEASE, ROOT, sources
+from benchmarks.streaming.accuracy import with_mean
 
 HELD_OUT = (
     *("flotation_2017", "gold_tail", "kamyr_digester", "naphtha_vapour", "river_nitrate"),

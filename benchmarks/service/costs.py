@@ -14,9 +14,9 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.command import cost, learn, write_rows
 from benchmarks.report import Target, print_table
-from benchmarks.served import COMMAND, Client, Served
+from benchmarks.service.served import COMMAND, Client, Served
+from benchmarks.speed.command import cost, learn, write_rows
 
 PERIOD = 20
 BATCH = 1000
@@ -54,7 +54,9 @@ def latency(rows: int = 4000, turn: int = 20) -> list[Target]:
     """The two take turns of a few requests, so that they share any noise."""
     with _folder() as folder, ExitStack() as stack:
         bodies = list(_bodies(write_rows(folder / "in.csv", rows, PERIOD), 1))
-        bare = Served(["-m", "benchmarks.bare_route", folder / "bare.db"], folder / "bare.log")
+        bare = Served(
+            ["-m", "benchmarks.service.bare_route", folder / "bare.db"], folder / "bare.log"
+        )
         servers = {"bare route": stack.enter_context(bare)}
         servers["service"] = stack.enter_context(_served(folder))
         own = {name: stack.enter_context(closing(Client(x.port))) for name, x in servers.items()}

@@ -9,11 +9,11 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from benchmarks.command import cost, learn, write_rows
 from benchmarks.report import Target, print_table
+from benchmarks.speed.command import cost, learn, write_rows
 
 RELEASE = "cc28ff2"
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 LAWS = ("auto", "riccati", "constrained", "dissipative", "gradient")
 FLEETS = (200, 50), (20, 2000)  # devices, and the rows of each
 FLEET = """

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from benchmarks.accuracy import DEFAULT, with_mean
-from benchmarks.contest import Contest
-from benchmarks.peers import INTERVALS, PEERS
 from benchmarks.protocol import LEVEL, REGIMES, TARGETED
 from benchmarks.report import Target, print_frame
+from benchmarks.rivals.peers import INTERVALS, PEERS
+from benchmarks.streaming.accuracy import DEFAULT, with_mean
+from benchmarks.streaming.contest import Contest
 
 RIVERS = {name: recipe for name, recipe in PEERS.items() if recipe.kind.package == "river"}
 

@@ -5,10 +5,10 @@ import pandas as pd
 from scipy.stats import gmean
 
 from benchmarks import ours
-from benchmarks.contest import Contest
-from benchmarks.peers import GRIDS, PEERS
 from benchmarks.protocol import REGIMES, TARGETED
 from benchmarks.report import Target, print_frame
+from benchmarks.rivals.peers import GRIDS, PEERS
+from benchmarks.streaming.contest import Contest
 
 DEFAULT = {"Default": ours.default}
 

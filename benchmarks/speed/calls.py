@@ -13,7 +13,7 @@ import pandas as pd
 import leastaction as la
 from benchmarks.protocol import Floats
 from benchmarks.report import Target, print_table
-from benchmarks.speed import Case, simulated_rows
+from benchmarks.speed.constrained import Case, simulated_rows
 from benchmarks.timing import best_seconds
 
 PLAIN = "step, a float"

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 import leastaction as la
-from benchmarks.labs import Lab
-from benchmarks.plant import ANALYSIS, MINUTE, Plant, Simulation
-from benchmarks.plant_trial import PlantTrial
+from benchmarks.labs.cases import Lab
+from benchmarks.plants.plant import ANALYSIS, MINUTE, Plant, Simulation
+from benchmarks.plants.trial import PlantTrial
 from benchmarks.protocol import Floats
 from benchmarks.report import Target, print_table
 

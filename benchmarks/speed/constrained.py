@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import leastaction as la
-from benchmarks.jax_sgd import momentum_sgd
 from benchmarks.protocol import Floats
 from benchmarks.report import Target, print_table
+from benchmarks.rivals.jax_sgd import momentum_sgd
 from benchmarks.timing import best_seconds
 
 

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from benchmarks import ours
-from benchmarks.plant import Plant
-from benchmarks.plant_trial import PlantTrial
+from benchmarks.plants.plant import Plant
+from benchmarks.plants.trial import PlantTrial
 from benchmarks.report import Target, print_frame, print_table
 
 
@@ -56,7 +56,7 @@ def _ours(plant: Plant, seed: int, build: ours.Builder) -> tuple[float, float]:
 
 
 def _peers(plant: Plant, seed: int, folder: Path, fresh: bool) -> dict[str, float]:
-    from benchmarks.practitioner import predictions
+    from benchmarks.rivals.practitioner import predictions
 
     run = plant.simulate(seed)
     [made] = predictions([run.case], folder, fresh)

@@ -15,10 +15,10 @@ from scipy.stats import gmean
 
 import leastaction as la
 from benchmarks import cache
-from benchmarks.practitioner import MODELS, with_bias
 from benchmarks.protocol import Floats, as_times
 from benchmarks.report import Target, print_table
 from benchmarks.rivals import refits
+from benchmarks.rivals.practitioner import MODELS, with_bias
 
 GAINS = 0.1, 0.3  # of each device's bias, besides none
 

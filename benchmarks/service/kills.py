@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 
 import leastaction as la
-from benchmarks.mosquitto import Mosquitto, Plant
 from benchmarks.report import Target, print_table
-from benchmarks.served import COMMAND, Client, Request, Served, requests, through_kills
+from benchmarks.service.mosquitto import Mosquitto, Plant
+from benchmarks.service.served import COMMAND, Client, Request, Served, requests, through_kills
 from leastaction.models.packing import pack
 
 _OPTIONS = "--target", "y", "--checkpoint", "0.2s"  # so that many kills fall in a checkpoint

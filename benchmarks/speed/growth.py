@@ -7,7 +7,7 @@ import numpy as np
 
 import leastaction as la
 from benchmarks.report import Target, print_table
-from benchmarks.speed import Case, learner_run, simulated_rows
+from benchmarks.speed.constrained import Case, learner_run, simulated_rows
 from benchmarks.timing import best_seconds
 
 LAWS = {  # heavy enough for the widest network

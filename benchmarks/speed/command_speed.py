@@ -3,8 +3,8 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.command import learn, least_costs, write_rows
 from benchmarks.report import Target, print_table
+from benchmarks.speed.command import learn, least_costs, write_rows
 
 ROWS = 1_000_000
 IMPORTS = "import numba, scipy.linalg"

@@ -8,9 +8,10 @@ from pathlib import Path
 import pandas as pd
 from joblib import Parallel, delayed
 
-from benchmarks import ours, practitioner
-from benchmarks.labs import TIMINGS, Lab
+from benchmarks import ours
+from benchmarks.labs.cases import TIMINGS, Lab
 from benchmarks.protocol import Case, Forecast
+from benchmarks.rivals import practitioner
 from benchmarks.scores import Scores, score
 
 

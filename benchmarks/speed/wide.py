@@ -7,7 +7,7 @@ import numpy as np
 import leastaction as la
 from benchmarks.protocol import Floats
 from benchmarks.report import Target, print_table
-from benchmarks.speed import Case, simulated_rows
+from benchmarks.speed.constrained import Case, simulated_rows
 
 PERIOD = 20  # rows to a label
 

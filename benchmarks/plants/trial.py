@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from joblib import Parallel, delayed
 
-from benchmarks.plant import Plant
+from benchmarks.plants.plant import Plant
 
 
 class Setting(NamedTuple):

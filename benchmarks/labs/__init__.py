@@ -1,0 +1,1 @@
+"""Real streams with rare labels, beside a practitioner's pipelines."""

@@ -1,0 +1,1 @@
+"""Simulated plants and linear streams, whose truth is known."""

@@ -1,0 +1,1 @@
+"""A real service and a real broker on this computer."""

@@ -1,0 +1,1 @@
+"""Time and memory, each beside a peer in the same run."""

@@ -1,0 +1,1 @@
+"""Real streams with frequent labels, beside online learners."""
