@@ -210,4 +210,4 @@ def test_late_labels_do_not_leave_the_first_errors_of_the_fleet_in_its_offsets()
     y = X @ [4.0, -2.0, 1.0]
     Y = np.where((t + devices) % 120, np.nan, y + 0.1 * rng.normal(size=t.size))
     found = la.Fleet(la.Regressor(), share=True).run(devices, t, X, Y, t + 120)
-    assert np.std((found - y)[36_000:]) < 0.3
+    assert np.std((found - y)[36_000:]) < 0.1

@@ -168,3 +168,20 @@ def test_a_prediction_with_labels_due_is_what_the_step_then_gives(name, seed):
             assert model.predict(x, t=later) == copy.deepcopy(model).step(later, x)
         said = model.predict(x, t=t) if rng.random() < 0.7 else None
         assert said in (model.run(**part(table, [row]))[0], None)
+
+
+def test_a_label_that_came_just_ahead_of_its_row_is_replaced_and_not_doubled():
+    model = la.Regressor()
+    model.run(range(100), np.sin(range(100)))
+    model.label(102, 850.0)
+    model.run(range(100, 110), np.sin(range(100, 110)))
+    model.label(102, 8.0)
+    assert (model.counts["labels"], model.predict([0.0])) == (1, pytest.approx(8))
+
+
+def test_a_row_that_brings_the_label_that_waited_for_it_teaches_it_once():
+    model, t = la.Regressor(), np.arange(200.0)
+    model.run(t[:100], np.sin(t[:100]))
+    model.label(150, 3.0)
+    model.run(t[100:], np.sin(t[100:]), np.where(t[100:] == 150, 3.0, np.nan))
+    assert (model.counts["labels"], model.counts["waiting"]) == (1, 0)

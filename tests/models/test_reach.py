@@ -137,3 +137,47 @@ def test_a_model_stops_growing():
         model.run(t, X, np.where(t % 256, np.nan, y))
         sizes.append(len(pickle.dumps(model)))
     assert sizes[-1] < 1.1 * sizes[3]
+
+
+def test_a_label_of_a_short_batch_is_learned_from_coarse_rows():
+    t, model = np.arange(100_000.0), la.Regressor(la.Gradient())
+    model.run(t, np.sin(t / 100), valid=t % 60 < 20)
+    for start in range(60, 60_000, 1500):
+        model.label(start + 10, 1.0)
+        model.label(start + 40, 0.0)  # the plant was stopped
+    assert model.counts["labels"] == 40
+
+
+def test_an_excluded_stretch_of_coarse_rows_has_sharp_ends():
+    t, model = np.arange(100_000.0), la.Regressor(la.Gradient())
+    model.run(t, np.sin(t / 100))
+    for start in range(1000, 30_000, 1003):
+        model.exclude(start, start + 20)
+        model.label(start + 10, 1.0)
+    assert model.counts["labels"] == 0
+    for start in range(1000, 30_000, 1003):
+        model.label(start - 4, 1.0)
+        model.label(start + 24, 1.0)
+    assert model.counts["labels"] == 58
+
+
+def test_a_slow_device_among_quick_ones_has_rows_near_its_samples():
+    t, devices = np.arange(4000).repeat(20), np.arange(80_000) % 20
+    kept, fleet = (devices > 0) | (t % 900 == 0), la.Fleet(la.Regressor(la.Gradient()), share=True)
+    fleet.run(devices[kept], t[kept], np.sin(t[kept]))
+    for sampled in range(300, 4000, 900):
+        fleet[0].label(sampled, 1.0)
+    assert fleet[0].counts["labels"] == 5
+
+
+def test_labels_in_no_order_get_the_features_of_their_own_rows():
+    (X, _, y), t = plant(6000, 3, 50), np.arange(6000.0)
+    rows = np.random.default_rng(0).permutation(6000)[:40]
+    called, tabled = la.Regressor(), la.Regressor()
+    called.run(t, X)
+    for row in rows:
+        called.label(t[row], y[row])
+    known_at = np.full(6000, 5999.0)
+    known_at[rows] += np.arange(40) / 100
+    tabled.run(t, X, np.where(np.isin(t, rows), y, np.nan), known_at)
+    assert called.step(6000, X[0]) == tabled.step(6000, X[0])

@@ -19,6 +19,7 @@ from leastaction.engine.ledger import (
     MISSED,
     NOW,
     ROW,
+    ROW_TIME,
     SAMPLED,
     TURN,
     UNPLACED,
@@ -27,7 +28,7 @@ from leastaction.engine.ledger import (
     is_labelled,
 )
 from leastaction.engine.placing import Label
-from leastaction.engine.records import LABELLED
+from leastaction.engine.records import TIME
 from leastaction.native.state import Floats, Ints
 
 Mask = NDArray[np.bool_]
@@ -85,12 +86,11 @@ def label(engine: Engine, given: Label, device: int) -> Changes:
     """Learn a label for the last row at or before its time, in place of any with that time."""
     engine.keep_up()
     ledger, records = engine.stream.ledger, engine.stream.ledger.records
-    number, places = finding.row_for(engine, given.sampled, device), np.zeros(0, int)
-    awaited = given.sampled >= engine.stream.awaited  # it may wait for the rows to pass it
-    if awaited or number < records.first_recent or records.get(number)[LABELLED]:
-        places = finding.entries_at(engine, given.sampled, device)
-        entries = ledger.entries[places]
-        places = places[(entries[:, ROW] == number) | (entries[:, MANNER] == UNPLACED)]
+    number = finding.row_for(engine, given.sampled, device)
+    places = finding.entries_at(engine, given.sampled, device)
+    if places.size and number >= records.first_recent:  # rows of one time keep a label each
+        rows, times = ledger.entries[places, ROW], ledger.entries[places, ROW_TIME]
+        places = places[(rows == number) | (rows < 0) | (times != records.get(number)[TIME])]
     terms = given.sampled, NOW, given.weight, given.window
     one = Given(np.array([float(number)]), given.values[None], *np.array(terms)[:, None])
     match = _Match(places, np.zeros(places.size, int), np.zeros(places.size, bool), by_call=True)

@@ -232,9 +232,7 @@ def exclude(engine: Engine, start: float, end: float, device: int) -> Changes:
         held[places, LABELS:], held[places, BY_CALL] = math.nan, 1.0
         held[places[held[places, MANNER] == POSTPONED], MANNER] = LATE
         records.older[older, STOPPED] = 1.0
-        coarse = engine.past.blocks = engine.past.blocks.copy()
-        middles = 0.5 * (coarse[:, blocks.START] + coarse[:, blocks.END])
-        coarse[within(middles, coarse[:, blocks.OWNER]), blocks.RUNNING] = 0.0
+        engine.past.blocks = blocks.without(engine.past.blocks, start, end, device)
         if raw.size:
             records.held[raw, STOPPED], records.held[raw, NOTES:] = 1.0, math.nan
             engine.past.retime(stream, records.first + int(raw[0]), engine.reach.period)

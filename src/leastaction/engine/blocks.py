@@ -26,16 +26,22 @@ def of_rows(times: Floats, devices: Floats, stopped: Floats, inputs: Floats) -> 
 
 
 def within_budget(blocks: Floats, now: float, most: int) -> Floats:
-    """No more than so many. A block's length is a power of two, and in proportion to its age."""
+    """No more than so many. A block's length is a power of two, and in proportion to its age.
+
+    Where the plant stopped or started a block ends, unless that has happened too often since.
+    """
     if len(blocks) <= most:
         return blocks
     blocks = blocks[np.lexsort((blocks[:, START], blocks[:, OWNER]))]
     middles, owners = 0.5 * (blocks[:, START] + blocks[:, END]), blocks[:, OWNER]
     ages, fineness = np.maximum(now - middles, 1e-300), float(most)
+    ends = np.diff(owners) != 0
+    switches = np.flatnonzero(np.diff(blocks[:, RUNNING] > 0))
+    ends[switches[np.argsort(ages[switches], kind="stable")[: most // 2]]] = True
     while True:
         lengths = np.ldexp(1.0, np.frexp(ages / fineness)[1])
         bins = np.floor(middles / lengths) * lengths
-        starts = np.flatnonzero(np.append(True, (np.diff(bins) != 0) | (np.diff(owners) != 0)))
+        starts = np.flatnonzero(np.append(True, (np.diff(bins) != 0) | ends))
         if starts.size <= _SLACK * most or fineness < 1e-3:
             break
         fineness *= min(_SLACK * most / starts.size, 0.9)
@@ -56,6 +62,23 @@ def of_device(blocks: Floats, device: int) -> Floats:
     """A device's blocks, in the order of time."""
     own = np.flatnonzero(blocks[:, OWNER] == device)
     return blocks[own[np.argsort(blocks[own, START], kind="stable")]]
+
+
+def gaps(own: Floats) -> Floats:
+    """The gaps between a device's blocks, and the mean gap within each."""
+    several = own[own[:, ROWS] > 1]
+    within = (several[:, END] - several[:, START]) / (several[:, ROWS] - 1)
+    return np.append(own[1:, START] - own[:-1, END], within)
+
+
+def without(blocks: Floats, start: float, end: float, device: int) -> Floats:
+    """With a device stopped between two times. A block that lies across either is cut there."""
+    hit = (blocks[:, OWNER] == device) & (blocks[:, START] <= end) & (blocks[:, END] >= start)
+    inside = blocks[hit]
+    before, after = inside[inside[:, START] < start], inside[inside[:, END] > end]
+    before[:, END], after[:, START] = np.nextafter(start, -np.inf), np.nextafter(end, np.inf)
+    inside[:, [START, END]], inside[:, RUNNING] = inside[:, [START, END]].clip(start, end), 0.0
+    return np.vstack([blocks[~hit], before, inside, after])
 
 
 def last_before(own: Floats, times: Floats) -> Floats:

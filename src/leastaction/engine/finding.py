@@ -13,6 +13,7 @@ from leastaction.native.state import Floats, Ints
 
 NEAR = 5.0  # spacings by which a sample may be after its row, however regular the rows are
 _LONG_GAP, _NEAR_GAPS = 0.99, 2.0  # or else so many of the gaps at this quantile
+_ENOUGH_GAPS = 100
 
 
 def rows_for(engine: Engine, times: Floats, device: int) -> Floats:
@@ -84,6 +85,8 @@ def nearness(engine: Engine, device: int) -> float:
     """By how much a sample may be after its row. It is infinite until τ is known."""
     stream = engine.stream
     gaps = np.diff(_known_rows(engine, device, math.inf)[1])
+    if gaps.size < _ENOUGH_GAPS:  # as for a slow device among quick ones
+        gaps = np.append(gaps, blocks.gaps(blocks.of_device(engine.past.blocks, device)))
     long = np.quantile(gaps, _LONG_GAP, method="lower") if gaps.size else 0.0
     return float(max(NEAR * np.nan_to_num(stream.clock.spacing, nan=math.inf), _NEAR_GAPS * long))
 

@@ -16,7 +16,7 @@ from leastaction.native.state import Floats, Ints, inherit
 
 # In rows, the ages at which a coarse past is read.
 _AGES = np.unique(np.append(0, np.round(2 ** np.arange(0, 15.1, 0.125))))
-_STASHED = 512  # rows
+_STASHED, _WAY = 512, 512  # rows; the second is between two waypoints, for each device
 
 
 class Mark(NamedTuple):
@@ -40,7 +40,8 @@ class Past:
     """The first mark is at the first raw row, and the rows before it are in blocks.
 
     A *cursor* is a stream with a clock and features of its own, which goes over the raw rows from a
-    mark. It stays where it stopped, as labels mostly come in the order of their samples.
+    mark. It stays where it stopped, as labels mostly come in the order of their samples. For the
+    others, it leaves copies of its features on the way.
     """
 
     def __init__(self, stream: Stream) -> None:
@@ -50,17 +51,19 @@ class Past:
         self.forget_work()
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_cursor": None, "_stash": None}
+        return vars(self) | {"_cursor": None, "_stash": None, "_waypoints": {}}
 
     def forget_work(self) -> None:
         """Let go of what has been worked out, once the rows or the features' shape have changed."""
         self._cursor: Stream | None = None
         self._stash: Floats | None = None
+        self._waypoints: dict[int, Features] = {}
 
     def mark(self, stream: Stream) -> None:
         """Take a mark, and set aside the latest of the cache for when those rows are let go."""
         cache = stream.ledger.records.cache
         self.marks = [*self.marks, Mark.of(stream)]
+        self._waypoints = {at: x for at, x in self._waypoints.items() if at > self.marks[0].rows}
         self._stash = cache[np.argsort(cache[:, 0])[-_STASHED:]]
 
     def features_of(self, stream: Stream, numbers: Ints) -> Floats:
@@ -78,11 +81,18 @@ class Past:
         return lines[:, 1:]
 
     def _derived(self, stream: Stream, mark: Mark, numbers: Ints) -> Floats:
-        if self._cursor is None or not mark.rows <= self._cursor.at_row <= numbers[0]:
-            self._cursor = _cursor_at(stream, mark)
+        cursor, first, way = self._cursor, int(numbers[0]), _WAY * len(stream.clock.devices)
+        start = max((at for at in self._waypoints if mark.rows < at <= first), default=mark.rows)
+        if cursor is None or not start <= cursor.at_row <= first:
+            earlier = self._waypoints[start] if start > mark.rows else mark.features
+            cursor = self._cursor = _cursor_at(stream, mark._replace(features=earlier))
+            cursor.at_row = start
+            for stop in range(start + way, first + 1, way):
+                _advance(stream, cursor, Batch(task=loop.DERIVE, stop_row=stop))
+                self._waypoints[stop] = copy.deepcopy(cursor.features)
         answers = np.full((numbers.size, stream.agent.feature_count), math.nan)
         batch = Batch(task=loop.DERIVE, stop_row=numbers[-1] + 1, numbers=numbers, answers=answers)
-        _advance(stream, self._cursor, batch)
+        _advance(stream, cursor, batch)
         return batch.answers
 
     def retime(self, stream: Stream, number: int, period: int) -> None:
@@ -117,7 +127,7 @@ class Past:
         found[:, : records.head] = records.held[-1, : records.head]
         found[:, NUMBER], found[:, TIME], found[:, DEVICE] = -1.0, times, device
         block = blocks.last_before(own, times)
-        found[:, STOPPED] = ~(block[:, blocks.RUNNING] > 0.5 * block[:, blocks.ROWS])
+        found[:, STOPPED] = ~(block[:, blocks.RUNNING] > 0)
         running = own[own[:, blocks.RUNNING] > 0]
         for record in found:
             if not record[STOPPED]:

@@ -98,10 +98,10 @@ def place_waiting(engine: Engine) -> list[int]:
         if row is None or row[STOPPED]:
             _wait_or_miss(engine, place, stopped=row is not None)
             continue
-        if row[LABELLED] and not entry[BY_CALL]:  # of a table's results, a row takes its first
-            held = ledger.held
-            earlier = (held[:, ROW] == row[NUMBER]) & (held[:, SAMPLED] < sampled)
-            entry[LABELS:][~np.isnan(held[earlier, LABELS:]).all(axis=0)] = math.nan
+        if row[LABELLED]:  # the row's own label is a retest, and of a table's it takes the first
+            held = ledger.held[(ledger.held[:, ROW] == row[NUMBER])]
+            rivals = held[:, SAMPLED] == sampled if entry[BY_CALL] else held[:, SAMPLED] <= sampled
+            entry[LABELS:][~np.isnan(held[rivals, LABELS:]).all(axis=0)] = math.nan
             if np.isnan(entry[LABELS:]).all():
                 continue
         entry[[ROW, ROW_TIME, MANNER]] = row[NUMBER], row[TIME], LATE

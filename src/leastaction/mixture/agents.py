@@ -208,6 +208,8 @@ class Regression(Headed):
         finite, (values, weight) = True, labels
         for k in range(len(self.heads)):
             head, row, label = self.heads[k], self.row_of(record, k), (values[k], weight)
+            if not predicted:
+                head.renew(row, spacing)
             if len(head.offsets.devices):
                 label = _for_all_devices(head, record, row, label, spacing)
             finite &= head.learn(label, row, spacing, fresh, predicted)

@@ -23,6 +23,7 @@ from leastaction.mixture.notes import (
     POSTERIOR,
     PREDICTION,
     SPREAD,
+    TAUGHT,
     WIDENED,
     HeadRecord,
 )
@@ -114,8 +115,10 @@ class Head(State):
         notes, history, reader = row[0], self.history, self.reader
         news = history.is_news(gap / spacing)
         reader.read(row[1], NO_GROUP, True)
+        notes[TAUGHT] = history.count
         if not history.count:
             fill(notes, math.nan)
+            notes[TAUGHT] = 0.0
             notes[PREDICTION], notes[SPREAD], notes[WIDENED] = 0.0, math.inf, 1.0
             return 0.0
         notes[NEWS], notes[AGE] = news, max(row[2] - history.time, 0.0) / spacing
@@ -136,6 +139,17 @@ class Head(State):
         notes[SPREAD] = max(math.hypot(own, _SIZE * deviation * math.sqrt(doubt)), reader.scatter)
         notes[WIDENED] = notes[SPREAD] / usual if 0.0 < usual < math.inf else 1.0
         return size
+
+    @kernel
+    def renew(self, row: HeadRecord, spacing: float) -> None:
+        """Predict a past row again, if most of what the head knows came after it was predicted.
+
+        The errors of such a prediction say nothing of the members as they are now.
+        """
+        notes, count = row[0], self.history.count
+        if count - notes[TAUGHT] > max(notes[TAUGHT], TRAINED):
+            self.reader.watch.count_age(notes[AGE])
+            self.predict(row, math.inf, spacing, False)
 
     @kernel
     def ask(self, answers: Floats, row: HeadRecord, spacing: float, fresh: bool) -> Pair:

@@ -9,6 +9,7 @@ from leastaction.archive.schema import Record
 
 _MEMBERS_AT, _KIND = 11, 4  # in a head's notes
 _DISCOUNT, _MOST_TERMS = 0.985, 128
+_TAUGHT = 6  # the place of a new note, which is not known for the old rows
 
 
 def agent(old: Record, model: Record, inputs: Inputs) -> Record:
@@ -32,6 +33,7 @@ def notes(old: Array, model: Record) -> Array:
     members = _members(heads[0], model)[0]
     new = np.concatenate([each[..., :_MEMBERS_AT], each[..., _MEMBERS_AT + members]], axis=2)
     new[..., _KIND] = 0.0  # now the posterior deviation, of which there is none
+    new = np.insert(new, _TAUGHT, np.nan, axis=2)
     return new.reshape(len(old), len(heads) * new.shape[2])
 
 
