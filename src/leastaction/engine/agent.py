@@ -8,7 +8,7 @@ from leastaction.native.compiler import kernel
 from leastaction.native.lanes import span
 from leastaction.native.state import Floats, State
 
-Labels = tuple[Floats, float]  # a value or NaN for each target, and their weight
+WeighedLabels = tuple[Floats, float]  # a value or NaN for each target, and their weight
 
 
 class Features(State):
@@ -112,7 +112,7 @@ class Agent(State):
         raise NotImplementedError
 
     def learn(
-        self, record: Floats, labels: Labels, spacing: float, fresh: bool, predicted: bool
+        self, record: Floats, labels: WeighedLabels, spacing: float, fresh: bool, predicted: bool
     ) -> bool:
         """Learn a record's labels. If `predicted`, it is the last one predicted.
 

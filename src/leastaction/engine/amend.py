@@ -27,7 +27,7 @@ from leastaction.engine.ledger import (
     WINDOW,
     is_labelled,
 )
-from leastaction.engine.placing import Label
+from leastaction.engine.placing import OneLabel
 from leastaction.engine.records import TIME
 from leastaction.native.state import Floats, Ints
 
@@ -46,7 +46,7 @@ class Changes(NamedTuple):
     missed: int = 0  # their rows are no longer held
 
 
-class Given(NamedTuple):
+class Offers(NamedTuple):
     """Labels, each with the number that `finding` gave its row."""
 
     numbers: Floats
@@ -56,7 +56,7 @@ class Given(NamedTuple):
     weights: Floats
     windows: Floats
 
-    def one_a_row(self) -> "Given":
+    def one_a_row(self) -> "Offers":
         """Each row's first label for each target, known when the last of those is."""
         numbers, first, rows = np.unique(self.numbers, return_index=True, return_inverse=True)
         labels = np.full((numbers.size, self.labels.shape[1]), np.nan)
@@ -70,7 +70,7 @@ class Given(NamedTuple):
         own, chosen = np.unique(rows[labelled], return_index=True)
         first[own] = labelled[chosen]
         terms = self.weights[first], self.windows[first]
-        return Given(numbers, labels, self.sampled[first], known_at, *terms)
+        return Offers(numbers, labels, self.sampled[first], known_at, *terms)
 
 
 class _Match(NamedTuple):
@@ -82,7 +82,7 @@ class _Match(NamedTuple):
     by_call: bool
 
 
-def label(engine: Engine, given: Label, device: int) -> Changes:
+def label(engine: Engine, given: OneLabel, device: int) -> Changes:
     """Learn a label for the last row at or before its time, in place of any with that time."""
     engine.keep_up()
     ledger, records = engine.stream.ledger, engine.stream.ledger.records
@@ -92,7 +92,7 @@ def label(engine: Engine, given: Label, device: int) -> Changes:
         rows, times = ledger.entries[places, ROW], ledger.entries[places, ROW_TIME]
         places = places[(rows == number) | (rows < 0) | (times != records.get(number)[TIME])]
     terms = given.sampled, NOW, given.weight, given.window
-    one = Given(np.array([float(number)]), given.values[None], *np.array(terms)[:, None])
+    one = Offers(np.array([float(number)]), given.values[None], *np.array(terms)[:, None])
     match = _Match(places, np.zeros(places.size, int), np.zeros(places.size, bool), by_call=True)
     return _agree(engine, one, match, device)
 
@@ -101,11 +101,11 @@ def retract(engine: Engine, places: Ints) -> Changes:
     """Take back all that these entries hold."""
     none, labels = np.zeros(0), np.zeros((0, engine.stream.agent.label_count))
     match = _Match(places, np.full(places.size, -1), np.ones(places.size, bool), by_call=True)
-    return _agree(engine, Given(none, labels, none, none, none, none), match, 0)
+    return _agree(engine, Offers(none, labels, none, none, none, none), match, 0)
 
 
 def reconcile(
-    engine: Engine, given: Given, complete: tuple[float, float] | None, device: int
+    engine: Engine, given: Offers, complete: tuple[float, float] | None, device: int
 ) -> Changes:
     """Make the ledger agree with a table, but for rows that `label` or `retract` has changed.
 
@@ -118,7 +118,7 @@ def reconcile(
     # It may have had an old label and forgotten that, and none can be for a time before it began.
     old = (given.numbers < ledger.records.first_recent) & ~np.isin(given.numbers, held[:, ROW])
     old &= (given.sampled <= ledger.forgotten) | (given.sampled < ledger.records.began)
-    given = Given(*(column[~old & ~np.isin(given.numbers, by_call)] for column in given))
+    given = Offers(*(column[~old & ~np.isin(given.numbers, by_call)] for column in given))
     places = np.flatnonzero(~np.isin(held[:, ROW], by_call) & ledger.of_device(device))
     rows, sampled = held[places, ROW], held[places, SAMPLED]
     listed = np.isin(rows, given.numbers)
@@ -127,14 +127,14 @@ def reconcile(
     return _agree(engine, given, _Match(places, offers, covered, by_call=False), device)
 
 
-def _agree(engine: Engine, given: Given, match: _Match, device: int) -> Changes:
+def _agree(engine: Engine, given: Offers, match: _Match, device: int) -> Changes:
     """Write labels over the entries that are matched with them, and add those that are left."""
     fresh = np.where(given.weights[:, None] > 0, given.labels, np.nan)
     changes = _overwrite(engine, given, match, fresh, device) if match.places.size else Changes()
     counts = dict.fromkeys([LATE, UNPLACED, MISSED], 0)
     left = np.flatnonzero(~np.isnan(fresh).all(axis=1))
     for i in left[np.argsort(given.sampled[left], kind="stable")].tolist():
-        one = Label(fresh[i], given.sampled[i], given.weights[i], given.windows[i])
+        one = OneLabel(fresh[i], given.sampled[i], given.weights[i], given.windows[i])
         place = placing.add(engine, int(given.numbers[i]), one, given.known_at[i], device)
         if place >= 0:
             entry = engine.stream.ledger.entries[place]
@@ -143,7 +143,7 @@ def _agree(engine: Engine, given: Given, match: _Match, device: int) -> Changes:
     return changes._replace(added=counts[LATE], unplaced=counts[UNPLACED], missed=counts[MISSED])
 
 
-def _overwrite(engine: Engine, given: Given, match: _Match, fresh: Floats, device: int) -> Changes:
+def _overwrite(engine: Engine, given: Offers, match: _Match, fresh: Floats, device: int) -> Changes:
     """The values that find a place in an entry become NaN in `fresh`."""
     ledger, (places, offers, complete, by_call) = engine.stream.ledger, match
     entries = ledger.entries[places]

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from leastaction.engine import blocks, finding, placing
-from leastaction.engine.amend import Changes, Given
-from leastaction.engine.engine import Engine, Snapshot
+from leastaction.engine.amend import Changes, Offers
+from leastaction.engine.engine import Engine
 from leastaction.engine.ledger import (
     BY_CALL,
     KNOWN_AT,
@@ -28,7 +28,7 @@ from leastaction.engine.ledger import (
     WINDOW,
     is_labelled,
 )
-from leastaction.engine.loop import Batch
+from leastaction.engine.loop import Job
 from leastaction.engine.records import (
     DEVICE,
     LABELLED,
@@ -40,6 +40,7 @@ from leastaction.engine.records import (
     TIME,
     all_rounded_up,
 )
+from leastaction.engine.replay import Snapshot
 from leastaction.native.state import Floats, Ints
 
 # What a model makes of a row from before its last. It has had it, or one with its time and OTHER
@@ -47,14 +48,14 @@ from leastaction.native.state import Floats, Ints
 SEEN, OTHER, NEW, BEYOND = range(4)
 
 
-class Late(NamedTuple):
+class LateRows(NamedTuple):
     """Rows from before the last, in the order of time, with their labels."""
 
     times: Floats
     inputs: Floats
     stopped: Floats
     devices: Ints
-    labels: Given
+    labels: Offers
 
 
 def compare(
@@ -84,7 +85,7 @@ def compare(
     return found
 
 
-def insert(engine: Engine, late: Late, answer_size: int) -> Floats:
+def insert(engine: Engine, late: LateRows, answer_size: int) -> Floats:
     """Go on as if these rows had come in their turn, and return their answers.
 
     A row from before the recent ones is kept coarsely. It has no answer, and its label is late.
@@ -99,19 +100,21 @@ def insert(engine: Engine, late: Late, answer_size: int) -> Floats:
     with engine.editing():
         engine.past.keep_coarsely(stream, rows[:coarse], -math.inf)
         if coarse < len(rows):
-            given = Given(*(column[coarse:] for column in late.labels))
+            given = Offers(*(column[coarse:] for column in late.labels))
             answers[coarse:] = _insert(engine, rows[coarse:], given, answer_size)
         else:
             placing.place_waiting(engine)
     given = late.labels
     for i in np.flatnonzero(~np.isnan(given.labels[:coarse]).all(axis=1)).tolist():
-        label = placing.Label(given.labels[i], given.sampled[i], given.weights[i], given.windows[i])
+        label = placing.OneLabel(
+            given.labels[i], given.sampled[i], given.weights[i], given.windows[i]
+        )
         number = finding.row_for(engine, label.sampled, int(late.devices[i]))
         placing.add(engine, number, label, given.known_at[i], int(late.devices[i]))
     return answers
 
 
-def _insert(engine: Engine, rows: Floats, given: Given, answer_size: int) -> Floats:
+def _insert(engine: Engine, rows: Floats, given: Offers, answer_size: int) -> Floats:
     stream, ledger, records = engine.stream, engine.stream.ledger, engine.stream.ledger.records
     places = np.searchsorted(records.held[:, TIME], rows[:, TIME], "right")
     before = records.first + places  # the old number of the row that follows each
@@ -139,13 +142,13 @@ def _insert(engine: Engine, rows: Floats, given: Given, answer_size: int) -> Flo
 
     running = rows[:, STOPPED] == 0
     found = np.full((len(rows), answer_size), math.nan)
-    batch = Batch(numbers=numbers[running], answers=found[running])
-    engine.replay(ledger.first_open, -1, batch)
-    found[running] = batch.answers
+    job = Job(numbers=numbers[running], answers=found[running])
+    engine.replay(ledger.first_open, -1, job)
+    found[running] = job.answers
     return found
 
 
-def _entries(engine: Engine, rows: Floats, given: Given) -> Floats:
+def _entries(engine: Engine, rows: Floats, given: Offers) -> Floats:
     """Those of some rows' own labels, as they wait."""
     entries = np.full((len(rows), LABELS + given.labels.shape[1]), math.nan)
     times, known_at = rows[:, TIME], np.fmax(given.known_at, rows[:, TIME])

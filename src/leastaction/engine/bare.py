@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from leastaction.engine.agent import Agent, Labels
+from leastaction.engine.agent import Agent, WeighedLabels
 from leastaction.engine.records import TIME
 from leastaction.errors import InputError
 from leastaction.laws.law import Law, Motion
@@ -91,7 +91,7 @@ class Bare(Agent):
 
     @kernel
     def learn(
-        self, record: Floats, labels: Labels, spacing: float, fresh: bool, predicted: bool
+        self, record: Floats, labels: WeighedLabels, spacing: float, fresh: bool, predicted: bool
     ) -> bool:
         t = record[TIME]
         if not predicted:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from leastaction.engine.agent import Labels
+from leastaction.engine.agent import WeighedLabels
 from leastaction.engine.queue import Queue
 from leastaction.engine.records import DEVICE, LABELLED, NEEDED, NUMBER, TIME, Records, rounded_up
 from leastaction.native.compiler import kernel
@@ -196,7 +196,7 @@ class Ledger(State):
 
     @kernel
     def enter(
-        self, record: Floats, given: Labels, sampled: float, known_at: float, manner: int
+        self, record: Floats, given: WeighedLabels, sampled: float, known_at: float, manner: int
     ) -> int:
         """Add a label, from whatever source. Return its place, or -1 if it has no room to wait.
 

@@ -40,7 +40,7 @@ from leastaction.native.compiler import Entry, kernel
 from leastaction.native.lanes import span
 from leastaction.native.state import Floats, Ints, Kept, State
 
-# What to do with a batch. PRESENT predicts with no time passing since the last row. CATCH_UP
+# What to do with a job. PRESENT predicts with no time passing since the last row. CATCH_UP
 # learns the labels that `label` has just entered. The last three go over rows that are held: REPLAY
 # with the agent, DERIVE with the features, and RETIME with the features and the clock.
 STEP, PREDICT, PRESENT, CATCH_UP, REPLAY, DERIVE, RETIME = range(7)
@@ -61,7 +61,7 @@ STEP, PREDICT, PRESENT, CATCH_UP, REPLAY, DERIVE, RETIME = range(7)
 LARGEST = 1e150  # of an input or a label, whose square must be a float too
 
 
-class Batch(State):
+class Job(State):
     """Rows on their way through the loop, and their answers."""
 
     task: int = STEP
@@ -131,46 +131,46 @@ class Stream(State):
         )
 
     @kernel
-    def step(self, batch: Batch, i: int) -> int:
+    def step(self, job: Job, i: int) -> int:
         """Predict a row, and then learn from it unless the task is only to predict."""
         agent, clock, ledger, record = self.agent, self.clock, self.ledger, self.record
-        t, device = batch.times[i], batch.devices[i]
+        t, device = job.times[i], job.devices[i]
         record[NUMBER], record[TIME], record[DEVICE] = clock.rows, t, device
         record[GAP], record[SPACING] = clock.gap_at(t, device), clock.spacing_at(t, device)
-        record[LABELLED], record[STOPPED] = 0.0, batch.stopped[i]
-        if batch.stopped[i]:
-            fill(batch.answers[i], math.nan)
+        record[LABELLED], record[STOPPED] = 0.0, job.stopped[i]
+        if job.stopped[i]:
+            fill(job.answers[i], math.nan)
             fill(span(record, NOTES, record.size - NOTES), math.nan)
             record[NEEDED] = 0.0
-            ledger.records.add(record, batch.inputs[i], False)
+            ledger.records.add(record, job.inputs[i], False)
             clock.tick(t, device, False)
             return DONE
         ready, spacing = self.can_learn(record[SPACING]), _or_one(record[SPACING])
         if ready and ledger.queue.has_due(t):
             status = OVERDUE
-            if batch.task == STEP:
+            if job.task == STEP:
                 status = self.learn_due(t, spacing)
             elif self.is_twin:
-                status = self.look_ahead(batch, t, spacing)
+                status = self.look_ahead(job, t, spacing)
             if status != DONE:
                 return status
 
         # The first row after a label is predicted in a way of its own, so a replay needs it too.
         record[NEEDED] = not agent.rests or ledger.turns > self.turns_seen
-        x, rows = batch.inputs[i], record[GAP] / spacing
+        x, rows = job.inputs[i], record[GAP] / spacing
         self.features.make(agent.parts(record)[0], x, rows, device)
-        size = agent.predict(record, spacing, batch.task != PRESENT)
-        if not size <= (1.0 if batch.task == STEP else LARGEST):
+        size = agent.predict(record, spacing, job.task != PRESENT)
+        if not size <= (1.0 if job.task == STEP else LARGEST):
             return DIVERGED
-        agent.report(batch.answers[i], record, batch.level)
-        if batch.task != STEP:
+        agent.report(job.answers[i], record, job.level)
+        if job.task != STEP:
             return DONE
 
-        known_at = max(t, batch.known_at[i])
+        known_at = max(t, job.known_at[i])
         late = known_at > t or self.shared
-        labels = self.no_labels if late else batch.labels[i]
-        prompt = labels, batch.weights[i]
-        sampled = t if math.isnan(batch.sampled[i]) else batch.sampled[i]
+        labels = self.no_labels if late else job.labels[i]
+        prompt = labels, job.weights[i]
+        sampled = t if math.isnan(job.sampled[i]) else job.sampled[i]
         if ready and not agent.learn(record, prompt, spacing, True, True):
             return DIVERGED
         self.turns_seen = ledger.turns
@@ -179,8 +179,8 @@ class Stream(State):
         elif any_known(labels):
             place = ledger.enter(record, prompt, sampled, t, PROMPT)
             ledger.mark_learned(place, clock.rows, spacing)
-        if late and any_known(batch.labels[i]):
-            ledger.enter(record, (batch.labels[i], batch.weights[i]), sampled, known_at, LATE)
+        if late and any_known(job.labels[i]):
+            ledger.enter(record, (job.labels[i], job.weights[i]), sampled, known_at, LATE)
         self.features.adopt(record, x)
         agent.adopt(record)
         ledger.records.add(record, x, record[NEEDED] > 0.0 or self.caches_all)
@@ -233,7 +233,7 @@ class Stream(State):
         return DONE if tame else DIVERGED
 
     @kernel
-    def replay(self, batch: Batch, stop_row: int, stop_turn: int) -> int:
+    def replay(self, job: Job, stop_row: int, stop_turn: int) -> int:
         """Predict rows and learn entries again, in the order of their turns."""
         ledger = self.ledger
         while True:
@@ -244,7 +244,7 @@ class Stream(State):
             if reached and entry[MANNER] != PROMPT:
                 status = self.learn_entry(place, entry[LEARNED_SPACING])
             elif self.at_row < stop_row:
-                status = self.replay_row(batch, place if reached else -1)
+                status = self.replay_row(job, place if reached else -1)
                 self.at_row += status == DONE
             else:
                 return DONE
@@ -253,7 +253,7 @@ class Stream(State):
             self.at_turn += reached
 
     @kernel
-    def replay_row(self, batch: Batch, place: int) -> int:
+    def replay_row(self, job: Job, place: int) -> int:
         """Predict the row in turn, and learn it with its prompt entry, if that is not -1."""
         agent, ledger, record = self.agent, self.ledger, self.earlier
         ledger.records.load_head(self.at_row, record)
@@ -265,9 +265,9 @@ class Stream(State):
         ready, spacing = self.can_learn(record[SPACING]), _or_one(record[SPACING])
         if not agent.predict(record, spacing, True) < math.inf:
             return DIVERGED
-        if batch.done < batch.numbers.size and batch.numbers[batch.done] == self.at_row:
-            agent.report(batch.answers[batch.done], record, batch.level)
-            batch.done += 1
+        if job.done < job.numbers.size and job.numbers[job.done] == self.at_row:
+            agent.report(job.answers[job.done], record, job.level)
+            job.done += 1
         labels = self.no_labels if place < 0 else ledger.parts(place)[1]
         weight = 1.0 if place < 0 else ledger.entries[place, WEIGHT]
         if ready and not agent.learn(record, (labels, weight), spacing, True, True):
@@ -280,7 +280,7 @@ class Stream(State):
         return DONE
 
     @kernel
-    def look_ahead(self, batch: Batch, t: float, spacing: float) -> int:
+    def look_ahead(self, job: Job, t: float, spacing: float) -> int:
         """As a twin, follow the stream, and then learn the entries that are known before t."""
         ledger = self.ledger
         if self.agent.is_cramped(ledger.turns - self.at_turn + ledger.queue.size + 1):
@@ -289,7 +289,7 @@ class Stream(State):
             if not self.foresaw():
                 return ASTRAY
             self.at_turn, self.early_count = self.at_turn + self.early_count, 0
-            status = self.replay(batch, self.clock.rows, ledger.turns)
+            status = self.replay(job, self.clock.rows, ledger.turns)
             if status != DONE:
                 return status
         if self.early_count and spacing != self.early_spacing:
@@ -321,24 +321,24 @@ class Stream(State):
         return same
 
     @kernel
-    def derive(self, batch: Batch) -> int:
-        """Take the features over raw rows, and write out those of the batch's numbers."""
+    def derive(self, job: Job) -> int:
+        """Take the features over raw rows, and write out those of the job's numbers."""
         records, clock = self.ledger.records, self.clock
-        while self.at_row < batch.stop_row:
+        while self.at_row < job.stop_row:
             row = records.rows[self.at_row - records.first]
             x, device = span(row, records.head, row.size - records.head), int(row[DEVICE])
             if self.features.has_newcomer(x):
                 return OUTGROWN
-            if batch.task == RETIME:
+            if job.task == RETIME:
                 t = row[TIME]
                 row[GAP], row[SPACING] = clock.gap_at(t, device), clock.spacing_at(t, device)
                 clock.tick(t, device, not row[STOPPED])
-            asked = batch.done < batch.numbers.size and batch.numbers[batch.done] == self.at_row
+            asked = job.done < job.numbers.size and job.numbers[job.done] == self.at_row
             if not row[STOPPED]:
-                out = batch.answers[batch.done] if asked else self.agent.parts(self.record)[0]
+                out = job.answers[job.done] if asked else self.agent.parts(self.record)[0]
                 self.features.make(out, x, row[GAP] / _or_one(row[SPACING]), device)
                 self.features.adopt(row, x)
-            self.at_row, batch.done = self.at_row + 1, batch.done + asked
+            self.at_row, job.done = self.at_row + 1, job.done + asked
         return DONE
 
     @kernel
@@ -355,50 +355,50 @@ def _or_one(spacing: float) -> float:
     return 1.0 if math.isnan(spacing) else spacing
 
 
-_ANY_BATCH = Batch()
+_ANY_JOB = Job()
 
 
-def run(stream: Stream, batch: Batch) -> int:
-    """Work through a batch from row `done`, which is left at the row that stops it, if any."""
-    return int(compiled_for(stream)(stream, batch))
+def run(stream: Stream, job: Job) -> int:
+    """Work through a job from row `done`, which is left at the row that stops it, if any."""
+    return int(compiled_for(stream)(stream, job))
 
 
-def compiled_for(stream: Stream) -> Callable[[Stream, Batch], int]:
-    """The loop's machine code. All batches have one Numba type, which is worked out only once."""
-    return _run.compiled_for(stream, _ANY_BATCH)
+def compiled_for(stream: Stream) -> Callable[[Stream, Job], int]:
+    """The loop's machine code. All jobs have one Numba type, which is worked out only once."""
+    return _run.compiled_for(stream, _ANY_JOB)
 
 
 @Entry
-def _run(stream: Stream, batch: Batch) -> int:
-    status = _work_through(stream, batch)
+def _run(stream: Stream, job: Job) -> int:
+    status = _work_through(stream, job)
     stream.agent.finish()
     return status
 
 
 @kernel
-def _work_through(stream: Stream, batch: Batch) -> int:
-    if batch.task == REPLAY:
-        return stream.replay(batch, batch.stop_row, batch.stop_turn)
-    if batch.task >= DERIVE:
-        return stream.derive(batch)
-    if batch.task == CATCH_UP:
+def _work_through(stream: Stream, job: Job) -> int:
+    if job.task == REPLAY:
+        return stream.replay(job, job.stop_row, job.stop_turn)
+    if job.task >= DERIVE:
+        return stream.derive(job)
+    if job.task == CATCH_UP:
         return stream.learn_due(0.5 * NOW, _or_one(stream.clock.spacing))
-    while batch.done < batch.times.size:
-        i, t = batch.done, batch.times[batch.done]
-        unfit = exceeds(batch.inputs[i], LARGEST, if_nan=stream.features.needs_every_input)
-        if unfit or exceeds(batch.labels[i], LARGEST, if_nan=False):
+    while job.done < job.times.size:
+        i, t = job.done, job.times[job.done]
+        unfit = exceeds(job.inputs[i], LARGEST, if_nan=stream.features.needs_every_input)
+        if unfit or exceeds(job.labels[i], LARGEST, if_nan=False):
             return REFUSED
         if t < stream.clock.now or not math.isfinite(t):
             return REFUSED
-        if batch.task == STEP and stream.needs_upkeep():
+        if job.task == STEP and stream.needs_upkeep():
             return UPKEEP
-        if batch.task == STEP and stream.clock.now > stream.awaited:
+        if job.task == STEP and stream.clock.now > stream.awaited:
             return REACHED
-        if stream.features.has_newcomer(batch.inputs[i]):
+        if stream.features.has_newcomer(job.inputs[i]):
             return OUTGROWN
-        status = stream.step(batch, i)
+        status = stream.step(job, i)
         if status != DONE:
             return status
-        batch.done += 1
-    batch.done = 0
+        job.done += 1
+    job.done = 0
     return DONE

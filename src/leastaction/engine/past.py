@@ -10,7 +10,7 @@ import numpy as np
 from leastaction.engine import blocks, loop
 from leastaction.engine.agent import Features
 from leastaction.engine.clock import Clock
-from leastaction.engine.loop import Batch, Stream
+from leastaction.engine.loop import Job, Stream
 from leastaction.engine.records import DEVICE, NUMBER, STOPPED, TIME
 from leastaction.native.state import Floats, Ints, inherit
 
@@ -88,12 +88,12 @@ class Past:
             cursor = self._cursor = _cursor_at(stream, mark._replace(features=earlier))
             cursor.at_row = start
             for stop in range(start + way, first + 1, way):
-                _advance(stream, cursor, Batch(task=loop.DERIVE, stop_row=stop))
+                _advance(stream, cursor, Job(task=loop.DERIVE, stop_row=stop))
                 self._waypoints[stop] = copy.deepcopy(cursor.features)
         answers = np.full((numbers.size, stream.agent.feature_count), math.nan)
-        batch = Batch(task=loop.DERIVE, stop_row=numbers[-1] + 1, numbers=numbers, answers=answers)
-        _advance(stream, cursor, batch)
-        return batch.answers
+        job = Job(task=loop.DERIVE, stop_row=numbers[-1] + 1, numbers=numbers, answers=answers)
+        _advance(stream, cursor, job)
+        return job.answers
 
     def retime(self, stream: Stream, number: int, period: int) -> None:
         """Bring the clock and features up to date with raw rows that have changed from one on."""
@@ -101,7 +101,7 @@ class Past:
         self.marks = [mark for mark in self.marks if mark.rows <= number]
         cursor = _cursor_at(stream, self.marks[-1])
         for _, stop in pairwise([*range(cursor.at_row, records.count, period), records.count]):
-            _advance(stream, cursor, Batch(task=loop.RETIME, stop_row=stop))
+            _advance(stream, cursor, Job(task=loop.RETIME, stop_row=stop))
             if stop < records.count:
                 self.marks.append(Mark.of(cursor))
         stream.clock = cursor.clock
@@ -149,9 +149,9 @@ def _cursor_at(stream: Stream, mark: Mark) -> Stream:
     return cursor
 
 
-def _advance(stream: Stream, cursor: Stream, batch: Batch) -> None:
+def _advance(stream: Stream, cursor: Stream, job: Job) -> None:
     """Run a cursor, which gains inputs at the rows at which the stream did."""
     records = stream.ledger.records
-    while loop.run(cursor, batch) == loop.OUTGROWN:
+    while loop.run(cursor, job) == loop.OUTGROWN:
         inputs = stream.features.inputs_for(records.get(cursor.at_row)[records.head :])
         cursor.features = _grown(stream, cursor.features, inputs)

@@ -32,10 +32,10 @@ from leastaction.native.state import Floats
 _LONGEST_GAP, _LEAST_SHARE = 5.0, 1e-3
 _COARSE_PARTS = 24  # into which the part of a window before the recent rows is cut
 
-_CATCH_UP = loop.Batch(task=loop.CATCH_UP)  # the loop only reads it
+_CATCH_UP = loop.Job(task=loop.CATCH_UP)  # the loop only reads it
 
 
-class Label(NamedTuple):
+class OneLabel(NamedTuple):
     """A sample's values, with NaN for each target that it lacks."""
 
     values: Floats
@@ -44,7 +44,7 @@ class Label(NamedTuple):
     window: float = 0.0  # a composite is the mean over so long before its time
 
 
-def add(engine: Engine, number: int, given: Label, known_at: float, device: int) -> int:
+def add(engine: Engine, number: int, given: OneLabel, known_at: float, device: int) -> int:
     """Enter a label for the row that `finding` gave it, and learn it at once if it is known NOW.
 
     Return its place, or -1 if it has no room to wait or its row was stopped.

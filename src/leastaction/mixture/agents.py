@@ -8,12 +8,12 @@ import numpy as np
 
 from leastaction.codes import is_code
 from leastaction.engine import records
-from leastaction.engine.agent import Agent, Labels
+from leastaction.engine.agent import Agent, WeighedLabels
 from leastaction.mixture import offsets
 from leastaction.mixture.calibration import Calibration
 from leastaction.mixture.flags import FLAGS, OK, STALE, STATUS, UNTRAINED, raise_flags
 from leastaction.mixture.head import TRAINED, Head
-from leastaction.mixture.members.networks import Pair
+from leastaction.mixture.members.networks import TwoFloats
 from leastaction.mixture.moments import DEVIATION, standard
 from leastaction.mixture.notes import (
     AGE,
@@ -156,7 +156,9 @@ def _predict_device(head: Head, record: Floats, notes: Floats) -> float:
 
 
 @kernel
-def _for_all_devices(head: Head, record: Floats, row: HeadRecord, label: Pair, tau: float) -> Pair:
+def _for_all_devices(
+    head: Head, record: Floats, row: HeadRecord, label: TwoFloats, tau: float
+) -> TwoFloats:
     """Learn what a label says of its own device, and return what it says of them all.
 
     If other labels came while it was on its way, the shared relation may have learned from those
@@ -172,6 +174,7 @@ def _for_all_devices(head: Head, record: Floats, row: HeadRecord, label: Pair, t
         head.reader.read(row[1], NO_GROUP, True)
         residual = y - head.answer(row, tau) - head.reader.shift
         odd = own.is_odd(residual)
+        head.wild += odd and abs(own.shift) <= own.reach  # or else it still serves its own device
         shared = math.nan if odd else shared[0], weight * own.label_weight()
         own.learn(device, residual, u, notes[SPREAD], weight)
     own.count_label(device, record[records.TIME], y)
@@ -203,7 +206,7 @@ class Regression(Headed):
 
     @kernel
     def learn(
-        self, record: Floats, labels: Labels, spacing: float, fresh: bool, predicted: bool
+        self, record: Floats, labels: WeighedLabels, spacing: float, fresh: bool, predicted: bool
     ) -> bool:
         finite, (values, weight) = True, labels
         for k in range(len(self.heads)):
@@ -272,7 +275,7 @@ class Classification(Headed):
 
     @kernel
     def learn(
-        self, record: Floats, labels: Labels, spacing: float, fresh: bool, predicted: bool
+        self, record: Floats, labels: WeighedLabels, spacing: float, fresh: bool, predicted: bool
     ) -> bool:
         t, label, rank = record[records.TIME], labels[0][0], 0
         if not math.isnan(label):

@@ -2,7 +2,7 @@
 
 from leastaction.mixture.inputs import signs
 from leastaction.mixture.inputs.signs import FAULT, FROZEN, MISSING
-from leastaction.mixture.reader import Reader
+from leastaction.mixture.reader import RowReader
 from leastaction.mixture.trials import SHIFT
 from leastaction.native.compiler import kernel
 from leastaction.native.state import Floats
@@ -15,7 +15,7 @@ PINNED, UNTESTED, CAUSES = range(MISSING + 1, MISSING + 4)  # the first is froze
 
 
 @kernel
-def raise_flags(flags: Floats, reader: Reader, error: float) -> None:
+def raise_flags(flags: Floats, reader: RowReader, error: float) -> None:
     """Raise them for the row last read. The usual error is in the target's deviations."""
     inputs, odd = reader.odds.size, 0
     for i in range(inputs):
@@ -35,7 +35,7 @@ def raise_flags(flags: Floats, reader: Reader, error: float) -> None:
 
 
 @kernel
-def _cause(reader: Reader, i: int) -> int:
+def _cause(reader: RowReader, i: int) -> int:
     """An input's fault, unless it is cleared or is a believed leap; or else that it is new."""
     said = reader.signs[i]
     if not said[FAULT] > 0.0 or reader.is_cleared(i):

@@ -13,7 +13,7 @@ from leastaction.mixture.inputs import signs
 from leastaction.mixture.interval import Interval
 from leastaction.mixture.link import CLIP
 from leastaction.mixture.members.fits import Fits, NoFits
-from leastaction.mixture.members.networks import Networks, NoNetworks, Pair
+from leastaction.mixture.members.networks import Networks, NoNetworks, TwoFloats
 from leastaction.mixture.moments import DEVIATION, MEAN, MOMENTS, standard
 from leastaction.mixture.notes import (
     AGE,
@@ -28,7 +28,7 @@ from leastaction.mixture.notes import (
     HeadRecord,
 )
 from leastaction.mixture.offsets import Offsets
-from leastaction.mixture.reader import Reader
+from leastaction.mixture.reader import RowReader
 from leastaction.mixture.recipe import Recipe
 from leastaction.mixture.surprise import Surprise
 from leastaction.mixture.trials import FAR_AND_ALIVE, FAR_AND_LIFELESS, NO_GROUP, Hearing
@@ -61,7 +61,7 @@ class Head(State):
     shared: bool
     inputs: int
     units: int
-    reader: Reader
+    reader: RowReader
     networks: NoNetworks
     fits: NoFits
     blends: tuple[Blend, Blend]  # the second is for rows straight after a label
@@ -87,7 +87,7 @@ class Head(State):
             shared=recipe.shared,
             inputs=inputs,
             units=units,
-            reader=Reader.of(recipe, inputs, binary),
+            reader=RowReader.of(recipe, inputs, binary),
             networks=Networks.of(recipe, inputs, binary, units)
             if recipe.followers
             else NoNetworks(),
@@ -105,7 +105,7 @@ class Head(State):
         """This head with more inputs, which count for nothing at first."""
         self.networks.widen(recipe, self.inputs, inputs, self.units)
         self.fits.widen(recipe, inputs)
-        self.reader = inherit(Reader.of(recipe, inputs, self.binary), self.reader)
+        self.reader = inherit(RowReader.of(recipe, inputs, self.binary), self.reader)
         self.inputs = inputs
         return self
 
@@ -152,7 +152,7 @@ class Head(State):
             self.predict(row, math.inf, spacing, False)
 
     @kernel
-    def ask(self, answers: Floats, row: HeadRecord, spacing: float, fresh: bool) -> Pair:
+    def ask(self, answers: Floats, row: HeadRecord, spacing: float, fresh: bool) -> TwoFloats:
         """Write each member's answer to the row last read. Return their blend, and their size.
 
         Only the Green law can follow a far row, so there the others are held close to it.
@@ -177,7 +177,7 @@ class Head(State):
 
     @kernel
     def learn(
-        self, label: Pair, row: HeadRecord, spacing: float, fresh: bool, predicted: bool
+        self, label: TwoFloats, row: HeadRecord, spacing: float, fresh: bool, predicted: bool
     ) -> bool:
         """Learn a label or NaN, with its weight, for a row. False is divergence."""
         (y, weight), (notes, features, t), reader = label, row, self.reader
@@ -217,7 +217,9 @@ class Head(State):
         return True
 
     @kernel
-    def teach_networks(self, label: Pair, row: HeadRecord, spacing: float, fresh: bool) -> bool:
+    def teach_networks(
+        self, label: TwoFloats, row: HeadRecord, spacing: float, fresh: bool
+    ) -> bool:
         """Let them learn a label or NaN for the row last read. False is divergence."""
         y, weight = label
         if not self.shown:

@@ -23,7 +23,7 @@ _MOST = 0.75  # of the inputs
 _FAINT, _NOTICEABLE = 0.03, 0.1  # influences
 
 
-class Reader(State):
+class RowReader(State):
     """It chooses one of each input's two sets of lags. Variances are in the target's."""
 
     trials: Trials
@@ -53,7 +53,7 @@ class Reader(State):
     scatter: float = 0.0  # the size of the latest misses on such rows
 
     @classmethod
-    def of(cls, recipe: Recipe, inputs: int, binary: bool) -> "Reader":
+    def of(cls, recipe: Recipe, inputs: int, binary: bool) -> "RowReader":
         """That of a head that has seen no label."""
         zeros = np.zeros(inputs)
         return cls(

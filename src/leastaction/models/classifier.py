@@ -21,7 +21,7 @@ from leastaction.native.state import Floats
 MOST_CLASSES = 1000
 
 
-class Labels(NamedTuple):
+class ClassLabels(NamedTuple):
     """Checked labels."""
 
     values: Floats  # each class's number
@@ -89,9 +89,11 @@ class Classifier(Estimator):
         return {"kind": "Classifier"} | super()._record() | {"classes": self.classes}
 
     def _restore_targets(self, record: Record) -> None:
-        self._encode(Labels(np.zeros(0), {name: i for i, name in enumerate(record["classes"])}))
+        self._encode(
+            ClassLabels(np.zeros(0), {name: i for i, name in enumerate(record["classes"])})
+        )
 
-    def _read_labels(self, Y: Any, rows: int, *, single: bool, blank: Any = False) -> Labels:
+    def _read_labels(self, Y: Any, rows: int, *, single: bool, blank: Any = False) -> ClassLabels:
         given = [arrow.plain(Y)] * rows if single or Y is None else _one_a_row(Y, rows)
         for row in np.flatnonzero(blank).tolist():
             given[row] = None
@@ -105,12 +107,12 @@ class Classifier(Estimator):
                 if len(numbers) > MOST_CLASSES:
                     cause = f"there are more than {MOST_CLASSES} classes; is this a regression?"
                     raise InputError(cause, row)
-        return Labels(values, numbers)
+        return ClassLabels(values, numbers)
 
-    def _heads_for(self, labels: Labels) -> int:
+    def _heads_for(self, labels: ClassLabels) -> int:
         return heads_for(len(labels.numbers))
 
-    def _encode(self, labels: Labels) -> Floats:
+    def _encode(self, labels: ClassLabels) -> Floats:
         if len(labels.numbers) > len(self._numbers):
             self._check_size(self._inputs or 0, labels)
             self._numbers = labels.numbers

@@ -401,7 +401,7 @@ class Handle:
                 model._read_labels(Y, len(Y), single=False, blank=terms.unlabelled[found])
             )
         known = np.fmax(self.timeline.floats("known_at", known_at), times)
-        given = amend.Given(
+        given = amend.Offers(
             rows[found],
             labels,
             times[found],

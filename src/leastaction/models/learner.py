@@ -134,9 +134,9 @@ class Learner(Model):
         """
         stream = self._stream
         if self._timeline is not None:
-            batch = blank_row(stream, self._network.inputs, self._answer_size())
-            if loop.run(stream, batch) == loop.OVERDUE:
-                stream = self._engine.look_ahead(batch) or stream
+            job = blank_row(stream, self._network.inputs, self._answer_size())
+            if loop.run(stream, job) == loop.OVERDUE:
+                stream = self._engine.look_ahead(job) or stream
         return cast(Bare, stream.agent).motion
 
     def _mean_neurons(self) -> Floats:

@@ -17,7 +17,7 @@ from leastaction.engine import amend, backfill, finding, loop, placing
 from leastaction.engine.agent import Agent
 from leastaction.engine.engine import Engine
 from leastaction.engine.ledger import CAUSES, NOW, TURN
-from leastaction.engine.loop import Batch, Stream
+from leastaction.engine.loop import Job, Stream
 from leastaction.engine.reach import DAYS, GAPS, Reach
 from leastaction.errors import DivergenceError, InputError
 from leastaction.laws.law import Law
@@ -120,7 +120,7 @@ class Model(ABC):
         time, terms = self._sample_time(t), self._terms(1, weight, window)
         labels = self._read_labels(y, 1, single=True)
         values = self._encode(labels)[0] if terms.weights[0] else self._placeholders(labels)
-        given = placing.Label(values, time, terms.weights[0], terms.windows[0])
+        given = placing.OneLabel(values, time, terms.weights[0], terms.windows[0])
         try:
             return amend.label(self._engine, given, self._device)
         except DivergenceError:
@@ -353,7 +353,7 @@ class Model(ABC):
         cuts = sorted({*range(0, count, _BATCH), *(np.flatnonzero(composite) + 1).tolist(), count})
         for start, stop in pairwise(cuts):
             part = slice(start, stop)
-            batch = Batch(
+            job = Job(
                 task=task,
                 level=level,
                 times=rows.times[part],
@@ -366,23 +366,23 @@ class Model(ABC):
                 devices=rows.devices[part],
                 answers=np.empty((stop - start, self._answer_size())),
             )
-            self._through(batch)
-            answers.append(batch.answers)
+            self._through(job)
+            answers.append(job.answers)
             if composite[stop - 1]:
                 self._add_composite(rows, stop - 1, labels[stop - 1])
         return np.concatenate(answers)
 
-    def _through(self, batch: Batch) -> None:
-        while (status := self._engine.run(batch)) != loop.DONE:
+    def _through(self, job: Job) -> None:
+        while (status := self._engine.run(job)) != loop.DONE:
             if status == loop.OVERDUE:
-                batch.task = loop.PREDICT
-                if self._engine.look_ahead(batch):
+                job.task = loop.PREDICT
+                if self._engine.look_ahead(job):
                     return
                 raise _OverdueError
             if status == loop.REACHED:
                 placing.place_waiting(self._engine)
             elif status == loop.OUTGROWN:
-                self._admit(batch.inputs[batch.done])
+                self._admit(job.inputs[job.done])
             else:
                 raise self._divergence()
 
@@ -391,8 +391,10 @@ class Model(ABC):
         for x in inputs:
             self._admit(x)
         known_at = np.fmax(rows.known_at, rows.times)
-        given = amend.Given(rows.times, labels, sampled, known_at, terms.weights, terms.windows)
-        late = backfill.Late(rows.times, inputs, terms.stopped.astype(float), rows.devices, given)
+        given = amend.Offers(rows.times, labels, sampled, known_at, terms.weights, terms.windows)
+        late = backfill.LateRows(
+            rows.times, inputs, terms.stopped.astype(float), rows.devices, given
+        )
         try:
             return backfill.insert(self._engine, late, self._answer_size())
         except DivergenceError:
@@ -404,7 +406,7 @@ class Model(ABC):
         if not known_at > t:
             known_at = t if self._stream.shared else NOW
         terms = rows.terms.weights[row], rows.terms.windows[row]
-        given = placing.Label(values, t if math.isnan(sampled) else sampled, *terms)
+        given = placing.OneLabel(values, t if math.isnan(sampled) else sampled, *terms)
         try:
             number, device = self._stream.clock.rows - 1, int(rows.devices[row])
             placing.add(self._engine, number, given, known_at, device)

@@ -7,7 +7,7 @@ from leastaction.laws.green.priors import NOISE
 from leastaction.laws.green.process import Process
 from leastaction.mixture.members.level import Level
 from leastaction.mixture.members.line import Line
-from leastaction.mixture.reader import Reader
+from leastaction.mixture.reader import RowReader
 from leastaction.mixture.recipe import Recipe
 from leastaction.native.algebra import fill
 from leastaction.native.compiler import kernel
@@ -66,7 +66,7 @@ class NoFits(State):
         return 0.0
 
     @kernel
-    def learn(self, label: Label, reader: Reader, spacing: float, linear: bool) -> None:
+    def learn(self, label: Label, reader: RowReader, spacing: float, linear: bool) -> None:
         """Take in a label for the row last read, and keep the inputs' influences up to date.
 
         The target is `linear` if the line has much of the weight.
@@ -166,7 +166,7 @@ class Fits(NoFits):
         return self.process.doubt * self.process.deviation
 
     @kernel
-    def learn(self, label: Label, reader: Reader, spacing: float, linear: bool) -> None:
+    def learn(self, label: Label, reader: RowReader, spacing: float, linear: bool) -> None:
         keep, t = KEPT, label[0]
         if self.size > 1:
             dense = abs(t - self.last_time) < _DENSE * spacing

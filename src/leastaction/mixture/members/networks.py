@@ -25,7 +25,7 @@ _RUNAWAY = 1e4  # standard deviations
 _NEW = 0.3  # the share of each measurement in an influence's square
 _MOST_COPIED = 100  # inputs, beyond which blank networks are too large to keep
 
-Pair = tuple[float, float]
+TwoFloats = tuple[float, float]
 
 
 class NoNetworks(State):
@@ -55,7 +55,7 @@ class NoNetworks(State):
 
     @kernel
     def learn(
-        self, label: Pair, row: HeadRecord, spacing: float, fresh: bool, predicted: bool
+        self, label: TwoFloats, row: HeadRecord, spacing: float, fresh: bool, predicted: bool
     ) -> bool:
         """Learn a standardised target or NaN, with its weight, for the row last shown.
 
@@ -148,7 +148,7 @@ class Networks(NoNetworks):
 
     @kernel
     def learn(
-        self, label: Pair, row: HeadRecord, spacing: float, fresh: bool, predicted: bool
+        self, label: TwoFloats, row: HeadRecord, spacing: float, fresh: bool, predicted: bool
     ) -> bool:
         target, weight = label
         for k in range(self.size):

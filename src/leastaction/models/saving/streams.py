@@ -7,10 +7,11 @@ import numpy as np
 from leastaction.archive.schema import Record
 from leastaction.engine import blocks
 from leastaction.engine.clock import Clock
-from leastaction.engine.engine import Engine, Snapshot
+from leastaction.engine.engine import Engine
 from leastaction.engine.ledger import LABELS, OWNER
 from leastaction.engine.past import Mark
 from leastaction.engine.records import DEVICE
+from leastaction.engine.replay import Snapshot
 from leastaction.models.saving.states import restore_state, state_record
 from leastaction.native.state import saved_names
 
