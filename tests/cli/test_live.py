@@ -14,8 +14,8 @@ from pathlib import Path
 import pytest
 
 import leastaction as la
+from leastaction.monitor.scores import Tally
 from leastaction.runs import pace
-from leastaction.runs.sinks.scores import Tally
 from leastaction.tables.output.predictions import PredictionsWriter
 
 resource = pytest.importorskip("resource")

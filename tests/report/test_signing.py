@@ -11,12 +11,12 @@ import leastaction as la
 from leastaction.cli.app import app
 from leastaction.models.answers import STATUSES, Answers
 from leastaction.models.handle import Handle
+from leastaction.monitor.gathering.evidence import RunEvidence
+from leastaction.monitor.gathering.tolerance import Misses, Tolerance
+from leastaction.monitor.statuses import Statuses
+from leastaction.monitor.verdicts import verdict
 from leastaction.report import charts
 from leastaction.report.figures import picture
-from leastaction.report.gathering.evidence import Evidence
-from leastaction.report.gathering.statuses import Statuses
-from leastaction.report.gathering.tolerance import Misses, Tolerance
-from leastaction.report.verdict import verdict
 
 QUICK = "--law riccati --predictions p.csv"
 
@@ -178,7 +178,7 @@ def gathered(error, status=None, tolerance=None):
     x, noise = np.random.default_rng(0).normal(size=(2, len(error), 1))
     Y, t = x + noise / 10, np.arange(len(error))
     said = np.where(status == "stopped", np.nan, Y[:, 0] + error)[:, None]
-    evidence = Evidence(["y"], ["x"], False, [tolerance])
+    evidence = RunEvidence(["y"], ["x"], False, [tolerance])
     answers = Answers(said, 0 * said, 0 * said, said - 1, said + 1, status=status)
     evidence.add((t, x, Y + 1e6 * np.isnan(said), None), answers, t, {"x": "x"})
     evidence.settle()
@@ -202,6 +202,33 @@ def test_the_ridge_and_the_tolerance_count_towards_the_verdict(size, tolerance, 
     assert [x.level for x in found.findings if "ridge" in x.text] == [level]
 
 
+@pytest.mark.parametrize("tolerance", [Tolerance(0.05, False), Tolerance(2, True)])
+@pytest.mark.parametrize(("count", "latest"), [(2000, 400), (20_000, 1000)])
+def test_a_yes_needs_the_latest_errors_within_the_tolerance(tolerance, count, latest):
+    """Over the whole run more than 90% are within it, and of the latest only 65%."""
+    x, noise = np.random.default_rng(0).normal(size=(2, count))
+    rows = np.arange(count)
+    room = tolerance.around(x + noise / 10)
+    error = room * np.where((rows >= count - latest) & (rows % 20 < 7), 1.5, 0.1)
+    found = verdict(gathered(error, tolerance=tolerance), 0)
+    assert found.answer == "With care. Lately too many errors exceed the tolerance."
+    assert f"and 65.0% of the latest {latest:,}." in str(found.findings)
+
+
+def test_a_yes_needs_the_latest_probabilities_to_be_true():
+    """It is always 95% sure. That holds over the whole run, but lately it is right only 80%."""
+    t = np.arange(5000)
+    Y = np.random.default_rng(0).choice(np.array(["a", "b"], object), 5000)
+    wrong = t % np.where(t < 4000, 80, 5) == 0
+    said, guess = np.where(wrong == (Y == "a"), "b", "a").astype(object), np.full(5000, "a", object)
+    chances = np.where(said[:, None] == ["a", "b"], 0.95, 0.05)
+    evidence = RunEvidence(["y"], ["x"], True)
+    answers = Answers(said, guess, guess, probabilities=chances)
+    evidence.add((t, np.zeros((5000, 1)), Y, None), answers, t, {"x": "x"}, ["a", "b"])
+    evidence.settle()
+    assert verdict(evidence, 0).answer == "With care. Its probabilities are off."
+
+
 def test_the_pictures_show_the_bias_and_the_worst_pair():
     error = np.random.default_rng(1).normal(np.linspace(0, 1, 400), 0.1)
     bias = charts.rolling(gathered(error), 0).axes[1].lines[0].get_ydata()
@@ -216,7 +243,7 @@ def test_a_stop_is_shaded_and_neither_scored_nor_learned():
     status[800:1600], status[3000:], status[2000] = "stopped", "stopped", "novel"
     evidence = gathered(np.full(4000, 0.05), status)
     assert evidence.scored[0].rows == 2200
-    assert evidence.errors(0)[-1] < 0.15
+    assert evidence.score(0).errors["ridge"] < 0.15
     assert np.abs(evidence.stretches.kept["Y"]).max() < 10
     assert verdict(evidence, 0).level == "good"
     axes = charts.course(evidence, 0, close_up=False).axes[0]

@@ -15,9 +15,9 @@ from leastaction.cli.app import app
 from leastaction.models.answers import Answers
 from leastaction.models.handle import Handle
 from leastaction.models.packing import pack
+from leastaction.monitor.gathering.evidence import RunEvidence
+from leastaction.monitor.verdicts import verdict
 from leastaction.report import charts
-from leastaction.report.gathering.evidence import Evidence
-from leastaction.report.verdict import verdict
 
 
 def test_the_figures_are_the_summarys_and_nothing_is_loaded(report, table):
@@ -177,7 +177,7 @@ def test_a_bad_place_is_refused_before_the_work(report, table, name, cause):
 
 def gathered(errors, half=2.0, labelled=1.0, evidence=None):
     """The evidence for a model with errors of these sizes, where the baselines' are 1."""
-    evidence, rows = evidence or Evidence(["y"], ["x"], classifying=False), len(errors)
+    evidence, rows = evidence or RunEvidence(["y"], ["x"], classifying=False), len(errors)
     guess, baseline, truth, X = np.random.default_rng(0).normal(size=(4, rows, 1))
     guess, baseline = truth + guess * np.reshape(errors, (-1, 1)), truth + baseline
     t = evidence.rows + np.arange(rows)

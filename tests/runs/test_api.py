@@ -17,7 +17,7 @@ from typer.main import get_command
 
 import leastaction as la
 from leastaction.cli.app import app
-from leastaction.runs.sinks.scores import Tally
+from leastaction.monitor.scores import Tally
 
 
 @pytest.fixture

@@ -23,9 +23,11 @@ def judged(t, said, window, size, earlier=None):
     kept, count = Kept(), len(t)
     sink = judging.Judging([kept], lambda name: earlier)
     rows = Batch(t, np.zeros((count, 0)), [], np.ones((count, 1)), None, t, t, window=window)
+    flags = {"status": np.full(count, "ok"), "reason": np.full(count, "")}
+    answers = Answers(*[said[:, None]] * 5, **flags)
     for start in range(0, count, size):
         part = slice(start, start + size)
-        sink.answered("", Answered(rows.part(part), Answers(*[said[part, None]] * 5), ()))
+        sink.answered("", Answered(rows.part(part), answers.part(part), ()))
     return np.array(kept.said), " ".join(sink.notes())
 
 

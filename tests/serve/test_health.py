@@ -117,6 +117,66 @@ def test_the_verdict_names_what_is_wrong(serving, monkeypatch):
     assert named <= {key[0] for key in metrics}
 
 
+def plant(count=300):
+    a, noise = np.random.default_rng(3).normal(size=(2, count))
+    return pd.DataFrame({"time": range(count), "a": a, "y": 8 + a + 0.06 * noise})
+
+
+@pytest.mark.parametrize("way", ["column", "table", "rows", "labels", "fleet", "sharing"])
+@pytest.mark.parametrize("slips", [{250: 78.0}, {230: 0.08, 260: 800.0, 299: 80.0}])
+def test_results_that_the_model_passed_over_are_left_out(serving, way, slips):
+    table = plant()
+    table["y"] = table.y.where(table.index % 2 == 1) if way == "table" else table.y
+    table.loc[list(slips), "y"] = list(slips.values())
+    rows = table.to_dict("records")
+    if way in ("rows", "labels"):
+        with serving(target="y") as client:
+            client.post("/rows", json=rows[: 300 if way == "rows" else 225])
+            for row in rows[225:] if way == "labels" else ():
+                client.post("/rows", json=[row | {"y": None}])
+                client.post("/labels", json={"time": row["time"], "y": row["y"]})
+            assert samples(client)["passed_over_labels", "y"] == len(slips)
+    elif way == "table":
+        lab = table[["time", "y"]].dropna()
+        la.learn(table.drop(columns="y"), labels=lab, target="y", model="m.npz")
+    else:
+        by = {} if way == "column" else {"by": "unit", "share": way == "sharing"}
+        la.learn(table.assign(unit="p") if by else table, target="y", model="m.npz", **by)
+    health = json.loads(inspected("--json"))["health"]
+    figures = health["targets"]["y"]
+    assert (figures["scored"], figures["passed_over"]) == (100 - len(slips), len(slips))
+    assert figures["model"] == pytest.approx(0.06, rel=0.3)
+    assert abs(figures["bias"]) < 0.02
+    assert health["verdict"] == "good"
+    assert f"leave out {len(slips)} wild label" in str(health)
+
+
+def test_real_errors_are_not_left_out_and_many_slips_are_a_concern(serving):
+    def health(table):
+        Path("m.npz").unlink(missing_ok=True)
+        la.learn(table, target="y", model="m.npz")
+        return json.loads(inspected("--json"))["health"]
+
+    table = plant()
+    table.loc[[50, 70, 90], "y"] = 900.0  # so that the model has passed over some in its life
+    moved = health(table.assign(y=table.y + 30 * (table.index >= 280)))["targets"]["y"]
+    assert moved["passed_over"] == 0
+    assert moved["model"] > 3
+    many = health(table.assign(y=table.y.mask((table.index > 200) & (table.index % 12 == 0), 900)))
+    assert (many["verdict"], many["targets"]["y"]["passed_over"]) == ("watch", 8)
+
+
+def test_inspect_has_the_concerns_about_labels_that_were_not_learned(serving, rows):
+    with serving(target="y") as client:
+        client.post("/rows", json=rows[:90])
+        client.post("/labels", json={"time": rows[140]["time"], "y": 50})
+        served = client.get("/health").json()
+    assert served["concerns"][-1] == "Waiting for rows near the sample time: 1 label."
+    kept = json.loads(inspected("--json"))["health"]
+    assert all(kept[name] == served[name] for name in ("concerns", "unplaced", "missed"))
+    assert served["concerns"][-1] in inspected()
+
+
 def test_devices_come_worst_first_and_their_names_stay_text(serving):
     rng, odd = np.random.default_rng(2), 'a"}\\ 1\nup\x1b[2J'
     rows = [

@@ -7,11 +7,11 @@ from collections import Counter
 import numpy as np
 
 from leastaction.models.answers import STATUSES
+from leastaction.monitor.gathering.evidence import RunEvidence
+from leastaction.monitor.words import error_text, metric, titles
 from leastaction.report import charts
 from leastaction.report.figures import picture
-from leastaction.report.gathering.evidence import Evidence
 from leastaction.report.page import Bar, Block, Listing
-from leastaction.report.verdict import error_text, lately, metric, predictors
 
 _MOST_CLASSES = 12
 
@@ -21,7 +21,7 @@ BASELINES = (
 )
 
 
-def errors(evidence: Evidence, target: int) -> list[Block]:
+def errors(evidence: RunEvidence, target: int) -> list[Block]:
     name, scored = evidence.targets[target], evidence.scored[target]
     if not scored.rows:
         return [f"{name}: no label has tested a prediction."]
@@ -41,13 +41,13 @@ def errors(evidence: Evidence, target: int) -> list[Block]:
     return [*blocks, *_worst(evidence, target)]
 
 
-def _table(evidence: Evidence, target: int) -> Listing:
-    scored, tolerance = evidence.scored[target], evidence.tolerances[target]
-    name = metric(evidence)[0].upper() + metric(evidence)[1:]
+def _table(evidence: RunEvidence, target: int) -> Listing:
+    kind, tolerance = evidence.classifying, evidence.tolerances[target]
+    whole, late = evidence.score(target), evidence.score(target, evidence.lately(target))
+    name = metric(kind)[0].upper() + metric(kind)[1:]
     rows = [
-        [title, f"{scored.sizes[bins].sum():,}"]
-        + [error_text(evidence, error) for error in evidence.errors(target, bins)]
-        for title, bins in ((name, slice(None)), (f"{name} lately", lately(evidence, target)))
+        [title, f"{score.scored:,}", *(error_text(kind, x) for x in score.errors.values())]
+        for title, score in ((name, whole), (f"{name} lately", late))
     ]
     caption = f"{evidence.targets[target]}: the share of labels that each predictor got wrong."
     if not evidence.classifying:
@@ -55,16 +55,16 @@ def _table(evidence: Evidence, target: int) -> Listing:
             f"{evidence.targets[target]}: RMSE is the root mean square of prediction − label, and "
             "the bias is its mean."
         )
-        rows.append(["Bias", f"{scored.rows:,}", *(f"{x:+.3g}" for x in evidence.bias(target))])
+        rows.append(["Bias", f"{whole.scored:,}", *(f"{x:+.3g}" for x in whole.biases.values())])
     if tolerance:
         misses = evidence.misses[target]
         counted, shares = misses.counted(tolerance), misses.within(tolerance)
-        rows.append([f"Within {counted}", f"{scored.rows:,}", *(f"{x:.1%}" for x in shares)])
-    header = ["Figure", "Labels", *map(str.capitalize, predictors(evidence))]
+        rows.append([f"Within {counted}", f"{whole.scored:,}", *(f"{x:.1%}" for x in shares)])
+    header = ["Figure", "Labels", *map(str.capitalize, titles(kind).values())]
     return Listing(f"errors-{target + 1}", caption, header, rows)
 
 
-def _agreement(evidence: Evidence, target: int) -> Block:
+def _agreement(evidence: RunEvidence, target: int) -> Block:
     caption = f"{evidence.targets[target]}: a perfect prediction lies on the diagonal."
     pairs = evidence.pairs[target]
     if (drawn := len(pairs.kept["label"])) < pairs.rows:
@@ -72,7 +72,7 @@ def _agreement(evidence: Evidence, target: int) -> Block:
     return picture(f"agreement-{target + 1}", caption, charts.agreement(evidence, target))
 
 
-def _worst(evidence: Evidence, target: int) -> list[Block]:
+def _worst(evidence: RunEvidence, target: int) -> list[Block]:
     worst = evidence.worst[target]
     if not (count := len(worst["t"])):
         return []
@@ -101,7 +101,7 @@ def _figures(label: float, said: float, lower: float, upper: float) -> list[str]
     return [f"{label:{form}}", f"{said:{form}}", f"{said - label:+.3g}", interval]
 
 
-def _confusion(evidence: Evidence) -> Listing:
+def _confusion(evidence: RunEvidence) -> Listing:
     totals: Counter[int] = Counter()
     for (label, said), count in evidence.confusion.items():
         totals.update({said: 0} | {label: count})

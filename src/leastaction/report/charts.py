@@ -12,13 +12,12 @@ from numpy.typing import NDArray
 
 from leastaction.models.answers import STATUSES
 from leastaction.models.handle import Effect
+from leastaction.monitor.gathering.evidence import RunEvidence
+from leastaction.monitor.keeping import Arrays, Bins
+from leastaction.monitor.statuses import OK
+from leastaction.monitor.words import fitting_unit, titles
 from leastaction.native.state import Floats
-from leastaction.report.explanation import fitting_unit
 from leastaction.report.figures import BLUE, COLOURS, GREEN, GREY, INK, RED, canvas
-from leastaction.report.gathering.evidence import MODEL, Evidence
-from leastaction.report.gathering.keeping import Arrays, Bins
-from leastaction.report.gathering.statuses import OK
-from leastaction.report.verdict import predictors
 
 GAP = 5.0  # usual steps
 _DELAYS, _FEWEST_TIMES = 4, 6  # how far a response is drawn
@@ -30,7 +29,7 @@ _LEGEND_COLUMNS = 8  # more do not fit in one line
 _LEAST_SHADE = 0.06  # of a panel's height, so that one flagged row among thousands shows
 
 
-def course(evidence: Evidence, column: int, close_up: bool) -> Figure:
+def course(evidence: RunEvidence, column: int, close_up: bool) -> Figure:
     """A target's, or a class's, predictions and labels: all of them, and the latest close up."""
     views: list[tuple[str, Arrays | Bins]] = [("Every row", evidence.course)]
     if (size := evidence.course.size) > 1:
@@ -46,7 +45,7 @@ def course(evidence: Evidence, column: int, close_up: bool) -> Figure:
     return figure
 
 
-def _shade(axes: Axes, evidence: Evidence, rows: Arrays | Bins) -> None:
+def _shade(axes: Axes, evidence: RunEvidence, rows: Arrays | Bins) -> None:
     """Behind each point, the shares of its rows that are not ok, one on top of another."""
     t, limits = rows["t"], axes.get_ylim()
     steps = np.diff(t, append=t[-1])
@@ -63,7 +62,7 @@ def _shade(axes: Axes, evidence: Evidence, rows: Arrays | Bins) -> None:
     axes.set_ylim(limits)
 
 
-def _draw_course(axes: Axes, evidence: Evidence, rows: Arrays | Bins, column: int) -> None:
+def _draw_course(axes: Axes, evidence: RunEvidence, rows: Arrays | Bins, column: int) -> None:
     t = rows["t"]
     gaps = _breaks(t)
     x = _times(axes, evidence, np.insert(t, gaps, t[gaps]))
@@ -103,23 +102,24 @@ def _draw_course(axes: Axes, evidence: Evidence, rows: Arrays | Bins, column: in
                 axes.plot(x[off], edge, "x", color=RED, clip_on=False, label="off the scale")
 
 
-def window(evidence: Evidence, target: int) -> int:
+def window(evidence: RunEvidence, target: int) -> int:
     """The bins that a rolling figure spans: a twentieth of the labels, and 20 or more."""
     bins = len(evidence.scored[target].sizes)
     return max(min(max(bins // 20, 20 // evidence.scored[target].size), bins // 2), 1)
 
 
-def agreement(evidence: Evidence, target: int) -> Figure:
+def agreement(evidence: RunEvidence, target: int) -> Figure:
     """Predicted against measured, and how many errors are within each size."""
     figure, (left, right) = canvas(1, 2, height=4.0)
     _draw_pairs(left, evidence, target)
     tolerance, misses = evidence.tolerances[target], evidence.misses[target]
     sizes = misses.sizes(tolerance)
     edges, shares = np.append(0, sizes.edges), np.pad(sizes.shares, [(1, 0), (0, 0)])
-    usual = edges[: np.searchsorted(shares[:, MODEL], 0.95) + 1]
+    usual = edges[: np.searchsorted(shares[:, 0], 0.95) + 1]
     end = 2 * max(usual[usual < 1e300][-1], tolerance.size if tolerance else 0)
     end = end if 1e-280 < end < 1e300 else 1.0
-    for values, name, (colour, width) in zip(shares.T, predictors(evidence), _LINES, strict=True):
+    names = titles(evidence.classifying).values()
+    for values, name, (colour, width) in zip(shares.T, names, _LINES, strict=True):
         x, y = np.append(np.minimum(edges, 2 * end), 2 * end), np.append(values, 1.0)
         right.step(x, y, where="post", color=colour, lw=width, label=name, zorder=1 + width)
     if tolerance:
@@ -132,7 +132,7 @@ def agreement(evidence: Evidence, target: int) -> Figure:
     return figure
 
 
-def _draw_pairs(axes: Axes, evidence: Evidence, target: int) -> None:
+def _draw_pairs(axes: Axes, evidence: RunEvidence, target: int) -> None:
     """A few wild values must not flatten the rest, so they are drawn at the edge."""
     pairs, tolerance = evidence.pairs[target].kept, evidence.tolerances[target]
     worst = evidence.worst[target]
@@ -161,17 +161,19 @@ def _draw_pairs(axes: Axes, evidence: Evidence, target: int) -> None:
     axes.legend(loc="upper left")
 
 
-def rolling(evidence: Evidence, target: int) -> Figure:
+def rolling(evidence: RunEvidence, target: int) -> Figure:
     """The predictors' errors over time, and for numbers the model's bias and coverage."""
     scored, width = evidence.scored[target], window(evidence, target)
-    spans = [slice(end - width, end) for end in range(width, len(scored.sizes) + 1)]
+    ends = range(width, len(scored.sizes) + 1)
+    scores = [evidence.score(target, slice(end - width, end)) for end in ends]
     count = 1 if evidence.classifying else 3
     figure, panels = canvas(count, height=1.9 + 1.0 * count, sharex=True)
     t = scored["t"][width - 1 :]
     gaps = _breaks(t)
     x = _times(panels[-1], evidence, np.insert(t, gaps, t[gaps]))
-    errors = np.array([evidence.errors(target, span) for span in spans])
-    for values, name, (colour, weight) in zip(errors.T, predictors(evidence), _LINES, strict=True):
+    errors = np.array([list(score.errors.values()) for score in scores])
+    names = titles(evidence.classifying).values()
+    for values, name, (colour, weight) in zip(errors.T, names, _LINES, strict=True):
         line = np.insert(values, gaps, np.nan)
         panels[0].plot(x, line, color=colour, linewidth=weight, label=name, zorder=1 + weight)
     if 0 < 30 * (usual := np.median(errors[:, 0]) or errors[:, 0].mean()) < errors.max():
@@ -183,10 +185,10 @@ def rolling(evidence: Evidence, target: int) -> Figure:
         panels[0].yaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
     else:
         panels[0].set_title("RMSE")
-        bias = np.array([evidence.bias(target, span)[MODEL] for span in spans])
-        chance = 2 * errors[:, MODEL] / np.sqrt([scored.sizes[span].sum() for span in spans])
+        bias = np.array([score.biases["model"] for score in scores])
+        chance = 2 * errors[:, 0] / np.sqrt([score.scored for score in scores])
         _draw_bias(panels[1], x, np.insert(bias, gaps, np.nan), np.insert(chance, gaps, np.nan))
-        held = [evidence.coverage(target, span) for span in spans]
+        held = [score.held for score in scores]
         panels[2].plot(x, np.insert(held, gaps, np.nan), color=BLUE)
         panels[2].axhline(0.9, color=INK, linewidth=0.8, linestyle="--")
         panels[2].set_title("Labels inside the 90% interval")
@@ -206,7 +208,7 @@ def _draw_bias(axes: Axes, x: NDArray[Any], bias: Floats, chance: Floats) -> Non
         axes.set_ylabel("cut off", fontsize=9)
 
 
-def calibration(evidence: Evidence) -> Figure:
+def calibration(evidence: RunEvidence) -> Figure:
     rows, said, hits = evidence.calibration[:, evidence.calibration[0] > 0]
     figure, (axes,) = canvas(width=5.5, height=3.6)
     axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.8, linestyle="--")
@@ -257,7 +259,7 @@ def _breaks(t: Floats) -> NDArray[np.intp]:
     return np.flatnonzero(steps > max(GAP * usual, np.ptp(t) / 100)) + 1
 
 
-def _times(axes: Axes, evidence: Evidence, t: Floats) -> NDArray[Any]:
+def _times(axes: Axes, evidence: RunEvidence, t: Floats) -> NDArray[Any]:
     """Times as the axes take them."""
     axes.margins(x=0)  # a margin could leave the years that Matplotlib knows
     if not evidence.dated:

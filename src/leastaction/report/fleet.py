@@ -1,31 +1,26 @@
 """The page that answers "can I trust this?" for a fleet: each device's verdict, and the worst."""
 
 import math
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from leastaction.models.handle import Handle
+from leastaction.monitor.gathering.evidence import RunEvidence
+from leastaction.monitor.rules import LEVELS
+from leastaction.monitor.statuses import FLAGS
+from leastaction.monitor.verdicts import fleet_verdict, verdict
+from leastaction.monitor.words import error_text, metric, titles
 from leastaction.report import flags, quality
-from leastaction.report.gathering.evidence import LAST_LABEL, MODEL, RIDGE, Evidence
-from leastaction.report.gathering.statuses import FLAGS
-from leastaction.report.page import Bar, Block, Finding, Listing, Page, Section, Verdict
+from leastaction.report.page import Bar, Block, Listing, Page, Section
 from leastaction.report.trust import drawn_targets, model_sections
-from leastaction.report.verdict import error_text, metric, predictors, verdict
 
-_MOST_ROWS, _MOST_DRAWN, _MOST_NAMED = 200, 3, 6
-_LEVELS = {  # from the worst, each with what it says of a device
-    "bad": "cannot be trusted",
-    "doubtful": "can be trusted only with care",
-    "unknown": "had too few labels to tell",
-    "good": "clearly beat both simple baselines",
-}
+_MOST_ROWS, _MOST_DRAWN = 200, 3
 
 
 class Device(NamedTuple):
     name: str
-    evidence: Evidence
+    evidence: RunEvidence
     model: Handle
     error: Exception | None
 
@@ -40,7 +35,7 @@ class _Judged(NamedTuple):
 
     @property
     def rank(self) -> tuple[int, float]:
-        return list(_LEVELS).index(self.level), 0.0 if math.isnan(self.ratio) else -self.ratio
+        return -LEVELS.index(self.level), 0.0 if math.isnan(self.ratio) else -self.ratio
 
 
 def fleet_page(
@@ -51,7 +46,10 @@ def fleet_page(
         sorted((_judged(device, k) for device in devices), key=lambda each: each.rank)
         for k in range(len(targets))
     ]
-    verdicts = [_verdict(name, own) for name, own in zip(targets, judged, strict=True)]
+    verdicts = [
+        fleet_verdict(name, {x.device.name: x.level for x in own})
+        for name, own in zip(targets, judged, strict=True)
+    ]
     tables = [_table(targets[k], k, own) for k, own in enumerate(judged) if own]
     worst = sorted(
         (x for own in judged for x in own if x.device.evidence.rows), key=lambda x: x.rank
@@ -77,38 +75,14 @@ def _judged(device: Device, target: int) -> _Judged:
     level, _, answer, _ = verdict(device.evidence, target)
     if device.error:
         level, answer = "bad", f"No. It failed: {device.error}"
-    if not device.evidence.scored[target].rows:
-        return _Judged(device, level, answer, math.nan)
-    errors = device.evidence.errors(target).tolist()
-    ours, theirs = errors[MODEL], min(errors[LAST_LABEL:RIDGE])
-    ratio = ours / theirs if theirs else math.inf if ours else 1.0
-    return _Judged(device, level, answer, ratio)
-
-
-def _verdict(target: str, judged: Sequence[_Judged]) -> Verdict:
-    counts, findings = Counter(each.level for each in judged), []
-    for level, count in counts.items():
-        names = [each.device.name for each in judged if each.level == level][:_MOST_NAMED]
-        more = f" and {count - len(names):,} more" if count > len(names) else ""
-        text = f"{count:,} of {len(judged):,} devices {_LEVELS[level]}: {', '.join(names)}{more}."
-        findings.append(Finding(level, text))
-    if counts.keys() <= {"unknown"}:
-        return Verdict("unknown", target, "Too few labels to tell.", findings)
-    if counts.keys() == {"good"}:
-        return Verdict(
-            "good", target, "Yes. Every device clearly beats both simple baselines.", findings
-        )
-    if counts.keys() <= {"bad", "unknown"}:
-        return Verdict("bad", target, "No. No device beats a simple baseline.", findings)
-    answer = (
-        f"With care. The answer is a clear yes for {counts['good']:,} of {len(judged):,} devices."
-    )
-    return Verdict("doubtful", target, answer, findings)
+    score = device.evidence.score(target)
+    return _Judged(device, level, answer, score.ratio if score.scored else math.nan)
 
 
 def _table(name: str, target: int, judged: Sequence[_Judged]) -> Listing:
     first = judged[0].device.evidence
-    header = ["Device", "Labels", *map(str.capitalize, predictors(first)), "Model ÷ baseline"]
+    kind = first.classifying
+    header = ["Device", "Labels", *map(str.capitalize, titles(kind).values()), "Model ÷ baseline"]
     tolerance = first.tolerances[target]
     if tolerance:
         tolerance = first.misses[target].counted(tolerance)
@@ -117,15 +91,15 @@ def _table(name: str, target: int, judged: Sequence[_Judged]) -> Listing:
     for device, _, answer, ratio in judged[:_MOST_ROWS]:
         evidence, cells = device.evidence, list[object]([None] * (len(header) - 2))
         if count := evidence.scored[target].rows:
-            cells = [error_text(evidence, error) for error in evidence.errors(target)]
+            cells = [error_text(kind, x) for x in evidence.score(target).errors.values()]
             cells.append(Bar(f"{ratio:.2f}", min(ratio, 1.0)))
             if tolerance:
-                cells.append(f"{evidence.misses[target].within(tolerance)[MODEL]:.1%}")
+                cells.append(f"{evidence.misses[target].within(tolerance)[0]:.1%}")
         flagged = evidence.statuses.rows[FLAGS].sum() / max(evidence.rows, 1)
         rows.append([device.name, f"{count:,}", *cells, f"{flagged:.1%}", answer])
     header += ["Rows flagged", "Can it be trusted?"]
     caption = (
-        f"{name}: each device's {metric(first)}, worst first. The ratio is to the better of the "
+        f"{name}: each device's {metric(kind)}, worst first. The ratio is to the better of the "
         "first two baselines, so the model leads where it is under 1."
     )
     if len(judged) > _MOST_ROWS:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import jinja2
 
 from leastaction import __version__
+from leastaction.monitor.verdicts import Verdict
 
 
 class Bar(NamedTuple):
@@ -58,18 +59,6 @@ Block = str | Listing | Picture  # a string is a paragraph of plain text
 class Section:
     title: str
     blocks: Sequence[Block]
-
-
-class Finding(NamedTuple):
-    level: str  # good, doubtful, bad or unknown
-    text: str
-
-
-class Verdict(NamedTuple):
-    level: str
-    subject: str
-    answer: str
-    findings: Sequence[Finding]
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,15 @@
 """The report's account of the data itself: gaps, missing values and outliers."""
 
+from leastaction.monitor.gathering.evidence import RunEvidence
+from leastaction.monitor.keeping import Spread
+from leastaction.monitor.words import length
 from leastaction.report.charts import GAP
-from leastaction.report.explanation import length
-from leastaction.report.gathering.evidence import Evidence
-from leastaction.report.gathering.keeping import Spread
 from leastaction.report.page import Block, Listing, Strip
 
 _MOST_COLUMNS = 100
 
 
-def gaps(evidence: Evidence) -> list[Block]:
+def gaps(evidence: RunEvidence) -> list[Block]:
     if not evidence.steps.count:
         return []
     usual = evidence.steps.quantile(0.5)
@@ -25,7 +25,7 @@ def gaps(evidence: Evidence) -> list[Block]:
     return [f"{text}{count}{' or more' * more}.", table]
 
 
-def columns(evidence: Evidence) -> Listing:
+def columns(evidence: RunEvidence) -> Listing:
     """Each target and input of the file. Of very many, those with the most wrong with them."""
     names = [*evidence.inputs, *evidence.targets]
     missing = [*evidence.missing, *(evidence.rows - evidence.labels)]
@@ -61,5 +61,5 @@ def _share(count: int, rows: int) -> str:
     return f"{count:,} ({count / rows:.1%})" if count else "0"
 
 
-def _length(evidence: Evidence, span: float) -> str:
+def _length(evidence: RunEvidence, span: float) -> str:
     return length(span, "s" if evidence.dated else "")

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from leastaction.monitor.words import metric, titles
 from leastaction.report.figures import BLUE, GREEN, GREY, INK, RED, canvas, picture
 
 _MOST = 40  # settings in the picture
@@ -68,7 +69,7 @@ class Ranking(NamedTuple):
 
     @property
     def _unit(self) -> str:
-        return "RMSE" if self.metric == "rmse" else "error rate"
+        return metric(self.metric != "rmse")
 
     @property
     def _title(self) -> str:
@@ -77,8 +78,8 @@ class Ranking(NamedTuple):
 
     @property
     def _baselines(self) -> dict[str, float]:
-        mean = "running mean" if self.metric == "rmse" else "majority class"
-        return {"last label": self.baselines["last_label"], mean: self.baselines["running_mean"]}
+        named = titles(self.metric != "rmse")
+        return {named[name]: error for name, error in self.baselines.items()}
 
     def _shown(self, error: float) -> str:
         return format(error, "#.4g" if self.metric == "rmse" else ".2%").removesuffix(".")

@@ -6,21 +6,22 @@ import numpy as np
 
 from leastaction.errors import DivergenceError, InputError
 from leastaction.models.handle import Handle
-from leastaction.report import accuracy, charts, explanation, flags, quality
-from leastaction.report.explanation import Explanation
+from leastaction.monitor import explanation
+from leastaction.monitor.explanation import Explanation
+from leastaction.monitor.gathering.evidence import RunEvidence
+from leastaction.monitor.gathering.reliance import MOST_INPUTS, Reliance, reliance
+from leastaction.monitor.statuses import OK
+from leastaction.monitor.verdicts import verdict
+from leastaction.report import accuracy, charts, flags, quality
 from leastaction.report.figures import picture
-from leastaction.report.gathering.evidence import Evidence
-from leastaction.report.gathering.statuses import OK
 from leastaction.report.page import Bar, Block, Listing, Page, Section
-from leastaction.report.reliance import MOST_INPUTS, Reliance, reliance
-from leastaction.report.verdict import verdict
 
 _MOST_TARGETS, _MOST_CURVES, _MOST_BARS = 8, 4, 25
 _MOST_RESPONSES, _LEAST_SHARE = 6, 0.02
 
 
 def trust_page(
-    evidence: Evidence, model: Handle, file: str, about: str, reading: Sequence[Block]
+    evidence: RunEvidence, model: Handle, file: str, about: str, reading: Sequence[Block]
 ) -> Page:
     """`about` says what ran, and `reading` how the file was read."""
     evidence.settle()
@@ -38,11 +39,11 @@ def trust_page(
     return Page(f"Can I trust the predictions for {file}?", lead, sections, verdicts)
 
 
-def drawn_targets(evidence: Evidence) -> range:
+def drawn_targets(evidence: RunEvidence) -> range:
     return range(min(len(evidence.targets), _MOST_TARGETS))
 
 
-def model_sections(evidence: Evidence, model: Handle) -> list[Section]:
+def model_sections(evidence: RunEvidence, model: Handle) -> list[Section]:
     """The predictions of a model that had some rows, their errors, and the inputs that matter."""
     targets = drawn_targets(evidence)
     curves = [x for k in targets for x in _predictions(evidence, k)]
@@ -60,7 +61,7 @@ def model_sections(evidence: Evidence, model: Handle) -> list[Section]:
     ]
 
 
-def _predictions(evidence: Evidence, target: int) -> list[Block]:
+def _predictions(evidence: RunEvidence, target: int) -> list[Block]:
     name = evidence.targets[target]
     if not evidence.classifying:
         captions = {target: f"{name}: predictions, their interval and the labels."}
@@ -76,14 +77,14 @@ def _predictions(evidence: Evidence, target: int) -> list[Block]:
     ] or [f"{name}: the model has met no class yet."]
 
 
-def _drawn_classes(evidence: Evidence) -> list[int]:
+def _drawn_classes(evidence: RunEvidence) -> list[int]:
     """The commonest. Of two, the rarer tells all."""
     shares = np.nansum(evidence.course["label"], axis=0)
     commonest: list[int] = np.argsort(-shares, kind="stable").tolist()
     return commonest[1:] if len(commonest) == 2 else commonest[:_MOST_CURVES]
 
 
-def _inputs(evidence: Evidence, model: Handle, targets: range) -> list[Block]:
+def _inputs(evidence: RunEvidence, model: Handle, targets: range) -> list[Block]:
     if not evidence.inputs or not model.model.counts["labels"] or evidence.running < 30:
         return ["This needs inputs, 30 rows, and a model that has learned from a label."]
     if not model.can_explain:
@@ -91,7 +92,7 @@ def _inputs(evidence: Evidence, model: Handle, targets: range) -> list[Block]:
     return [*_explained(evidence, model, targets), *_scrambled(evidence, model, targets)]
 
 
-def _explained(evidence: Evidence, model: Handle, targets: range) -> list[Block]:
+def _explained(evidence: RunEvidence, model: Handle, targets: range) -> list[Block]:
     try:
         found = explanation.explanations(model, evidence.targets)
     except InputError:
@@ -106,7 +107,7 @@ def _explained(evidence: Evidence, model: Handle, targets: range) -> list[Block]
     return [explanation.MEANING, *blocks]
 
 
-def _effects(evidence: Evidence, found: Explanation, number: int) -> list[Block]:
+def _effects(evidence: RunEvidence, found: Explanation, number: int) -> list[Block]:
     listed, dated = dict(list(found.effects.items())[:_MOST_BARS]), evidence.dated
     rows: list[list[object]] = []
     for name, effect in listed.items():
@@ -128,7 +129,7 @@ def _effects(evidence: Evidence, found: Explanation, number: int) -> list[Block]
     return [table, picture(f"responses-{number}", caption, charts.responses(drawn, dated))]
 
 
-def _scrambled(evidence: Evidence, model: Handle, targets: range) -> list[Block]:
+def _scrambled(evidence: RunEvidence, model: Handle, targets: range) -> list[Block]:
     """Shares sum to 1 even if no input matters, so a model with them has all scrambled at once."""
     groups, which = evidence.inputs, "one input at a time was swapped for its"
     if model.can_explain:
@@ -161,7 +162,7 @@ def _scrambled(evidence: Evidence, model: Handle, targets: range) -> list[Block]
     return [*blocks, caution]
 
 
-def _bars(evidence: Evidence, found: Reliance, target: int) -> Listing:
+def _bars(evidence: RunEvidence, found: Reliance, target: int) -> Listing:
     ranked = sorted(found.inputs, key=lambda name: -found.inputs[name][target])
     changes = [(name, found.inputs[name][target]) for name in ranked[:_MOST_BARS]]
     if found.labels is not None:

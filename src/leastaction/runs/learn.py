@@ -12,6 +12,8 @@ from typing import Any, NamedTuple, Self
 from leastaction.atomic import discard_drafts
 from leastaction.errors import DivergenceError, InputError
 from leastaction.models.handle import Handle
+from leastaction.monitor.log import Log
+from leastaction.monitor.rules import missed_lines
 from leastaction.runs.options import parse
 from leastaction.runs.options.settings import SETTINGS, Settings
 from leastaction.runs.pace import Pace
@@ -24,14 +26,14 @@ from leastaction.runs.saving.saved import last_row
 from leastaction.runs.seats import OF_A_DEVICE, Seat
 from leastaction.runs.sinks.census import Census
 from leastaction.runs.sinks.gaps import Gaps, LateRows
-from leastaction.runs.sinks.health import Health, Healths
+from leastaction.runs.sinks.health import Healths
 from leastaction.runs.sinks.judging import Judging
 from leastaction.runs.sinks.scores import Backlog, Scores
 from leastaction.runs.sinks.sink import FailureLog, Sink
 from leastaction.runs.sinks.written import Written, written
 from leastaction.runs.sources import Devices, Part
 from leastaction.runs.summaries.report import Report
-from leastaction.runs.summaries.summary import Findings, FleetSummary, Summary, missed_lines
+from leastaction.runs.summaries.summary import FleetSummary, Summary, SummarySinks
 from leastaction.runs.together import Together
 from leastaction.tables.account import notes
 from leastaction.tables.bookmark import Bookmark
@@ -163,7 +165,7 @@ class Learning:
         self._gather()
         self._warn_of_missed()
         kind = Summary if self.models.fleet is None else FleetSummary
-        found = Findings(self._scores, self._census, self._judging, self._late)
+        found = SummarySinks(self._scores, self._census, self._judging, self._late)
         summary = kind(self.feed, self._devices, self.models, self.runner, found, stopped)
         if job.report:
             self.report.write(job.report, summary)
@@ -225,9 +227,9 @@ class Learning:
             seat.after, seat.changed = (self.feed.rows.reading, saved.bookmark), self.models.changed
         return seat
 
-    def _health(self, name: str) -> Health:
+    def _health(self, name: str) -> Log:
         model = self.runner.seats[name].model
-        return Health.of(model, len(self.feed.reading.targets), self.job.model)
+        return Log.of(model, len(self.feed.reading.targets), self.job.model)
 
     def _labels(self, name: str) -> Labels:
         labels = self._devices.feeds[name].labels
@@ -251,7 +253,7 @@ class Learning:
             self._check_learned()
 
     def _check_learned(self) -> None:
-        feed, scores = self.feed, self._scores.pooled().scores.values()
+        feed, scores = self.feed, self._scores.pooled().values()
         if not any(score.labels for score in scores):
             if self.runner.failures:
                 raise next(iter(self.runner.failures.values()))

@@ -72,7 +72,7 @@ def sweep(table: Any, options: Mapping[str, Any], show: Callable[[float], None])
     scores = Scores(feed)
     judging = Judging([scores], lambda name: None)
     runner = _tried(feed, grid, judging, given.get("scheduler"), show)
-    if not any(score.labels for score in scores.pooled().scores.values()):
+    if not any(score.labels for score in scores.pooled().values()):
         judging.check_running(feed)
     ranking = _ranking(feed, grid, runner, scores)
     seats = [seat for seat in runner.seats.values() if not seat.error]

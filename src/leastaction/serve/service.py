@@ -16,11 +16,11 @@ from pathlib import Path
 
 from leastaction.errors import DivergenceError, InputError
 from leastaction.models.model import COUNTS
+from leastaction.monitor.checkup import VERDICTS, Facts, fleet_checkup
 from leastaction.runs.saving.checkpoints import Checkpoints
 from leastaction.runs.saving.journal import Entry, Journal
 from leastaction.runs.saving.lock import locked
 from leastaction.runs.saving.models import Models
-from leastaction.runs.summaries.checkup import VERDICTS, Facts, fleet_checkup
 from leastaction.serve import earlier, limits
 from leastaction.serve.limits import RefusalError
 from leastaction.serve.sensor import leaps, objects, tags
@@ -296,7 +296,6 @@ class Service:
             counts = self._found.counts if self._found else dict.fromkeys(COUNTS, 0)
             facts = fleet_checkup({}, (), counts, time.time(), live=True)
             facts["concerns"] = ["No row has come yet."]
-            facts |= {"unplaced": 0, "missed": {}}
             del facts["devices"]
         troubles = ["The MQTT broker is not connected."] if self.broker_connected is False else []
         if self._storage:

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from leastaction.models.answers import STATUSES
+from leastaction.monitor.statuses import Statuses, numbered
+from leastaction.monitor.trace import moments
 from leastaction.runs.seats import Answered
 from leastaction.runs.sinks.sink import Sink
 from leastaction.tables.account import counted, listed
@@ -12,7 +14,6 @@ from leastaction.tables.place import printable
 from leastaction.tables.values.stops import UNKNOWN
 
 _SHOWN = 5  # reasons
-_KEPT = 1000  # reasons, of which the rarer half is forgotten when there are more
 
 
 class Census(Sink):
@@ -20,34 +21,33 @@ class Census(Sink):
 
     def __init__(self, inputs: Sequence[str]) -> None:
         self._inputs = list(inputs)
-        self._statuses: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self._statuses: defaultdict[str, Statuses] = defaultdict(Statuses)
         self._missing: defaultdict[str, Counter[str]] = defaultdict(Counter)
-        self._reasons = Counter[tuple[str, str]]()  # with their statuses
         self.unknown = 0  # rows that were stopped as their condition could not be known
 
     def answered(self, name: str, rows: Answered) -> None:
         status, reason = rows.answers.status, rows.answers.reason
         assert status is not None
         assert reason is not None
-        for (kind, why), count in Counter(zip(status, reason, strict=True)).items():
-            self._statuses[name][kind] += count
-            if kind != "ok":
-                self._reasons[kind, why] += count
-                self.unknown += count if why.endswith(UNKNOWN) else 0
-        if len(self._reasons) > _KEPT:
-            self._reasons = Counter(dict(self._reasons.most_common(_KEPT // 2)))
+        self._statuses[name].add(moments(rows.batch.t), numbered(status), reason)
+        self.unknown += sum(why.endswith(UNKNOWN) for why in reason[status == "stopped"])
         self._missing[name].update(rows.batch.missing(self._inputs))
 
     def statuses(self, name: str | None = None) -> dict[str, int]:
-        return _summed(self._statuses, name, STATUSES)
+        counts = self._of_all() if name is None else self._statuses[name]
+        return dict(zip(STATUSES, counts.rows.tolist(), strict=True))
 
     def missing(self, name: str | None = None) -> dict[str, int]:
-        return _summed(self._missing, name, self._inputs)
+        chosen = list(self._missing.values()) if name is None else [self._missing[name]]
+        return {column: sum(counts[column] for counts in chosen) for column in self._inputs}
 
     def reasons(self) -> list[dict[str, Any]]:
         """The commonest, with the commonest first."""
-        ranked = sorted(self._reasons.items(), key=lambda each: (-each[1], each[0]))[:_SHOWN]
-        return [{"status": kind, "reason": why, "rows": count} for (kind, why), count in ranked]
+        found = [
+            {"status": STATUSES[status], "reason": why, "rows": own.rows}
+            for (status, why), own in self._of_all().reasons.items()
+        ]
+        return sorted(found, key=_commonest_first)[:_SHOWN]
 
     def status_lines(self) -> list[str]:
         counts = [f"{count:,} {status}" for status, count in self.statuses().items() if count]
@@ -62,9 +62,12 @@ class Census(Sink):
         counts = [f"{printable(name)} {count:,}" for name, count in ranked if count]
         return [f"Missing values: {listed(counts)}."] if counts else []
 
+    def _of_all(self) -> Statuses:
+        whole = Statuses()
+        for own in self._statuses.values():
+            whole.include(own)
+        return whole
 
-def _summed(
-    seats: dict[str, Counter[str]], name: str | None, keys: Sequence[str]
-) -> dict[str, int]:
-    chosen = list(seats.values()) if name is None else [seats.get(name, Counter())]
-    return {key: sum(counts[key] for counts in chosen) for key in keys}
+
+def _commonest_first(reason: dict[str, Any]) -> tuple[int, str, str]:
+    return -reason["rows"], reason["status"], reason["reason"]

@@ -4,11 +4,10 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from leastaction.models.answers import Answers
-from leastaction.models.arguments.timeline import Timeline
 from leastaction.models.handle import labelled
+from leastaction.monitor.trace import LAST_LABEL, Trace, moments, window_starts
 from leastaction.native.state import Floats
 from leastaction.runs.seats import Answered
 from leastaction.runs.sinks.sink import Sink
@@ -17,7 +16,6 @@ from leastaction.tables.batches import Batch
 from leastaction.tables.feed import Feed
 from leastaction.tables.place import Place
 
-_AVERAGED = "prediction", "lower", "upper", "last_label", "running_mean"
 _KEPT = 100_000  # rows that the seats keep between them, for a longer window than any so far
 _FEWEST = 200  # rows that each keeps, however many there are
 
@@ -31,7 +29,8 @@ class Judging(Sink):
 
     def __init__(self, judges: Iterable[Sink], earlier: Callable[[str], Any]) -> None:
         self._judges, self._earlier = list(judges), earlier
-        self._recent: dict[str, _Recent] = {}
+        self._traces: dict[str, Trace] = {}
+        self._longest: dict[str, float] = {}  # of each seat's windows so far
         self.stopped = 0  # labels on stopped rows
         self._composites = 0
         self._unscored = 0  # of those, as the answers in their windows are not all at hand
@@ -69,70 +68,31 @@ class Judging(Sink):
         return found
 
     def _averaged(self, name: str, batch: Batch, window: Floats, answers: Answers) -> Answers:
-        if name not in self._recent:
-            self._recent[name] = _Recent(batch.t, self._earlier(name))
-        recent = self._recent[name]
-        recent.reach = float(np.fmax.reduce(window, initial=recent.reach))
-        said = np.stack([getattr(answers, each) for each in _AVERAGED], axis=2)
-        first = recent.add(batch.t, said, max(_FEWEST, _KEPT // len(self._recent)))
+        trace = self._traced(name, batch, window, answers)
         rows = np.flatnonzero((window > 0) & labelled(batch.Y).any(axis=1))
         if not rows.size:
             return answers
-        ends = recent.floats((batch.t if batch.sampled is None else batch.sampled)[rows])
-        means, sizes, whole = recent.means(ends, window[rows], first + rows)
+        ends = moments((batch.t if batch.sampled is None else batch.sampled)[rows])
+        means, sizes = trace.means(ends, window[rows], len(trace) - len(batch.t) + rows)
+        whole = window_starts(ends, window[rows]) >= trace.lost
+        said = trace.coded_answers(answers)
         # With no baseline, a label is counted and not scored.
-        said[rows[~whole], :, _AVERAGED.index("last_label") :] = np.nan
+        said[rows[~whole], :, LAST_LABEL:] = np.nan
         usable = whole[:, None, None] & ~np.isnan(means)
         said[rows] = np.where(usable, means, said[rows])
         self._composites += rows.size
         self._unscored += int((~whole).sum())
         self._narrow += int(((sizes == 1) & whole).sum())
-        averaged: dict[str, Any] = dict(zip(_AVERAGED, np.moveaxis(said, 2, 0), strict=True))
-        return answers._replace(**averaged)
+        return trace.decoded(said)._replace(status=answers.status, reason=answers.reason)
 
-
-class _Recent:
-    """One seat's latest answers, as far back as a window may reach."""
-
-    def __init__(self, t: NDArray[Any], earlier: Any) -> None:
-        self._timeline = Timeline.starting_at(t)
-        self._t, self._said, self._size = np.zeros(0), np.zeros(0), 0
-        # The time of the last row that is not held.
-        self._lost = -np.inf if earlier is None else float(self.floats(np.array([earlier]))[0])
-        self.reach = 0.0  # the longest window so far
-
-    def floats(self, t: NDArray[Any]) -> Floats:
-        return self._timeline.floats("t", t)
-
-    def add(self, t: NDArray[Any], said: Floats, fewest: int) -> int:
-        """Take in some rows' answers, and return the place of the first."""
-        times, count = self.floats(t), len(t)
-        if self._size + count >= len(self._t):  # `reduceat` needs a place after the last
-            held = self._t[: self._size]
-            start = min(int(held.searchsorted(times[0] - self.reach)), max(0, len(held) - fewest))
-            self._lost, self._size = held[start - 1] if start else self._lost, len(held) - start
-            room = 2 * self._size + count + 1
-            old, self._said = self._said[start : len(held)], np.zeros((room, *said.shape[1:]))
-            self._t = np.append(held[start:], np.zeros(room - self._size))
-            if self._size:
-                self._said[: self._size] = old
-        first, self._size = self._size, self._size + count
-        self._t[first : self._size], self._said[first : self._size] = times, said
-        return first
-
-    def means(
-        self, ends: Floats, lengths: Floats, own: NDArray[np.intp]
-    ) -> tuple[Floats, NDArray[np.intp], NDArray[np.bool_]]:
-        """For windows that end on these rows: the means, the rows in each, and whether that is all.
-
-        A row counts if it has a baseline, so not if it was stopped or came before the first label.
-        """
-        starts = ends - lengths
-        starts += 4 * np.spacing(np.abs(ends) + lengths)  # a row at the very start is outside
-        firsts = np.minimum(self._t[: self._size].searchsorted(starts, "right"), own)
-        said = self._said[firsts.min() : own[-1] + 2]
-        counts = ~np.isnan(said[:, :, [_AVERAGED.index("last_label")]])
-        edges = np.column_stack([firsts, own + 1]).ravel() - firsts.min()
-        sums = np.add.reduceat(np.where(counts, said, 0.0), edges)[::2]
-        sizes = np.add.reduceat(counts, edges, dtype=float)[::2]
-        return sums / np.where(sizes, sizes, np.nan), own + 1 - firsts, starts >= self._lost
+    def _traced(self, name: str, batch: Batch, window: Floats, answers: Answers) -> Trace:
+        """The seat's answers with these added, as far back as a window may reach."""
+        if name not in self._traces:
+            self._traces[name], self._longest[name] = Trace(batch.Y.shape[1], None), 0.0
+            if (earlier := self._earlier(name)) is not None:
+                self._traces[name].lost = moments(np.array([earlier]))[0]
+        trace = self._traces[name]
+        self._longest[name] = longest = np.fmax.reduce(window, initial=self._longest[name])
+        needed = len(trace) - int(trace.times.searchsorted(moments(batch.t[:1])[0] - longest))
+        trace.add(batch, answers, (), max(needed + 1, _FEWEST, _KEPT // len(self._traces)))
+        return trace

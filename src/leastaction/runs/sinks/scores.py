@@ -1,50 +1,18 @@
 """The sinks that judge the answers by their labels."""
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any
-
-import numpy as np
 
 from leastaction.fleet.rows import aligned
 from leastaction.models.handle import labelled
-from leastaction.models.scores import ClassificationScore, RegressionScore, Score
+from leastaction.monitor.scores import Score, Tally
 from leastaction.runs.seats import Answered
 from leastaction.runs.sinks.sink import Sink
 from leastaction.tables.feed import Feed
 from leastaction.tables.labels.joining import Labels
 
 _AWAITED = 20_000  # a pipe's latest rows, whose results are still scored when they come
-
-
-class Tally:
-    """The scores of one model, or of several together."""
-
-    def __init__(self, targets: Sequence[str], classifying: bool) -> None:
-        self.scores: dict[str, Score] = {
-            name: ClassificationScore() if classifying else RegressionScore(position)
-            for position, name in enumerate(targets)
-        }
-        self._surprise = 0.0
-
-    def add(self, rows: Answered) -> None:
-        Y, answers = rows.batch.Y, rows.answers
-        for score in self.scores.values():
-            score.add(Y, answers)
-        if answers.probabilities is not None:
-            scored = np.flatnonzero(labelled(Y)[:, 0] & labelled(answers.last_label)[:, 0])
-            places = {name: place for place, name in enumerate(rows.classes)}
-            given = answers.probabilities[scored, [places[name] for name in Y[scored]]]
-            self._surprise -= float(np.log(np.maximum(given, 1e-15)).sum())
-
-    def include(self, other: "Tally") -> None:
-        self._surprise += other._surprise
-        for name, score in self.scores.items():
-            score.include(other.scores[name])
-
-    def log_loss(self, score: Score) -> float | None:
-        scored = isinstance(score, ClassificationScore) and score.scored
-        return self._surprise / score.scored if scored else None
 
 
 class Scores(Sink):
@@ -55,13 +23,15 @@ class Scores(Sink):
         self.tallies: defaultdict[str, Tally] = defaultdict(lambda: Tally(*self._form))
 
     def answered(self, name: str, rows: Answered) -> None:
-        self.tallies[name].add(rows)
+        self.tallies[name].add(rows.batch.Y, rows.answers, rows.classes)
 
-    def pooled(self) -> Tally:
-        whole = Tally(*self._form)
-        for tally in self.tallies.values():
-            whole.include(tally)
-        return whole
+    def pooled(self) -> dict[str, Score]:
+        """Each target's score over all the seats."""
+        targets, classifying = self._form
+        return {
+            name: Score.pooled(classifying, (own.scores[name] for own in self.tallies.values()))
+            for name in targets
+        }
 
 
 class Backlog(Sink):

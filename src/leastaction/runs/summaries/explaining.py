@@ -8,8 +8,8 @@ from typing import Any
 
 from leastaction.errors import InputError
 from leastaction.models.handle import Effect
-from leastaction.report import explanation
-from leastaction.report.explanation import Explanation
+from leastaction.monitor import explanation
+from leastaction.monitor.explanation import Explanation
 from leastaction.runs.saving.models import Models
 from leastaction.runs.saving.saved import Saved
 from leastaction.tables.account import listed

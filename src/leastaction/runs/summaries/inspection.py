@@ -4,12 +4,12 @@ import time
 from pathlib import Path
 from typing import Any
 
+from leastaction.monitor import checkup
+from leastaction.monitor.log import Log
 from leastaction.runs.options.settings import bounds_of, bounds_text, law_name
 from leastaction.runs.saving.memo import plain_reading
 from leastaction.runs.saving.models import Models
 from leastaction.runs.saving.saved import Saved
-from leastaction.runs.sinks.health import Health
-from leastaction.runs.summaries import checkup
 from leastaction.runs.summaries.summary import count_lines, titled, waits
 from leastaction.tables.account import columns, counted, listed
 
@@ -52,15 +52,15 @@ def _health(models: Models, path: Path) -> dict[str, Any] | None:
     reading = models.shared.reading
     if not (reading and any("health" in (own.handle.source or ()) for own in each.values())):
         return None
-    patients = {
-        name: checkup.Patient(
-            own.handle, Health.of(own.handle, len(reading.targets), path), own.bookmark.zoned
+    monitored = {
+        name: checkup.Monitored(
+            own.handle, Log.of(own.handle, len(reading.targets), path), own.bookmark.zoned
         )
         for name, own in each.items()
     }
     if models.fleet is None:
-        return checkup.checkup(patients[""], reading.targets, time.time(), live=False)
-    return checkup.fleet_checkup(patients, reading.targets, models.counts, time.time(), live=False)
+        return checkup.checkup(monitored[""], reading.targets, time.time(), live=False)
+    return checkup.fleet_checkup(monitored, reading.targets, models.counts, time.time(), live=False)
 
 
 def _facts(saved: Saved) -> dict[str, Any]:

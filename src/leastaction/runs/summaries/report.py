@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from leastaction.report.gathering.evidence import Evidence
-from leastaction.report.gathering.tolerance import tolerances
+from leastaction.monitor.gathering.evidence import RunEvidence
+from leastaction.monitor.gathering.tolerance import tolerances
 from leastaction.runs.seats import Answered
 from leastaction.runs.sinks.sink import Sink
 from leastaction.runs.sources import Devices
@@ -28,8 +28,8 @@ class Report(Sink):
         inputs = [*(reading.inputs or ()), *calendar.values()]
         self._columns = {name: name for name in inputs} | calendar  # the input behind each feature
         self._tolerances = tolerances(tolerance, len(reading.targets), feed.classes is not None)
-        self._evidence: defaultdict[str, Evidence] = defaultdict(
-            lambda: Evidence(reading.targets, inputs, feed.classes is not None, self._tolerances)
+        self._evidence: defaultdict[str, RunEvidence] = defaultdict(
+            lambda: RunEvidence(reading.targets, inputs, feed.classes is not None, self._tolerances)
         )
 
     def answered(self, name: str, rows: Answered) -> None:

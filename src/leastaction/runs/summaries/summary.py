@@ -5,8 +5,9 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from leastaction.models.handle import missed_in_words
-from leastaction.models.scores import BASELINES, RegressionScore, Score
+from leastaction.monitor.rules import findings, missed_lines
+from leastaction.monitor.scores import Score
+from leastaction.monitor.words import metric, titles
 from leastaction.runs.options.settings import bounds_of, bounds_text, law_name
 from leastaction.runs.runner import Runner
 from leastaction.runs.saving.memo import plain_reading
@@ -15,7 +16,7 @@ from leastaction.runs.seats import total
 from leastaction.runs.sinks.census import Census
 from leastaction.runs.sinks.gaps import LateRows
 from leastaction.runs.sinks.judging import Judging
-from leastaction.runs.sinks.scores import Scores, Tally
+from leastaction.runs.sinks.scores import Scores
 from leastaction.runs.sources import Devices
 from leastaction.tables.account import counted, describe, listed, notes
 from leastaction.tables.feed import Feed
@@ -36,7 +37,7 @@ _CHANGES = {
 }
 
 
-class Findings(NamedTuple):
+class SummarySinks(NamedTuple):
     """The sinks that a summary draws on."""
 
     scores: Scores
@@ -54,7 +55,7 @@ class Summary:
         devices: Devices,
         models: Models,
         runner: Runner,
-        found: Findings,
+        found: SummarySinks,
         stopped: str | None,  # the signal that ended the run
     ) -> None:
         self._feed, self._models, self._runner = feed, models, runner
@@ -66,7 +67,7 @@ class Summary:
         self.law = law_name(models.shared.handle)
         self.task = "regression" if feed.classes is None else "classification"
         self.seats = {x: seat for x, seat in runner.seats.items() if x in devices.feeds}
-        self._tally = self._scores.pooled()
+        self._pooled = self._scores.pooled()
         self._changes = total([seat.changes for seat in runner.seats.values()])
         self._resumptions = [x.resumption for x in devices.feeds.values() if x.resumption]
         self._seen = sum(resumption.seen for resumption in self._resumptions)
@@ -88,7 +89,7 @@ class Summary:
             "classes": None if feed.classes is None else reading.classes,
             "law": self.law,
             "bounds": self._bounds and list(self._bounds),
-            "targets": _targets(self._tally),
+            "targets": _targets(self._pooled),
             "statuses": self.census.statuses(),
             "reasons": self.census.reasons(),
             "missing": self.census.missing(),
@@ -109,8 +110,8 @@ class Summary:
         lines += ["", *map(_wrapped, self.notes()), *map(_wrapped, self.count_lines)]
         if census := [*map(_wrapped, self.census.missing_lines()), *self.census.status_lines()]:
             lines += ["", *census]
-        for name, score in self._tally.scores.items():
-            lines += ["", *_paragraph(name, score, self._tally.log_loss(score))]
+        for name, score in self._pooled.items():
+            lines += ["", *_paragraph(name, score)]
         return "\n".join(lines)
 
     def notes(self) -> list[str]:
@@ -153,7 +154,7 @@ class FleetSummary(Summary):
     def facts(self) -> dict[str, Any]:
         devices = {
             name: {
-                "targets": _targets(self._scores.tallies[name]),
+                "targets": _targets(self._scores.tallies[name].scores),
                 "statuses": self.census.statuses(name),
                 "missing": self.census.missing(name),
                 "counts": seat.model.model.counts,
@@ -165,7 +166,7 @@ class FleetSummary(Summary):
 
     def as_text(self) -> str:
         lines = [super().as_text(), ""]
-        for target in self._tally.scores:
+        for target in self._pooled:
             scores = {name: self._scores.tallies[name].scores[target] for name in self.seats}
             worse = [name for name, score in scores.items() if score.worse_than]
             scored = sum(score.scored > 0 for score in scores.values())
@@ -222,56 +223,28 @@ def count_lines(models: Models, path: Path | None = None) -> list[str]:
     return [f"{model} has seen {rows} and learned {labels}.", *missed_lines(models.missed), *rest]
 
 
-def missed_lines(missed: dict[str, int]) -> list[str]:
-    """A sentence for each cause for which labels were missed."""
-    return [f"{text[0].upper()}{text[1:]}." for text in missed_in_words(missed, "--buffer")]
-
-
-def _targets(tally: Tally) -> dict[str, Any]:
+def _targets(scores: Mapping[str, Score]) -> dict[str, Any]:
     return {
-        target: {
-            "labels": score.labels,
-            "scored": score.scored,
-            "metric": score.metric,
-            **{name: score.errors.get(name) for name in ("model", *BASELINES)},
-            "worse_than": score.worse_than,
-            "coverage": score.coverage if isinstance(score, RegressionScore) else None,
-            "log_loss": tally.log_loss(score),
-        }
-        for target, score in tally.scores.items()
+        target: {"labels": score.labels, **score.figures(), "log_loss": score.log_loss}
+        for target, score in scores.items()
     }
 
 
-def _paragraph(target: str, score: Score, log_loss: float | None) -> list[str]:
+def _paragraph(target: str, score: Score) -> list[str]:
     if not score.labels:
         return [f"{target}: no new labels to score"]
     if not score.scored:
         return [f"{target}: {counted(score.labels, 'label')}, too few to score"]
-    numeric = isinstance(score, RegressionScore)
-    metric, form = ("RMSE", "#.4g") if numeric else ("error rate", ".2%")
-    titles = {
-        "model": "model",
-        "last_label": "last label",
-        "running_mean": "running mean" if numeric else "majority class",
-    }
-    labels = counted(score.scored, "label")
-    lines = [f"{target}: {metric} over {labels}, each predicted before it was seen"]
+    kind, labels = score.classifying, counted(score.scored, "label")
+    lines = [f"{target}: {metric(kind)} over {labels}, each predicted before it was seen"]
     for name, error in score.errors.items():
-        lines.append(f"  {titles[name]:<16}{format(error, form).removesuffix('.')}")
-    if isinstance(score, RegressionScore):
-        lines.append(f"The 90% interval held {score.coverage:.1%} of them.")
+        text = format(error, ".2%" if kind else "#.4g").removesuffix(".")
+        lines.append(f"  {titles(kind)[name]:<16}{text}")
+    if kind:
+        lines.append(f"The log loss of the probabilities was {score.log_loss:.4f}.")
     else:
-        lines.append(f"The log loss of the probabilities was {log_loss:.4f}.")
-    return [*lines, _verdict(score, titles)]
-
-
-def _verdict(score: Score, titles: dict[str, str]) -> str:
-    errors = score.errors
-    level = [name for name in BASELINES if errors[name] == errors["model"]]
-    for relation, names in (("WORSE than", score.worse_than), ("no better than", level)):
-        if names:
-            return f"The model is {relation} the {' and the '.join(titles[n] for n in names)}."
-    return "The model beats both baselines."
+        lines.append(f"The 90% interval held {score.held:.1%} of them.")
+    return [*lines, *(finding.text for finding in findings(score))]
 
 
 def _wrapped(text: str, title: str = "") -> str:

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from leastaction.models.answers import Answers
 from leastaction.models.handle import BEYOND, NEW, OTHER, SEEN, Handle
+from leastaction.monitor.trace import Trace, moments
 from leastaction.native.state import Ints
-from leastaction.runs.sinks.trace import Trace, moments
 from leastaction.serve.limits import REQUEST, RefusalError
 from leastaction.tables.batches import Batch, Converter, Skipped
 from leastaction.tables.bookmark import Bookmark, to_plain

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from leastaction.models.handle import Handle, HeldLabel, labelled
+from leastaction.monitor.trace import moments
 from leastaction.runs.seats import Answered, Seat, answer
 from leastaction.runs.sinks.health import Healths
-from leastaction.runs.sinks.trace import moments
 from leastaction.serve import limits
 from leastaction.serve.limits import RefusalError
 from leastaction.serve.sensor.objects import Columns, Objects, keys_of

@@ -1,6 +1,5 @@
 """A runner whose source is requests. Each is checked as a whole before anything changes."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence, Set
 from dataclasses import replace
 from http import HTTPStatus
@@ -10,14 +9,14 @@ import numpy as np
 
 from leastaction.errors import InputError
 from leastaction.fleet.workers import in_turn
-from leastaction.models.handle import missed_in_words
+from leastaction.monitor import checkup
+from leastaction.monitor.log import Log
+from leastaction.monitor.trace import Trace, moments
 from leastaction.runs.runner import Runner
 from leastaction.runs.saving.models import Models, annotate
-from leastaction.runs.sinks.health import Health, Healths
+from leastaction.runs.sinks.health import Healths
 from leastaction.runs.sinks.judging import Judging
-from leastaction.runs.sinks.trace import Trace, moments
 from leastaction.runs.sources import Part
-from leastaction.runs.summaries import checkup
 from leastaction.runs.together import Together
 from leastaction.serve import limits
 from leastaction.serve.limits import RefusalError
@@ -33,7 +32,6 @@ from leastaction.serve.sensor.leaps import first_leap
 from leastaction.serve.sensor.objects import Columns, Objects, by_device, check_device
 from leastaction.serve.sensor.replies import Replies, Reply
 from leastaction.tables import condition
-from leastaction.tables.account import counted
 from leastaction.tables.batches import Batch, blanks
 from leastaction.tables.bookmark import Bookmark
 from leastaction.tables.chunk import Chunk
@@ -111,27 +109,16 @@ class Sensor:
             return dict.fromkeys(names, latest)
         return {x: self._intakes[x].last if x in self._intakes else -np.inf for x in names}
 
-    def patient(self, name: str) -> checkup.Patient:
+    def monitored(self, name: str) -> checkup.Monitored:
         model, zoned = self._seats[name].model, self._intakes[name].bookmark.zoned
-        return checkup.Patient(model, self._healths[name], zoned)
+        return checkup.Monitored(model, self._healths[name], zoned)
 
     def checkup(self, now: float) -> checkup.Facts:
         targets = self.reading.targets
         if self.models.fleet is None:
-            facts = checkup.checkup(self.patient(""), targets, now, live=True)
-        else:
-            patients = {name: self.patient(name) for name in self.devices}
-            facts = checkup.fleet_checkup(patients, targets, self.models.counts, now, live=True)
-        shared = self.models.shared.handle
-        models = [seat.model for seat in self._seats.values()] if self.models.apart else [shared]
-        unplaced, missed = sum(model.unplaced for model in models), Counter[str]()
-        for model in models:
-            missed.update(model.missed)
-        notes = [f"{x[0].upper()}{x[1:]}." for x in missed_in_words(missed, "--buffer")]
-        if unplaced:
-            notes.append(f"Waiting for rows near the sample time: {counted(unplaced, 'label')}.")
-        own = {"unplaced": unplaced, "missed": dict(missed)}
-        return facts | own | {"concerns": [*facts["concerns"], *notes]}
+            return checkup.checkup(self.monitored(""), targets, now, live=True)
+        fleet = {name: self.monitored(name) for name in self.devices}
+        return checkup.fleet_checkup(fleet, targets, self.models.counts, now, live=True)
 
     def gather(self) -> None:
         """Note in the models all that their file must hold."""
@@ -283,9 +270,9 @@ class Sensor:
             self._seats[name] = self._runner.seats[name] = seat
         return self._seats[name]
 
-    def _health(self, name: str) -> Health:
+    def _health(self, name: str) -> Log:
         model = self._seats[name].model
-        return Health.of(model, len(self.reading.targets), self.models.path)
+        return Log.of(model, len(self.reading.targets), self.models.path)
 
     def _check_leaps(self, new: dict[str, Batch], now: float) -> None:
         for name, last in self.last_times(new).items():

@@ -8,8 +8,8 @@ from prometheus_client.core import Metric
 from prometheus_client.registry import Collector
 
 from leastaction.models.answers import STATUSES
-from leastaction.models.scores import BASELINES
-from leastaction.runs.summaries.checkup import VERDICTS, Facts
+from leastaction.monitor.checkup import VERDICTS, Facts
+from leastaction.monitor.scores import BASELINES
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
@@ -29,6 +29,7 @@ _ABOUT = {
     "last_row_age_seconds": "Since the last row came.",
     "last_label_age_seconds": "Since the last label came.",
     "scored_labels": "The recent labels that the errors are over.",
+    "passed_over_labels": "Recent wild labels, which the model and the errors leave out.",
     "error": "The recent RMSE, or error rate for classes, of the model and of the baselines.",
     "bias": "The recent mean of the prediction less the label.",
     "coverage": "The share of the recent labels that the 90% interval held.",
@@ -86,5 +87,6 @@ def _of_model(facts: Facts, labels: dict[str, str]) -> Iterator[_Sample]:
     for target, own in facts["targets"].items():
         named = labels | {"target": target}
         yield "scored_labels", named, own["scored"]
+        yield "passed_over_labels", named, own["passed_over"]
         yield from (("error", named | {"predictor": x}, own[x]) for x in ("model", *BASELINES))
         yield from ((name, named, own[name]) for name in ("bias", "coverage"))

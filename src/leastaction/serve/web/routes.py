@@ -14,7 +14,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from leastaction import __version__
-from leastaction.runs.summaries.checkup import Facts
+from leastaction.monitor.checkup import Facts
 from leastaction.serve import limits
 from leastaction.serve.limits import RefusalError
 from leastaction.serve.service import LABELS, RETRACTIONS, ROWS, Service

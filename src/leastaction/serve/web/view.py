@@ -7,11 +7,12 @@ import numpy as np
 
 from leastaction.errors import InputError
 from leastaction.models.handle import Handle
+from leastaction.monitor import explanation
+from leastaction.monitor.checkup import Facts, Monitored, shown
+from leastaction.monitor.log import FIRST_SAID, LABEL, TIME
+from leastaction.monitor.statuses import MEANINGS
+from leastaction.monitor.trace import LOWER, PREDICTION, UPPER, Trace, moments
 from leastaction.native.state import Floats
-from leastaction.report import explanation
-from leastaction.runs.sinks.health import FIRST_SAID, LABEL, TIME
-from leastaction.runs.sinks.trace import LOWER, PREDICTION, UPPER, Trace, moments
-from leastaction.runs.summaries.checkup import MEANINGS, Facts, Patient, shown
 from leastaction.serve.sensor.sensor import Sensor
 
 _POINTS = 600  # rows that are drawn
@@ -33,9 +34,9 @@ class Viewer:
             return view
         name = device if device in devices else next(iter(devices))
         assert name is not None
-        patient, reading, keys = sensor.patient(name), sensor.reading, sensor.label_keys
-        trace, own = patient.health.trace, devices[name]
-        dated = patient.model.timeline.dated
+        one, reading, keys = sensor.monitored(name), sensor.reading, sensor.label_keys
+        trace, own = one.log.trace, devices[name]
+        dated = one.model.timeline.dated
         clock = not dated and reading.time_format != "number"
         places = _thinned(trace, rows)
         if sensor.models.fleet is not None:
@@ -45,19 +46,19 @@ class Viewer:
             "device": name,
             "keys": {"time": keys.time, "device": reading.by[:1]},
             "times": "dates" if dated else "clock" if clock else "numbers",
-            "zoned": patient.zoned,
+            "zoned": one.zoned,
             "classes": trace.classes,
             "health": own,
             "meaning": MEANINGS.get(own["status"], "No row has come yet."),
             "t": trace.times[places].tolist(),
             "flagged": [trace.flags[x][0] != "ok" for x in places.tolist()],
-            "targets": [_target(sensor, patient, k, places) for k in range(len(reading.targets))],
-            "gains": self._explained(patient, reading.targets, "s" if dated or clock else ""),
+            "targets": [_target(sensor, one, k, places) for k in range(len(reading.targets))],
+            "gains": self._explained(one, reading.targets, "s" if dated or clock else ""),
         }
 
-    def _explained(self, patient: Patient, targets: list[str], unit: str) -> list[Facts]:
-        model, health = patient.model, patient.health
-        labels = b"".join(own[:, :FIRST_SAID].tobytes() for own in health.labels)
+    def _explained(self, one: Monitored, targets: list[str], unit: str) -> list[Facts]:
+        model, log = one.model, one.log
+        labels = b"".join(own[:, :FIRST_SAID].tobytes() for own in log.labels)
         state = id(model.model), labels, model.model.counts["labels"]
         if state != self._gains[0]:
             self._gains = state, _gains(model, targets, unit)
@@ -71,12 +72,12 @@ def _gains(model: Handle, targets: list[str], unit: str) -> list[Facts]:
         return []
     return [
         {
-            "title": one.title,
+            "title": each.title,
             "header": explanation.HEADER,
-            "rows": [[name, *explanation.cells(x, unit)] for name, x in one.effects.items()],
-            "notes": explanation.footnotes(list(one.effects.values()), False),
+            "rows": [[name, *explanation.cells(x, unit)] for name, x in each.effects.items()],
+            "notes": explanation.footnotes(list(each.effects.values()), False),
         }
-        for one in found
+        for each in found
     ]
 
 
@@ -86,18 +87,18 @@ def _thinned(trace: Trace, rows: int) -> Any:
     return np.linspace(first, len(trace) - 1, min(len(trace) - first, _POINTS)).round().astype(int)
 
 
-def _target(sensor: Sensor, patient: Patient, target: int, places: Any) -> Facts:
-    said, labels = patient.health.trace.said[places, target], patient.health.labels[target]
+def _target(sensor: Sensor, one: Monitored, target: int, places: Any) -> Facts:
+    said, labels = one.log.trace.said[places, target], one.log.labels[target]
     return {
         "name": sensor.reading.targets[target],
         "prediction": _plain(said[:, PREDICTION]),
         "lower": _plain(said[:, LOWER]),
         "upper": _plain(said[:, UPPER]),
         "labels": labels[:, [TIME, LABEL]].tolist(),
-        "waiting": _waiting(sensor, patient, target),
+        "waiting": _waiting(sensor, one, target),
         "latest": [
-            {"t": own[TIME], "time": shown(patient, own[TIME]), "value": own[LABEL], "said": guess}
-            | {"terms": _terms(sensor, patient.model, target, own[TIME])}
+            {"t": own[TIME], "time": shown(one, own[TIME]), "value": own[LABEL], "said": guess}
+            | {"terms": _terms(sensor, one.model, target, own[TIME])}
             for own, guess in zip(
                 labels[::-1][:_LISTED].tolist(),
                 _plain(labels[::-1][:_LISTED, FIRST_SAID + PREDICTION]),
@@ -107,14 +108,14 @@ def _target(sensor: Sensor, patient: Patient, target: int, places: Any) -> Facts
     }
 
 
-def _waiting(sensor: Sensor, patient: Patient, target: int) -> list[Facts]:
+def _waiting(sensor: Sensor, one: Monitored, target: int) -> list[Facts]:
     """The latest labels that wait for their rows. A class is given by its name."""
-    times = patient.model.unplaced_times[::-1][:_LISTED]
+    times = one.model.unplaced_times[::-1][:_LISTED]
     return [
-        {"t": time, "time": shown(patient, time), "value": held.value}
-        | {"terms": _terms(sensor, patient.model, target, time)}
+        {"t": time, "time": shown(one, time), "value": held.value}
+        | {"terms": _terms(sensor, one.model, target, time)}
         for t, time in zip(times, moments(np.array(times)).tolist(), strict=True)
-        if (held := patient.model.labels_at(t).get(target))
+        if (held := one.model.labels_at(t).get(target))
     ]
 
 

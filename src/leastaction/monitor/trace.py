@@ -27,6 +27,11 @@ def moments(t: NDArray[Any]) -> Floats:
     return t.astype(float)
 
 
+def window_starts(ends: Floats, lengths: Floats) -> Floats:
+    """A row at the very start of a window is outside it, however the times were rounded."""
+    return np.asarray(ends - lengths + 4 * np.spacing(np.abs(ends) + lengths))
+
+
 class Trace:
     """A class is held as its place in `classes`, which is None for targets that are numbers."""
 
@@ -35,6 +40,7 @@ class Trace:
         self._end = _FIRST + _EACH * targets  # the classes' probabilities follow
         self._table = np.zeros((0, self._end))
         self.flags: list[tuple[str, str]] = []  # each row's status and reason
+        self.lost = -np.inf  # the time of the last row that it has let go
 
     @classmethod
     def read(cls, plain: dict[str, Any]) -> Self:
@@ -132,11 +138,23 @@ class Trace:
         nothing = np.full((self.targets, len(SAID)), np.nan)
         if not end or time - self.times[end - 1] > near or time - window < self.times[0]:
             return nothing
-        start = min(int(self.times.searchsorted(time - window, "right")), end - 1)
-        said = self.said[start:end]
+        means, _ = self.means(np.array([time]), np.array([window]), np.array([end - 1]))
+        return np.asarray(means[0])
+
+    def means(self, ends: Floats, lengths: Floats, lasts: Ints) -> tuple[Floats, Ints]:
+        """The means of what was said over windows whose last rows are at these places, and how many
+        rows each window has.
+
+        A row counts if it has a baseline, so not if it was stopped or came before the first label.
+        """
+        firsts = np.minimum(self.times.searchsorted(window_starts(ends, lengths), "right"), lasts)
+        said = self.said[firsts.min() : lasts[-1] + 1]
+        said = np.concatenate([said, said[-1:]])  # `reduceat` needs a place after the last
         counts = ~np.isnan(said[:, :, [LAST_LABEL]])
-        sums, sizes = np.where(counts, said, 0.0).sum(axis=0), counts.sum(axis=0)
-        return np.asarray(sums / np.where(sizes, sizes, np.nan))
+        edges = np.column_stack([firsts, lasts + 1]).ravel() - firsts.min()
+        sums = np.add.reduceat(np.where(counts, said, 0.0), edges)[::2]
+        sizes = np.add.reduceat(counts, edges, dtype=float)[::2]
+        return sums / np.where(sizes, sizes, np.nan), lasts + 1 - firsts
 
     def coded(self, Y: NDArray[Any]) -> Floats:
         """Labels or predictions as numbers, with a column for each target."""
@@ -178,7 +196,9 @@ class Trace:
         width = self._end + len(self.classes or ())
         if len(self) + count > len(self._table) or width > self._table.shape[1]:
             held = self._held[-keep:]
-            del self.flags[: len(self) - len(held)]
+            if gone := len(self) - len(held):
+                self.lost = float(self.times[gone - 1])
+            del self.flags[:gone]
             self._table = np.zeros((len(held) * 3 // 2 + count + 8, width))
             self._table[: len(held), : held.shape[1]] = held
 

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leastaction.models.handle import Handle
+from leastaction.monitor.gathering.evidence import RunEvidence
+from leastaction.monitor.keeping import Arrays
 from leastaction.native.state import Floats
-from leastaction.report.gathering.evidence import Evidence
-from leastaction.report.gathering.keeping import Arrays
 
 MOST_INPUTS = 200  # each costs a copy of the model
 
@@ -22,7 +22,7 @@ class Reliance(NamedTuple):
     rows: int
 
 
-def reliance(model: Handle, evidence: Evidence, groups: Mapping[str, list[int]]) -> Reliance:
+def reliance(model: Handle, evidence: RunEvidence, groups: Mapping[str, list[int]]) -> Reliance:
     """Replay the kept stretches of running rows on copies of the model, which is left as it is.
 
     Each group of features is scrambled by whole stretches, so that the model's memories change too.
@@ -69,7 +69,9 @@ def _whole(kept: Arrays) -> NDArray[np.bool_]:
     return whole
 
 
-def _replay(model: Handle, evidence: Evidence, steps: Floats, X: Floats, Y: Any = None) -> Floats:
+def _replay(
+    model: Handle, evidence: RunEvidence, steps: Floats, X: Floats, Y: Any = None
+) -> Floats:
     """What a copy of the model says if these rows come next, and their labels as late as before."""
     twin = model.copy_on_floats()
     t = twin.all_now + np.cumsum(steps)

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from leastaction.report.gathering import ridge
-from leastaction.report.gathering.ridge import Readings, Ridge
+from leastaction.monitor.gathering import ridge
+from leastaction.monitor.gathering.ridge import Ridge, RidgeInputs
 
 ROWS = 120
 
@@ -85,7 +85,7 @@ def test_of_very_many_inputs_those_that_go_with_the_target_are_used(labels, monk
 
 
 def test_a_missing_value_is_the_last_that_its_column_had(labels):
-    X, readings = labels["X"], Readings()
+    X, readings = labels["X"], RidgeInputs()
     X[:50, 2] = X[49:52, 0] = np.nan
     readings.add(
         np.arange(50.0), X[:50, :2]
@@ -95,7 +95,7 @@ def test_a_missing_value_is_the_last_that_its_column_had(labels):
 
 
 def test_a_composite_has_the_mean_over_its_window():
-    rng, readings = np.random.default_rng(0), Readings()
+    rng, readings = np.random.default_rng(0), RidgeInputs()
     t, X = np.cumsum(rng.exponential(size=9000)), rng.normal(size=(9000, 2))
     starts = np.where(np.arange(9000) % 7, np.nan, t - np.linspace(0.5, 3000, 9000))
     found = np.vstack([readings.add(t[x], X[x], starts[x]) for x in np.split(np.arange(9000), 9)])

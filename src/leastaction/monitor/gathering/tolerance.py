@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from leastaction.errors import InputError
 from leastaction.native.state import Floats
 
-_SLACK = 1e-9  # so that 0.4 − 0.1 is within 0.3
+_SLACK = 1e-9  # rounding must not put 0.4 − 0.1 outside a tolerance of 0.3
 
 
 class Tolerance(NamedTuple):
@@ -21,6 +22,9 @@ class Tolerance(NamedTuple):
 
     def around(self, labels: Floats) -> Floats:
         return self.size * (np.abs(labels) / 100 if self.relative else np.ones_like(labels))
+
+    def holds(self, errors: Floats, labels: Floats) -> NDArray[np.bool_]:
+        return errors * (1 - _SLACK) <= self.around(labels)
 
 
 def tolerances(given: Sequence[str], targets: int, classifying: bool) -> Sequence[Tolerance | None]:

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from leastaction.report.gathering.keeping import Bins, Spread, Thinned
+from leastaction.monitor.keeping import Bins, Spread, Thinned
 
 
 @pytest.fixture(params=range(8))

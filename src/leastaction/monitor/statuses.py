@@ -7,10 +7,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leastaction.models.answers import STATUSES
+from leastaction.monitor.keeping import Arrays, taken
+from leastaction.monitor.scores import Score
 from leastaction.native.state import Floats
 
 OK, UNTRAINED, STOPPED = (STATUSES.index(name) for name in ("ok", "untrained", "stopped"))
 FLAGS = [k for k in range(len(STATUSES)) if k not in (OK, UNTRAINED, STOPPED)]
+MEANINGS = {
+    "ok": "The row is like those that the model was tested on.",
+    "untrained": "The model has had too few labels to be trusted.",
+    "stopped": "The plant is stopped, so there is no prediction.",
+    "missing": "An input that matters has no value.",
+    "frozen": "An input that matters is stuck.",
+    "suspect": "An input that matters behaves unlike itself, or unlike those that it follows.",
+    "novel": "The plant is outside what the labels have covered.",
+    "stale": "The last label is far older than usual.",
+}
 _MOST_REASONS = 200
 
 
@@ -28,14 +40,13 @@ class Reason(NamedTuple):
 
 
 class Statuses:
-    """Arrays have a place for each status, after one for each target if they are about labels."""
+    """A status is given by its place in `STATUSES`. Labels are scored for so many `targets`."""
 
-    def __init__(self, targets: int) -> None:
-        self.rows = np.zeros(len(STATUSES), int)
-        self.labels, self.held = np.zeros((2, targets, len(STATUSES)), int)
-        self._norms = np.zeros((targets, len(STATUSES)))  # of the model's errors
+    def __init__(self, targets: int = 0, classifying: bool = False) -> None:
+        self.rows, self._classifying = np.zeros(len(STATUSES), int), classifying
+        self._scores = [[Score(classifying) for _ in STATUSES] for _ in range(targets)]
         self.reasons: dict[tuple[int, str], Reason] = {}  # by status and text
-        self.forgot = False  # some rare reasons, so the count of one that came back is too low
+        self.forgot = False  # whether rare reasons were dropped, so that counts may be too low
 
     def add(self, t: Floats, status: NDArray[Any], reason: NDArray[Any]) -> None:
         self.rows += np.bincount(status, minlength=len(STATUSES))
@@ -46,25 +57,23 @@ class Statuses:
             key = int(status[start]), str(reason[start])
             self._note(key, Reason(int(end - start), float(t[start]), float(t[end - 1])))
 
-    def score(self, target: int, status: NDArray[Any], errors: Floats, held: NDArray[Any]) -> None:
-        self.labels[target] += np.bincount(status, minlength=len(STATUSES))
-        self.held[target] += np.bincount(status[held], minlength=len(STATUSES))
-        np.hypot.at(self._norms[target], status, errors)
+    def add_labels(self, target: int, status: NDArray[Any], terms: Arrays) -> None:
+        for number in np.unique(status).tolist():
+            self._scores[target][number].add(taken(terms, status == number))
 
     def include(self, other: "Statuses") -> None:
         self.rows += other.rows
-        self.labels += other.labels
-        self.held += other.held
-        self._norms = np.hypot(self._norms, other._norms)
+        self._scores = [
+            [Score.pooled(self._classifying, pair) for pair in zip(ours, theirs, strict=True)]
+            for ours, theirs in zip(self._scores, other._scores, strict=True)
+        ]
         self.forgot |= other.forgot
         for key, reason in other.reasons.items():
             self._note(key, reason)
 
-    def error(self, target: int, statuses: Sequence[int], classifying: bool) -> float:
-        """The RMSE, or error rate, over the labels of these statuses. They must have some."""
-        norm = np.hypot.reduce(self._norms[target, statuses])
-        root = float(norm / np.sqrt(self.labels[target, statuses].sum()))
-        return root**2 if classifying else root
+    def score(self, target: int, statuses: Sequence[int]) -> Score:
+        """Over the labels of the rows that had these statuses."""
+        return Score.pooled(self._classifying, (self._scores[target][k] for k in statuses))
 
     def commonest(self, count: int) -> dict[tuple[int, str], Reason]:
         return dict(sorted(self.reasons.items(), key=lambda item: -item[1].rows)[:count])

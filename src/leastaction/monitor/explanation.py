@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from leastaction.models.handle import Effect, Handle
+from leastaction.monitor.words import length
 
 HEADER = "Input", "Gain", "90% interval", "Delay", "Share"
 MEANING = (
@@ -17,8 +18,6 @@ CATEGORIES = (
     "A category is an input that is 1 or 0, so a change from one category to another is worth the "
     "difference of their gains."
 )
-
-_UNITS = {"days": 86400.0, "h": 3600.0, "min": 60.0}
 
 
 class Explanation(NamedTuple):
@@ -58,16 +57,3 @@ def cells(effect: Effect, unit: str) -> list[str]:
 def footnotes(effects: Sequence[Effect], categories: bool) -> list[str]:
     marked = any(holds_zero(effect) and math.isfinite(effect.high) for effect in effects)
     return [DOUBT] * marked + [CATEGORIES] * categories
-
-
-def fitting_unit(seconds: float) -> tuple[str, float]:
-    """The largest unit that goes twice into a time, and the seconds in it."""
-    return next(((name, size) for name, size in _UNITS.items() if seconds >= 2 * size), ("s", 1.0))
-
-
-def length(span: float, unit: str) -> str:
-    """A length of time. Its unit is "s", "rows", or empty if only the user knows it."""
-    if unit != "s":
-        return f"{span:.4g} {unit}".rstrip()
-    name, size = fitting_unit(span)
-    return f"{span / size:.3g} {name}"

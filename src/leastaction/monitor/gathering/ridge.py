@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from leastaction.monitor.keeping import Arrays, joined, taken
 from leastaction.native.state import Floats
-from leastaction.report.gathering.keeping import Arrays, joined, taken
 
 FEWEST, LATEST = 10, 1000  # labels in a fit
 _RAREST = 256  # labels between fits
@@ -27,7 +27,7 @@ class Ridge:
         self._classifying = classifying
         self._labels: Arrays = {}  # in the order in which they become known
         self._dropped = 0  # from the start of those
-        self._fit: tuple[int, _Fit] | None = None  # with the number of labels that it had
+        self._fit: tuple[int, _RidgeFit] | None = None  # with the number of labels that it had
 
     def add(self, t: Floats, labels: Arrays) -> Floats:
         """The predictions for labelled rows at these times, or NaN while too few labels are known.
@@ -84,7 +84,7 @@ class _Scale(NamedTuple):
         return np.where(np.isnan(scores) | (self.deviation == 0), 0.0, scores)
 
 
-class _Fit(NamedTuple):
+class _RidgeFit(NamedTuple):
     inputs: _Scale
     outputs: _Scale
     gains: Floats  # by input and output, between standard scores
@@ -97,7 +97,7 @@ class _Fit(NamedTuple):
         return said[:, 0] if self.classes is None else self.classes[said.argmax(axis=1)]
 
 
-def _fit(labels: Arrays, classifying: bool) -> _Fit:
+def _fit(labels: Arrays, classifying: bool) -> _RidgeFit:
     """Each class is an output that is 1 or 0."""
     Y, classes, weight = labels["y"][:, None], None, labels["weight"] / labels["weight"].max()
     if classifying:
@@ -110,7 +110,7 @@ def _fit(labels: Arrays, classifying: bool) -> _Fit:
     chosen = np.argsort(-np.abs(Z.T @ Y).max(axis=1), kind="stable")[:_MOST_INPUTS]
     gains = np.zeros((Z.shape[1], Y.shape[1]))
     gains[chosen] = _solved(Z[:, chosen], Y, weight / weight.sum())
-    return _Fit(inputs, outputs, gains, classes)
+    return _RidgeFit(inputs, outputs, gains, classes)
 
 
 def _solved(Z: Floats, Y: Floats, leverage: Floats) -> Floats:
@@ -125,7 +125,7 @@ def _solved(Z: Floats, Y: Floats, leverage: Floats) -> Floats:
     return best
 
 
-class Readings:
+class RidgeInputs:
     """The inputs as the ridge takes them.
 
     A missing value is the last that its column had, and a composite has the mean over its window.

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from leastaction.models.answers import Answers
-from leastaction.models.scores import ClassificationScore, RegressionScore
+from leastaction.monitor.scores import Score, Tally
 
 
 def answers(prediction, last_label, running_mean, lower=None, upper=None):
@@ -28,21 +28,26 @@ def test_rmse_in_any_unit_one_row_at_a_time(unit):
             [2, 9, 3, 2, 7, 11],
         ]
     )
-    score = RegressionScore(0)
+    tally = Tally(["y"], classifying=False)
+    score = tally.scores["y"]
     for y, *rest in rows[:, :, None, None]:
-        score.add(y, answers(*rest))
+        tally.add(y, answers(*rest))
     errors = {name: error / unit for name, error in score.errors.items()}
     assert errors == pytest.approx({"model": 5, "last_label": 2.5**0.5, "running_mean": 2**0.5})
-    assert (score.labels, score.scored, score.coverage) == (3, 2, 0.5)
+    assert (score.labels, score.scored, score.held) == (3, 2, 0.5)
     assert score.worse_than == ["last_label", "running_mean"]
+    twice = Score.pooled(False, [score, Score(False), score])
+    assert twice.errors == pytest.approx(score.errors, rel=1e-12, abs=0)
+    assert (twice.labels, twice.scored, twice.biases["model"] / unit) == pytest.approx((6, 4, 4))
 
 
 def test_error_rates():
     y, *rest = np.array(
         [[0, None, None, None], [None, 0, 0, 0], [1, 0, 0, 0], [1, 0, 1, 0]], object
     ).T
-    score = ClassificationScore()
+    tally = Tally(["y"], classifying=True)
+    score = tally.scores["y"]
     assert score.errors == {}
-    score.add(y, answers(*rest))
+    tally.add(y, answers(*rest))
     assert score.errors == {"model": 1, "last_label": 0.5, "running_mean": 1}
     assert score.worse_than == ["last_label"]

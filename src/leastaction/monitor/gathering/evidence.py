@@ -8,22 +8,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leastaction.models.answers import STATUSES, Answers
+from leastaction.monitor.gathering.ridge import Ridge, RidgeInputs
+from leastaction.monitor.gathering.tolerance import Misses, Tolerance
+from leastaction.monitor.keeping import Arrays, Bins, Spread, Thinned, joined, taken
+from leastaction.monitor.scores import PREDICTORS, REDUCERS, Score, terms
+from leastaction.monitor.statuses import OK, STOPPED, Statuses, numbered
+from leastaction.monitor.trace import moments
 from leastaction.native.state import Floats
-from leastaction.report.gathering.keeping import Arrays, Bins, Spread, Thinned, joined, taken
-from leastaction.report.gathering.ridge import Readings, Ridge
-from leastaction.report.gathering.statuses import OK, STOPPED, Statuses, numbered
-from leastaction.report.gathering.tolerance import Misses, Tolerance
 
-MODEL, LAST_LABEL, RUNNING_MEAN, RIDGE = _PREDICTORS = range(4)
-
+_MODEL, _LAST_LABEL, _RUNNING_MEAN = range(3)  # places in `PREDICTORS`
 _GATHERED = 2000  # rows, so that a pipe's single rows cost little
 _LATEST = 300  # rows
 _STRETCH = 61  # rows: longer than the model's memories, and no divisor of a day
 _PAIRS, _WORST = 1000, 10  # labels
+_FEWEST_LATE, _MOST_LATE = 30, 1000  # labels that count as the latest, and that are kept whole
 _SHADES = 40
 
 
-class Evidence:
+class RunEvidence:
     """Call `add` for each chunk and then `settle`. Classes are numbered as in `classes`.
 
     Errors are those of the model, the last label, the running mean and the ridge, on the rows where
@@ -37,9 +39,7 @@ class Evidence:
         classifying: bool,
         tolerances: Sequence[Tolerance | None] = (),
     ) -> None:
-        self.tolerances = list(tolerances) or [
-            None for _ in targets
-        ]  # others may be put here later
+        self.tolerances = list(tolerances) or [None for _ in targets]
         self.targets, self.classifying = list(targets), classifying
         self.classes: list[Any] = []
         self.dated = False  # times are then seconds since 1970
@@ -48,20 +48,21 @@ class Evidence:
         self.course = Bins(400, t=np.minimum)
         self.latest: Arrays = {}
         self.stretches = Thinned(48, _STRETCH)
-        self.scored = [Bins(400, t=np.maximum, errors=np.hypot) for _ in targets]
+        self.scored = [Bins(400, t=np.maximum, **REDUCERS) for _ in targets]
         self.pairs = [Thinned(_PAIRS) for _ in targets]  # of a label and its prediction
         self.worst: list[Arrays] = [{} for _ in targets]
-        self.misses = [Misses(len(_PREDICTORS), tolerance) for tolerance in self.tolerances]
-        self.statuses = Statuses(len(targets))
+        self._latest_labels: list[Arrays] = [{} for _ in targets]
+        self.misses = [Misses(len(PREDICTORS), tolerance) for tolerance in self.tolerances]
+        self.statuses = Statuses(len(targets), classifying)
         self.labels = np.zeros(len(targets), int)
         self.prompt = np.zeros(len(targets), int)  # labels that were known at once
         self.unlabelled = np.zeros(len(targets), int)  # running rows since the last label
         self.confusion: Counter[tuple[int, int]] = Counter()  # by label and prediction
-        self.calibration = np.zeros((3, 10))  # by tenth of confidence: rows, their confidence, hits
+        self.calibration = np.zeros((3, 10))  # as the function `calibration` gives it
         self.missing = np.zeros(len(self.inputs), int)
         self.steps = Spread()  # the positive ones, each at the row that ends it
         self.spreads: dict[str, Spread] = {}  # of the columns that hold numbers
-        self._readings, self._ridges = Readings(), [Ridge(classifying) for _ in targets]
+        self._readings, self._ridges = RidgeInputs(), [Ridge(classifying) for _ in targets]
         self._waiting: list[Arrays] = []
         self._count, self._composites = 0, False
 
@@ -99,11 +100,11 @@ class Evidence:
             self.features[name] = len(self.features)
         arranged = np.full((len(t), len(self.features)), np.nan)
         arranged[:, [self.features[name] for name in sources]] = X
-        part = {"t": _seconds(t), "line": np.array(lines, float), "X": arranged}
-        part["known"] = np.fmax(_seconds(t if known_at is None else known_at), part["t"])
+        part = {"t": moments(t), "line": np.array(lines, float), "X": arranged}
+        part["known"] = np.fmax(moments(t if known_at is None else known_at), part["t"])
         part["weight"] = np.ones(len(t)) if weight is None else np.nan_to_num(weight, nan=1.0)
         part["window"] = np.zeros(len(t)) if window is None else np.nan_to_num(window)
-        part["start"] = _seconds(t if sampled is None else sampled) - part["window"]
+        part["start"] = moments(t if sampled is None else sampled) - part["window"]
         self._composites |= window is not None
         for name, usual in ("status", STATUSES[OK]), ("reason", ""):
             given = getattr(answers, name)
@@ -176,46 +177,51 @@ class Evidence:
             labels = {name: rows[name][labelled] for name in ("X", "weight", "known")}
             fitted = ridge.add(rows["t"][labelled], labels | {"y": rows["Y"][labelled, k]})
             said = rows["said"][labelled, k]
-            fitted = np.where(np.isnan(fitted), said[:, RUNNING_MEAN], fitted)
-            if (some := ~np.isnan(said[:, LAST_LABEL])).any():
+            fitted = np.where(np.isnan(fitted), said[:, _RUNNING_MEAN], fitted)
+            if (some := ~np.isnan(said[:, _LAST_LABEL])).any():
                 self._tested(k, rows, labelled[some], np.column_stack([said, fitted])[some])
 
     def _tested(self, target: int, rows: Arrays, some: NDArray[np.intp], said: Floats) -> None:
         """Some rows have labels that test what each predictor `said`."""
         y = rows["Y"][some, target]
         found = {name: rows[name][some] for name in ("t", "line", "status", "reason")}
-        found |= {"label": y, "prediction": said[:, MODEL]}
-        scores = {"t": found["t"], "errors": np.abs(said - y[:, None])}
+        found |= {"label": y, "prediction": said[:, _MODEL]}
         if self.classifying:
-            scores["errors"], held = np.sign(scores["errors"]), said[:, MODEL] == y
-            self.confusion.update(zip(map(int, y), map(int, said[:, MODEL]), strict=True))
-            sure = np.nanmax(rows["predicted"][some], axis=1)
-            tenths = np.minimum(10 * sure, 9).astype(int)
-            self.calibration += [np.bincount(tenths, x, 10) for x in (None, sure, held)]
-            found["miss"] = sure * ~held
+            scores, sure = terms(y, said, None), np.nanmax(rows["predicted"][some], axis=1)
+            self.confusion.update(zip(map(int, y), map(int, said[:, _MODEL]), strict=True))
+            self.calibration += calibration(sure, scores["held"])
+            found["miss"] = sure * (1 - scores["held"])
+            latest = {"sure": sure, "held": scores["held"]}
         else:
             found |= {name: rows[name][some, target] for name in ("lower", "upper")}
-            held = (found["lower"] <= y) & (y <= found["upper"])
-            scores["bias"], found["miss"] = said - y[:, None], scores["errors"][:, MODEL]
+            scores = terms(y, said, (found["lower"], found["upper"]))
+            found["miss"] = scores["errors"][:, _MODEL]
             self.misses[target].add(scores["errors"], y)
             self.pairs[target].add({x: found[x] for x in ("label", "prediction", "status")})
-        self.scored[target].add(scores | {"held": 1.0 * held})
-        self.statuses.score(target, found["status"], scores["errors"][:, MODEL], held)
+            latest = {"label": y, "miss": found["miss"]}
+        latest = joined([self._latest_labels[target], latest])
+        self._latest_labels[target] = taken(latest, slice(-_MOST_LATE, None))
+        self.scored[target].add(scores | {"t": found["t"]})
+        self.statuses.add_labels(target, found["status"], scores)
         found = joined([self.worst[target], found])
         order = np.argsort(-found["miss"], kind="stable")[:_WORST]
         self.worst[target] = taken(found, order[found["miss"][order] > 0])
 
-    def errors(self, target: int, bins: slice = slice(None)) -> Floats:
-        """Each predictor's RMSE, or error rate, over some of a target's bins."""
-        scored = self.scored[target]
-        root: Floats = np.hypot.reduce(scored["errors"][bins]) / np.sqrt(scored.sizes[bins].sum())
-        return root**2 if self.classifying else root
+    def score(self, target: int, bins: slice = slice(None)) -> Score:
+        """Over some of a target's bins, or all of them."""
+        if not self.scored[target].rows:
+            return Score(self.classifying)
+        return Score(self.classifying, {x: self.scored[target][x][bins] for x in REDUCERS})
 
-    def bias(self, target: int, bins: slice = slice(None)) -> Floats:
-        """Each predictor's mean excess over the labels."""
+    def lately(self, target: int) -> slice:
+        """The bins of the latest fifth of the scored labels, or of enough of them to judge by."""
         scored = self.scored[target]
-        mean: Floats = np.average(scored["bias"][bins], axis=0, weights=scored.sizes[bins])
-        return mean
+        return slice(max(scored.rows - max(scored.rows // 5, _FEWEST_LATE), 0) // scored.size, None)
+
+    def latest_labels(self, target: int) -> Arrays:
+        """The labels of those bins one by one, as far back as they are kept whole."""
+        count = self.scored[target].sizes[self.lately(target)].sum()
+        return taken(self._latest_labels[target], slice(-count, None))
 
     def strips(self, name: str) -> Floats:
         """For each column that is "missing", or each "status", its share in parts of the run."""
@@ -228,12 +234,8 @@ class Evidence:
         text = str(np.datetime64(round(t * 1e3), "ms"))
         return text.replace("T", " ").removesuffix(".000").removesuffix(":00")
 
-    def coverage(self, target: int, bins: slice = slice(None)) -> float:
-        scored = self.scored[target]
-        return float(np.average(scored["held"][bins], weights=scored.sizes[bins]))
 
-
-def _seconds(t: NDArray[Any]) -> Floats:
-    if t.dtype.kind == "M":
-        t = (t - np.datetime64(0, "s")) / np.timedelta64(1, "s")
-    return t.astype(float)
+def calibration(sure: Floats, right: Floats) -> Floats:
+    """By tenth of confidence: how many labels there are, their summed confidence, and the hits."""
+    tenths = np.minimum(10 * sure, 9).astype(int)
+    return np.array([np.bincount(tenths, each, 10) for each in (None, sure, right)])

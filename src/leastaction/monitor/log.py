@@ -1,0 +1,127 @@
+"""A model's log: its latest answers and labels, which its file keeps and health is judged from.
+
+The keys of `plain` are part of the file format, under `health` in the model's `source`.
+"""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from leastaction.archive.file import damaged
+from leastaction.models.handle import Handle
+from leastaction.monitor.scores import Score, terms
+from leastaction.monitor.trace import (
+    LAST_LABEL,
+    LOWER,
+    PREDICTION,
+    RUNNING_MEAN,
+    SAID,
+    UPPER,
+    Trace,
+)
+from leastaction.native.state import Floats
+
+RECENT = 100  # labels of each target, over which a model is judged
+TIME, LABEL, FIRST_SAID = range(3)  # the columns of `Log.labels`
+
+KEPT = 2 * RECENT  # labels are kept, so that enough are left after retractions
+_ARRIVALS = "row_came", "label_came"
+_FAR = 10  # median errors, beyond which a label may be a slip
+
+
+class Log:
+    """Times are as `moments` has them, but those of arrivals are the computer's."""
+
+    def __init__(self, targets: int, classifying: bool) -> None:
+        self.trace = Trace(targets, [] if classifying else None)
+        self.statuses = Counter[str]()
+        # For each target, its latest labels in order of time, beside what had been said of them.
+        self.labels = [np.zeros((0, FIRST_SAID + len(SAID))) for _ in range(targets)]
+        self.row_came: float | None = None  # None if it came from a table, in a run just now
+        self.label_came: float | None = None
+        self._scores: tuple[int, list[Score]] | None = None  # with the `wild` that gave them
+
+    @classmethod
+    def of(cls, model: Handle, targets: int, file: Path | None) -> Self:
+        """As a model has noted it, if it has. What came from a table came as the file was saved."""
+        log = cls(targets, model.classes is not None)
+        if (plain := (model.source or {}).get("health")) is None:
+            return log
+        try:
+            log.trace, log.statuses = Trace.read(plain["trace"]), Counter(plain["statuses"])
+            shape = -1, FIRST_SAID + len(SAID)
+            log.labels = [np.reshape(own, shape) for own in plain["labels"]]
+            saved = file.stat().st_mtime if file and file.exists() else None
+            log.row_came, log.label_came = (plain[x] or saved for x in _ARRIVALS)
+        except (LookupError, TypeError, ValueError) as error:
+            raise damaged(str(file), error) from error
+        return log
+
+    def plain(self, keep: int) -> dict[str, Any]:
+        return {
+            "trace": self.trace.plain(keep),
+            "statuses": dict(self.statuses),
+            "labels": list(self.labels),
+            **{name: getattr(self, name) for name in _ARRIVALS},
+        }
+
+    @property
+    def last_label(self) -> float | None:
+        """The latest sample time."""
+        return max((float(own[-1, TIME]) for own in self.labels if len(own)), default=None)
+
+    def add_labels(self, times: Floats, Y: Floats, said: Floats) -> None:
+        """Coded labels with NaN for none, and what each is set against."""
+        for target, own in enumerate(self.labels):
+            rows = np.flatnonzero(~np.isnan(Y[:, target]))[-KEPT:]
+            new = np.column_stack([times[rows], Y[rows, target], said[rows, target]])
+            both = np.concatenate([own, new])
+            self.labels[target] = both[np.argsort(both[:, TIME], kind="stable")][-KEPT:]
+        self._scores = None
+
+    def add_sample(self, time: float, Y: NDArray[Any], window: float, near: float) -> None:
+        """One sample's labels, set against what the trace has for its time. NaN is no window."""
+        said = self.trace.said_of(time, float(np.nan_to_num(window)), near)
+        self.add_labels(np.array([time]), self.trace.coded(Y), said[None])
+
+    def remove_labels(self, time: float, targets: Any) -> None:
+        """Those of this sample time, for the targets at these places."""
+        for target in targets:
+            self.labels[target] = self.labels[target][self.labels[target][:, TIME] != time]
+        self._scores = None
+
+    def scores(self, wild: int) -> list[Score]:
+        """Of each target's recent labels. The model has passed over `wild` labels in its life."""
+        if self._scores is None or self._scores[0] != wild:
+            self._scores = wild, [self._score(own[-RECENT:], wild) for own in self.labels]
+        return self._scores[1]
+
+    def _score(self, labels: Floats, wild: int) -> Score:
+        labels = labels[~np.isnan(labels[:, FIRST_SAID + LAST_LABEL])]
+        score = Score(self.trace.classes is not None)
+        if wild and len(labels) and not score.classifying:
+            slips = _slips(labels[:, LABEL], labels[:, FIRST_SAID + PREDICTION])[:wild]
+            labels, score.passed_over = np.delete(labels, slips, axis=0), len(slips)
+        said = labels[:, FIRST_SAID:]
+        band = None if score.classifying else (said[:, LOWER], said[:, UPPER])
+        score.add(terms(labels[:, LABEL], said[:, [PREDICTION, LAST_LABEL, RUNNING_MEAN]], band))
+        return score
+
+
+def _slips(labels: Floats, predictions: Floats) -> NDArray[np.intp]:
+    """The places of the labels that look mistyped, with the furthest first.
+
+    A model says how many labels it has passed over, but not which. A slip is far from its
+    prediction, and is the one of the two that is further from the usual label. If a neighbour with
+    another value is far off on the same side, the plant has changed, and both errors are real.
+    """
+    misses, usual = labels - predictions, np.median(labels)
+    sides = np.sign(misses) * (np.abs(misses) > _FAR * np.median(np.abs(misses)))
+    agree = (sides[1:] == sides[:-1]) & (labels[1:] != labels[:-1])
+    confirmed = np.append(agree, False) | np.append(False, agree)
+    odd = np.abs(labels - usual) > np.abs(predictions - usual)
+    places = np.flatnonzero((sides != 0) & odd & ~confirmed)
+    return places[np.argsort(-np.abs(misses[places]), kind="stable")]
