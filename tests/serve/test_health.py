@@ -123,7 +123,7 @@ def plant(count=300):
 
 
 @pytest.mark.parametrize("way", ["column", "table", "rows", "labels", "fleet", "sharing"])
-@pytest.mark.parametrize("slips", [{250: 78.0}, {230: 0.08, 260: 800.0, 299: 80.0}])
+@pytest.mark.parametrize("slips", [{250: 78.0}, {230: -8.0, 260: 800.0, 299: 80.0}])
 def test_results_that_the_model_passed_over_are_left_out(serving, way, slips):
     table = plant()
     table["y"] = table.y.where(table.index % 2 == 1) if way == "table" else table.y

@@ -242,12 +242,6 @@ class Handle:
         return self.model._missed
 
     @property
-    def wild_labels(self) -> int:
-        """How many labels have had next to no weight, with those of the devices that share."""
-        whole: Model = getattr(self.model, "_whole", self.model)
-        return whole.counts["wild_labels"]
-
-    @property
     def unplaced(self) -> int:
         """How many of the labels that wait do so for a row near their samples."""
         return self.model._stream.ledger.unplaced().size if self.all_rows else 0

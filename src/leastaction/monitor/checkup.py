@@ -8,7 +8,7 @@ import numpy as np
 
 from leastaction.models.answers import STATUSES
 from leastaction.models.handle import Handle
-from leastaction.monitor.log import Log
+from leastaction.monitor.log import RECENT, Log
 from leastaction.monitor.rules import LEVELS, LastRow, RecentTarget, Unlearned, findings
 from leastaction.monitor.scores import Score
 from leastaction.monitor.words import length
@@ -28,7 +28,9 @@ class Monitored(NamedTuple):
     zoned: bool = False  # its dates are UTC
 
     def scores(self) -> list[Score]:
-        return self.log.scores(self.model.wild_labels)
+        """A shared model draws in every lone far label, and does not count those as wild."""
+        wild = RECENT if self.model.shares else self.model.model.counts["wild_labels"]
+        return self.log.scores(wild)
 
 
 def checkup(one: Monitored, targets: Sequence[str], now: float, live: bool) -> Facts:

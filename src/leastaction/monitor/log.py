@@ -30,6 +30,7 @@ TIME, LABEL, FIRST_SAID = range(3)  # the columns of `Log.labels`
 KEPT = 2 * RECENT  # labels are kept, so that enough are left after retractions
 _ARRIVALS = "row_came", "label_came"
 _FAR = 10  # median errors, beyond which a label may be a slip
+_COMPARABLE = 0.3  # of a label's error, from which a neighbour's error confirms it
 
 
 class Log:
@@ -94,7 +95,7 @@ class Log:
         self._scores = None
 
     def scores(self, wild: int) -> list[Score]:
-        """Of each target's recent labels. The model has passed over `wild` labels in its life."""
+        """Of each target's recent labels. Up to `wild` of them may be left out as slips."""
         if self._scores is None or self._scores[0] != wild:
             self._scores = wild, [self._score(own[-RECENT:], wild) for own in self.labels]
         return self._scores[1]
@@ -116,12 +117,11 @@ def _slips(labels: Floats, predictions: Floats) -> NDArray[np.intp]:
 
     A model says how many labels it has passed over, but not which. A slip is far from its
     prediction, and is the one of the two that is further from the usual label. If a neighbour with
-    another value is far off on the same side, the plant has changed, and both errors are real.
+    another value has a comparable error, the model is really off, and both errors count.
     """
-    misses, usual = labels - predictions, np.median(labels)
-    sides = np.sign(misses) * (np.abs(misses) > _FAR * np.median(np.abs(misses)))
-    agree = (sides[1:] == sides[:-1]) & (labels[1:] != labels[:-1])
-    confirmed = np.append(agree, False) | np.append(False, agree)
-    odd = np.abs(labels - usual) > np.abs(predictions - usual)
-    places = np.flatnonzero((sides != 0) & odd & ~confirmed)
-    return places[np.argsort(-np.abs(misses[places]), kind="stable")]
+    errors, usual = np.abs(labels - predictions), np.median(labels)
+    differs = labels[1:] != labels[:-1]
+    neighbours = np.maximum(np.append(errors[1:] * differs, 0), np.append(0, errors[:-1] * differs))
+    far = (errors > _FAR * np.median(errors)) & (neighbours < _COMPARABLE * errors)
+    places = np.flatnonzero(far & (np.abs(labels - usual) > np.abs(predictions - usual)))
+    return places[np.argsort(-errors[places], kind="stable")]
