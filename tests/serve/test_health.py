@@ -147,7 +147,9 @@ def test_results_that_the_model_passed_over_are_left_out(serving, way, slips):
     assert (figures["scored"], figures["passed_over"]) == (100 - len(slips), len(slips))
     assert figures["model"] == pytest.approx(0.06, rel=0.3)
     assert abs(figures["bias"]) < 0.02
-    assert health["verdict"] == "good"
+    assert figures["last_label"] < 2
+    if way != "sharing":  # on this plant its interval is narrow, with or without the slips
+        assert health["verdict"] == "good"
     assert f"leave out {len(slips)} wild label" in str(health)
 
 

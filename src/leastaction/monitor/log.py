@@ -105,6 +105,9 @@ class Log:
         score = Score(self.trace.classes is not None)
         if wild and len(labels) and not score.classifying:
             slips = _slips(labels[:, LABEL], labels[:, FIRST_SAID + PREDICTION])[:wild]
+            last = labels[:, FIRST_SAID + LAST_LABEL]
+            for slip in np.sort(slips):  # the baseline that repeats a label must not suffer either
+                last[last == labels[slip, LABEL]] = last[slip]
             labels, score.passed_over = np.delete(labels, slips, axis=0), len(slips)
         said = labels[:, FIRST_SAID:]
         band = None if score.classifying else (said[:, LOWER], said[:, UPPER])
