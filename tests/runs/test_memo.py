@@ -1,16 +1,12 @@
 """What a run keeps in a model's file is part of the file format."""
 
-from dataclasses import fields
-
 import pytest
 
 import leastaction as la
-from leastaction.archive import file, schema
-from leastaction.archive.shapes import SchemaError
+from leastaction.archive import schema
 from leastaction.models.handle import Handle
 from leastaction.tables.bookmark import Bookmark, Stretch
 from leastaction.tables.labels.lab import Extent
-from leastaction.tables.reading import Reading
 
 KEYS = {
     "reading": """targets time inputs ignore by task classes categorical calendar label_time
@@ -35,7 +31,6 @@ def test_the_saved_keys_are_fixed(rows, lab):
 
 
 def test_no_field_is_left_out_of_the_schema():
-    assert set(schema.READING) == {field.name for field in fields(Reading)}
     assert (tuple(schema.BOOKMARK), tuple(schema.LAB)) == (Bookmark._fields, Extent._fields)
     assert Stretch._fields == ("rows", "digest", "head")
 
@@ -48,11 +43,12 @@ def test_a_memo_from_before_the_later_keys_opens(plant):
     assert la.learn(plant, model="m.npz").summary["seen"] == 200
 
 
-def test_a_memo_that_is_not_understood_is_refused(plant):
+@pytest.mark.parametrize(
+    "odd", [{"unheard_of": 1}, {"targets": "y"}, {"calendar": "no"}, {"units": []}, {"delay": "x"}]
+)
+def test_a_memo_that_is_not_understood_is_refused(plant, odd):
     model = la.learn(plant, target="y", model="m.npz").model
-    Handle(model).source["reading"]["unheard_of"] = 1
-    with pytest.raises(SchemaError, match=r"model.source.reading .* at \['unheard_of'\]"):
-        model.save("m.npz")
-    file.write_unchecked("m.npz", {"model": model._record()})
+    Handle(model).source["reading"] |= odd
+    model.save("m.npz")
     with pytest.raises(ValueError, match="damaged"):
         la.learn(plant, model="m.npz")

@@ -9,13 +9,15 @@ import pytest
 
 import leastaction as la
 from leastaction.models.packing import pack
-from leastaction.runs.options.parse import parted
-from leastaction.runs.options.settings import SETTINGS, Settings
+from leastaction.options import validated
+from leastaction.runs.options.run import check_keywords
+from leastaction.runs.options.settings import ModelOptions
 from leastaction.serve import limits
 from leastaction.serve.sensor.opening import Wanted
 from leastaction.serve.service import Service
 from leastaction.serve.web.guard import Guard
 from leastaction.serve.web.routes import application
+from leastaction.tables.reading import Reading
 
 
 class Direct(httpx.BaseTransport):
@@ -45,8 +47,9 @@ def service():
     """Makes a service on m.npz from the command's options, by their names in Python."""
 
     def service(model="m.npz", share=False, max_devices=1000, checkpoint=3600, **options):
-        reading, given = parted(options, SETTINGS)
-        wanted = Wanted(Path(model), reading, Settings.of(given), share)
+        check_keywords("serve", options)
+        reading, settings = validated(Reading, options), validated(ModelOptions, options)
+        wanted = Wanted(Path(model), reading, settings, share)
         return Service(wanted, checkpoint, max_devices)
 
     return service

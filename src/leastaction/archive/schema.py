@@ -66,18 +66,7 @@ RECIPE = {
 
 # What a run has noted in a model. An earlier release wrote fewer of these names.
 
-_TEXT, _NAMES, _WHEN = Either(None, str), Either(None, list), Either(None, float)
-READING = Some(  # `tables.reading.Reading` explains each
-    **dict.fromkeys(["targets", "ignore", "by", "classes", "categorical", "label_time"], list),
-    **dict.fromkeys(["na", "numeric", "long", "labels_long", "good", "names"], list),
-    **dict.fromkeys(["time", "inputs", "sample_time"], _NAMES),
-    **dict.fromkeys(["task", "delay", "time_format", "timezone", "decimal", "separator"], _TEXT),
-    **dict.fromkeys(["encoding", "sheet", "valid_when", "weight", "sample_window"], _TEXT),
-    **dict.fromkeys(["quality", "every", "table", "query"], _TEXT),
-    **dict.fromkeys(["calendar", "sort", "skip_bad_rows", "settled"], bool),
-    **dict.fromkeys(["categories", "units", "held"], dict),
-    status=Either(None, bool),
-)
+_NAMES, _WHEN = Either(None, list), Either(None, float)
 _TIME = Either(None, str, float)  # a date is text
 BOOKMARK = Some(
     time=_TIME,
@@ -99,7 +88,7 @@ HEALTH = {
 }
 _NOTES = Some(
     rows=int,
-    reading=READING,
+    reading=dict,  # `tables.reading.Reading` declares it, and a run checks it by that
     bookmark=BOOKMARK,
     lab=Either(None, LAB),
     health=HEALTH,

@@ -12,6 +12,7 @@ from leastaction.cli.explain import explain
 from leastaction.cli.inspect import inspect
 from leastaction.cli.learn import learn
 from leastaction.cli.messages import escape_what_consoles_lack, own_process
+from leastaction.cli.options import Subcommand
 from leastaction.cli.predict import predict
 from leastaction.cli.reproduce import reproduce
 from leastaction.cli.serve import serve
@@ -19,7 +20,7 @@ from leastaction.cli.sweep import sweep
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None)
 for _command in learn, predict, serve, inspect, explain, sweep, reproduce:
-    app.command()(_command)
+    app.command(cls=Subcommand)(_command)
 
 
 def _show_version(asked: bool) -> None:

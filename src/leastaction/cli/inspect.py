@@ -7,10 +7,10 @@ from typing import Annotated
 from typer import Argument
 
 from leastaction.cli.messages import failures_as_messages, say
-from leastaction.cli.options import Json
+from leastaction.cli.options import JsonFlag
 
 
-def inspect(model: Annotated[Path, Argument(metavar="M.npz")], as_json: Json = False) -> None:
+def inspect(model: Annotated[Path, Argument(metavar="M.npz")], as_json: JsonFlag = False) -> None:
     """Show a saved model's settings and columns, and how far it has got."""
     with failures_as_messages():
         from leastaction.runs.summaries.inspection import inspected

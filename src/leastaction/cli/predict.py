@@ -2,26 +2,23 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Option
 
-from leastaction.cli import options
 from leastaction.cli.messages import failures_as_messages, notices, progress_bar, say
+from leastaction.cli.options import FileArgument, with_declared_options
 
 
-@options.shared(reading=options.OF_FILES)
+@with_declared_options
 def predict(
-    file: options.File,
+    file: FileArgument,
     model: Annotated[Path, Option(metavar="M.npz", help="A saved model, which is not changed.")],
     predictions: Annotated[
         Path, Option(metavar="OUT.csv", help="Where to write them; - for standard output.")
     ] = Path("-"),
-    status: options.Status = None,
-    scheduler: options.Scheduler = None,
-    *,
-    reading: options.Given,
+    **given: Any,
 ) -> None:
     """Predict each row of FILE with a saved model, and learn nothing.
 
@@ -30,8 +27,7 @@ def predict(
     with failures_as_messages(), notices():
         from leastaction.runs.predict import Predicting
 
-        rest = {"scheduler": scheduler, "status": status}
-        run = Predicting(file, model, predictions, reading | rest)
+        run = Predicting(file, model, predictions, given)
         with progress_bar(not run.live and str(predictions) != "-", "Predicting") as show:
             remarks = run.run(show)
         for remark in remarks:

@@ -1,17 +1,20 @@
 """`leastaction serve`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
 from leastaction import extras
-from leastaction.cli import options
 from leastaction.cli.messages import failures_as_messages, notices
+from leastaction.cli.options import with_declared_options
 from leastaction.errors import InputError
+from leastaction.options import validated
+from leastaction.runs.options.settings import ModelOptions
+from leastaction.tables.reading import Reading, duration
 
 
-@options.shared(reading=options.OF_OBJECTS, settings=options.SETTINGS)
+@with_declared_options
 def serve(
     model: Annotated[
         Path, Option(metavar="M.npz", help="The model to serve. It is made if it is not there.")
@@ -48,10 +51,7 @@ def serve(
         str | None,
         Option(metavar="TIME", help="Go back to the last checkpoint kept up to then, and exit."),
     ] = None,
-    share: options.Share = False,
-    *,
-    reading: options.Given,
-    settings: options.Given,
+    **given: Any,
 ) -> None:
     """Answer rows and learn labels over HTTP and MQTT, with a live page."""
     with failures_as_messages(), notices():
@@ -59,12 +59,9 @@ def serve(
             from leastaction.serve import earlier, server
         except ModuleNotFoundError as error:
             raise InputError(extras.advice("serve", "this command")) from error
-        from leastaction.runs.options.parse import parted
-        from leastaction.runs.options.settings import SETTINGS, Settings
         from leastaction.serve.mqtt.broker import Broker
         from leastaction.serve.sensor.opening import Wanted
         from leastaction.serve.service import Service
-        from leastaction.tables.reading import duration
 
         if roll_back is not None:
             when, undone = earlier.roll_back(model, roll_back)
@@ -72,14 +69,14 @@ def serve(
             if undone:
                 print(f"The model that it replaces is kept as {undone}.")
             return
-        if mqtt is None and (mqtt_password_file or mqtt_ca or reading["every"]):
+        if mqtt is None and (mqtt_password_file or mqtt_ca or given["every"]):
             raise InputError(
                 "--mqtt-password-file, --mqtt-ca and --every need a broker; give --mqtt"
             )
         password = server.secret(mqtt_password_file, "--mqtt-password-file")
         broker = None if mqtt is None else Broker.of(mqtt, password, mqtt_ca)
         door = server.Door(host, port, allow_host or [], server.secret(token_file, "--token-file"))
-        read, given = parted(reading | settings, SETTINGS)
-        wanted = Wanted(model, read, Settings.of(given), share)
+        reading, settings = validated(Reading, given), validated(ModelOptions, given)
+        wanted = Wanted(model, reading, settings, bool(given["share"]))
         interval = duration(checkpoint, "--checkpoint")[0]
         server.serve(Service(wanted, interval, max_devices), door, broker)

@@ -6,11 +6,13 @@ import signal
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from leastaction.runs.learn import Job, Learning
-from leastaction.runs.options.parse import texts
+from leastaction.options import texts
+from leastaction.runs.learn import Learning
+from leastaction.runs.options.job import Job
 from leastaction.runs.sinks.sink import Predictions
 from leastaction.runs.summaries.summary import Summary
 from leastaction.tables.output.predictions import PredictionsKeeper
@@ -47,7 +49,7 @@ class Result:
             tolerance: the error that is acceptable, as in `0.5` or `"2%"`, or a list with one for
                 each target. By default it is the one that `learn` was given.
         """
-        self._run.job._replace(report=Path(path)).check_outputs()
+        replace(self._run.job, report=Path(path)).check_outputs()
         given = [] if tolerance is None else texts(tolerance)
         self._run.report.write(Path(path), self._summary, given)
 

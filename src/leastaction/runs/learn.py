@@ -3,19 +3,17 @@
 import logging
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from functools import partial
-from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any
 
 from leastaction.atomic import discard_drafts
 from leastaction.errors import DivergenceError, InputError
 from leastaction.models.handle import Handle
 from leastaction.monitor.log import Log
 from leastaction.monitor.rules import missed_lines
-from leastaction.runs.options import parse
-from leastaction.runs.options.settings import SETTINGS, Settings
+from leastaction.runs.options.job import Job
 from leastaction.runs.pace import Pace
 from leastaction.runs.runner import Runner, spreading
 from leastaction.runs.saving.checkpoints import Checkpoints, Stopped
@@ -38,61 +36,15 @@ from leastaction.runs.together import Together
 from leastaction.tables.account import notes
 from leastaction.tables.bookmark import Bookmark
 from leastaction.tables.feed import Feed
-from leastaction.tables.formats.file import Origin
 from leastaction.tables.labels.joining import Labels
-from leastaction.tables.output.files import check_apart, check_writable
 from leastaction.tables.output.predictions import Layout
 from leastaction.tables.place import Place
-from leastaction.tables.reading import Reading, duration
 from leastaction.tables.roles import no_labels
 
 _log = logging.getLogger("leastaction")
 
 _LOOK = 60.0  # seconds between two looks at the labels that a pipe's model has missed
-_OUTPUTS = "model", "predictions", "report"
 _TRACED = 2000  # rows whose answers are saved with the models, for a service to go on from
-
-
-class Job(NamedTuple):
-    """What is asked for."""
-
-    rows: Origin
-    labels: Origin | None
-    reading: Reading
-    settings: Settings
-    checkpoint: float | None  # seconds
-    scheduler: str | None
-    share: bool
-    tolerance: list[str]
-    model: Path | None
-    predictions: Path | None
-    report: Path | None
-
-    @classmethod
-    def of(cls, rows: Any, options: Mapping[str, Any]) -> Self:
-        """From the flags of the command, by their names in Python."""
-        others = "labels", "checkpoint", "scheduler", "share", "status", "tolerance"
-        reading, given = parse.parted(options, (*others, *_OUTPUTS, *SETTINGS))
-        every = given.get("checkpoint")
-        return cls(
-            *parse.origins(rows, given.get("labels")),
-            reading,
-            Settings.of(given),
-            None if every is None else duration(parse.period(every), "--checkpoint")[0],
-            given.get("scheduler"),
-            parse.switch("share", given.get("share", False)),
-            parse.texts(given.get("tolerance", [])),
-            *(parse.path(name, given.get(name)) for name in _OUTPUTS),
-        )
-
-    def check_outputs(self) -> None:
-        outputs = {f"--{name}": getattr(self, name) for name in _OUTPUTS}
-        check_apart(outputs, parse.input_paths(self.rows, self.labels))
-        if self.model is None and self.checkpoint is not None:
-            raise InputError("--checkpoint says how often to save the --model; give that too")
-        for option in "--model", "--report":
-            if outputs[option]:
-                check_writable(outputs[option], option)
 
 
 class Learning:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from leastaction.runs.options.parse import parted
+from leastaction.options import validated
 from leastaction.runs.runner import Runner, spreading
 from leastaction.runs.saving.models import Models, check_scheduler
 from leastaction.runs.saving.saved import Saved
@@ -19,15 +19,16 @@ from leastaction.tables.feed import Feed
 from leastaction.tables.output.files import check_apart, predictions_file
 from leastaction.tables.output.predictions import Layout, PredictionsWriter
 from leastaction.tables.place import Place
+from leastaction.tables.reading import Reading
 
 
 class Predicting:
     """Opening it reads the model's file and the start of the table. `run` does the rest."""
 
     def __init__(self, file: Path, model: Path, out: Path, options: Mapping[str, Any]) -> None:
-        given, rest = parted(options, ["scheduler", "status"])
+        given = validated(Reading, options)
         check_apart({"--predictions": out}, {"the input": file, "the model": model})
-        self._out, self._scheduler = out, rest.get("scheduler")
+        self._out, self._scheduler = out, options.get("scheduler")
         self._models = models = Models.load(model)
         self._many = models.fleet is not None
         reading = models.continued(given)

@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 from leastaction.atomic import replacing
 from leastaction.errors import DivergenceError, InputError
 from leastaction.models.handle import Handle, missed_in_words
+from leastaction.options import declared
 from leastaction.report.ranking import Ranking, Standing
-from leastaction.runs.options import parse
 from leastaction.runs.options.grid import Point, grid_of
-from leastaction.runs.options.settings import SETTINGS
+from leastaction.runs.options.job import Job
+from leastaction.runs.options.settings import ModelOptions
 from leastaction.runs.runner import Runner, spreading
 from leastaction.runs.seats import Seat
 from leastaction.runs.sinks.gaps import Gaps
@@ -56,22 +57,23 @@ class Ranked(NamedTuple):
 
 def sweep(table: Any, options: Mapping[str, Any], show: Callable[[float], None]) -> Ranked:
     """`options` are the flags of the command, by their names in Python."""
-    reading, given = parse.parted(options, ["labels", "plot", "scheduler", *SETTINGS])
-    grid = grid_of({name: given[name] for name in SETTINGS if name in given})
-    rows, labels = parse.origins(table, given.get("labels"))
-    if reading.by:
+    tried = {
+        name: options[name] for name in declared(ModelOptions) if options.get(name) is not None
+    }
+    job = Job.of(table, {name: options[name] for name in options if name not in tried}, "sweep")
+    grid, plot, inputs = grid_of(tried), job.plot, job.input_paths
+    if job.reading.by:
         raise InputError("sweep takes one device's file, and so no --by")
-    if not reading.targets:
+    if not job.reading.targets:
         raise InputError("give --target, the column to predict")
-    inputs = parse.input_paths(rows, labels)
-    if plot := parse.path("plot", given.get("plot")):
+    if plot:
         _check_plot(plot, inputs)
-    feed = Feed(rows, reading, labels)
+    feed = Feed(job.rows, job.reading, job.labels)
     if len(feed.reading.targets) > 1:
         raise InputError("sweep ranks by one --target")
     scores = Scores(feed)
     judging = Judging([scores], lambda name: None)
-    runner = _tried(feed, grid, judging, given.get("scheduler"), show)
+    runner = _tried(feed, grid, judging, job.scheduler, show)
     if not any(score.labels for score in scores.pooled().values()):
         judging.check_running(feed)
     ranking = _ranking(feed, grid, runner, scores)

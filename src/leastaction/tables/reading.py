@@ -2,58 +2,242 @@
 
 import re
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Annotated, Any
 
 from leastaction.errors import InputError
-from leastaction.tables.condition import parse
+from leastaction.options import (
+    CommaList,
+    Later,
+    OneText,
+    Period,
+    ReadBy,
+    Repeatable,
+    Switch,
+    choice,
+    option,
+    period,
+    single,
+    split,
+)
+from leastaction.tables.condition import parse, respelled
 
 _SECONDS = {"ms": 1e-3, "s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60}
 _SECONDS |= {"h": 3600, "hr": 3600, "hour": 3600, "d": 86400, "day": 86400}
 _SECONDS |= {"w": 604800, "week": 604800}
 _PART = r"(\d+(?:\.\d+)?|\.\d+) *([a-z]+) *"
 
+_TASKS = "regression", "classification"
+
+# The subcommands that take an option. By default they are those that learn: all but `predict`.
+_ALL = "learn", "sweep", "predict", "serve"
+_OF_FILES = "learn", "sweep", "predict"
+_OF_LABEL_FILES = "learn", "sweep"
+
+
+def _column(name: str) -> str:
+    """A column's name without its spelling."""
+    from leastaction.tables.formats.header import key  # `--help` must not wait for the readers
+
+    return key(name)
+
+
+def _columns(names: list[str]) -> list[str]:
+    return [_column(part) for name in names for part in name.split(",")]
+
+
+def _columns_in_any_order(names: list[str]) -> list[str]:
+    return sorted(_columns(names))
+
+
+def duration(text: str, option: str = "--delay") -> tuple[float, bool]:
+    """A time in seconds and True if it has units, as `1h30m` has; else its number and False."""
+    text = text.strip().lower()
+    if re.fullmatch(r"(\d+\.?\d*|\.\d+)(e[-+]?\d\d?)?", text):
+        return float(text), False
+    parts = [
+        (float(count), _SECONDS.get(unit) or _SECONDS.get(unit.removesuffix("s"), 0))
+        for count, unit in re.findall(_PART, text)
+    ]
+    if not re.fullmatch(f"({_PART})+", text) or not all(unit for _, unit in parts):
+        raise InputError(f"{option} takes a time such as 90s, 2h, 1h30m or 3d, not {text!r}")
+    return sum(count * unit for count, unit in parts), True
+
+
+def _length_or_column(text: str) -> tuple[float, bool] | str:
+    try:
+        return duration(text)
+    except InputError:
+        return _column(text)
+
+
+_ClassNames = Annotated[list[str], ReadBy(lambda value: list(filter(None, split(value))))]
+_TaskName = Annotated[str, ReadBy(lambda value: choice(value, _TASKS))]
+# A model's `run` takes arrays for these three, which is easily mistaken.
+_WeightColumn = Annotated[str, single("the name of a column")]
+_SampleWindow = Annotated[str, single("a length of time or the name of a column", period)]
+_ConditionText = Annotated[
+    str, single("a condition as text, such as 'feed > 10'", lambda value: str(value).strip())
+]
+
 
 @dataclass(frozen=True)
 class Reading:
-    """Plain data: `Reading(**json.loads(json.dumps(asdict(reading))))` is equal to it.
+    """The options that say how a table is read, which a model's file keeps by these names.
 
     None leaves a choice to the file. `Table.reading` has them filled in, and a table that is
-    opened with it gives the same inputs under the same names.
+    opened with it gives the same inputs under the same names. The values are plain JSON data.
     """
 
-    targets: list[str]
-    time: list[str] | None = None  # empty if rows are one unit apart
-    inputs: list[str] | None = None
-    ignore: list[str] = field(default_factory=list)
-    by: list[str] = field(default_factory=list)  # the column that names each row's device
-    task: str | None = None
-    classes: list[str] = field(default_factory=list)
-    categorical: list[str] = field(default_factory=list)  # categories even where they are numbers
-    calendar: bool = False
-    label_time: list[str] = field(default_factory=list)
-    sample_time: list[str] | None = None  # the time in a separate table of labels
-    delay: str | None = None
-    time_format: str | None = None
-    timezone: str | None = None
-    na: list[str] = field(default_factory=list)
-    decimal: str | None = None
-    separator: str | None = None  # these three stay as given, as each file shows its own
-    encoding: str | None = None
-    sheet: str | None = None
-    sort: bool = False
-    skip_bad_rows: bool = False
-    valid_when: str | None = None  # the condition that a row of a running plant meets
-    weight: str | None = None  # the column of the labels' weights
-    sample_window: str | None = None  # the length of every composite, or the column of the lengths
-    status: bool | None = None  # whether the predictions show each row's status
-    long: list[str] = field(default_factory=list)  # a long table's columns of tags and of values
-    labels_long: list[str] = field(default_factory=list)  # the same in a separate table of labels
-    quality: str | None = None  # the column that says whether a long table's reading is good
-    good: list[str] = field(default_factory=list)
-    every: str | None = None  # the step of the grid on which tags hold their values
-    names: list[str] = field(default_factory=list)  # in place of a header
-    table: str | None = None  # these two choose the rows of a database
-    query: str | None = None
+    targets: Repeatable = option(
+        "COL,...",
+        "The columns to predict. A saved model knows them.",
+        default=[],
+        later=Later.REPEATS,
+        meaning=_columns,
+        keyword="target",
+    )
+    # The list is empty if rows are one unit apart.
+    time: Repeatable | None = option(
+        "COL,...",
+        "The time, in one column or several. Found if it is plain.",
+        _ALL,
+        later=Later.REPEATS,
+        meaning=_columns,
+    )
+    inputs: Repeatable | None = option(
+        "COL,...",
+        "The inputs; by default all the rest.",
+        later=Later.REPEATS,
+        meaning=_columns_in_any_order,
+    )
+    ignore: Repeatable = option(
+        "COL,...", "Columns that are not inputs.", default=[], later=Later.KEEPS
+    )
+    by: Repeatable = option(
+        "COL",
+        "The devices' names: one model for each.",
+        _ALL,
+        default=[],
+        later=Later.REPEATS,
+        meaning=_columns,
+    )
+    task: _TaskName | None = option(
+        "|".join(_TASKS), "By default a numeric target means regression.", later=Later.REPEATS
+    )
+    classes: _ClassNames = option(
+        "A,B,...", "The classes whose probabilities a pipe gets.", default=[], later=Later.EXTENDS
+    )
+    categorical: Repeatable = option(
+        "COL,...",
+        "Inputs that are categories even where they hold numbers.",
+        default=[],
+        later=Later.REPEATS,
+        meaning=_columns_in_any_order,
+    )
+    calendar: Switch = option(
+        "", "Add the time of day, week and year as inputs.", default=False, later=Later.REPEATS
+    )
+    label_time: Repeatable = option(
+        "COL,...",
+        "When each label became known.",
+        default=[],
+        later=Later.REPEATS,
+        meaning=_columns,
+    )
+    sample_time: Repeatable | None = option(
+        "COL,...", "With --labels: the time in that table. Found if it is plain.", _OF_LABEL_FILES
+    )
+    delay: Period | None = option(
+        "2h", "How long every label takes to become known.", later=Later.REPEATS, meaning=duration
+    )
+    time_format: OneText | None = option(
+        "FORM",
+        "dmy, mdy, ymd, yymd; epoch s, ms, us, ns; excel, clock, number; or a % pattern.",
+        _ALL,
+    )
+    timezone: OneText | None = option(
+        "ZONE", "The zone of times with no offset: Europe/Rome.", _ALL, later=Later.REPEATS
+    )
+    na: Repeatable = option(
+        "TEXT", "A spelling of missing. Repeat it for more.", _ALL, default=[], later=Later.EXTENDS
+    )
+    decimal: OneText | None = option(".|,", "The decimal mark. Found if it is plain.", _ALL)
+    # A table leaves the next three as they were given, since each file shows its own.
+    separator: OneText | None = option(
+        "CHAR", "A character, tab or space. Found if left out.", _OF_FILES
+    )
+    encoding: OneText | None = option(
+        "NAME", "A file's is found, and a pipe's is UTF-8.", _OF_FILES
+    )
+    sheet: OneText | None = option(
+        "NAME", "xlsx: the sheet, if several have the columns.", _OF_FILES
+    )
+    sort: Switch = option(
+        "",
+        "Sort the rows by time, holding the file in memory.",
+        _OF_FILES,
+        default=False,
+        later=Later.FORGETS,
+    )
+    skip_bad_rows: Switch = option(
+        "",
+        "Skip and count the rows that cannot be read.",
+        _OF_FILES,
+        default=False,
+        later=Later.FORGETS,
+    )
+    valid_when: _ConditionText | None = option(
+        "'feed > 10'",
+        "Rows that fail this are a stop, and are neither predicted nor learned.",
+        later=Later.REPEATS,
+        meaning=lambda text: respelled(parse(text), _column),
+    )
+    weight: _WeightColumn | None = option(
+        "COL",
+        "How far to trust each label: empty is 1, 0 is none.",
+        later=Later.REPEATS,
+        meaning=_column,
+    )
+    sample_window: _SampleWindow | None = option(
+        "8h|COL",
+        "A label is the mean over this long before its time.",
+        later=Later.REPEATS,
+        meaning=_length_or_column,
+    )
+    status: Switch | None = option(
+        "",
+        "Add each row's status, and the reason for it, to the predictions.",
+        ("learn", "predict"),
+    )
+    long: Repeatable = option(
+        "TAG,VALUE",
+        "FILE has a line for each tag and time, in these columns.",
+        _OF_FILES,
+        default=[],
+    )
+    labels_long: Repeatable = option(
+        "TEST,RESULT", "The --labels table has a line for each test.", _OF_LABEL_FILES, default=[]
+    )
+    quality: OneText | None = option("COL", "A long table's column of quality flags.", _OF_FILES)
+    good: Repeatable = option(
+        "VALUE,...", "The good qualities. Other readings are missing.", _OF_FILES, default=[]
+    )
+    every: Period | None = option(
+        "1min",
+        "A row at each such step, with the last values.",
+        _ALL,
+        later=Later.REPEATS,
+        meaning=duration,
+    )
+    names: CommaList = option(
+        "A,B,...", "The columns' names, in place of a header.", _OF_FILES, default=[]
+    )
+    table: OneText | None = option(
+        "NAME", "SQLite: the table, if several have the columns.", _OF_FILES
+    )
+    query: OneText | None = option(
+        "SQL", "SQLite: a SELECT statement that gives the rows.", _OF_FILES
+    )
     # Only a table fills these in.
     settled: bool = False  # names are kept as they stand here, however a file spells them
     numeric: list[str] = field(default_factory=list)  # the inputs that have shown a number
@@ -74,6 +258,8 @@ class Reading:
             parse(self.valid_when)
         if self.every is not None and not duration(self.every, "--every")[0]:
             raise InputError("--every takes a time of more than 0, such as 1min")
+        if not all(self.names):
+            raise InputError("--names needs a name for every column; leave one out with --ignore")
         if self.table is not None and self.query is not None:
             raise InputError("--table and --query both choose the rows of a database; give one")
 
@@ -97,17 +283,3 @@ class Reading:
 
     def of_times_alone(self) -> "Reading":
         return replace(self.without_labels(), inputs=[], calendar=False, valid_when=None)
-
-
-def duration(text: str, option: str = "--delay") -> tuple[float, bool]:
-    """A time in seconds and True if it has units, as `1h30m` has; else its number and False."""
-    text = text.strip().lower()
-    if re.fullmatch(r"(\d+\.?\d*|\.\d+)(e[-+]?\d\d?)?", text):
-        return float(text), False
-    parts = [
-        (float(count), _SECONDS.get(unit) or _SECONDS.get(unit.removesuffix("s"), 0))
-        for count, unit in re.findall(_PART, text)
-    ]
-    if not re.fullmatch(f"({_PART})+", text) or not all(unit for _, unit in parts):
-        raise InputError(f"{option} takes a time such as 90s, 2h, 1h30m or 3d, not {text!r}")
-    return sum(count * unit for count, unit in parts), True

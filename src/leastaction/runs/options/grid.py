@@ -7,11 +7,17 @@ from typing import Any, NamedTuple
 from leastaction.errors import InputError
 from leastaction.laws.green.law import Green
 from leastaction.laws.law import Law
-from leastaction.runs.options.names import LISTED, PARAMETERS, LawName, flag
-from leastaction.runs.options.parse import choice, is_many
-from leastaction.runs.options.settings import Settings, read_bounds, spelled, spelled_bounds
+from leastaction.options import declared, flag, is_many, validated
+from leastaction.runs.options.settings import (
+    LIST_KINDS,
+    LawName,
+    ModelOptions,
+    read_bounds,
+    spelled,
+    spelled_bounds,
+)
 
-_SHARED = ("spacing", "buffer", "bounds")
+_OPTIONS = declared(ModelOptions)
 _BY_ROOTS = ("roots", "gain")
 
 _Values = dict[str, list[Any]]
@@ -21,14 +27,14 @@ class Point(NamedTuple):
     """A point of the grid: its options as `learn` takes them, and its settings for each seed."""
 
     options: str
-    seeds: list[Settings]
+    seeds: list[ModelOptions]
 
 
 def grid_of(given: Mapping[str, Any]) -> list[Point]:
     """Each law, by default all, with every combination of the values of its own parameters."""
     values = {name: _values(name, each) for name, each in given.items()}
     named = values.pop("law", list(LawName))
-    laws = [law if isinstance(law, Law) else choice("law", law, LawName) for law in named]
+    laws = [validated(ModelOptions, {"law": law}).law for law in named]
     seeds = values.pop("seed", ["0"])
     for name in values:
         if not any(name in _taken(law, values) for law in laws):
@@ -44,7 +50,7 @@ def _values(name: str, given: Any) -> list[Any]:
     for value in given if is_many(given) else [given]:
         if isinstance(value, Law):
             values.append(value)
-        elif name in LISTED:
+        elif _OPTIONS[name].kind in LIST_KINDS:
             values.append(spelled(value).strip())
         else:
             values += map(str.strip, str(value).split(","))
@@ -54,12 +60,18 @@ def _values(name: str, given: Any) -> list[Any]:
 
 
 def _taken(law: LawName | Law, values: _Values) -> list[str]:
-    own = PARAMETERS[law] if isinstance(law, LawName) else ()
-    if law is LawName.DISSIPATIVE and "roots" in values:
-        own = _BY_ROOTS
-    if not (law is LawName.GREEN or isinstance(law, Green)):
-        own = (*own, "hidden")
-    return [name for name in values if name in (*own, *_SHARED)]
+    """Those of the options that go with a law."""
+
+    def goes(name: str) -> bool:
+        if name == "hidden":
+            return not (law is LawName.GREEN or isinstance(law, Green))
+        if not _OPTIONS[name].laws:
+            return True
+        if law is LawName.DISSIPATIVE and "roots" in values:
+            return name in _BY_ROOTS
+        return law in _OPTIONS[name].laws
+
+    return list(filter(goes, values))
 
 
 def _points(law: LawName | Law, values: _Values, seeds: list[str]) -> Iterator[Point]:
@@ -67,5 +79,5 @@ def _points(law: LawName | Law, values: _Values, seeds: list[str]) -> Iterator[P
     for texts in product(*(values[name] for name in names)):
         chosen = dict(zip(names, texts, strict=True))
         options = "".join(f" {flag(name)} {text}" for name, text in chosen.items())
-        settings = [Settings.of(chosen | {"law": law, "seed": seed}) for seed in seeds]
+        settings = [validated(ModelOptions, chosen | {"law": law, "seed": seed}) for seed in seeds]
         yield Point(f"--law {law}{options}", settings)

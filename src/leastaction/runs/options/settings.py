@@ -1,108 +1,63 @@
-"""From a run's options to a model."""
+"""The options that say what model to make, and the model that they make."""
 
 import math
-from collections.abc import Callable, Mapping
-from datetime import timedelta
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import StrEnum
 from functools import partial
-from typing import Any, NamedTuple, Self, TypeVar
-
-import numpy as np
+from typing import TYPE_CHECKING, Annotated, Any
 
 import leastaction as la
 from leastaction.errors import InputError
-from leastaction.laws.law import Law
-from leastaction.models.estimator import Estimator
-from leastaction.models.handle import Handle
-from leastaction.runs.options.names import LISTED, PARAMETERS, LawName, flag
-from leastaction.runs.options.parse import choice, texts
+from leastaction.options import ReadBy, choice, declared, flag, option, seconds_in, texts
 
-_T = TypeVar("_T")
+if TYPE_CHECKING:  # `--help` must not wait for Numba
+    from leastaction.laws.law import Law
+    from leastaction.models.estimator import Estimator
+    from leastaction.models.handle import Handle
+
 Bounds = tuple[float | None, float | None]
 
-_OF_LAWS = tuple(dict.fromkeys(name for names in PARAMETERS.values() for name in names))
-SETTINGS = "law", "hidden", "spacing", "seed", *_OF_LAWS, "buffer", "bounds"  # in a sweep's order
+
+class LawName(StrEnum):
+    AUTO = "auto"
+    GREEN = "green"
+    RICCATI = "riccati"
+    CONSTRAINED = "constrained"
+    DISSIPATIVE = "dissipative"
+    GRADIENT = "gradient"
 
 
-class Settings(NamedTuple):
-    """Only what was given. The rest is None, or absent."""
+def _read_law(value: object) -> "LawName | Law":
+    from leastaction.laws.law import Law
 
-    law: LawName | Law | None
-    parameters: dict[str, Any]
-    hidden: list[int] | None
-    spacing: float | None
-    seed: int | None
-    buffer: int | None
-    bounds: Bounds | None
-
-    @classmethod
-    def of(cls, options: Mapping[str, Any]) -> Self:
-        options = {name: _typed(name, options[name]) for name in SETTINGS if name in options}
-        law, hidden = options.get("law"), options.get("hidden")
-        if not (law is None or isinstance(law, Law)):
-            law = choice("law", law, LawName)
-        given = {name: options[name] for name in _OF_LAWS if name in options}
-        _check_belonging(law or LawName.AUTO, given)
-        if "operator" in given:
-            given["operator"] = _listed("operator", given["operator"], float, "0,1")
-        if "roots" in given:
-            given["roots"] = _listed("roots", given["roots"], _root, "-1e-8,-1+2j,-1-2j")
-        widths = None if hidden is None else _widths(hidden)
-        bounds = read_bounds(options["bounds"]) if "bounds" in options else None
-        spacing, seed, buffer = map(options.get, ("spacing", "seed", "buffer"))
-        return cls(law, given, widths, spacing, seed, buffer, bounds)
-
-    def build(self, classify: bool) -> Estimator:
-        if classify and self.bounds:
-            raise InputError("--bounds is for a target of numbers, and this one holds classes")
-        kind = la.Classifier if classify else partial(la.Regressor, bounds=self.bounds)
-        return kind(
-            self._law(),
-            hidden=self.hidden,
-            spacing=self.spacing,
-            seed=self.seed or 0,
-            buffer=self.buffer,
-        )
-
-    def conflict(self, model: Handle) -> tuple[str, Any, Any] | None:
-        """The first setting that a model does not have: its name, its value, and the model's.
-
-        The buffer is never one, as it may change.
-        """
-        if not isinstance(model.model, Estimator):
-            return None
-        own = model.settings
-        kept: dict[str, Any] = {"law": law_name(model), "hidden": own.hidden, "seed": own.seed}
-        kept |= {"spacing": own.spacing}
-        given = {name: getattr(self, name) for name in kept}
-        if isinstance(self.law, Law):
-            given["law"], kept["law"] = repr(self.law), repr(own.law) if own.law else LawName.AUTO
-        given["bounds"] = self.bounds and spelled_bounds(self.bounds)
-        kept["bounds"] = (bounds := bounds_of(model)) and spelled_bounds(bounds)
-        kept |= own.parameters
-        for name, value in (given | self.parameters).items():
-            if value is not None and _plain(value) != (had := _plain(kept.get(name))):
-                return name, value, had
-        return None
-
-    def _law(self) -> Law | None:
-        if not isinstance(self.law, LawName):
-            return self.law
-        if self.law is LawName.AUTO:
-            return None
-        if "roots" in self.parameters:
-            return la.Dissipative.from_roots(**self.parameters)
-        law: Law = getattr(la, self.law.capitalize())(**self.parameters)
-        return law
+    return value if isinstance(value, Law) else LawName(choice(value, LawName))
 
 
-def law_name(model: Handle) -> str:
-    return LawName.AUTO.value if model.law is None else type(model.law).__name__.lower()
+def _read_spacing(value: object) -> object:
+    seconds = seconds_in(value)
+    return value if seconds is None else seconds
 
 
-def bounds_of(model: Handle) -> Bounds | None:
-    """Those of any model, or None if it has none."""
-    bounds = model.settings.bounds if isinstance(model.model, Estimator) else None
-    return bounds if bounds and any(side is not None for side in bounds) else None
+def _read_list(convert: Callable[[str], Any], example: str, value: object) -> list[Any]:
+    try:
+        return [convert(item) for item in spelled(value).split(",")]
+    except ValueError:
+        raise ValueError(f"takes a list such as {example}, not {value!r}") from None
+
+
+def _read_root(text: str) -> complex:
+    root = complex(text)
+    return root if root.imag else root.real
+
+
+def _read_widths(value: object) -> list[int]:
+    widths = _read_list(int, "32,16", value)
+    if widths == [0]:
+        return []
+    if min(widths) < 1:
+        raise ValueError(f"takes positive widths, or 0 alone for no layer, not {value!r}")
+    return widths
 
 
 def read_bounds(value: Any) -> Bounds | None:
@@ -120,6 +75,133 @@ def read_bounds(value: Any) -> Bounds | None:
         raise InputError(f"--bounds takes the lowest value and then a higher one, not {value!r}")
     bounds = None if math.isinf(low) else low, None if math.isinf(high) else high
     return None if bounds == (None, None) else bounds
+
+
+_Widths = Annotated[list[int], ReadBy(_read_widths)]
+_Coefficients = Annotated[list[float], ReadBy(partial(_read_list, float, "0,1"))]
+_Roots = Annotated[list[Any], ReadBy(partial(_read_list, _read_root, "-1e-8,-1+2j,-1-2j"))]
+LIST_KINDS = _Widths | None, _Coefficients | None, _Roots | None  # one value of these has commas
+
+_WITH_OPERATOR = "dissipative", "riccati"
+
+
+@dataclass(frozen=True)
+class ModelOptions:
+    """None is an option that was not given. A sweep names its settings in this order."""
+
+    law: Annotated[Any, ReadBy(_read_law)] = option(
+        "|".join(LawName),
+        "How the model learns. green finds the inputs that matter and their delays, and "
+        "the last four move a network's weights. The default, auto, mixes green with networks.",
+    )
+    hidden: _Widths | None = option(
+        "N,...", "The widths of the hidden layers; 0 for none. Not for green."
+    )
+    spacing: Annotated[float, ReadBy(_read_spacing)] | None = option(
+        "NUMBER", "The usual time between rows, in seconds for dates. Measured if left out."
+    )
+    seed: int | None = option("N", "The seed of the initial weights.")
+    neuron_mass: float | None = option("NUMBER", "the neurons' mass.", laws=("constrained",))
+    weight_mass: float | None = option("NUMBER", "the weights' mass.", laws=("constrained",))
+    damping: float | None = option(
+        "NUMBER", "the rate of dissipation.", laws=("constrained", *_WITH_OPERATOR)
+    )
+    operator: _Coefficients | None = option(
+        "A0,A1,...", "the operator's coefficients.", laws=_WITH_OPERATOR
+    )
+    mass: float | None = option("NUMBER", "the weights' mass.", laws=_WITH_OPERATOR)
+    roots: _Roots | None = option(
+        "R,...", "the motion's roots, in place of an operator.", laws=("dissipative",)
+    )
+    gain: float | None = option(
+        "NUMBER", "with --roots, the strength of a label.", laws=("dissipative",)
+    )
+    friction: float | None = option(
+        "NUMBER", "the learning rate is spacing / friction.", laws=("gradient",)
+    )
+    noise: float | None = option("NUMBER", "the variance of a label's error.", laws=("riccati",))
+    prior: float | None = option("NUMBER", "the first weights' variance.", laws=("riccati",))
+    buffer: int | None = option("N", "How many of the latest rows to keep exactly.")
+    bounds: Annotated[Bounds | None, ReadBy(read_bounds)] = option(
+        "LOW,HIGH", "The range of the target. An empty side has no bound."
+    )
+
+    def __post_init__(self) -> None:
+        law, given = self.law or LawName.AUTO, self.parameters
+        for name in given:
+            if not isinstance(law, LawName):
+                raise InputError(f"{name} does not go with {law!r}; give it to the law itself")
+            if law not in (laws := declared(ModelOptions)[name].laws):
+                owners = " or ".join(f"--law {other}" for other in laws)
+                raise InputError(f"{flag(name)} belongs to {owners}, not to --law {law}")
+            if "roots" in given and name not in ("roots", "gain"):
+                raise InputError(f"{flag(name)} does not go with --roots, which takes only --gain")
+        if "gain" in given and "roots" not in given:
+            raise InputError("--gain needs --roots; with an operator, set --mass instead")
+        for name, least in ("seed", 0), ("buffer", 1):
+            if (value := getattr(self, name)) is not None and value < least:
+                raise InputError(f"{flag(name)} takes a whole number from {least}, not {value}")
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """The law's parameters that were given."""
+        names = [name for name, each in declared(ModelOptions).items() if each.laws]
+        return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
+
+    def build(self, classify: bool) -> "Estimator":
+        if classify and self.bounds:
+            raise InputError("--bounds is for a target of numbers, and this one holds classes")
+        kind = la.Classifier if classify else partial(la.Regressor, bounds=self.bounds)
+        return kind(
+            self._law(),
+            hidden=self.hidden,
+            spacing=self.spacing,
+            seed=self.seed or 0,
+            buffer=self.buffer,
+        )
+
+    def conflict(self, model: "Handle") -> tuple[str, Any, Any] | None:
+        """The first setting that a model does not have: its name, its value, and the model's.
+
+        The buffer is never one, as it may change.
+        """
+        if not isinstance(model.model, la.Regressor | la.Classifier):
+            return None
+        own = model.settings
+        kept: dict[str, Any] = {"law": law_name(model), "hidden": own.hidden, "seed": own.seed}
+        kept |= {"spacing": own.spacing}
+        given = {name: getattr(self, name) for name in kept}
+        if not isinstance(self.law, LawName | None):
+            given["law"], kept["law"] = repr(self.law), repr(own.law) if own.law else LawName.AUTO
+        given["bounds"] = self.bounds and spelled_bounds(self.bounds)
+        kept["bounds"] = (bounds := bounds_of(model)) and spelled_bounds(bounds)
+        kept |= own.parameters
+        for name, value in (given | self.parameters).items():
+            if value is not None and _plain(value) != (had := _plain(kept.get(name))):
+                return name, value, had
+        return None
+
+    def _law(self) -> "Law | None":
+        if self.law in (None, LawName.AUTO):
+            return None
+        if "roots" in self.parameters:
+            return la.Dissipative.from_roots(**self.parameters)
+        law: Law = self.law
+        if isinstance(self.law, LawName):
+            law = getattr(la, self.law.capitalize())(**self.parameters)
+        return law
+
+
+def law_name(model: "Handle") -> str:
+    return LawName.AUTO.value if model.law is None else type(model.law).__name__.lower()
+
+
+def bounds_of(model: "Handle") -> Bounds | None:
+    """Those of any model, or None if it has none."""
+    bounds = (
+        model.settings.bounds if isinstance(model.model, la.Regressor | la.Classifier) else None
+    )
+    return bounds if bounds and any(side is not None for side in bounds) else None
 
 
 def spelled_bounds(bounds: Bounds | None) -> str:
@@ -140,55 +222,7 @@ def spelled(value: Any) -> str:
     return value if isinstance(value, str) else ",".join(texts(value)) or "0"
 
 
-def _typed(name: str, value: Any) -> Any:
-    """A setting that is one number may be given as its text."""
-    if name in ("law", "bounds", *LISTED) or not isinstance(value, str):
-        return value
-    whole = name in ("seed", "buffer")
-    try:
-        return int(value) if whole else float(value)
-    except ValueError:
-        kind = "whole numbers" if whole else "numbers"
-        raise InputError(f"{flag(name)} takes {kind}, not {value!r}") from None
-
-
 def _plain(value: Any) -> Any:
-    """As the option has it: an array as a list, no hidden layer as 0, and a period in seconds."""
-    if isinstance(value, timedelta | np.timedelta64):
-        return float(value / np.timedelta64(1, "s"))
+    """As the option has it: an array as a list, and no hidden layer as 0."""
     value = value.tolist() if hasattr(value, "tolist") else value
     return list(value) or [0] if isinstance(value, list | tuple) else value
-
-
-def _check_belonging(law: LawName | Law, given: Mapping[str, Any]) -> None:
-    for name in given:
-        if isinstance(law, Law):
-            raise InputError(f"{name} does not go with {law!r}; give it to the law itself")
-        if name not in PARAMETERS[law]:
-            owners = [f"--law {other}" for other, names in PARAMETERS.items() if name in names]
-            raise InputError(f"{flag(name)} belongs to {' or '.join(owners)}, not to --law {law}")
-        if "roots" in given and name not in ("roots", "gain"):
-            raise InputError(f"{flag(name)} does not go with --roots, which takes only --gain")
-    if "gain" in given and "roots" not in given:
-        raise InputError("--gain needs --roots; with an operator, set --mass instead")
-
-
-def _listed(name: str, value: Any, convert: Callable[[str], _T], example: str) -> list[_T]:
-    try:
-        return [convert(item) for item in spelled(value).split(",")]
-    except ValueError:
-        raise InputError(f"{flag(name)} takes a list such as {example}, not {value!r}") from None
-
-
-def _root(text: str) -> complex:
-    root = complex(text)
-    return root if root.imag else root.real
-
-
-def _widths(value: Any) -> list[int]:
-    widths = _listed("hidden", value, int, "32,16")
-    if widths == [0]:
-        return []
-    if min(widths) < 1:
-        raise InputError(f"--hidden takes positive widths, or 0 alone for no layer, not {value!r}")
-    return widths

@@ -1,11 +1,13 @@
 """What a run keeps in a model's file: how its rows are read, and how far they have got.
 
-`archive.schema` declares the keys. A later release may add one, but must never rename one.
+`Reading` declares its own keys, and `archive.schema` the rest. A later release may add a key, but
+must never rename one.
 """
 
-from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
+from leastaction.errors import InputError
+from leastaction.options import Later, built, declared
 from leastaction.tables.bookmark import Bookmark, Stretch
 from leastaction.tables.labels.lab import Extent
 from leastaction.tables.reading import Reading
@@ -22,13 +24,15 @@ class Memo(NamedTuple):
         """Raises LookupError or TypeError if it is damaged."""
         mark, lab = Bookmark(**plain["bookmark"]), plain.get("lab")
         mark = mark._replace(files=tuple(Stretch(*file) for file in mark.files))
-        return cls(plain["rows"], Reading(**plain["reading"]), mark, lab and Extent(**lab))
+        return cls(plain["rows"], _stored_reading(plain["reading"]), mark, lab and Extent(**lab))
 
     def plain(self) -> dict[str, Any]:
         files = tuple((file.rows, file.digest, file.head) for file in self.bookmark.files)
+        names = [name for name, each in declared(Reading).items() if each.later is Later.FORGETS]
+        forgotten = {name: getattr(Reading(), name) for name in names}
         return {
             "rows": self.rows,
-            "reading": plain_reading(replace(self.reading, sort=False, skip_bad_rows=False)),
+            "reading": plain_reading(self.reading) | forgotten,
             "bookmark": self.bookmark._asdict() | {"files": files},
             "lab": self.lab and self.lab._asdict(),
         }
@@ -37,3 +41,14 @@ class Memo(NamedTuple):
 def plain_reading(reading: Reading) -> dict[str, Any]:
     """As a model file and the summary hold it."""
     return dict(vars(reading))
+
+
+def _stored_reading(plain: dict[str, Any]) -> Reading:
+    """A key that is absent takes its default. One that is unknown or needs converting is damage."""
+    try:
+        reading = built(Reading, plain)
+    except InputError as error:
+        raise TypeError(str(error)) from None
+    if odd := [item[0] for item in plain.items() if item not in vars(reading).items()]:
+        raise TypeError(f"its options {odd} are not understood")
+    return reading

@@ -9,7 +9,7 @@ from leastaction.errors import InputError
 from leastaction.fleet.fleet import Fleet, enrol, load, newcomer, template_of
 from leastaction.models.handle import Handle
 from leastaction.models.model import Model
-from leastaction.runs.options.settings import Settings
+from leastaction.runs.options.settings import ModelOptions
 from leastaction.runs.saving.memo import Memo
 from leastaction.runs.saving.saved import Saved
 from leastaction.tables.bookmark import Bookmark
@@ -89,7 +89,7 @@ class Models:
         Handle(model).source = None
         return Saved(self.path, model, None, Bookmark())
 
-    def check(self, settings: Settings, share: bool) -> None:
+    def check(self, settings: ModelOptions, share: bool) -> None:
         """Refuse settings that the models were not made with. A new buffer they take."""
         if conflict := settings.conflict(self.shared.handle):
             raise self.shared.conflict(*conflict)

@@ -1,7 +1,6 @@
 """A saved model as a run uses it: how its rows are read, and where it stopped."""
 
 import sys
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,27 +10,14 @@ from leastaction.errors import InputError
 from leastaction.models.estimator import Estimator
 from leastaction.models.handle import Handle
 from leastaction.models.model import Model
-from leastaction.runs.options.names import flag
+from leastaction.options import Declaration, Later, Switch, declared, flag
 from leastaction.runs.saving.memo import Memo
 from leastaction.tables.account import listed
 from leastaction.tables.bookmark import Bookmark
-from leastaction.tables.condition import parse, respelled
 from leastaction.tables.formats.header import key
 from leastaction.tables.labels.lab import Extent
 from leastaction.tables.place import Place
-from leastaction.tables.reading import Reading, duration
-
-# These say what the rows mean, and so are fixed by the first run. The others say how one file is
-# written, and a later file may differ.
-_FIXED = ("targets", "time", "inputs", "categorical", "label_time", "by")
-_FIXED_VALUES = (
-    *("task", "calendar", "delay", "timezone", "valid_when", "weight", "sample_window"),
-    "every",
-)
-_FREE = (
-    *("time_format", "decimal", "separator", "encoding", "sheet", "sample_time", "long"),
-    *("labels_long", "quality", "good", "names"),
-)
+from leastaction.tables.reading import Reading
 
 
 class Saved(NamedTuple):
@@ -59,32 +45,32 @@ class Saved(NamedTuple):
     def continued(self, given: Reading) -> Reading:
         """The model's reading, with those of the options that a later run may change."""
         kept = self.reading or self._adopted(given)
-        for name in _FIXED:
-            ours, theirs = getattr(given, name), getattr(kept, name) or []
-            if ours and _keys(ours, name) != _keys(theirs, name):
-                raise self.conflict(
-                    name.removesuffix("s") if name == "targets" else name, ours, theirs
-                )
-        for name in _FIXED_VALUES:
-            ours, theirs = getattr(given, name), getattr(kept, name)
-            if ours and _meaning(given, name) != _meaning(kept, name):
-                raise self.conflict(name, ours, theirs)
-        if set(_keys(given.ignore)) & set(map(key, kept.inputs or ())):
+        values = {
+            name: self._value(each, getattr(given, name), getattr(kept, name))
+            for name, each in declared(Reading).items()
+        }
+        ignored = {key(part) for name in given.ignore for part in name.split(",")}
+        if ignored & set(map(key, kept.inputs or ())):
             raise self.conflict("ignore", given.ignore, kept.inputs, "inputs")
         if given.classes and kept.task == "regression":
             raise self.conflict("classes", given.classes, kept.task, "task")
-        rows = given if given.table or given.query else kept
-        return replace(
-            kept,
-            table=rows.table,
-            query=rows.query,
-            **{name: getattr(given, name) or getattr(kept, name) for name in _FREE},
-            classes=list(dict.fromkeys([*kept.classes, *given.classes])),
-            na=list(dict.fromkeys([*kept.na, *given.na])),
-            status=kept.status if given.status is None else given.status,
-            sort=given.sort,
-            skip_bad_rows=given.skip_bad_rows,
-        )
+        if given.table or given.query:  # either takes the place of both
+            values |= {"table": given.table, "query": given.query}
+        return replace(kept, **values)
+
+    def _value(self, option: Declaration, given: Any, kept: Any) -> Any:
+        """The value that an option has in this run."""
+        match option.later:
+            case Later.FORGETS:
+                return given
+            case Later.EXTENDS:
+                return list(dict.fromkeys([*kept, *given]))
+            case Later.REPLACES if _is_given(option, given):
+                return given
+            case Later.REPEATS if _is_given(option, given):
+                if kept is None or option.meaning(given) != option.meaning(kept):
+                    raise self.conflict(option.keyword, given, kept)
+        return kept
 
     def conflict(self, name: str, given: Any, kept: Any, kept_name: str = "") -> InputError:
         had = "with " + _option(kept_name or name, kept)
@@ -135,21 +121,9 @@ def last_row(model: Handle) -> Bookmark:
     return Bookmark(time, shown, sys.maxsize, position=int(time) + 1)
 
 
-def _meaning(reading: Reading, name: str) -> Any:
-    """What is left of an option's value without its spelling."""
-    value = getattr(reading, name)
-    if value is None:
-        return None
-    if name == "valid_when":
-        return respelled(parse(value), key)
-    if name == "weight" or (name == "sample_window" and reading.window_column):
-        return key(value)
-    return duration(value) if name in ("delay", "sample_window", "every") else value
-
-
-def _keys(names: Sequence[str], option: str = "") -> list[str]:
-    keys = [key(part) for name in names for part in name.split(",")]
-    return sorted(keys) if option in ("inputs", "categorical") else keys
+def _is_given(option: Declaration, value: Any) -> bool:
+    """A switch that has no --no- flag is off only because it was left out."""
+    return bool(value) if option.kind == Switch else value not in (None, [], "")
 
 
 def _option(name: str, value: Any) -> str:

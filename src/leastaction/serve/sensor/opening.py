@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leastaction.errors import InputError
-from leastaction.runs.options.settings import Settings
+from leastaction.runs.options.settings import ModelOptions
 from leastaction.runs.saving.models import Models, check_share
 from leastaction.serve import limits
 from leastaction.serve.sensor.objects import Objects, keys_of
@@ -27,7 +27,7 @@ class Wanted(NamedTuple):
 
     path: Path
     reading: Reading
-    settings: Settings
+    settings: ModelOptions
     share: bool
 
     def continued(self, found: Models | None) -> Reading:

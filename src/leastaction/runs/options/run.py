@@ -1,0 +1,61 @@
+"""The options of one run, which no model remembers, and all the options of a subcommand."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from leastaction.errors import suggestion
+from leastaction.options import Declaration, ReadBy, Repeatable, Switch, declared, option, period
+from leastaction.runs.options.settings import ModelOptions
+from leastaction.tables.reading import Reading, duration
+
+_LEARN = ("learn",)
+
+_Seconds = Annotated[float, ReadBy(lambda value: duration(period(value), "--checkpoint")[0])]
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    # From Python, this may be a data frame in place of a path.
+    labels: Any = option(
+        "FILE", "A table of timed labels, each for the last row up to it.", ("learn", "sweep")
+    )
+    predictions: Path | None = option(
+        "OUT.csv", "Write every row's prediction here; - for standard output.", _LEARN
+    )
+    model: Path | None = option(
+        "M.npz", "Go on from this model if it exists, and save it here.", _LEARN
+    )
+    report: Path | None = option(
+        "R.html", "Write a page that says whether to trust the predictions.", _LEARN
+    )
+    tolerance: Repeatable = option(
+        "0.5|2%", "The report gives the share of errors within this size.", _LEARN, default=[]
+    )
+    checkpoint: _Seconds | None = option(
+        "10min", "How often to save the model. A pipe's default is 60s.", _LEARN
+    )
+    plot: Path | None = option("OUT.png", "Where to draw it; by default sweep.png.", ("sweep",))
+    share: Switch = option(
+        "",
+        "With --by, learn one relation, and an offset for each device.",
+        ("learn", "serve"),
+        default=False,
+    )
+    scheduler: str | None = option(
+        "ADDRESS", "A Dask scheduler, in place of the local cores.", ("learn", "sweep", "predict")
+    )
+
+
+def options_of(command: str) -> list[Declaration]:
+    """In the order of its help."""
+    groups = Reading, RunOptions, ModelOptions
+    return [x for group in groups for x in declared(group).values() if command in x.commands]
+
+
+def check_keywords(command: str, keywords: Iterable[str]) -> None:
+    known = [each.keyword for each in options_of(command)]
+    for name in keywords:
+        if name not in known:
+            raise TypeError(f"there is no option {name!r}; {suggestion(name, known)}")
