@@ -89,13 +89,13 @@ def flag(keyword: str) -> str:
     return "--" + keyword.replace("_", "-")
 
 
-def validated(group: type[_Group], given: Mapping[str, Any]) -> _Group:
+def validated(group: Callable[..., _Group], given: Mapping[str, Any]) -> _Group:
     """A group's options, from those keywords that are its own. None leaves one out."""
     values = {name: given.get(each.keyword) for name, each in declared(group).items()}
     return built(group, {name: value for name, value in values.items() if value is not None})
 
 
-def built(group: type[_Group], values: Mapping[str, Any]) -> _Group:
+def built(group: Callable[..., _Group], values: Mapping[str, Any]) -> _Group:
     """A group from values by the names of its fields. A wrong one raises an `InputError`."""
     from pydantic import ValidationError
 

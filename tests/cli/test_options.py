@@ -65,3 +65,8 @@ def test_numpys_values_are_taken():
     given = {"seed": np.int64(3), "spacing": np.timedelta64(2, "m"), "hidden": np.array([4, 2])}
     found = validated(ModelOptions, given | {"law": "gradient", "friction": np.float32(2)})
     assert (found.seed, found.spacing, found.hidden, found.friction) == (3, 120, [4, 2], 2)
+
+
+def test_python_may_give_a_parameter_for_each_weight():
+    found = validated(ModelOptions, {"law": "riccati", "prior": np.array([1, 2.5]), "mass": "3"})
+    assert found.parameters == {"mass": 3, "prior": [1, 2.5]}

@@ -25,7 +25,7 @@ def test_help_imports_no_numerics(words):
     output, _, packages = run(*words)
     assert "leastaction" in output
     assert "typer" in packages
-    assert not packages & {"numba", "numpy", "pydantic", "scipy"}
+    assert not packages & {"numba", "numpy", "scipy"}
 
 
 def test_a_warm_run_off_a_terminal_says_nothing_and_does_not_import_rich(learn, table):

@@ -1,19 +1,20 @@
 """`leastaction reproduce`: a paper's experiments, with their progress on standard error."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
 from importlib import import_module
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
 from leastaction.cli.messages import failures_as_messages, notices
 
-Progress = Callable[[str, int, int], None]  # takes a stage, how much of it is done, and its size
+if TYPE_CHECKING:
+    from leastaction.papers.parallel import Progress
 
 
 class Paper(StrEnum):
@@ -66,7 +67,7 @@ def reproduce(
 
 
 @contextmanager
-def _bars() -> Iterator[Progress]:
+def _bars() -> Iterator["Progress"]:
     from rich import progress as bars
     from rich.console import Console
 
@@ -83,7 +84,7 @@ def _bars() -> Iterator[Progress]:
 
 
 @contextmanager
-def _lines() -> Iterator[Progress]:
+def _lines() -> Iterator["Progress"]:
     """A line as a stage starts and at each fifth of it, which suits a log."""
     fifths: dict[str, int] = {}
 

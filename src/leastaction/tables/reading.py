@@ -20,6 +20,7 @@ from leastaction.options import (
     split,
 )
 from leastaction.tables.condition import parse, respelled
+from leastaction.tables.spelling import column_keys, key
 
 _SECONDS = {"ms": 1e-3, "s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60}
 _SECONDS |= {"h": 3600, "hr": 3600, "hour": 3600, "d": 86400, "day": 86400}
@@ -34,19 +35,8 @@ _OF_FILES = "learn", "sweep", "predict"
 _OF_LABEL_FILES = "learn", "sweep"
 
 
-def _column(name: str) -> str:
-    """A column's name without its spelling."""
-    from leastaction.tables.formats.header import key  # `--help` must not wait for the readers
-
-    return key(name)
-
-
-def _columns(names: list[str]) -> list[str]:
-    return [_column(part) for name in names for part in name.split(",")]
-
-
-def _columns_in_any_order(names: list[str]) -> list[str]:
-    return sorted(_columns(names))
+def _keys_in_any_order(names: list[str]) -> list[str]:
+    return sorted(column_keys(names))
 
 
 def duration(text: str, option: str = "--delay") -> tuple[float, bool]:
@@ -67,7 +57,7 @@ def _length_or_column(text: str) -> tuple[float, bool] | str:
     try:
         return duration(text)
     except InputError:
-        return _column(text)
+        return key(text)
 
 
 _ClassNames = Annotated[list[str], ReadBy(lambda value: list(filter(None, split(value))))]
@@ -93,7 +83,7 @@ class Reading:
         "The columns to predict. A saved model knows them.",
         default=[],
         later=Later.REPEATS,
-        meaning=_columns,
+        meaning=column_keys,
         keyword="target",
     )
     # The list is empty if rows are one unit apart.
@@ -102,13 +92,13 @@ class Reading:
         "The time, in one column or several. Found if it is plain.",
         _ALL,
         later=Later.REPEATS,
-        meaning=_columns,
+        meaning=column_keys,
     )
     inputs: Repeatable | None = option(
         "COL,...",
         "The inputs; by default all the rest.",
         later=Later.REPEATS,
-        meaning=_columns_in_any_order,
+        meaning=_keys_in_any_order,
     )
     ignore: Repeatable = option(
         "COL,...", "Columns that are not inputs.", default=[], later=Later.KEEPS
@@ -119,7 +109,7 @@ class Reading:
         _ALL,
         default=[],
         later=Later.REPEATS,
-        meaning=_columns,
+        meaning=column_keys,
     )
     task: _TaskName | None = option(
         "|".join(_TASKS), "By default a numeric target means regression.", later=Later.REPEATS
@@ -132,7 +122,7 @@ class Reading:
         "Inputs that are categories even where they hold numbers.",
         default=[],
         later=Later.REPEATS,
-        meaning=_columns_in_any_order,
+        meaning=_keys_in_any_order,
     )
     calendar: Switch = option(
         "", "Add the time of day, week and year as inputs.", default=False, later=Later.REPEATS
@@ -142,7 +132,7 @@ class Reading:
         "When each label became known.",
         default=[],
         later=Later.REPEATS,
-        meaning=_columns,
+        meaning=column_keys,
     )
     sample_time: Repeatable | None = option(
         "COL,...", "With --labels: the time in that table. Found if it is plain.", _OF_LABEL_FILES
@@ -190,13 +180,13 @@ class Reading:
         "'feed > 10'",
         "Rows that fail this are a stop, and are neither predicted nor learned.",
         later=Later.REPEATS,
-        meaning=lambda text: respelled(parse(text), _column),
+        meaning=lambda text: respelled(parse(text), key),
     )
     weight: _WeightColumn | None = option(
         "COL",
         "How far to trust each label: empty is 1, 0 is none.",
         later=Later.REPEATS,
-        meaning=_column,
+        meaning=key,
     )
     sample_window: _SampleWindow | None = option(
         "8h|COL",

@@ -16,7 +16,7 @@ if TYPE_CHECKING:  # `--help` must not wait for Numba
     from leastaction.models.estimator import Estimator
     from leastaction.models.handle import Handle
 
-Bounds = tuple[float | None, float | None]
+TargetBounds = tuple[float | None, float | None]
 
 
 class LawName(StrEnum):
@@ -60,7 +60,7 @@ def _read_widths(value: object) -> list[int]:
     return widths
 
 
-def read_bounds(value: Any) -> Bounds | None:
+def read_bounds(value: Any) -> TargetBounds | None:
     """From `0,100`, `0,` or a pair. None if both sides are open."""
     sides = value.split(",") if isinstance(value, str) else value
     try:
@@ -77,6 +77,7 @@ def read_bounds(value: Any) -> Bounds | None:
     return None if bounds == (None, None) else bounds
 
 
+_PerWeight = float | list[float]  # Python may give a value for each weight
 _Widths = Annotated[list[int], ReadBy(_read_widths)]
 _Coefficients = Annotated[list[float], ReadBy(partial(_read_list, float, "0,1"))]
 _Roots = Annotated[list[Any], ReadBy(partial(_read_list, _read_root, "-1e-8,-1+2j,-1-2j"))]
@@ -102,27 +103,27 @@ class ModelOptions:
     )
     seed: int | None = option("N", "The seed of the initial weights.")
     neuron_mass: float | None = option("NUMBER", "the neurons' mass.", laws=("constrained",))
-    weight_mass: float | None = option("NUMBER", "the weights' mass.", laws=("constrained",))
+    weight_mass: _PerWeight | None = option("NUMBER", "the weights' mass.", laws=("constrained",))
     damping: float | None = option(
         "NUMBER", "the rate of dissipation.", laws=("constrained", *_WITH_OPERATOR)
     )
     operator: _Coefficients | None = option(
         "A0,A1,...", "the operator's coefficients.", laws=_WITH_OPERATOR
     )
-    mass: float | None = option("NUMBER", "the weights' mass.", laws=_WITH_OPERATOR)
+    mass: _PerWeight | None = option("NUMBER", "the weights' mass.", laws=_WITH_OPERATOR)
     roots: _Roots | None = option(
         "R,...", "the motion's roots, in place of an operator.", laws=("dissipative",)
     )
-    gain: float | None = option(
+    gain: _PerWeight | None = option(
         "NUMBER", "with --roots, the strength of a label.", laws=("dissipative",)
     )
-    friction: float | None = option(
+    friction: _PerWeight | None = option(
         "NUMBER", "the learning rate is spacing / friction.", laws=("gradient",)
     )
     noise: float | None = option("NUMBER", "the variance of a label's error.", laws=("riccati",))
-    prior: float | None = option("NUMBER", "the first weights' variance.", laws=("riccati",))
+    prior: _PerWeight | None = option("NUMBER", "the first weights' variance.", laws=("riccati",))
     buffer: int | None = option("N", "How many of the latest rows to keep exactly.")
-    bounds: Annotated[Bounds | None, ReadBy(read_bounds)] = option(
+    bounds: Annotated[TargetBounds | None, ReadBy(read_bounds)] = option(
         "LOW,HIGH", "The range of the target. An empty side has no bound."
     )
 
@@ -196,7 +197,7 @@ def law_name(model: "Handle") -> str:
     return LawName.AUTO.value if model.law is None else type(model.law).__name__.lower()
 
 
-def bounds_of(model: "Handle") -> Bounds | None:
+def bounds_of(model: "Handle") -> TargetBounds | None:
     """Those of any model, or None if it has none."""
     bounds = (
         model.settings.bounds if isinstance(model.model, la.Regressor | la.Classifier) else None
@@ -204,13 +205,13 @@ def bounds_of(model: "Handle") -> Bounds | None:
     return bounds if bounds and any(side is not None for side in bounds) else None
 
 
-def spelled_bounds(bounds: Bounds | None) -> str:
+def spelled_bounds(bounds: TargetBounds | None) -> str:
     """As the option has them."""
     sides = bounds or (None, None)
     return ",".join("" if x is None else repr(x + 0.0).removesuffix(".0") for x in sides)
 
 
-def bounds_text(bounds: Bounds | None) -> str:
+def bounds_text(bounds: TargetBounds | None) -> str:
     low, high = spelled_bounds(bounds).split(",")
     if low and high:
         return f"{low} to {high}"

@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager, suppress
 _log = logging.getLogger("leastaction")
 
 _PIPE_INTERVAL = 60.0  # seconds
-_PATIENCE = 1.5  # seconds for which a signal waits for the end of a step
+_LONGEST_WAIT = 1.5  # seconds for which a signal waits for the end of a step
 _SIGNALS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 
 
@@ -127,7 +127,7 @@ class Checkpoints:
             while (number := wakeups.recv(1)) and number[0] not in _SIGNALS:
                 continue
             if number:
-                time.sleep(_PATIENCE)
+                time.sleep(_LONGEST_WAIT)
                 with self._gate:
                     if self._changing:
                         abandon(signal.Signals(number[0]).name)

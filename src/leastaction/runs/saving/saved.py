@@ -14,10 +14,10 @@ from leastaction.options import Declaration, Later, Switch, declared, flag
 from leastaction.runs.saving.memo import Memo
 from leastaction.tables.account import listed
 from leastaction.tables.bookmark import Bookmark
-from leastaction.tables.formats.header import key
 from leastaction.tables.labels.lab import Extent
 from leastaction.tables.place import Place
 from leastaction.tables.reading import Reading
+from leastaction.tables.spelling import column_keys, key
 
 
 class Saved(NamedTuple):
@@ -49,8 +49,7 @@ class Saved(NamedTuple):
             name: self._value(each, getattr(given, name), getattr(kept, name))
             for name, each in declared(Reading).items()
         }
-        ignored = {key(part) for name in given.ignore for part in name.split(",")}
-        if ignored & set(map(key, kept.inputs or ())):
+        if set(column_keys(given.ignore)) & set(map(key, kept.inputs or ())):
             raise self.conflict("ignore", given.ignore, kept.inputs, "inputs")
         if given.classes and kept.task == "regression":
             raise self.conflict("classes", given.classes, kept.task, "task")

@@ -2,7 +2,6 @@
 
 import itertools
 import re
-import unicodedata
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime, time, timedelta
 from types import MappingProxyType
@@ -10,6 +9,7 @@ from typing import NamedTuple
 
 from leastaction.tables.chunk import Seconds
 from leastaction.tables.place import Place, Row
+from leastaction.tables.spelling import key
 from leastaction.tables.values.cells import is_blank, is_value
 from leastaction.tables.values.dates import is_date
 
@@ -59,12 +59,6 @@ def cell_text(value: object) -> str:
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
     return "" if value is None else str(value)
-
-
-def key(name: str) -> str:
-    """What is left of a name without its letter case, stray spaces and comment sign."""
-    words = unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split()
-    return " ".join(words).removeprefix("# ")
 
 
 def whole_and_parts(names: Iterable[str]) -> list[str]:
