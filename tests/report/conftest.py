@@ -43,7 +43,9 @@ def report(tmp_path, monkeypatch):
 
     def report(table, options="--target y", file="in.csv", rendered=False, status=0):
         table.to_csv("in.csv", index=False)
-        words = ["learn", file, "--json", "--report", "r.html", *options.split()]
+        words = ["learn", file, "--json", *options.split()]
+        if "--report" not in words:
+            words += ["--report", "r.html"]
         with monkeypatch.context() as patch:
             for module in () if rendered else (trust, accuracy):
                 patch.setattr(module, "picture", lambda name, text, _: Picture(name, text, b""))

@@ -83,8 +83,9 @@ def test_the_schema_has_the_routes(serving):
     }
 
 
-def refusal(options):
-    result = CliRunner().invoke(app, ["serve", "--model", "m.npz", "--port", "0", *options.split()])
+def refusal(options, port=0):
+    line = f"serve --model m.npz --port {port} {options}"
+    result = CliRunner().invoke(app, line.split())
     assert result.exit_code == 2, result.output
     assert "hunter2" not in result.output
     return result.output
@@ -121,7 +122,7 @@ def test_a_model_that_cannot_be_served_as_asked_is_refused(rows):
     assert "needs a time column" in refusal("")
     assert "cannot go on with --target a" in refusal("--target a")
     with socket.create_server(("127.0.0.1", 0)) as taken:
-        assert "cannot listen" in refusal(f"--port {taken.getsockname()[1]}")
+        assert "cannot listen" in refusal("", port=taken.getsockname()[1])
 
 
 def test_without_the_extra_the_command_names_it(monkeypatch):
