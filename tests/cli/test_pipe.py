@@ -17,7 +17,8 @@ PIPE = ["learn", "-", "--target", "y", "--predictions", "-"]
 
 
 def piped(text, options="", status=0):
-    result = CliRunner().invoke(app, [*PIPE, *options.split()], input=text)
+    words = PIPE[:-2] if "--predictions" in options else PIPE
+    result = CliRunner().invoke(app, [*words, *options.split()], input=text)
     assert result.exit_code == status, result.output
     return result
 
