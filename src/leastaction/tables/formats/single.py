@@ -14,6 +14,7 @@ from leastaction.tables.formats.header import (
     filled,
     find_header,
     given_header,
+    key,
     keys_named,
     whole_and_parts,
     width,
@@ -25,7 +26,6 @@ from leastaction.tables.formats.text import text_rows
 from leastaction.tables.formats.xlsx import xlsx_rows
 from leastaction.tables.place import BadRowError, Place, Row
 from leastaction.tables.reading import Reading
-from leastaction.tables.spelling import key
 from leastaction.tables.values.cells import is_value
 
 ZIP = b"PK\x03\x04"

@@ -16,12 +16,12 @@ from leastaction.tables.formats.header import (
     Format,
     best_row,
     filled,
+    key,
     names_found,
     width,
 )
 from leastaction.tables.place import Place, Row
 from leastaction.tables.reading import Reading
-from leastaction.tables.spelling import key
 from leastaction.tables.values.cells import is_value
 
 _Split = Callable[[str, Iterable[Line]], list[str]]  # a line, and those that it may run on into

@@ -12,9 +12,8 @@ from zipfile import ZipFile
 
 from leastaction.errors import suggestion
 from leastaction.tables.formats.file import File
-from leastaction.tables.formats.header import HEAD, Format, best_row, cell_text
+from leastaction.tables.formats.header import HEAD, Format, best_row, cell_text, key
 from leastaction.tables.place import Row
-from leastaction.tables.spelling import key
 from leastaction.tables.values.dates import CLOCK, is_date
 
 LARGEST_WORKBOOK = 2**32  # bytes, unpacked
