@@ -137,8 +137,7 @@ class Service:
 
     def _planned(self, sensor: Sensor | None, entry: Entry) -> tuple[Sensor | None, Plan]:
         most = limits.ROWS if entry.kind == ROWS else limits.LABELS
-        decimal = (sensor.reading if sensor else self.reading).decimal
-        given = objects.parsed(entry.body, decimal, most, entry.kind)
+        given = objects.parsed(entry.body, most, entry.kind)
         if not given:
             return sensor, tags.NOTHING
         may_leap = leaps.take_voucher(given)

@@ -1,4 +1,4 @@
-"""A chunk of text as the arrays that a model takes."""
+"""A chunk as the arrays that a model takes."""
 
 import copy
 from collections.abc import Collection, Iterator, Sequence
@@ -232,7 +232,7 @@ class Converter:
             t = self.times.read(column, self.decimal) if t is None else t
             if self.ordered:
                 check_order(t, column, self._last, self.times)
-            self._last, stamps = (t[-1], column.cells[-1]), column.cells
+            self._last, stamps = (t[-1], column.cells[-1]), list(column.cells)
             if len(self._time) > 1 and self.times.dated:
                 stamps = [x.isoformat() for x in self.times.local(t, column).tolist()]
             if reading.calendar:

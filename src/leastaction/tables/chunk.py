@@ -1,22 +1,14 @@
-"""Consecutive rows of a table, as text by column."""
+"""Consecutive rows of a table, by column. A column is a list of text, or is typed."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
 from leastaction.tables.place import BadRowError, Place
+from leastaction.tables.typed import Seconds, Typed, concatenated
 
 _MIDNIGHT = re.compile(r"[T ]0?0:00(:00(\.0+)?)?$")  # as a database writes a date alone
 _WHOLE_DAY = "1900-01-01"  # a spreadsheet's time of day that was typed as 24:00
-
-
-class Seconds(str):
-    """The cell of a duration in a format that has types, which says its unit."""
 
 
 class Moved(str):
@@ -45,40 +37,16 @@ class Column(NamedTuple):
         return self.place(row).bad_row(cause)
 
 
-@dataclass(eq=False)
-class ParsedCells(Mapping[str, Sequence[str]]):
-    """A chunk's cells, of which the `numeric` columns are text only if that is asked for."""
-
-    names: Sequence[str]
-    lines: Sequence[str]
-    separator: str
-    texts: Mapping[str, Sequence[str]]  # the other columns
-    numeric: Sequence[str]
-    numbers: NDArray[np.float64]  # (columns, rows)
-
-    def __getitem__(self, name: str) -> Sequence[str]:
-        return self.texts[name] if name in self.texts else self._split[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.names)
-
-    def __len__(self) -> int:
-        return len(self.names)
-
-    def part(self, rows: slice) -> "ParsedCells":
-        texts = {name: cells[rows] for name, cells in self.texts.items()}
-        return replace(self, lines=self.lines[rows], texts=texts, numbers=self.numbers[:, rows])
-
-    @cached_property
-    def _split(self) -> dict[str, list[str]]:
-        flat = self.separator.join(self.lines).split(self.separator)
-        return {name: flat[i :: len(self.names)] for i, name in enumerate(self.names)}
-
-
 class Chunk(NamedTuple):
     file: str
     cells: Mapping[str, Sequence[str]]
     lines: Sequence[int]
+
+    @classmethod
+    def of(cls, file: str, names: Sequence[str], chunks: Sequence["Chunk"]) -> "Chunk":
+        """These columns of several chunks, end to end."""
+        cells = {name: concatenated([chunk.cells[name] for chunk in chunks]) for name in names}
+        return cls(file, cells, [line for chunk in chunks for line in chunk.lines])
 
     def column(self, name: str) -> Column:
         return Column(self.file, name, self.cells[name], self.lines)
@@ -94,7 +62,11 @@ class Chunk(NamedTuple):
         return Column(self.file, ",".join(names), cells, self.lines)
 
     def take(self, rows: Sequence[int]) -> "Chunk":
-        cells = {name: [column[row] for row in rows] for name, column in self.cells.items()}
+        rows = list(rows)
+        cells = {
+            name: column[rows] if isinstance(column, Typed) else [column[row] for row in rows]
+            for name, column in self.cells.items()
+        }
         return Chunk(self.file, cells, [self.lines[row] for row in rows])
 
 

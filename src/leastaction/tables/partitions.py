@@ -60,8 +60,8 @@ def _device(cell: str) -> str | None:
 
 def _parted(table: Table, parts: Sequence[Chunk | BadRowError], names: list[str]) -> Partition:
     owners: list[str | None] = []
-    cells: dict[str, list[str]] = {name: [] for name in names}
-    lines: list[int] = []
+    chunks: list[Chunk] = []
+    count = 0  # of the rows in those chunks
     rows = defaultdict(list)
     for part in parts:
         if isinstance(part, BadRowError):
@@ -72,12 +72,11 @@ def _parted(table: Table, parts: Sequence[Chunk | BadRowError], names: list[str]
         for row, device in enumerate(map(_device, column.cells)):
             owners.append(device)
             if device:
-                rows[device].append(len(lines) + row)
+                rows[device].append(count + row)
             else:
                 cause = f"the device's name is missing: the cell holds {column.cells[row]!r}"
                 table.pass_over(column.error(row, cause))
-        lines += part.lines
-        for name in names:
-            cells[name] += part.cells[name]
-    whole = Chunk(table.name, cells, lines)
+        chunks.append(part)
+        count += len(part.lines)
+    whole = Chunk.of(table.name, names, chunks)
     return Partition(owners, {device: Piece(whole.take(own)) for device, own in rows.items()})

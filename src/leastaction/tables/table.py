@@ -117,7 +117,7 @@ class Table:
         for name in [*reading.numeric, *targets, *compared]:
             if name not in reading.categories:
                 habits.expect(first.column(name))
-        if reading.decimal and not (reading.by or reading.sort):  # those need all of the text
+        if reading.decimal:
             needed = {*watched, *(reading.time or ())}
             bare = [x for x in reading.numeric if habits.units.get(x) == "" and x not in needed]
             self.reader.expect_numbers(bare, reading.decimal)
@@ -201,8 +201,7 @@ class Table:
     def sorted(self) -> Iterator[tuple[Chunk | BadRowError, Any]]:
         """The rows that have no time, and then the others by time. The file is held in memory."""
         names, decimal = self._reading.time or [], self.converter.decimal
-        cells: dict[str, list[str]] = {name: [] for name in self.reader.names}
-        lines: list[int] = []
+        good: list[Chunk] = []
         trial, rough = self._timing(), []
         for chunk in self.reader.chunks():
             for item in trial.convert(chunk):
@@ -210,18 +209,15 @@ class Table:
                     yield BadRowError(str(item.error)), None
                 elif isinstance(chunk, Chunk):
                     rough.append(item.t)
-                    good = chunk.take(np.searchsorted(chunk.lines, item.lines).tolist())
-                    lines += good.lines
-                    for name, column in good.cells.items():
-                        cells[name] += column
-        if not lines:
+                    good.append(chunk.take(np.searchsorted(chunk.lines, item.lines).tolist()))
+        if not good:
             return
-        whole = Chunk(self.name, cells, lines)
+        whole = Chunk.of(self.name, self.reader.names, good)
         if rough[0][0] > rough[-1][-1]:  # newest first: so are equal times, and a repeated hour
-            whole = whole.take(range(len(lines) - 1, -1, -1))
+            whole = whole.take(range(len(whole.lines) - 1, -1, -1))
         t = copy.copy(self.converter.times).read(whole.joined(names), decimal)
         self.converter.times.zoned = trial.times.zoned
-        order, size = np.argsort(t, kind="stable"), max(1, readers.CHUNK_CELLS // len(cells))
+        order, size = np.argsort(t, kind="stable"), max(1, readers.CHUNK_CELLS // len(whole.cells))
         if self.converter.ordered and not self._reading.by and shuffles(t, order):
             self.doubts.append(_SHUFFLED)
         for start in range(0, len(order), size):

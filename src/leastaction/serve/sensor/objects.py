@@ -1,4 +1,4 @@
-"""A request's JSON objects as columns of text, which are then read as a file's are."""
+"""A request's JSON objects as columns, which are then read as a file's are."""
 
 import difflib
 import json
@@ -14,6 +14,7 @@ from leastaction.tables.chunk import Chunk
 from leastaction.tables.formats.header import MOST_COLUMNS, find, key
 from leastaction.tables.formats.text import flat
 from leastaction.tables.place import quoted
+from leastaction.tables.typed import Number
 from leastaction.tables.values.cells import is_missing
 
 Objects = list[dict[str, Any]]
@@ -22,18 +23,17 @@ _log = logging.getLogger("leastaction")
 
 _SUSPECT = re.compile(r"\\u(0000|[dD][89a-fA-F])")
 _UNFIT = re.compile("[\0\ud800-\udfff]")
-_PLAIN = {str, type(None)}
+_PLAIN = {str, Number, type(None)}
 _LIKENESS = 0.8  # of a key to a name, from which it is taken for a misspelling
 
 
-def parsed(body: bytes, decimal: str | None, most: int, noun: str) -> Objects:
-    """A list of flat objects, or one alone. Numbers stay text, with the decimal mark in use."""
+def parsed(body: bytes, most: int, noun: str) -> Objects:
+    """A list of flat objects, or one alone. Numbers are left for the converter to parse."""
     if len(body) > limits.BODY:
         raise limits.too_large("bytes", limits.BODY)
-    number = _with_comma if decimal == "," else str
     try:
         text = body.decode("utf-8-sig")
-        given = json.loads(text, parse_float=number, parse_int=str, parse_constant=str)
+        given = json.loads(text, parse_float=Number, parse_int=str, parse_constant=str)
         objects = [given] if isinstance(given, dict) else given
         if not isinstance(objects, list):
             raise RefusalError(f"send a list of objects, one for each of the {noun}")
@@ -146,10 +146,6 @@ def _in_place_of(stray: str, name: str) -> str:
         f"there is no column {quoted(stray)}; did you mean {name!r}? If not, send {name!r} too, "
         "as null if it has no value"
     )
-
-
-def _with_comma(number: str) -> str:
-    return number.replace(".", ",")
 
 
 def _flat(given: Any, row: int) -> dict[str, Any]:

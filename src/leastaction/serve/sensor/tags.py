@@ -20,6 +20,7 @@ from leastaction.tables.formats.header import find
 from leastaction.tables.long.grid import Grid, Held
 from leastaction.tables.long.tags import is_good
 from leastaction.tables.reading import Reading
+from leastaction.tables.typed import Number
 from leastaction.tables.values.times import Times
 
 NOTHING = Plan(False, list)
@@ -48,6 +49,8 @@ class Message(NamedTuple):
         if own and not own.keys() & {"sent", "value"}:
             raise RefusalError('a reading is a value alone, or an object with "value" and "time"')
         time, value = own.get("time", own.get("timestamp")), own.get("value", own.get("sent"))
+        if isinstance(value, Number):  # it is held as text, beside those that a table has left
+            value = value.replace(".", reading.decimal or ".")
         quality = reading.quality and find(reading.quality, own)
         if quality and not is_good(own[quality] or "", reading.good):
             value = None

@@ -1,51 +1,34 @@
-"""Many plain lines of a wide table at once, with their numbers parsed by Arrow."""
+"""A table's rows many at a time, as columns, which is how every file and data frame is read."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-import numpy as np
-
-from leastaction.tables.chunk import ParsedCells
-from leastaction.tables.values.cells import PLAINLY_MISSING
-
-BLOCK_CELLS = 1_000_000  # fewer would spend the time on Arrow's work for each column
-FEWEST_COLUMNS, FEWEST_BYTES = 50, 2_000_000  # below which it is not worth its import and memory
+from leastaction.tables.place import Row
 
 
-class Blocks(NamedTuple):
-    """How a file's lines are laid out."""
+class BlockPlan(NamedTuple):
+    """What a reader asks of a format, once it has found the header."""
 
-    names: list[str]
-    numeric: list[str]
-    separator: str
+    start: int  # the position of the first row of data
+    size: int  # the rows of a block
+    width: int  # the number of columns
+    numeric: Sequence[int]  # the columns of which text is expected to hold plain numbers
     decimal: str
 
-    def parsed(self, lines: Sequence[str]) -> ParsedCells | None:
-        """None unless each line has all its cells, and each number is plain or plainly missing."""
-        import pyarrow as pa
-        from pyarrow import csv
 
-        text = "\n".join([*lines, ""])
-        if "\0" in text or self.separator == self.decimal:
-            return None
-        types = dict.fromkeys(self.names, pa.string()) | dict.fromkeys(self.numeric, pa.float64())
-        try:
-            data = text.encode()
-            table = csv.read_csv(
-                pa.BufferReader(data),
-                csv.ReadOptions(use_threads=False, block_size=len(data), column_names=self.names),
-                csv.ParseOptions(
-                    delimiter=self.separator, quote_char=False, ignore_empty_lines=False
-                ),
-                csv.ConvertOptions(
-                    column_types=types, null_values=PLAINLY_MISSING, decimal_point=self.decimal
-                ),
-            )
-        except ValueError:  # the usual way of reading will say what is wrong, if anything is
-            return None
-        numbers = np.array([table[name].to_numpy() for name in self.numeric])
-        if np.isnan(numbers).sum() > sum(table[name].null_count for name in self.numeric):
-            return None  # Arrow takes any nan(...) for a number
-        numeric = set(self.numeric)
-        texts = {name: table[name].to_pylist() for name in self.names if name not in numeric}
-        return ParsedCells(self.names, lines, self.separator, texts, self.numeric, numbers)
+class Block(NamedTuple):
+    """Consecutive rows. Those that are irregular have no `columns`, and are taken one by one."""
+
+    rows: Iterable[Row]  # made only if they are asked for
+    lines: Sequence[int] = ()
+    columns: Sequence[Sequence[str]] = ()
+
+    @classmethod
+    def of(cls, line: int, columns: Sequence[Sequence[str]]) -> "Block":
+        """From columns whose first row is on this line."""
+        lines = range(line, line + len(columns[0]))
+
+        def rows() -> Iterator[Row]:
+            yield from zip(lines, map(list, zip(*columns, strict=True)), strict=True)
+
+        return cls(rows(), lines, columns)

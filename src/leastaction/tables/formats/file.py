@@ -10,6 +10,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import filterfalse
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -23,7 +24,6 @@ LONGEST_LINE = 4_000_000  # characters
 FREELY_UNPACKED, GREATEST_RATIO = 2**28, 200
 
 _BLOCK = 2**16
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # the first that the bytes are valid in is taken
 _GAP = "\0" * 4  # what a run of NULs is cut down to
 _NULS = re.compile(f"{_GAP}\0*")
 
@@ -158,23 +158,17 @@ class File:
         return whole
 
     def _find_encoding(self) -> str:
-        """Judged on the first whole lines that are not all ASCII, however late they come."""
+        """Unicode, if the first line that is not ASCII is valid as that, or else cp1252."""
         with self._open() as (_, stream):
-            blocks = iter(lambda: stream.read(_BLOCK) + stream.readline(LONGEST_LINE), b"")
-            sample = next((block for block in blocks if not block.isascii()), None)
-        if sample is None:
-            return "utf-8"
+            lines = iter(lambda: stream.readline(LONGEST_LINE), b"")
+            if (line := next(filterfalse(bytes.isascii, lines), None)) is None:
+                return "utf-8"
 
         from charset_normalizer import from_bytes
 
-        if sample.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            sample = sample[: len(sample) // 2 * 2]  # its lines end half-way through a character
-        elif not (whole := sample[: sample.rfind(b"\n") + 1]).isascii():
-            sample = whole  # and so may a line that is still being written
-        valid = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=math.inf)
-        if not (names := [name for match in valid for name in match.could_be_from_charset]):
-            raise self.error("this is not UTF-8, UTF-16 or cp1252 text; give --encoding")
-        return codecs.lookup(min(names, key=_ENCODINGS.index)).name
+        line += b"\n" * (len(line) % 2)  # in UTF-16, a line may end half-way through a character
+        found = from_bytes(line, cp_isolation=["utf_8", "utf_16"], threshold=math.inf).best()
+        return codecs.lookup(found.encoding).name if found else "cp1252"
 
     @contextmanager
     def _open(self) -> Iterator[tuple[Any, Any]]:

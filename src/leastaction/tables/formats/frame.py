@@ -1,18 +1,17 @@
-"""Rows from a data frame, as the text that a CSV file would hold."""
+"""The columns of a data frame."""
 
-from collections.abc import Iterator, Mapping
-from datetime import timedelta
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from leastaction.errors import InputError
-from leastaction.models.arguments.arrow import is_index, is_zoned
-from leastaction.tables.chunk import Seconds
+from leastaction.models.arguments.arrow import is_index, is_zoned, listed
+from leastaction.tables.formats.blocks import Block, BlockPlan
 from leastaction.tables.place import Row
+from leastaction.tables.typed import Typed, column_of, frame_cell
 
-_BLOCK = 50_000  # cells that are text at one time
-_MISSING = {"None", "nan", "NaT", "<NA>", ""}
+_EXACT = 2**53  # up to which a float holds every whole number
 
 
 class Frame:
@@ -32,13 +31,11 @@ class Frame:
     def header(self) -> Row:
         return 1, [title for title, _ in self._columns]
 
-    def rows(self) -> Iterator[Row]:
-        """The header and then the rows, numbered as the lines of the same table in CSV."""
-        yield self.header
-        size = max(1, _BLOCK // max(1, len(self._columns)))
-        for start in range(0, self.length, size):
-            cells = [_texts(column, slice(start, start + size)) for _, column in self._columns]
-            yield from enumerate(map(list, zip(*cells, strict=True)), start + 2)
+    def blocks(self, plan: BlockPlan) -> Iterator[Block]:
+        """Rows are numbered as the lines of the same table in CSV."""
+        for start in range(0, self.length, plan.size):
+            parts = (getattr(x, "iloc", x)[start : start + plan.size] for _, x in self._columns)
+            yield Block.of(start + 2, list(map(frame_column, parts)))
 
 
 def _columns(table: Any, name: str) -> list[tuple[str, Any]]:
@@ -81,24 +78,24 @@ def _index(table: Any) -> Iterator[tuple[str, Any]]:
             yield str(title), level
 
 
-def _texts(column: Any, rows: slice) -> list[str]:
-    values = getattr(column, "iloc", column)[rows]
-    if isinstance(values, np.ndarray) and values.dtype.kind in "mM":
-        values = list(values)  # as `tolist` would make nanoseconds into plain numbers
-    elif hasattr(values, "to_pylist"):
-        values = values.to_pylist()
-    elif hasattr(values, "tolist"):
-        values = values.tolist()
-    return list(map(_text, values))
+def frame_column(column: Any) -> Sequence[str]:
+    """A column of NumPy, pandas, Polars or Arrow, or a list, typed if it holds numbers or dates."""
+    if isinstance(column, Sequence | np.ma.MaskedArray) or is_zoned(column):
+        return column_of(listed(column), frame_cell)
+    values = np.asarray(column)
+    kind = values.dtype.kind if values.ndim == 1 else "O"
+    # Whole numbers become floats where one is missing, and the largest would then lose digits.
+    if kind == "i" or (kind in "uf" and not (np.abs(values) >= np.float64(_EXACT)).any()):
+        return Typed(values, values, frame_cell)
+    if kind == "M":
+        return Typed(values, np.array(list(map(frame_cell, _listed(column))), object), str)
+    return column_of(_listed(column), frame_cell)
 
 
-def _text(value: object) -> str:
-    if isinstance(value, str):
-        return value or "NA"
-    if isinstance(value, timedelta | np.timedelta64):
-        return Seconds(_text(float(value / np.timedelta64(1, "s"))))
-    text = str(value)
-    if text in _MISSING:
-        return "NA"
-    # pandas makes whole numbers into floats where one is missing, and they may be classes.
-    return text.removesuffix(".0") if isinstance(value, float) else text
+def _listed(column: Any) -> Any:
+    if isinstance(column, np.ndarray) and column.dtype.kind in "mM":
+        return list(column)  # as `tolist` would make nanoseconds into plain numbers
+    dates = getattr(column, "array", None)
+    if dates is not None and hasattr(dates, "to_pydatetime") and not dates.nanosecond.any():
+        return dates.to_pydatetime()  # which are far quicker to spell than pandas' own
+    return listed(column)

@@ -2,12 +2,11 @@
 
 import itertools
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from datetime import datetime, time, timedelta
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from types import MappingProxyType
 from typing import NamedTuple
 
-from leastaction.tables.chunk import Seconds
+from leastaction.tables.formats.blocks import Block, BlockPlan
 from leastaction.tables.place import Place, Row
 from leastaction.tables.spelling import key as key
 from leastaction.tables.values.cells import is_blank, is_value
@@ -34,13 +33,11 @@ class Format(NamedTuple):
     """What every format gives."""
 
     about: str  # the format, for the summary
-    head: list[Row]  # the first of `every`; of a pipe, no more than it took to reach the data
-    every: Callable[[], Iterator[Row]]
+    head: list[Row]  # the first rows; of a pipe, no more than it took to reach the data
+    body: Callable[[BlockPlan], Iterable[Block]]  # the rows under the header
     decimal: str | None = None  # the mark, if the format has a usual one
     # For each column with formulas that have no stored value, the last line that has one.
     uncomputed: Mapping[int, int] = MappingProxyType({})
-    # Of delimited text, its separator and the way to make rows of some of its lines.
-    delimited: tuple[str, Callable[[Iterable[tuple[int, str]]], Iterator[Row]]] | None = None
 
 
 class Header(NamedTuple):
@@ -48,17 +45,6 @@ class Header(NamedTuple):
     rows: list[list[str]]  # the names and any units, as the file has them
     start: int  # the position of the first row of data
     notes: list[str]
-
-
-def cell_text(value: object) -> str:
-    """A value of a format that has types, as the text that a CSV file would hold."""
-    if isinstance(value, datetime) and value.time() == time() and value.tzinfo is None:
-        value = value.date()  # the time of day may be in the next column
-    if isinstance(value, timedelta):
-        return Seconds(value.total_seconds())
-    if isinstance(value, bytes):
-        return value.decode(errors="backslashreplace")
-    return "" if value is None else str(value)
 
 
 def whole_and_parts(names: Iterable[str]) -> list[str]:

@@ -1,47 +1,56 @@
-"""Rows from a Parquet file, as the text that a CSV file would hold."""
+"""The columns of a Parquet file."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import partial
 from itertools import islice
 from typing import Any
 
-from leastaction.models.arguments.arrow import is_index
+import numpy as np
+
+from leastaction.models.arguments.arrow import is_index, is_zoned
+from leastaction.tables.formats.blocks import Block
 from leastaction.tables.formats.file import File
-from leastaction.tables.formats.frame import flattened
-from leastaction.tables.formats.header import HEAD, Format, cell_text
+from leastaction.tables.formats.frame import flattened, frame_column
+from leastaction.tables.formats.header import HEAD, Format
 from leastaction.tables.place import Row
+from leastaction.tables.typed import Typed, stored_cell_or_na
 
 
-def parquet_rows(file: File) -> Format:
-    return Format("Parquet", list(islice(_rows(file), HEAD)), partial(_rows, file), ".")
-
-
-def _rows(file: File) -> Iterator[Row]:
+def parquet_format(file: File) -> Format:
     """Rows are numbered as the lines of the same table in CSV."""
+    import pyarrow as pa
+    from pyarrow.parquet import ParquetFile
+
     with file.library("Parquet"), file.binary() as raw:
-        import pyarrow as pa
-        from pyarrow.parquet import ParquetFile
+        stored = flattened(pa.Table.from_batches([], ParquetFile(raw).schema_arrow)).column_names
+    names = ["" if is_index(name) else name for name in stored]
+    order = sorted(range(len(names)), key=lambda i: bool(names[i]))  # the index first
 
-        table, done = ParquetFile(raw, pre_buffer=False), 0
-        stored = flattened(pa.Table.from_batches([], table.schema_arrow)).column_names
-        names = ["" if is_index(name) else name for name in stored]
-        order = sorted(range(len(names)), key=lambda i: bool(names[i]))  # the index first
-        yield 1, [names[i] for i in order]
-        for batch in table.iter_batches(max(1, 50_000 // len(names)), use_threads=False):
-            columns = flattened(pa.Table.from_batches([batch])).columns
-            rows = zip(*(_texts(columns[i]) for i in order), strict=True)
-            yield from enumerate(map(list, rows), done + 2)
-            done += len(batch)
-            file.progress = done / table.metadata.num_rows
+    def blocks(start: int, size: int) -> Iterator[Block]:
+        with file.library("Parquet"), file.binary() as raw:
+            table, done = ParquetFile(raw, pre_buffer=False), 0
+            for batch in table.iter_batches(size, use_threads=False):
+                rows = batch.slice(max(start - 1 - done, 0))
+                columns = flattened(pa.Table.from_batches([rows])).columns
+                done += len(batch)
+                if len(rows):
+                    yield Block.of(done - len(rows) + 2, [_column(columns[i]) for i in order])
+                file.progress = done / table.metadata.num_rows
+
+    head: list[Row] = [(1, [names[i] for i in order])]
+    head += islice((row for block in blocks(1, HEAD) for row in block.rows), HEAD - 1)
+    return Format("Parquet", head, lambda plan: blocks(plan.start, plan.size), ".")
 
 
-def _texts(column: Any) -> list[str]:
+def _column(column: Any) -> Sequence[str]:
     import pyarrow as pa
 
-    if pa.types.is_floating(column.type):
-        column = column.cast(pa.float64())
+    if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
+        return frame_column(column)
     if not pa.types.is_duration(column.type):
         with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):  # bytes, lists and maps
-            return list(column.cast(pa.string()).fill_null("NA").to_pylist())
-    return [cell_text(value) or "NA" for value in column.to_pylist()]
+            cells: list[str] = column.cast(pa.string()).fill_null("NA").to_pylist()
+            if is_zoned(column) is False:
+                return Typed(np.asarray(column), np.array(cells, object), str)
+            return cells
+    return list(map(stored_cell_or_na, column.to_pylist()))

@@ -1,8 +1,7 @@
-"""A table of any format as columns of text, a chunk at a time."""
+"""A table of any format as columns, a chunk at a time."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from itertools import islice
 
 from leastaction.errors import suggestion
 from leastaction.tables.chunk import Chunk
@@ -97,10 +96,13 @@ class Reader(ABC):
 
     def first(self, may_be_empty: bool = False) -> Chunk:
         """The first rows that can be read, up to `HEAD` of them, from which roles are judged."""
-        chunks = self.ahead()
-        rows = (x for chunk in chunks for x in zip(chunk.lines, *chunk.cells.values(), strict=True))
-        if columns := list(zip(*islice(rows, HEAD), strict=True)):
-            return Chunk(self.name, dict(zip(self.names, columns[1:], strict=True)), columns[0])
+        chunks, wanted = [], HEAD
+        for chunk in self.ahead():
+            chunks.append(chunk.take(range(min(wanted, len(chunk.lines)))))
+            if not (wanted := wanted - len(chunks[-1].lines)):
+                break
+        if chunks:
+            return Chunk.of(self.name, self.names, chunks)
         if last := self.unfinished_row():
             return last
         if not may_be_empty:

@@ -1,11 +1,11 @@
 """One file's rows under its header, whatever its format."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
-from importlib.util import find_spec
-from itertools import chain, islice
 
 from leastaction.tables.chunk import Chunk
-from leastaction.tables.formats import blocks, reader
+from leastaction.tables.formats import reader
+from leastaction.tables.formats.blocks import Block, BlockPlan
 from leastaction.tables.formats.file import File
 from leastaction.tables.formats.frame import Frame
 from leastaction.tables.formats.header import (
@@ -19,11 +19,11 @@ from leastaction.tables.formats.header import (
     whole_and_parts,
     width,
 )
-from leastaction.tables.formats.parquet import parquet_rows
+from leastaction.tables.formats.parquet import parquet_format
 from leastaction.tables.formats.reader import Part, Reader
-from leastaction.tables.formats.sqlite import sqlite_rows
-from leastaction.tables.formats.text import text_rows
-from leastaction.tables.formats.xlsx import xlsx_rows
+from leastaction.tables.formats.sqlite import sqlite_format
+from leastaction.tables.formats.text import text_format
+from leastaction.tables.formats.xlsx import xlsx_format
 from leastaction.tables.place import BadRowError, Place, Row
 from leastaction.tables.reading import Reading
 from leastaction.tables.values.cells import is_value
@@ -31,6 +31,7 @@ from leastaction.tables.values.cells import is_value
 ZIP = b"PK\x03\x04"
 
 _BOM = "\ufeff"
+_NUMBERS_A_CELL = 20  # a chunk may hold so many typed numbers in place of one cell of text
 
 
 class FileReader(Reader):
@@ -76,39 +77,34 @@ class FileReader(Reader):
         return notes
 
     def chunks(self) -> Iterator[Part]:
-        many = len(self._numbers[0]) >= blocks.FEWEST_COLUMNS
-        quick = many and self._format.delimited and self.file.sizes[1] >= blocks.FEWEST_BYTES
-        if quick and self._format.head[self._header.start :] and find_spec("pyarrow"):
-            return self._in_blocks()
-        return self._under_header(self._format.every())
+        return self._under_header(self._format.body(self._plan(*self._numbers)))
 
     def in_view(self) -> Iterator[Part]:
-        return self._under_header(self._format.head if self.live else self._format.every())
+        if self.live:
+            return self._under_header([Block(self._format.head[self._header.start :])])
+        return self._under_header(self._format.body(self._plan([], ".")))
 
-    def _under_header(self, rows: Iterable[Row]) -> Iterator[Part]:
-        self.unfinished, self._short, self._suspect = None, 0, 0
-        yield from self._gather(islice(rows, self._header.start, None))
+    def _plan(self, numeric: list[str], decimal: str) -> BlockPlan:
+        count, expected = len(self.names), set(numeric)
+        columns = [i for i, name in enumerate(self.names) if name in expected]
+        size = math.ceil(reader.CHUNK_CELLS / (count - len(columns) * (1 - 1 / _NUMBERS_A_CELL)))
+        return BlockPlan(self._header.start, size, count, columns, decimal)
 
-    def _in_blocks(self) -> Iterator[Part]:
-        """The same rows, with any block of lines that is not plain read in the usual way."""
-        assert self._format.delimited is not None
-        (mark, rows), count = self._format.delimited, len(self.names)
-        layout = blocks.Blocks(self.names, self._numbers[0], mark, self._numbers[1])
-        lines = islice(self.file.lines(), self._format.head[self._header.start][0] - 1, None)
+    def _under_header(self, blocks: Iterable[Block]) -> Iterator[Part]:
         self.unfinished, self._short, self._suspect = None, 0, 0
-        while block := list(islice(lines, max(1, blocks.BLOCK_CELLS // count))):
-            if any('"' in text for _, text in block):  # a cell may run on past the block
-                yield from self._gather(rows(chain(block, lines)))
-                return
-            unended = [block.pop()] if block[-1][0] == self.file.unended else []
-            plain = block and not any(x[: x.find(mark)].strip() in self._starts for _, x in block)
-            if plain and (cells := layout.parsed([text for _, text in block])):
-                numbers = [number for number, _ in block]
-                size = max(1, 5 * reader.CHUNK_CELLS // count)  # a number is far smaller than text
-                parts = (slice(start, start + size) for start in range(0, len(block), size))
-                yield from (Chunk(self.name, cells.part(part), numbers[part]) for part in parts)
-                block = []
-            yield from self._gather(rows([*block, *unended]))
+        for block in blocks:
+            if self._is_all_data(block):
+                cells = dict(zip(self.names, block.columns, strict=True))
+                yield Chunk(self.name, cells, block.lines)
+            else:
+                yield from self._gather(block.rows)
+
+    def _is_all_data(self, block: Block) -> bool:
+        """Whether each of its rows is whole, and none can be blank, a header or half written."""
+        if len(block.columns) != len(self.names):
+            return False
+        unfinished = self.growing and self.file.unended in block.lines
+        return not unfinished and self._starts.isdisjoint(map(str.strip, block.columns[0]))
 
     def _repeated_names(self, reading: Reading) -> Iterator[str]:
         targets = keys_named(reading.targets)
@@ -201,14 +197,14 @@ def _keys(cells: list[str]) -> list[str]:
 
 def _open(file: File, reading: Reading, wanted: Sequence[str], named: bool) -> Format:
     if isinstance(frame := file.origin, Frame):
-        return Format("data frame", [frame.header], frame.rows, ".")
+        return Format("data frame", [frame.header], frame.blocks, ".")
     start = file.start()
     if start.startswith(ZIP):
-        return xlsx_rows(file, reading.sheet, wanted)
+        return xlsx_format(file, reading.sheet, wanted)
     if start.startswith(b"PAR1"):
-        return parquet_rows(file)
+        return parquet_format(file)
     if start == b"SQLite format 3\0":
-        return sqlite_rows(file, reading, wanted)
+        return sqlite_format(file, reading, wanted)
     if start.startswith(b"\xd0\xcf\x11\xe0"):
         raise file.error("this is an old or encrypted Excel file; save it as xlsx or CSV")
-    return text_rows(file, reading, wanted, named)
+    return text_format(file, reading, wanted, named)

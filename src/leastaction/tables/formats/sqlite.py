@@ -6,10 +6,12 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from leastaction.errors import suggestion
+from leastaction.tables.formats.blocks import Block, BlockPlan
 from leastaction.tables.formats.file import File
-from leastaction.tables.formats.header import Format, cell_text, find, names_found
+from leastaction.tables.formats.header import Format, find, names_found
 from leastaction.tables.place import Row
 from leastaction.tables.reading import Reading
+from leastaction.tables.typed import column_of, stored_cell, stored_cell_or_na
 
 _READS = {
     sqlite3.SQLITE_SELECT,
@@ -21,21 +23,23 @@ _TABLES = """SELECT name FROM sqlite_master
     WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite!_%' ESCAPE '!'"""
 
 
-def sqlite_rows(file: File, reading: Reading, wanted: Sequence[str]) -> Format:
+def sqlite_format(file: File, reading: Reading, wanted: Sequence[str]) -> Format:
     """Those of the query, or of the table that is named or else alone has the wanted columns."""
     table = None if reading.query else _chosen(file, reading.table, wanted)
     query = reading.query or _all_of(table or "")
 
-    def every() -> Iterator[Row]:
+    def body(plan: BlockPlan) -> Iterator[Block]:
         """Rows are numbered as the lines of the same table in CSV."""
+        line = 2
         with _executed(file, query) as cursor:
-            yield _header(file, cursor)
-            for line, values in enumerate(cursor, 2):
-                yield line, [cell_text(value) or "NA" for value in values]
+            while rows := cursor.fetchmany(plan.size):
+                columns = [column_of(x, stored_cell_or_na) for x in zip(*rows, strict=True)]
+                yield Block.of(line, columns)
+                line += len(rows)
 
     with _executed(file, query) as cursor:
         head = [_header(file, cursor)]
-    return Format("SQLite, " + (f"table {table!r}" if table else "a query"), head, every, ".")
+    return Format("SQLite, " + (f"table {table!r}" if table else "a query"), head, body, ".")
 
 
 def _chosen(file: File, name: str | None, wanted: Sequence[str]) -> str:
@@ -78,7 +82,7 @@ def _executed(file: File, query: str) -> Iterator[sqlite3.Cursor]:
             # Read-only mode alone would let ATTACH and VACUUM INTO write other files.
             database.set_authorizer(_only_reads)
             database.set_progress_handler(lambda: False, 100_000)  # so that Ctrl-C is heard
-            database.text_factory = cell_text
+            database.text_factory = stored_cell
             yield database.execute(query)
     except sqlite3.Error as error:
         if "authoriz" in str(error):

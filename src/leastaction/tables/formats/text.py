@@ -1,4 +1,8 @@
-"""Rows from lines of text: delimited, aligned with spaces, or JSON Lines."""
+"""Rows from lines of text: delimited, aligned with spaces, or JSON Lines.
+
+Arrow parses the rows of a delimited file. Lines are split here to find the header, for a pipe, and
+where a block has an irregular line, which must be mended or named.
+"""
 
 import csv
 import json
@@ -9,6 +13,8 @@ from itertools import chain, islice
 from typing import Any
 
 from leastaction.errors import InputError
+from leastaction.tables.formats.blocks import Block, BlockPlan
+from leastaction.tables.formats.delimited import parsed_columns
 from leastaction.tables.formats.file import File, Line
 from leastaction.tables.formats.header import (
     HEAD,
@@ -22,6 +28,7 @@ from leastaction.tables.formats.header import (
 )
 from leastaction.tables.place import Place, Row
 from leastaction.tables.reading import Reading
+from leastaction.tables.typed import Number
 from leastaction.tables.values.cells import is_value
 
 _Split = Callable[[str, Iterable[Line]], list[str]]  # a line, and those that it may run on into
@@ -39,13 +46,15 @@ _NOT_JSON = "this is not one JSON object on one line, as JSON Lines has it"
 _COMMENT = re.compile(r"\s*(#|//|$)")  # among JSON Lines
 
 
-def text_rows(file: File, reading: Reading, wanted: Sequence[str], named: bool) -> Format:
+def text_format(file: File, reading: Reading, wanted: Sequence[str], named: bool) -> Format:
     splits = _splits(reading.separator)
     lines, head = file.lines(), list[Line]()
     given = reading.names
 
-    def rows(split: _Split, lines: Iterable[Line]) -> Iterator[Row]:
-        return _rows(file, split, iter(lines), run_on=not reading.skip_bad_rows)
+    def rows(split: _Split, lines: Iterable[Line], later: Iterable[Line] = ()) -> Iterator[Row]:
+        """If bad rows are skipped a cell may not run on, or a stray quote would swallow others."""
+        lines = iter(lines)
+        return _rows(file, split, lines, () if reading.skip_bad_rows else chain(lines, later))
 
     def fitted(name: str, split: partial[list[str]]) -> tuple[str, _Split]:
         """Among spaces, a splitter that knows where the header's names stand."""
@@ -74,13 +83,27 @@ def text_rows(file: File, reading: Reading, wanted: Sequence[str], named: bool) 
         ):
             break
     if _is_json(head):
-        return _json_rows(file, head, again, wanted, open_ended=reading.inputs is None)
+        return _json_format(file, head, again, wanted, open_ended=reading.inputs is None)
     name, split = best()
     about = f"{name}-separated {file.encoding}"
     decimal = "." if name == "comma" else None
-    made = Format(about, list(rows(split, head)), lambda: rows(split, again()), decimal)
-    mark = _SEPARATORS.get(name)
-    return made._replace(delimited=(mark, partial(rows, split))) if mark else made
+    first, mark = list(rows(split, head)), _SEPARATORS.get(name, reading.separator)
+
+    def body(plan: BlockPlan) -> Iterable[Block]:
+        if file.live or name == "space" or mark is None or not first[plan.start :]:
+            return [Block(islice(rows(split, again()), plan.start, None))]
+        data = islice(file.lines(), first[plan.start][0] - 1, None)
+        return _blocks(data, mark, partial(rows, split), plan)
+
+    return Format(about, first, body, decimal)
+
+
+def _blocks(
+    lines: Iterator[Line], mark: str, rows: Callable[..., Iterator[Row]], plan: BlockPlan
+) -> Iterator[Block]:
+    while block := list(islice(lines, plan.size)):
+        columns = parsed_columns([text for _, text in block], mark, plan)
+        yield Block(rows(block, lines), range(block[0][0], block[-1][0] + 1), columns)
 
 
 def _fit(rows: list[Row], count: int) -> tuple[int, int]:
@@ -89,9 +112,10 @@ def _fit(rows: list[Row], count: int) -> tuple[int, int]:
     return sum(width(x) <= count <= len(x) for x in table), sum(len(x) > 1 for x in table)
 
 
-def _rows(file: File, split: _Split, lines: Iterator[Line], run_on: bool) -> Iterator[Row]:
-    """If bad rows are skipped a cell may not run on, or a stray quote would swallow good ones."""
-    following = lines if run_on else ()
+def _rows(
+    file: File, split: _Split, lines: Iterable[Line], following: Iterable[Line] = ()
+) -> Iterator[Row]:
+    """A quoted cell may run on into the lines that are `following`."""
     for number, line in lines:
         try:
             if "\0" in line:
@@ -170,7 +194,7 @@ def _is_json(head: list[Line]) -> bool:
     return bool(re.match(r'\s*(\[?\s*\{\s*("|}|$)|\[\s*$)', first))
 
 
-def _json_rows(
+def _json_format(
     file: File,
     head: list[Line],
     lines: Callable[[], Iterator[Line]],
@@ -187,10 +211,10 @@ def _json_rows(
         return []
 
     first: list[Row] = []  # the first bad row
-    for row in _rows(file, collect, iter(head) if file.live else lines(), False):
+    for row in _rows(file, collect, head if file.live else lines()):
         first = first or ([] if isinstance(row[1], list) else [row])
     if not names:
-        return Format("JSON Lines", first, lambda: iter(first))
+        return Format("JSON Lines", first, lambda plan: [Block(first[plan.start :])])
     if file.live:
         keys = set(map(key, names))
         named = (part for name in wanted for part in name.split(",") if key(name) not in keys)
@@ -203,9 +227,10 @@ def _json_rows(
         return [record.get(name, "") or "NA" for name in names] if not _COMMENT.match(line) else []
 
     def every(source: Iterable[Line] | None = None) -> Iterator[Row]:
-        return chain([(1, list(names))], _rows(file, split, iter(source or lines()), False))
+        return chain([(1, list(names))], _rows(file, split, source or lines()))
 
-    return Format("JSON Lines", list(islice(every(head if file.live else None), HEAD)), every, ".")
+    first = list(islice(every(head if file.live else None), HEAD))
+    return Format("JSON Lines", first, lambda plan: [Block(islice(every(), plan.start, None))], ".")
 
 
 def _record(line: str) -> dict[str, str]:
@@ -213,7 +238,7 @@ def _record(line: str) -> dict[str, str]:
     if _COMMENT.match(line):
         return {}
     try:
-        record = json.loads(line, parse_float=str, parse_int=str)
+        record = json.loads(line, parse_float=Number, parse_int=str)
     except ValueError as error:
         raise ValueError(f"{_NOT_JSON} ({error})") from None
     if not isinstance(record, dict):
@@ -226,5 +251,7 @@ def flat(value: Any, name: str) -> Iterator[tuple[str, str]]:
     if isinstance(value, dict | list):
         for part, inner in value.items() if isinstance(value, dict) else enumerate(value):
             yield from flat(inner, f"{name}.{part}" if name else str(part))
+    elif isinstance(value, str):
+        yield name, value
     else:
         yield name, "" if value is None else str(value)

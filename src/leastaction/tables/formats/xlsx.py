@@ -1,19 +1,21 @@
-"""Rows from an xlsx workbook, as the text that a CSV file would hold."""
+"""The columns of a sheet of an xlsx workbook."""
 
 import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
-from itertools import islice
+from itertools import groupby, islice
 from typing import IO, Any
 from xml.etree.ElementTree import iterparse
 from zipfile import ZipFile
 
 from leastaction.errors import suggestion
+from leastaction.tables.formats.blocks import Block, BlockPlan
 from leastaction.tables.formats.file import File
-from leastaction.tables.formats.header import HEAD, Format, best_row, cell_text, key
+from leastaction.tables.formats.header import HEAD, Format, best_row, key
 from leastaction.tables.place import Row
+from leastaction.tables.typed import column_of, stored_cell
 from leastaction.tables.values.dates import CLOCK, is_date
 
 LARGEST_WORKBOOK = 2**32  # bytes, unpacked
@@ -22,7 +24,7 @@ _Merged = dict[tuple[int, int], int]  # by the line and column where merged cell
 _FORMULA_OR_MERGE = re.compile(rb"[<:](f[ >/]|mergeCell )")
 
 
-def xlsx_rows(file: File, sheet: str | None, wanted: Sequence[str]) -> Format:
+def xlsx_format(file: File, sheet: str | None, wanted: Sequence[str]) -> Format:
     """The sheet that is named, or else the only one that has the wanted columns."""
     with file.library("xlsx"), file.binary() as raw, ZipFile(raw) as archive:
         size = sum(member.file_size for member in archive.infolist())
@@ -32,16 +34,21 @@ def xlsx_rows(file: File, sheet: str | None, wanted: Sequence[str]) -> Format:
     if size > LARGEST_WORKBOOK:
         raise file.error("it unpacks to more than the limit of 4 GiB; save it as CSV")
     with _workbook(file) as book:
-        heads = {each.title: list(islice(_rows(each, {}), HEAD)) for each in book.worksheets}
+        heads = {each.title: _head(each, {}) for each in book.worksheets}
         title = _chosen(file, heads, sheet, wanted)
         merged, uncomputed = _hidden(book[title]._get_source)
-        head = list(islice(_rows(book[title], merged), HEAD))
+        head = _head(book[title], merged)
 
-    def every() -> Iterator[Row]:
+    def body(plan: BlockPlan) -> Iterator[Block]:
+        line = plan.start + 1
         with _workbook(file) as book:
-            yield from _rows(book[title], merged)
+            for _, alike in groupby(islice(_rows(book[title], merged), plan.start, None), len):
+                while rows := list(islice(alike, plan.size)):
+                    columns = [column_of(x, stored_cell) for x in zip(*rows, strict=True)]
+                    yield Block.of(line, columns)
+                    line += len(rows)
 
-    return Format(f"xlsx, sheet {title!r}", head, every, ".", uncomputed)
+    return Format(f"xlsx, sheet {title!r}", head, body, ".", uncomputed)
 
 
 def _chosen(
@@ -67,23 +74,29 @@ def _workbook(file: File) -> Iterator[Any]:
             yield book
 
 
-def _rows(sheet: Any, merged: _Merged) -> Iterator[Row]:
+def _head(sheet: Any, merged: _Merged) -> list[Row]:
+    rows = enumerate(islice(_rows(sheet, merged), HEAD), 1)
+    return [(line, list(map(stored_cell, values))) for line, values in rows]
+
+
+def _rows(sheet: Any, merged: _Merged) -> Iterator[list[Any]]:
     """A sheet leaves out the empty cells at the end of a row, and all but the first merged cell.
 
     Only a date or a time is repeated down its merged cells, since a label must count once.
     """
     sheet.reset_dimensions()  # some programs store wrong ones
-    columns, widest = {column for _, column in merged}, 0
-    running: dict[int, tuple[str, int]] = {}
+    columns, widest = {column for _, column in merged}, 1
+    running: dict[int, tuple[Any, int]] = {}
     for number, row in enumerate(sheet.values, 1):
         widest = max(widest, len(row))
-        cells = [*map(cell_text, row), *[""] * (widest - len(row))]
+        values = [*row, *[None] * (widest - len(row))]
         for i in (i for i in columns if i < widest):
-            if (number, i) in merged and (is_date(cells[i]) or CLOCK.fullmatch(cells[i])):
-                running[i] = cells[i], merged[number, i]
-            elif i in running and number <= running[i][1] and any(cells):
-                cells[i] = running[i][0]
-        yield number, cells
+            cell = stored_cell(values[i])
+            if (number, i) in merged and (is_date(cell) or CLOCK.fullmatch(cell)):
+                running[i] = values[i], merged[number, i]
+            elif i in running and number <= running[i][1] and any(map(stored_cell, values)):
+                values[i] = running[i][0]
+        yield values
 
 
 def _hidden(source: Callable[[], IO[bytes]]) -> tuple[_Merged, dict[int, int]]:

@@ -1,4 +1,4 @@
-"""Text cells to numbers, a whole column at a time."""
+"""Cells to numbers, a whole column at a time."""
 
 import math
 import re
@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leastaction.engine.loop import LARGEST
-from leastaction.tables.chunk import Chunk, Column, ParsedCells
+from leastaction.tables.chunk import Column
 from leastaction.tables.place import quoted
+from leastaction.tables.typed import Number, typed_values
 from leastaction.tables.values.dates import is_date
 
 _MISSING = {"", "na", "n/a", "n.a.", "<na>", "nan", "-nan", "nat", "null", "\\n", "#n/a", "#nv"}
@@ -108,6 +109,8 @@ def number(cell: str, decimal: str = ".") -> float | None:
     """The cell's value: NaN if it is missing, None if it is no number."""
     if is_blank(cell):
         return math.nan
+    if isinstance(cell, Number):
+        return float(cell)
     text = cell.strip().replace("−", "-")
     if _GROUPED[decimal].fullmatch(text):
         text = re.sub(rf"[^-\d{decimal}]", "", text)
@@ -134,6 +137,10 @@ def find_decimal(columns: Iterable[Column], usual: str | None) -> str | None:
     """The mark of the first number that can be read in only one way. None if there is no mark."""
     point, doubt = None, None
     for column in columns:
+        if (values := typed_values(column.cells, "iuf")) is not None:
+            if (np.floor(values) < values).any():
+                return "."
+            continue
         text = "".join(column.cells)
         if "." not in text and "," not in text:
             continue
@@ -188,28 +195,21 @@ class Numbers:
             raise column.error(row, f"{quoted(cell)} is {fault}; {if_missing(cell)}")
         return values
 
-    def parsed(self, chunk: Chunk) -> dict[str, NDArray[np.float64]]:
-        """The columns that have come as numbers, and need not be read."""
-        if not isinstance(chunk.cells, ParsedCells):
-            return {}
-        values = chunk.cells.numbers
-        if self._values:
-            values = np.where(np.isin(values, self._values), np.nan, values)
-        if (np.abs(values) > LARGEST).any():
-            return {}
-        return dict(zip(chunk.cells.numeric, values, strict=True))
-
     def _plain(self, column: Column) -> NDArray[np.float64]:
         """The quick way. Raises ValueError unless each cell is a bare number or plainly missing."""
-        cells, text = column.cells, "\0".join(column.cells)
+        typed = typed_values(column.cells, "iuf")
+        values = self._parsed(column.cells) if typed is None else typed.astype(float)
+        for value in self._values:
+            values[values == value] = np.nan
+        return values
+
+    def _parsed(self, cells: Sequence[str]) -> NDArray[np.float64]:
+        text = "\0".join(cells)
         if "_" in text or (self._decimal == "," and "." in text):
             raise ValueError
         if self._decimal == ",":
             cells = text.replace(",", ".").split("\0")
-        values = np.fromiter(map(float, map(_AS_NAN.get, cells, cells)), float, len(cells))
-        for value in self._values:
-            values[values == value] = np.nan
-        return values
+        return np.fromiter(map(float, map(_AS_NAN.get, cells, cells)), float, len(cells))
 
     def _cell_by_cell(self, column: Column, advice: str) -> NDArray[np.float64]:
         values = {
@@ -220,7 +220,7 @@ class Numbers:
 
     def _value(self, column: Column, cell: str, text: str, advice: str) -> float:
         """That of the `text` within a cell."""
-        value = number(text, self._decimal)
+        value = number(cell if isinstance(cell, Number) else text, self._decimal)
         if value is None and (value := _TRUTH.get(text.strip().casefold())) is None:
             cause = f"is not a number; {if_missing(cell)}{advice}"
             if is_finite_number(text):

@@ -44,11 +44,7 @@ class Inputs:
 
     def read(self, chunk: Chunk, numbers: Numbers) -> Features:
         features: Features = {}
-        parsed = numbers.parsed(chunk)
         for name in self._names:
-            if name in parsed:
-                features[name] = parsed[name]
-                continue
             column, start = chunk.column(name), 0
             if name not in self.numeric and name not in self.categories:
                 start = self._settle(column, numbers)

@@ -1,4 +1,4 @@
-"""Text cells to times: plain numbers, or moments in microseconds."""
+"""Cells to times: plain numbers, or moments in microseconds."""
 
 import copy
 import itertools
@@ -16,6 +16,7 @@ from leastaction.errors import InputError
 from leastaction.tables.chunk import Column
 from leastaction.tables.place import quoted
 from leastaction.tables.reading import duration
+from leastaction.tables.typed import typed_values
 from leastaction.tables.values import dates
 from leastaction.tables.values.cells import Numbers, is_blank, number
 
@@ -75,6 +76,9 @@ class Times:
             return _numbers(column, decimal)
         if self.form in EPOCHS and not self._in_iso(column):
             return _since_1970(column, _numbers(column, decimal), _UNITS[self.form])
+        if (typed := self._typed_dates(column)) is not None:
+            self.zoned = False
+            return typed
         moments = self._moments(column, decimal)
         if self._zone is not None:
             ticks = [self._placed(moment, column, row) for row, moment in enumerate(moments)]
@@ -129,6 +133,13 @@ class Times:
         if not self.dated:
             return int(size) if size.is_integer() and size < 2**53 else size
         return np.timedelta64(round(min(size, 3e9) * 1e6), "us")
+
+    def _typed_dates(self, column: Column) -> NDArray[Any] | None:
+        """Dates that have come as such, unless one is missing or they are to have a zone."""
+        values = typed_values(column.cells, "M")
+        if values is None or self.zoned or self.form not in dates.ORDERS or np.isnat(values).any():
+            return None
+        return values.astype("datetime64[us]")
 
     def _moments(self, column: Column, decimal: str | None) -> list[datetime]:
         if self._in_iso(column):
@@ -251,6 +262,8 @@ def _or_missing(cell: str, cause: str) -> str:
 
 
 def _numbers(column: Column, decimal: str | None) -> NDArray[Any]:
+    if (whole := typed_values(column.cells, "i")) is not None:
+        return whole.astype(np.int64)
     with suppress(InputError):
         values = Numbers(decimal, ()).read(column)
         if not np.isnan(values).any():

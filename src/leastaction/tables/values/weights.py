@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leastaction.errors import InputError
-from leastaction.tables.chunk import Chunk, Column, Seconds
+from leastaction.tables.chunk import Chunk, Column
 from leastaction.tables.place import quoted
 from leastaction.tables.reading import Reading, duration
+from leastaction.tables.typed import Seconds
 from leastaction.tables.values.cells import Numbers, number
 from leastaction.tables.values.times import Times
 
@@ -67,7 +68,7 @@ def windows(
 
 def _length(cell: str, decimal: str) -> tuple[float | None, bool]:
     """Like `duration`, with None for a cell that is no length."""
-    if (bare := number(cell, "." if isinstance(cell, Seconds) else decimal)) is not None:
+    if (bare := number(cell, decimal)) is not None:
         return bare, False
     text = cell.strip().replace(decimal, ".")
     if match := _CLOCK.fullmatch(text):
