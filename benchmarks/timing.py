@@ -7,7 +7,11 @@ from typing import Any
 import numpy as np
 
 
-def best_seconds(calls: dict[str, Callable[[], Any]], repeats: int) -> dict[str, float]:
+def best_seconds(
+    calls: dict[str, Callable[[], Any]],
+    repeats: int,
+    clock: Callable[[], float] = time.perf_counter,
+) -> dict[str, float]:
     """The least time of each call after a warm-up. Calls take turns, so they share any noise."""
     for name, call in calls.items():
         if not np.isfinite(call()).all():
@@ -15,7 +19,7 @@ def best_seconds(calls: dict[str, Callable[[], Any]], repeats: int) -> dict[str,
     best = dict.fromkeys(calls, np.inf)
     for _ in range(repeats):
         for name, call in calls.items():
-            start = time.perf_counter()
+            start = clock()
             call()
-            best[name] = min(best[name], time.perf_counter() - start)
+            best[name] = min(best[name], clock() - start)
     return best

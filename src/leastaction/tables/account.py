@@ -15,7 +15,7 @@ from leastaction.tables.values.doubts import (
     measured,
     spreadsheet_days,
 )
-from leastaction.tables.values.measures import Habits
+from leastaction.tables.values.measures import ColumnNotes
 from leastaction.tables.values.times import FORMATS
 
 _UNUSED = {
@@ -83,7 +83,7 @@ def notes(feed: Feed, added: int = 0) -> list[str]:
     if feed.lab:
         found += [f"{feed.labelled.name}: {note}" for note in feed.labelled.reader.notes]
     for each in dict.fromkeys([table, feed.labelled]):
-        found += [*each.doubts, *_habits(each.converter.habits), *_doubts(each)]
+        found += [*each.doubts, *_column_notes(each.converter.column_notes), *_doubts(each)]
         if each.skipped:
             found.append(f"Skipped {counted(each.skipped, 'bad row')} of {each.name}.")
         if each.reader.unfinished is not None:
@@ -112,16 +112,18 @@ def notes(feed: Feed, added: int = 0) -> list[str]:
     return found
 
 
-def _habits(habits: Habits) -> Iterator[str]:
+def _column_notes(column_notes: ColumnNotes) -> Iterator[str]:
     words = Counter[str]()
-    for (_, word), count in sorted(habits.words.items()):
+    for (_, word), count in sorted(column_notes.words.items()):
         words[word] += count
     if words:
-        names = listed(sorted({name for name, _ in habits.words}), 6)
+        names = listed(sorted({name for name, _ in column_notes.words}), 6)
         counts = listed([f"{quoted(word)} {count:,}" for word, count in words.most_common()], 10)
         yield f"Words among the numbers of {names}, taken as missing: {counts}."
-    if habits.limits:
-        counts = listed([f"{name} {count:,}" for name, count in sorted(habits.limits.items())], 10)
+    if column_notes.limits:
+        counts = listed(
+            [f"{name} {count:,}" for name, count in sorted(column_notes.limits.items())], 10
+        )
         yield f"Values below a limit, read as half of it: {counts}."
 
 

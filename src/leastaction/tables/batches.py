@@ -17,8 +17,8 @@ from leastaction.tables.place import BadRowError, quoted
 from leastaction.tables.reading import Reading
 from leastaction.tables.values.cells import Numbers, find_decimal, is_status
 from leastaction.tables.values.classes import Classes
-from leastaction.tables.values.inputs import Inputs, calendar
-from leastaction.tables.values.measures import Habits, Measures
+from leastaction.tables.values.inputs import InputReader, calendar
+from leastaction.tables.values.measures import ColumnNotes, Measures
 from leastaction.tables.values.stops import Stops
 from leastaction.tables.values.times import Times, check_order
 from leastaction.tables.values.weights import weighed, weights, windows
@@ -26,7 +26,7 @@ from leastaction.tables.values.weights import weighed, weights, windows
 _T = TypeVar("_T")
 
 _TARGET_ADVICE = "; if the target holds classes, use --task classification"
-_CHANGING = "times", "inputs", "classes", "habits"
+_CHANGING = "times", "inputs", "classes", "column_notes"
 _BY_ROW = "t", "X", "Y", "known_at", "stamps", "lines", "sampled", "weight", "window", "stops"
 
 
@@ -150,8 +150,8 @@ class Converter:
         gridded = reading.every is not None
         self.times = Times(reading.time_format or "number", reading.timezone, gridded)
         self._time = (reading.time or [])[: 1 if gridded else None]  # a grid fills only the first
-        self.habits = Habits(reading.units)
-        self.inputs = Inputs(reading)
+        self.column_notes = ColumnNotes(reading.units)
+        self.inputs = InputReader(reading)
         self.classes = Classes(reading.classes, live)
         self.task_guessed = False  # from a pipe's first row, which had no label
         self.position = 0
@@ -175,7 +175,7 @@ class Converter:
             classes=self.classes.names,
             numeric=[name for name in self._reading.inputs or () if name in self.inputs.numeric],
             categories=self.inputs.categories,
-            units=self.habits.known_units,
+            units=self.column_notes.known_units,
         )
 
     def __copy__(self) -> "Converter":
@@ -224,7 +224,7 @@ class Converter:
         if self.decimal is None:
             columns = map(chunk.column, number_columns(reading, chunk.cells))
             self.decimal = find_decimal(columns, self._usual_decimal)
-        numbers = Measures(self.decimal, reading.na, self.habits)
+        numbers = Measures(self.decimal, reading.na, self.column_notes)
         stamps: Sequence[object] = range(self.position, self.position + count)
         features = {}
         if reading.time:
@@ -267,7 +267,7 @@ class Converter:
             return self.classes.read(columns[0], numbers)
         values = [numbers.read(column, _TARGET_ADVICE) for column in columns]
         for column in columns if self.task_guessed else ():
-            if column.name not in self.habits.units:  # words before any number may be classes
+            if column.name not in self.column_notes.units:  # words before any number may be classes
                 cells = ["" if is_status(cell) else cell for cell in column.cells]
                 numbers.strict().read(column._replace(cells=cells), _TARGET_ADVICE)
         return np.column_stack([np.empty((len(chunk.lines), 0)), *values])

@@ -57,7 +57,7 @@ class _Table(Table):
         self.skipped, self.codes = 0, {}
         self.pivoted, self._open_ended = whole.pivoted, False
         self.converter = Converter(reading, whole.reader.usual_decimal, ordered=True)
-        self.converter.habits.units = whole.converter.habits.units
+        self.converter.column_notes.units = whole.converter.column_notes.units
         self.error: InputError | None = None
         self.given = 0  # rows of the latest piece
 
@@ -114,7 +114,7 @@ class DeviceFeed(Feed):
             column: list(dict.fromkeys([*theirs.categories.get(column, ()), *names]))
             for column, names in ours.categories.items()
         }
-        whole.converter.habits.take_counts(table.converter.habits)
+        whole.converter.column_notes.take_counts(table.converter.column_notes)
         whole.codes = table.codes | whole.codes
         whole.skipped += table.skipped - self._told[0]
         whole.converter.undated += table.converter.undated - self._told[1]

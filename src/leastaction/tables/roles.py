@@ -11,7 +11,7 @@ from leastaction.models.classifier import MOST_CLASSES
 from leastaction.tables import condition
 from leastaction.tables.chunk import Chunk, Column
 from leastaction.tables.formats.header import ROW_NAMES, key, keys_named, whole_and_parts
-from leastaction.tables.formats.reader import Reader
+from leastaction.tables.formats.reader import TableReader
 from leastaction.tables.place import Place, quoted
 from leastaction.tables.reading import Reading
 from leastaction.tables.typed import Seconds
@@ -41,7 +41,9 @@ _CLOCK_PARTS = (
 _DIGITS = re.compile("hh ?mm( ?ss)?|hour ?/? ?min(ute)?|hr ?/? ?mi?n")
 
 
-def assign_columns(reader: Reader, first: Chunk, reading: Reading, time_option: str) -> Reading:
+def assign_columns(
+    reader: TableReader, first: Chunk, reading: Reading, time_option: str
+) -> Reading:
     """Check the user's names against the file, and settle from the file the roles left open."""
     given = {
         "--target": reading.targets,
@@ -84,7 +86,7 @@ def assign_columns(reader: Reader, first: Chunk, reading: Reading, time_option: 
     )
 
 
-def _weight_and_window(reader: Reader, reading: Reading) -> tuple[str | None, str | None]:
+def _weight_and_window(reader: TableReader, reading: Reading) -> tuple[str | None, str | None]:
     """The columns of the two, as the file spells them."""
     weight = None if reading.weight is None else reader.column("--weight", reading.weight)
     if (window := reading.window_column) is not None:
@@ -96,7 +98,7 @@ def _weight_and_window(reader: Reader, reading: Reading) -> tuple[str | None, st
     return weight, None
 
 
-def label_columns(reader: Reader, reading: Reading, wanted: Sequence[str]) -> set[str]:
+def label_columns(reader: TableReader, reading: Reading, wanted: Sequence[str]) -> set[str]:
     """Those of a table whose labels are not read. A plant may have a `weight` that is `wanted`."""
 
     def present(names: Sequence[str]) -> set[str]:
@@ -106,7 +108,7 @@ def label_columns(reader: Reader, reading: Reading, wanted: Sequence[str]) -> se
     return own | (present(reading.of_labels) - present(wanted))
 
 
-def check_condition(reader: Reader, reading: Reading, own_labels: bool) -> None:
+def check_condition(reader: TableReader, reading: Reading, own_labels: bool) -> None:
     """Refuse a --valid-when that names what is no column, or one that comes with the label."""
     late = reading.of_labels if own_labels else reading.targets
     keys = keys_named(late)
@@ -120,7 +122,7 @@ def check_condition(reader: Reader, reading: Reading, own_labels: bool) -> None:
         reader.column("--valid-when", name, hint)
 
 
-def plain_time(reader: Reader, first: Chunk, names: Sequence[str], option: str) -> list[str]:
+def plain_time(reader: TableReader, first: Chunk, names: Sequence[str], option: str) -> list[str]:
     """The only dates, with their time of day; or year, month and day; or a column named so."""
     samples = {name: _sample(first.cells[name]) for name in names}
     found = [name for name in names if _mostly(list(map(_is_moment, samples[name])))]
@@ -149,7 +151,7 @@ def plain_time(reader: Reader, first: Chunk, names: Sequence[str], option: str) 
     return found
 
 
-def assign_time(reader: Reader, reading: Reading, beside: Reading | None) -> Reading:
+def assign_time(reader: TableReader, reading: Reading, beside: Reading | None) -> Reading:
     """Settle the form of the times, once their columns are known."""
     time, form = reading.time or [], reading.time_format
     if not time and (reading.sort or form not in (None, "number") or reading.timezone):
@@ -164,7 +166,7 @@ def assign_time(reader: Reader, reading: Reading, beside: Reading | None) -> Rea
     return replace(reading, time_format=form or "number")
 
 
-def assign_kinds(reader: Reader, first: Chunk, reading: Reading) -> Reading:
+def assign_kinds(reader: TableReader, first: Chunk, reading: Reading) -> Reading:
     """Settle which inputs are numbers, so that `offline` on the first rows makes no category."""
     numbers = Numbers(reading.decimal, reading.na)
     settled = {*reading.categorical, *reading.categories, *reading.numeric}
@@ -185,7 +187,7 @@ def _all_numbers(cells: Sequence[str]) -> bool:
     return len(given) == 5 and all(map(is_finite_number, given))
 
 
-def _counts(reader: Reader, names: Sequence[str]) -> dict[str, Counter[str]]:
+def _counts(reader: TableReader, names: Sequence[str]) -> dict[str, Counter[str]]:
     """How often each cell comes in these columns, among the first rows."""
     counts, cells = {name: Counter[str]() for name in names}, 0
     for chunk in reader.ahead() if names else ():
@@ -196,7 +198,7 @@ def _counts(reader: Reader, names: Sequence[str]) -> dict[str, Counter[str]]:
     return counts
 
 
-def assign_task(reader: Reader, reading: Reading) -> Reading:
+def assign_task(reader: TableReader, reading: Reading) -> Reading:
     """Settle the task and the classes from the labels in view."""
     target, numbers = reading.targets[0], Numbers(reading.decimal, reading.na)
     task = reading.task or ("classification" if reading.classes else None)
@@ -295,7 +297,7 @@ def _wanders(cells: Sequence[str]) -> bool:
     return min(rises, falls) > max(1, len(steps) / 10)
 
 
-def _holds_classes(reader: Reader, reading: Reading, numbers: Numbers) -> bool:
+def _holds_classes(reader: TableReader, reading: Reading, numbers: Numbers) -> bool:
     """Whether the labels are all words. A note such as "offline" must not make them classes."""
     counts, target = Counter[str](), reading.targets[0]
     stray: tuple[Column, str] | None = None  # the first word

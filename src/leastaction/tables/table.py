@@ -16,7 +16,7 @@ from leastaction.tables.chunk import Chunk
 from leastaction.tables.formats import reader as readers
 from leastaction.tables.formats.file import Origin
 from leastaction.tables.formats.folder import open_reader
-from leastaction.tables.formats.reader import Reader
+from leastaction.tables.formats.reader import TableReader
 from leastaction.tables.leaps import Leaps
 from leastaction.tables.long.pivot import Pivot
 from leastaction.tables.long.results import LongResults
@@ -111,16 +111,15 @@ class Table:
 
     def _expect_numbers(self, watched: list[str]) -> None:
         """Settle each column's unit from the first rows, and tell the reader which have none."""
-        reading, habits, first = self._reading, self.converter.habits, self.first
+        reading, column_notes, first = self._reading, self.converter.column_notes, self.first
         targets = reading.targets if self.classes is None else []
         compared = [name for name in watched if any(map(is_finite_number, first.cells[name]))]
         for name in [*reading.numeric, *targets, *compared]:
             if name not in reading.categories:
-                habits.expect(first.column(name))
-        if reading.decimal:
-            needed = {*watched, *(reading.time or ())}
-            bare = [x for x in reading.numeric if habits.units.get(x) == "" and x not in needed]
-            self.reader.expect_numbers(bare, reading.decimal)
+                column_notes.expect(first.column(name))
+        needed = {*watched, *(reading.time or ())}
+        bare = [x for x in reading.numeric if column_notes.units.get(x) == "" and x not in needed]
+        self.reader.expect_numbers(bare, reading.decimal or ".")
 
     @property
     def reading(self) -> Reading:
@@ -225,7 +224,7 @@ class Table:
             yield whole.take(rows.tolist()), t[rows]
 
 
-def _widened(reader: Reader, reading: Reading, resumed: bool, own_labels: bool) -> Reader:
+def _widened(reader: TableReader, reading: Reading, resumed: bool, own_labels: bool) -> TableReader:
     """With a column for each tag, if it is long or is to be put on a grid."""
     tags = None
     if reading.long and not _has_become_wide(reader, reading):
@@ -233,7 +232,7 @@ def _widened(reader: Reader, reading: Reading, resumed: bool, own_labels: bool) 
     return Pivot(reader, reading, tags, resumed, own_labels) if tags or reading.every else reader
 
 
-def _has_become_wide(reader: Reader, reading: Reading) -> bool:
+def _has_become_wide(reader: TableReader, reading: Reading) -> bool:
     """A model that began with a long table can go on with a wide one."""
     if not (reading.settled and all(map(reader.find, reading.inputs or reading.targets))):
         return False
@@ -241,7 +240,7 @@ def _has_become_wide(reader: Reader, reading: Reading) -> bool:
     return tag is None or set(reader.first(may_be_empty=True).cells[tag]) == {"NA"}
 
 
-def _settle(reader: Reader, first: Chunk, reading: Reading, beside: Reading | None) -> Reading:
+def _settle(reader: TableReader, first: Chunk, reading: Reading, beside: Reading | None) -> Reading:
     reading = assign_columns(reader, first, reading, "--sample-time" if beside else "--time")
     reading = replace(assign_time(reader, reading, beside), settled=True)
     names = number_columns(reading, reader.names)

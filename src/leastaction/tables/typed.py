@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 _NUMBERS = {int, float, type(None)}
+_DURATIONS = timedelta, np.timedelta64
 _MISSING = {"None", "nan", "NaT", "<NA>", ""}
 
 
@@ -101,7 +102,7 @@ def frame_cell(value: object) -> str:
     """A value of a data frame, as a CSV file would spell it."""
     if isinstance(value, str):
         return value or "NA"
-    if isinstance(value, timedelta | np.timedelta64):
+    if isinstance(value, _DURATIONS):
         return Seconds(frame_cell(float(value / np.timedelta64(1, "s"))))
     text = str(value)
     if text in _MISSING:

@@ -218,7 +218,7 @@ def _converter(reading: Reading) -> Converter:
     converter, form = Converter(marked, ".", ordered=False, live=True), reading.time_format or ""
     converter.times = Times(form, reading.timezone, gridded=not form.startswith("%Y-%d"))
     plain = [name for name in (*reading.numeric, *reading.targets) if name not in reading.units]
-    converter.habits.units = dict.fromkeys(plain, "")
+    converter.column_notes.units = dict.fromkeys(plain, "")
     return converter
 
 
@@ -238,9 +238,9 @@ def _whole(
         if isinstance(item, Skipped):
             raise item.error
         batch = item  # only a bad row parts a chunk
-    if converter.habits.words:
-        _check_words(converter.habits.words, chunk)
-        converter.habits.words = Counter()
+    if converter.column_notes.words:
+        _check_words(converter.column_notes.words, chunk)
+        converter.column_notes.words = Counter()
     return batch
 
 

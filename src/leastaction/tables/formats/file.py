@@ -10,6 +10,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from itertools import filterfalse
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -28,10 +29,10 @@ _GAP = "\0" * 4  # what a run of NULs is cut down to
 _NULS = re.compile(f"{_GAP}\0*")
 
 Origin = Path | Frame  # where a table comes from
-Line = tuple[int, str]  # as in a `Row`, line 0 says that a pipe has nothing more for now
+NumberedLine = tuple[int, str]  # as in a `Row`, line 0 says that a pipe has nothing more for now
 
 
-class Member(NamedTuple):
+class ZipMember(NamedTuple):
     """A file in a zip."""
 
     archive: zipfile.ZipFile
@@ -44,14 +45,14 @@ class File:
     For a data frame or a folder it has only a name.
     """
 
-    def __init__(self, origin: Origin | Member, encoding: str | None) -> None:
+    def __init__(self, origin: Origin | ZipMember, encoding: str | None) -> None:
         self.origin = origin
         self.progress = 0.0  # the share of the file that the latest reading has covered
         self.unended = 0  # the number of the last line, once it is found to have no line end
         self.gaps: dict[int, bool] = {}  # the lines with a run of NULs, and if it cut a row short
         self.live, self._allowance = False, FREELY_UNPACKED
         self._start: bytes | None = None
-        if isinstance(origin, Member):
+        if isinstance(origin, ZipMember):
             self.name = f"{origin.archive.filename}/{origin.info.filename}"
             self._allowance //= len(origin.archive.infolist())
         elif isinstance(origin, Frame):
@@ -71,7 +72,7 @@ class File:
     @property
     def sizes(self) -> tuple[int, int]:
         """In bytes: as it is stored, and out of its zip if it is in one."""
-        if isinstance(self.origin, Member):
+        if isinstance(self.origin, ZipMember):
             return self.origin.info.compress_size, self.origin.info.file_size
         size = self.origin.stat().st_size if isinstance(self.origin, Path) and not self.live else 0
         return size, size
@@ -117,7 +118,7 @@ class File:
         except Exception as error:  # a damaged file raises errors of many kinds
             raise self.error(f"cannot read it as {kind} ({error})") from error
 
-    def lines(self) -> Iterator[Line]:
+    def lines(self) -> Iterator[NumberedLine]:
         """Lines without their ends. Bytes that are not of the encoding become surrogates."""
         self.encoding = self.encoding or self._find_encoding()
         bytewise = codecs.getincrementaldecoder(self.encoding)("surrogateescape")
@@ -160,7 +161,7 @@ class File:
     def _find_encoding(self) -> str:
         """Unicode, if the first line that is not ASCII is valid as that, or else cp1252."""
         with self._open() as (_, stream):
-            lines = iter(lambda: stream.readline(LONGEST_LINE), b"")
+            lines = iter(partial(stream.readline, LONGEST_LINE), b"")
             if (line := next(filterfalse(bytes.isascii, lines), None)) is None:
                 return "utf-8"
 
@@ -179,14 +180,14 @@ class File:
                 zipped = hasattr(raw, "peek") and raw.peek(2).startswith(b"\x1f\x8b")
                 yield raw, stack.enter_context(gzip.open(raw)) if zipped else raw
             except (EOFError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error) as error:
-                kind = "zip" if isinstance(self.origin, Member) else "gzip"
+                kind = "zip" if isinstance(self.origin, ZipMember) else "gzip"
                 raise self.error(f"the {kind} data is damaged ({error})") from error
             except UnicodeError as error:
                 raise self.error(f"this is not {self.encoding} text; give --encoding") from error
 
     def _stored(self, stack: ExitStack) -> Any:
         origin = self.origin
-        if isinstance(origin, Member):
+        if isinstance(origin, ZipMember):
             with self.library("zip"):
                 return stack.enter_context(origin.archive.open(origin.info.filename))
         assert isinstance(origin, Path)

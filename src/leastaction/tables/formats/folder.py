@@ -10,9 +10,9 @@ from zipfile import ZipFile
 
 from leastaction.errors import InputError
 from leastaction.tables.chunk import Chunk
-from leastaction.tables.formats.file import File, Member, Origin
+from leastaction.tables.formats.file import File, Origin, ZipMember
 from leastaction.tables.formats.header import MOST_COLUMNS, find
-from leastaction.tables.formats.reader import Part, Reader
+from leastaction.tables.formats.reader import ChunkOrFault, TableReader
 from leastaction.tables.formats.single import ZIP, FileReader
 from leastaction.tables.place import LineOf
 from leastaction.tables.reading import Reading
@@ -40,7 +40,7 @@ class _Entry(NamedTuple):
 
 def open_reader(
     origin: Origin, reading: Reading, wanted: Sequence[str], growing: bool, named: bool
-) -> Reader:
+) -> TableReader:
     """The reader of a file, a pipe, a data frame, a folder or a zip."""
     file = File(origin, reading.encoding)
     if (entries := _entries(file, reading.encoding)) is None:
@@ -48,7 +48,7 @@ def open_reader(
     return FolderReader(file, entries, reading, wanted, growing, named)
 
 
-class FolderReader(Reader):
+class FolderReader(TableReader):
     """The files follow each other by name, and each has its own header, format and encoding.
 
     Those of the usual kind must all be parts of the table. Any other may be a README.
@@ -91,7 +91,7 @@ class FolderReader(Reader):
     def notes(self) -> list[str]:
         return [f"{name}: {note}" for note, name in self._notes.items()][:_MOST_NOTES]
 
-    def chunks(self) -> Iterator[Part]:
+    def chunks(self) -> Iterator[ChunkOrFault]:
         self.unfinished = None
         for number, entry in enumerate(self._entries):
             own = self._opened(entry, self.growing and entry is self._entries[-1])
@@ -171,7 +171,7 @@ def _members(file: File, path: Path, encoding: str | None) -> list[_Entry] | Non
     file.check_unpacked(sum(info.file_size for info in archive.infolist()))
     infos = {PurePosixPath(info.filename): info for info in archive.infolist() if info.file_size}
     shown = sorted(filter(_is_listed, infos), key=_natural)
-    return [_Entry(name, File(Member(archive, infos[name]), encoding)) for name in shown]
+    return [_Entry(name, File(ZipMember(archive, infos[name]), encoding)) for name in shown]
 
 
 def _is_listed(path: PurePath) -> bool:

@@ -88,7 +88,7 @@ def frame_column(column: Any) -> Sequence[str]:
     if kind == "i" or (kind in "uf" and not (np.abs(values) >= np.float64(_EXACT)).any()):
         return Typed(values, values, frame_cell)
     if kind == "M":
-        return Typed(values, np.array(list(map(frame_cell, _listed(column))), object), str)
+        return Typed(values, np.fromiter(_listed(column), object), frame_cell)
     return column_of(_listed(column), frame_cell)
 
 

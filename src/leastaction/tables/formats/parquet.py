@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from leastaction.models.arguments.arrow import is_index, is_zoned
-from leastaction.tables.formats.blocks import Block
+from leastaction.tables.formats.blocks import Block, BlockPlan
 from leastaction.tables.formats.file import File
 from leastaction.tables.formats.frame import flattened, frame_column
 from leastaction.tables.formats.header import HEAD, Format
@@ -26,20 +25,28 @@ def parquet_format(file: File) -> Format:
     names = ["" if is_index(name) else name for name in stored]
     order = sorted(range(len(names)), key=lambda i: bool(names[i]))  # the index first
 
-    def blocks(start: int, size: int) -> Iterator[Block]:
+    def blocks(skipped: int, size: int) -> Iterator[Block]:
         with file.library("Parquet"), file.binary() as raw:
             table, done = ParquetFile(raw, pre_buffer=False), 0
             for batch in table.iter_batches(size, use_threads=False):
-                rows = batch.slice(max(start - 1 - done, 0))
-                columns = flattened(pa.Table.from_batches([rows])).columns
+                rows = pa.Table.from_batches([batch.slice(max(skipped - done, 0))])
                 done += len(batch)
                 if len(rows):
+                    columns = flattened(rows).columns
                     yield Block.of(done - len(rows) + 2, [_column(columns[i]) for i in order])
                 file.progress = done / table.metadata.num_rows
 
-    head: list[Row] = [(1, [names[i] for i in order])]
-    head += islice((row for block in blocks(1, HEAD) for row in block.rows), HEAD - 1)
-    return Format("Parquet", head, lambda plan: blocks(plan.start, plan.size), ".")
+    # The first rows are kept, since they are looked at often and a column is unpacked in bulk.
+    first = next(blocks(0, HEAD), Block([]))
+    head: list[Row] = [(1, [names[i] for i in order]), *first.rows]
+
+    def body(plan: BlockPlan) -> Iterator[Block]:
+        skipped = max(plan.start - 1, 0)
+        if first.lines[skipped:]:
+            yield Block.of(skipped + 2, [column[skipped:] for column in first.columns])
+        yield from blocks(len(first.lines), plan.size)
+
+    return Format("Parquet", head, body, ".")
 
 
 def _column(column: Any) -> Sequence[str]:

@@ -12,10 +12,10 @@ from leastaction.tables.values.cells import is_value
 
 CHUNK_CELLS = 50_000
 
-Part = Chunk | BadRowError
+ChunkOrFault = Chunk | BadRowError
 
 
-class Reader(ABC):
+class TableReader(ABC):
     """If the table is `growing`, a last line with no line end is kept apart, in `unfinished`."""
 
     about: str  # the format, for the summary
@@ -35,7 +35,7 @@ class Reader(ABC):
         """What there is to say of the rows that have been read."""
 
     @abstractmethod
-    def chunks(self) -> Iterator[Part]:
+    def chunks(self) -> Iterator[ChunkOrFault]:
         """The rows under the header, in order. A pipe gives what it has without waiting."""
 
     @property
@@ -53,7 +53,7 @@ class Reader(ABC):
         """Say which columns hold plain numbers, so that `chunks` may have them parsed."""
         self._numbers = names, decimal
 
-    def in_view(self) -> Iterator[Part]:
+    def in_view(self) -> Iterator[ChunkOrFault]:
         """What can be seen before the run: all of a file, and the first row of a pipe."""
         return self.chunks()
 
@@ -95,21 +95,17 @@ class Reader(ABC):
                 raise chunk
 
     def first(self, may_be_empty: bool = False) -> Chunk:
-        """The first rows that can be read, up to `HEAD` of them, from which roles are judged."""
+        """The first rows that can be read, up to `HEAD` of them, as text to judge roles by."""
         chunks, wanted = [], HEAD
         for chunk in self.ahead():
             chunks.append(chunk.take(range(min(wanted, len(chunk.lines)))))
             if not (wanted := wanted - len(chunks[-1].lines)):
                 break
         if chunks:
-            return Chunk.of(self.name, self.names, chunks)
+            rows = Chunk.of(self.name, self.names, chunks)
+            return rows._replace(cells={name: list(cells) for name, cells in rows.cells.items()})
         if last := self.unfinished_row():
             return last
         if not may_be_empty:
             raise self.file.error("there are no rows under the header that can be read")
         return Chunk(self.name, dict.fromkeys(self.names, ()), ())
-
-    def _chunk(self, flat: list[str], lines: list[int]) -> Chunk:
-        """From the cells of row after row. A list a row would keep the garbage collector busy."""
-        count = len(self.names)
-        return Chunk(self.name, {name: flat[i::count] for i, name in enumerate(self.names)}, lines)

@@ -20,12 +20,13 @@ from leastaction.tables.formats.header import (
     width,
 )
 from leastaction.tables.formats.parquet import parquet_format
-from leastaction.tables.formats.reader import Part, Reader
+from leastaction.tables.formats.reader import ChunkOrFault, TableReader
 from leastaction.tables.formats.sqlite import sqlite_format
 from leastaction.tables.formats.text import text_format
 from leastaction.tables.formats.xlsx import xlsx_format
 from leastaction.tables.place import BadRowError, Place, Row
 from leastaction.tables.reading import Reading
+from leastaction.tables.typed import typed_values
 from leastaction.tables.values.cells import is_value
 
 ZIP = b"PK\x03\x04"
@@ -34,7 +35,7 @@ _BOM = "\ufeff"
 _NUMBERS_A_CELL = 20  # a chunk may hold so many typed numbers in place of one cell of text
 
 
-class FileReader(Reader):
+class FileReader(TableReader):
     """The header is the row that has the `wanted` names. Unless `named`, it need have none."""
 
     def __init__(
@@ -76,10 +77,10 @@ class FileReader(Reader):
             )
         return notes
 
-    def chunks(self) -> Iterator[Part]:
+    def chunks(self) -> Iterator[ChunkOrFault]:
         return self._under_header(self._format.body(self._plan(*self._numbers)))
 
-    def in_view(self) -> Iterator[Part]:
+    def in_view(self) -> Iterator[ChunkOrFault]:
         if self.live:
             return self._under_header([Block(self._format.head[self._header.start :])])
         return self._under_header(self._format.body(self._plan([], ".")))
@@ -90,7 +91,7 @@ class FileReader(Reader):
         size = math.ceil(reader.CHUNK_CELLS / (count - len(columns) * (1 - 1 / _NUMBERS_A_CELL)))
         return BlockPlan(self._header.start, size, count, columns, decimal)
 
-    def _under_header(self, blocks: Iterable[Block]) -> Iterator[Part]:
+    def _under_header(self, blocks: Iterable[Block]) -> Iterator[ChunkOrFault]:
         self.unfinished, self._short, self._suspect = None, 0, 0
         for block in blocks:
             if self._is_all_data(block):
@@ -101,10 +102,11 @@ class FileReader(Reader):
 
     def _is_all_data(self, block: Block) -> bool:
         """Whether each of its rows is whole, and none can be blank, a header or half written."""
-        if len(block.columns) != len(self.names):
-            return False
         unfinished = self.growing and self.file.unended in block.lines
-        return not unfinished and self._starts.isdisjoint(map(str.strip, block.columns[0]))
+        if unfinished or len(block.columns) != len(self.names):
+            return False
+        dated = typed_values(block.columns[0], "M") is not None
+        return dated or self._starts.isdisjoint(map(str.strip, block.columns[0]))
 
     def _repeated_names(self, reading: Reading) -> Iterator[str]:
         targets = keys_named(reading.targets)
@@ -132,7 +134,7 @@ class FileReader(Reader):
                     "it, or leave the column out with --ignore"
                 )
 
-    def _gather(self, rows: Iterable[Row]) -> Iterator[Part]:
+    def _gather(self, rows: Iterable[Row]) -> Iterator[ChunkOrFault]:
         flat: list[str] = []
         lines: list[int] = []
         count, starts = len(self.names), self._starts
@@ -154,6 +156,11 @@ class FileReader(Reader):
                 yield fault
         if lines:
             yield self._chunk(flat, lines)
+
+    def _chunk(self, flat: list[str], lines: list[int]) -> Chunk:
+        """From the cells of row after row. A list a row would keep the garbage collector busy."""
+        count = len(self.names)
+        return Chunk(self.name, {name: flat[i::count] for i, name in enumerate(self.names)}, lines)
 
     def _fitted(self, line: int, cells: list[str]) -> list[str] | BadRowError:
         """No cells for a repeated header or a blank row, unless that is a lone column's cell."""

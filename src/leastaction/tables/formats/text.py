@@ -15,7 +15,7 @@ from typing import Any
 from leastaction.errors import InputError
 from leastaction.tables.formats.blocks import Block, BlockPlan
 from leastaction.tables.formats.delimited import parsed_columns
-from leastaction.tables.formats.file import File, Line
+from leastaction.tables.formats.file import File, NumberedLine
 from leastaction.tables.formats.header import (
     HEAD,
     MOST_COLUMNS,
@@ -31,7 +31,9 @@ from leastaction.tables.reading import Reading
 from leastaction.tables.typed import Number
 from leastaction.tables.values.cells import is_value
 
-_Split = Callable[[str, Iterable[Line]], list[str]]  # a line, and those that it may run on into
+_Split = Callable[
+    [str, Iterable[NumberedLine]], list[str]
+]  # a line, and those that it may run on into
 
 _SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|"}
 _QUOTED = r'"(?:[^"]|"")*"(?!\S)|'
@@ -48,10 +50,12 @@ _COMMENT = re.compile(r"\s*(#|//|$)")  # among JSON Lines
 
 def text_format(file: File, reading: Reading, wanted: Sequence[str], named: bool) -> Format:
     splits = _splits(reading.separator)
-    lines, head = file.lines(), list[Line]()
+    lines, head = file.lines(), list[NumberedLine]()
     given = reading.names
 
-    def rows(split: _Split, lines: Iterable[Line], later: Iterable[Line] = ()) -> Iterator[Row]:
+    def rows(
+        split: _Split, lines: Iterable[NumberedLine], later: Iterable[NumberedLine] = ()
+    ) -> Iterator[Row]:
         """If bad rows are skipped a cell may not run on, or a stray quote would swallow others."""
         lines = iter(lines)
         return _rows(file, split, lines, () if reading.skip_bad_rows else chain(lines, later))
@@ -71,7 +75,7 @@ def text_format(file: File, reading: Reading, wanted: Sequence[str], named: bool
         trials = (fitted(*x) for x, count in zip(splits, found, strict=True) if count == max(found))
         return max(trials, key=lambda each: best_row(list(rows(each[1], head)), wanted)[0])
 
-    def again() -> Iterator[Line]:
+    def again() -> Iterator[NumberedLine]:
         return chain(head, [(0, "")], lines) if file.live else file.lines()
 
     for line in islice((line for line in lines if line[0]), HEAD):
@@ -87,20 +91,23 @@ def text_format(file: File, reading: Reading, wanted: Sequence[str], named: bool
     name, split = best()
     about = f"{name}-separated {file.encoding}"
     decimal = "." if name == "comma" else None
-    first, mark = list(rows(split, head)), _SEPARATORS.get(name, reading.separator)
-
-    def body(plan: BlockPlan) -> Iterable[Block]:
-        if file.live or name == "space" or mark is None or not first[plan.start :]:
-            return [Block(islice(rows(split, again()), plan.start, None))]
-        data = islice(file.lines(), first[plan.start][0] - 1, None)
-        return _blocks(data, mark, partial(rows, split), plan)
-
-    return Format(about, first, body, decimal)
+    first = list(rows(split, head))
+    mark = None if name == "space" or file.live else _SEPARATORS.get(name, reading.separator)
+    return Format(about, first, partial(_body, again, partial(rows, split), first, mark), decimal)
 
 
-def _blocks(
-    lines: Iterator[Line], mark: str, rows: Callable[..., Iterator[Row]], plan: BlockPlan
+def _body(
+    every: Callable[[], Iterator[NumberedLine]],
+    rows: Callable[..., Iterator[Row]],
+    head: list[Row],
+    mark: str | None,
+    plan: BlockPlan,
 ) -> Iterator[Block]:
+    """The rows under the header. Only a delimited file has a `mark`, and goes to Arrow."""
+    if mark is None or not head[plan.start :]:
+        yield Block(islice(rows(every()), plan.start, None))
+        return
+    lines = islice(every(), head[plan.start][0] - 1, None)
     while block := list(islice(lines, plan.size)):
         columns = parsed_columns([text for _, text in block], mark, plan)
         yield Block(rows(block, lines), range(block[0][0], block[-1][0] + 1), columns)
@@ -113,7 +120,7 @@ def _fit(rows: list[Row], count: int) -> tuple[int, int]:
 
 
 def _rows(
-    file: File, split: _Split, lines: Iterable[Line], following: Iterable[Line] = ()
+    file: File, split: _Split, lines: Iterable[NumberedLine], following: Iterable[NumberedLine] = ()
 ) -> Iterator[Row]:
     """A quoted cell may run on into the lines that are `following`."""
     for number, line in lines:
@@ -147,7 +154,7 @@ def _splits(separator: str | None) -> list[tuple[str, partial[list[str]]]]:
     return chosen or [(repr(separator), partial(_delimited, separator))]
 
 
-def _delimited(mark: str, line: str, following: Iterable[Line]) -> list[str]:
+def _delimited(mark: str, line: str, following: Iterable[NumberedLine]) -> list[str]:
     if '"' not in line:
         return line.split(mark)
     if '" ' in line:
@@ -157,7 +164,7 @@ def _delimited(mark: str, line: str, following: Iterable[Line]) -> list[str]:
 
 
 def _aligned(
-    pattern: re.Pattern[str], header: str | None, line: str, following: Iterable[Line]
+    pattern: re.Pattern[str], header: str | None, line: str, following: Iterable[NumberedLine]
 ) -> list[str]:
     """A short row has empty cells, if each of its values stands under just one name."""
     cells = pattern.findall(line.removeprefix("# "))
@@ -189,22 +196,22 @@ def _reaches_data(rows: list[Row], reading: Reading, wanted: Sequence[str], name
     return valued or len(below) > (0 if wordy else 3)
 
 
-def _is_json(head: list[Line]) -> bool:
+def _is_json(head: list[NumberedLine]) -> bool:
     first = next((line for _, line in head if not _COMMENT.match(line)), "")
     return bool(re.match(r'\s*(\[?\s*\{\s*("|}|$)|\[\s*$)', first))
 
 
 def _json_format(
     file: File,
-    head: list[Line],
-    lines: Callable[[], Iterator[Line]],
+    head: list[NumberedLine],
+    lines: Callable[[], Iterator[NumberedLine]],
     wanted: Sequence[str],
     open_ended: bool,
 ) -> Format:
     """The columns are all the keys of a file; of a pipe, the first line's and those named."""
     names: dict[str, None] = {}
 
-    def collect(line: str, following: Iterable[Line]) -> list[str]:
+    def collect(line: str, following: Iterable[NumberedLine]) -> list[str]:
         names.update(dict.fromkeys(_record(line)))
         if len(names) > MOST_COLUMNS:
             raise file.error(f"there are more keys than the limit of {MOST_COLUMNS:,} columns")
@@ -220,13 +227,13 @@ def _json_format(
         named = (part for name in wanted for part in name.split(",") if key(name) not in keys)
         names.update((name, None) for name in named if key(name) not in keys)
 
-    def split(line: str, following: Iterable[Line]) -> list[str]:
+    def split(line: str, following: Iterable[NumberedLine]) -> list[str]:
         record = _record(line)
         if open_ended and (new := record.keys() - names.keys()):
             raise ValueError(f"the first line had no key {min(new)!r}; list the keys in --inputs")
         return [record.get(name, "") or "NA" for name in names] if not _COMMENT.match(line) else []
 
-    def every(source: Iterable[Line] | None = None) -> Iterator[Row]:
+    def every(source: Iterable[NumberedLine] | None = None) -> Iterator[Row]:
         return chain([(1, list(names))], _rows(file, split, source or lines()))
 
     first = list(islice(every(head if file.live else None), HEAD))

@@ -15,7 +15,7 @@ from leastaction.models.handle import labelled
 from leastaction.tables.batches import Batch
 from leastaction.tables.bookmark import from_plain, to_plain
 from leastaction.tables.formats.file import Origin
-from leastaction.tables.labels.samples import Samples
+from leastaction.tables.labels.samples import LabSamples
 from leastaction.tables.partitions import partitions
 from leastaction.tables.reading import Reading
 from leastaction.tables.roles import no_labels
@@ -69,7 +69,7 @@ class Lab:
         self._signature, self._changed_at = self._look(), 0.0
         self._tried = self._signature  # that of the last version to be taken or refused
         self._shrunk: tuple[int, ...] | None = None  # that of one which waits to settle
-        self._samples: dict[str, Samples] = {}
+        self._samples: dict[str, LabSamples] = {}
         in_database = rows.reader.is_database
         own = Reading(
             reading.targets,
@@ -97,7 +97,7 @@ class Lab:
         self._resumed = reading.settled
         self._take(*self._read(own, growing))
 
-    def samples(self, device: str) -> Samples:
+    def samples(self, device: str) -> LabSamples:
         """A device's results. They are another object once the table has been read again."""
         return self._samples.get(device, self._none)
 
@@ -195,12 +195,12 @@ class Lab:
 
     def _take(self, table: Table, batches: dict[str, list[Batch]]) -> None:
         self.table, self._count = table, _count(batches)
-        self._samples = {device: Samples(own) for device, own in batches.items()}
+        self._samples = {device: LabSamples(own) for device, own in batches.items()}
         self._cut_short = not batches
         if not batches:
-            self._none = Samples([_no_results(table, self._rows)])
+            self._none = LabSamples([_no_results(table, self._rows)])
             return
-        self._none = Samples([next(iter(batches.values()))[0].part(slice(0))])
+        self._none = LabSamples([next(iter(batches.values()))[0].part(slice(0))])
         times = np.unique(np.concatenate([samples.t for samples in self._samples.values()]))
         first, second, last = (to_plain(t) for t in (times[0], times[:2][-1], times[-1]))
         old, new = self.extent, Extent(first, second, last, since=first)

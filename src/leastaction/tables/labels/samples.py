@@ -10,7 +10,7 @@ from leastaction.models.handle import labelled
 from leastaction.tables.batches import Batch, Results, blanks, joined, taken
 
 
-class Samples:
+class LabSamples:
     """Two results with one sample time and target are a retest, and the later replaces the other.
 
     The later is the one that became known later, or else the one further down the table.

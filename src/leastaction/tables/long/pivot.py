@@ -9,10 +9,10 @@ from leastaction.tables import condition
 from leastaction.tables.chunk import Chunk, Moved, clock_text
 from leastaction.tables.formats import reader
 from leastaction.tables.formats.header import distinct, find
-from leastaction.tables.formats.reader import Part, Reader
+from leastaction.tables.formats.reader import ChunkOrFault, TableReader
 from leastaction.tables.long.grid import Held
 from leastaction.tables.long.holding import Holding
-from leastaction.tables.long.readings import Readings, Sample
+from leastaction.tables.long.readings import TagReadings, TagValue
 from leastaction.tables.long.spool import Spool
 from leastaction.tables.long.tags import Tags, parts
 from leastaction.tables.place import BadRowError, Place
@@ -24,20 +24,25 @@ _Row = tuple[int, list[str], dict[str, str]]  # its line, its time and device, a
 _Devices = dict[str, Holding]
 
 
-class Pivot(Reader):
+class Pivot(TableReader):
     """A file is read through when this is opened, and a pipe as far as its first whole row.
 
     A pipe's later tags are added to `names`. With no `tags`, it puts a wide table on a grid.
     """
 
     def __init__(
-        self, base: Reader, reading: Reading, tags: Tags | None, resumed: bool, own_labels: bool
+        self,
+        base: TableReader,
+        reading: Reading,
+        tags: Tags | None,
+        resumed: bool,
+        own_labels: bool,
     ) -> None:
         super().__init__(base.file, base.strict, base.growing)
         self._base, self.tags, self.usual_decimal = base, tags, base.usual_decimal
         self.about = base.about + (", a line for each tag and time" if tags else "")
         self.noun = "tag" if tags else "column"
-        self._readings = readings = Readings(base, reading, tags, resumed)
+        self._readings = readings = TagReadings(base, reading, tags, resumed)
         self.reading = reading = readings.reading
         self._step, self._own_labels = self._step_size(), own_labels
         self._devices: _Devices = {}
@@ -48,7 +53,7 @@ class Pivot(Reader):
         self._open = True  # to more columns
         self.names = list(readings.own)
         self._name_columns()
-        self._head: list[Part] = []
+        self._head: list[ChunkOrFault] = []
         if self.live:
             self._rest = self._parts(readings.all(), self._devices)
             for part in self._rest:
@@ -82,7 +87,7 @@ class Pivot(Reader):
         ][:3]
         return [*self._base.notes, *(self.tags.notes if self.tags else ()), *own]
 
-    def chunks(self) -> Iterator[Part]:
+    def chunks(self) -> Iterator[ChunkOrFault]:
         if self._spool is None:
             yield from map(self._named, chain(self._head, self._rest))
             return
@@ -91,10 +96,10 @@ class Pivot(Reader):
             self.file.progress = self._spool.progress
             yield part
 
-    def in_view(self) -> Iterator[Part]:
+    def in_view(self) -> Iterator[ChunkOrFault]:
         return map(self._named, self._head) if self._spool is None else self._parts(self._spool, {})
 
-    def _named(self, part: Part) -> Part:
+    def _named(self, part: ChunkOrFault) -> ChunkOrFault:
         """A pipe's first rows are made before all the columns have their names."""
         if not isinstance(part, Chunk) or list(part.cells) == self.names:
             return part
@@ -142,8 +147,8 @@ class Pivot(Reader):
         self._labels |= {x for name in labels if (x := find(name, self._columns))}
 
     def _parts(
-        self, source: Iterable[list[Sample] | BadRowError], devices: _Devices
-    ) -> Iterator[Part]:
+        self, source: Iterable[list[TagValue] | BadRowError], devices: _Devices
+    ) -> Iterator[ChunkOrFault]:
         """The rows, in chunks. Those of a pipe come as soon as a later time has."""
         rows: list[_Row] = []
         for samples in source:
@@ -163,7 +168,7 @@ class Pivot(Reader):
         if rows := [*rows, *self._last_rows(devices)]:
             yield self._gathered(rows)
 
-    def _rows(self, samples: Iterable[Sample], devices: _Devices) -> Iterator[_Row]:
+    def _rows(self, samples: Iterable[TagValue], devices: _Devices) -> Iterator[_Row]:
         column_of, labels = self._column_of, self._labels
         for t, device, tag, cell, line, stamp in samples:
             if (own := devices.get(device)) is None:

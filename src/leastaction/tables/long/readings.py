@@ -8,7 +8,7 @@ from leastaction.tables import condition
 from leastaction.tables.batches import Batch, Converter
 from leastaction.tables.chunk import Chunk, Column
 from leastaction.tables.formats.header import MOST_COLUMNS, ROW_NAMES, key, keys_named
-from leastaction.tables.formats.reader import Part, Reader
+from leastaction.tables.formats.reader import ChunkOrFault, TableReader
 from leastaction.tables.leaps import Leaps
 from leastaction.tables.long.tags import Tags, parts
 from leastaction.tables.place import BadRowError, Place, quoted
@@ -18,18 +18,20 @@ from leastaction.tables.values.cells import Numbers, amount, find_decimal, is_ga
 from leastaction.tables.values.times import going_back
 
 # Its time as a number, device, tag, value and line, and its time's cells with NULs between them.
-Sample = tuple[Any, str, str, str, int, str]
+TagValue = tuple[Any, str, str, str, int, str]
 
 _CLASHES = 10  # so many, if they are a fifth of the readings, show that series have been mixed
 
 
-class Readings:
+class TagReadings:
     """Opening it settles the time. With no `tags` the table is wide, and each cell is a reading.
 
     Each tag's readings must be in order of time, unless the table is to be sorted.
     """
 
-    def __init__(self, base: Reader, reading: Reading, tags: Tags | None, resumed: bool) -> None:
+    def __init__(
+        self, base: TableReader, reading: Reading, tags: Tags | None, resumed: bool
+    ) -> None:
         self._base, self.tags = base, tags
         self.reading = reading = _settle(base, reading, tags, resumed)
         self._timing = replace(reading.of_times_alone(), every=None)
@@ -53,16 +55,16 @@ class Readings:
         self._latest: dict[str, Any] = {}  # in a pipe, each device's time
         self._previous: Any = None  # the time of the line before
         self.count = self.clashes = 0  # readings, and those with another value for the same time
-        self.unfinished: Sample | None = None  # that of a last line with no line end
+        self.unfinished: TagValue | None = None  # that of a last line with no line end
 
     @property
     def times(self) -> Any:
         return self._clocks[0].times
 
-    def all(self) -> Iterator[list[Sample] | BadRowError]:
+    def all(self) -> Iterator[list[TagValue] | BadRowError]:
         """The readings in the table's order, as many at a time as have come."""
         base, time = self._base, self.reading.time or []
-        lines: Iterable[Part] = base.chunks()
+        lines: Iterable[ChunkOrFault] = base.chunks()
         if base.live and not base.strict:
             leaps = Leaps(self._clock(), time, live=True, growing=base.growing, strict=False)
             lines = leaps.sifted(lines)
@@ -90,13 +92,13 @@ class Readings:
                 raise self._base.file.error(f"{cause}; check --long, or choose some with --inputs")
         return self.seen.get(tag, False)
 
-    def _of(self, chunk: Chunk) -> Iterator[list[Sample] | BadRowError]:
+    def _of(self, chunk: Chunk) -> Iterator[list[TagValue] | BadRowError]:
         chunk, cells = self._cells(chunk)
         time, by = self.reading.time or [], self.reading.by
         stamps = list(map("\0".join, zip(*map(chunk.cells.__getitem__, time), strict=True)))
         ticks = self._ticks(chunk, stamps)
         devices = list(map(str.strip, chunk.cells[by[0]])) if by else [""] * len(stamps)
-        found: list[Sample] = []
+        found: list[TagValue] = []
         for row, tag, cell in cells:
             stamp, device, line = stamps[row], devices[row], chunk.lines[row]
             t, fault = self._placed(device, tag, cell, stamp, ticks[stamp], line)
@@ -195,7 +197,7 @@ class Readings:
             )
 
 
-def _settle(base: Reader, reading: Reading, tags: Tags | None, resumed: bool) -> Reading:
+def _settle(base: TableReader, reading: Reading, tags: Tags | None, resumed: bool) -> Reading:
     by = base.columns("--by", reading.by, reading.settled)
     time = base.columns("--time", reading.time or (), reading.settled)
     if not time:

@@ -5,19 +5,19 @@ from collections.abc import Iterator
 from leastaction.errors import suggestion
 from leastaction.tables.chunk import Chunk
 from leastaction.tables.formats.header import find
-from leastaction.tables.formats.reader import Part, Reader
+from leastaction.tables.formats.reader import ChunkOrFault, TableReader
 from leastaction.tables.long.tags import Tags, parts
 from leastaction.tables.reading import Reading
 from leastaction.tables.values.doubts import lookalikes
 
 
-class LongResults(Reader):
+class LongResults(TableReader):
     """Each result keeps its own line, with its own times and weight, so a retest stays one.
 
     If `resumed`, the table need have no result for a target.
     """
 
-    def __init__(self, base: Reader, reading: Reading, resumed: bool) -> None:
+    def __init__(self, base: TableReader, reading: Reading, resumed: bool) -> None:
         super().__init__(base.file, base.strict, base.growing)
         self._base, self.tags = base, Tags(base, reading, "--labels-long", shared_quality=True)
         self.about, self.usual_decimal = base.about, base.usual_decimal
@@ -42,12 +42,12 @@ class LongResults(Reader):
         ]
         return [*self._base.notes, *self.tags.notes, *own[:3]]
 
-    def chunks(self) -> Iterator[Part]:
+    def chunks(self) -> Iterator[ChunkOrFault]:
         yield from self._results(self._base.chunks())
         self.tags.check_some_good()
         self.unfinished = None if self._base.unfinished is None else {}
 
-    def in_view(self) -> Iterator[Part]:
+    def in_view(self) -> Iterator[ChunkOrFault]:
         return self._results(self._base.in_view())
 
     def _target_of(self, test: str) -> str | None:
@@ -56,7 +56,7 @@ class LongResults(Reader):
         apart = target != test and len(test) <= 3 and target in self._tests
         return None if apart else target
 
-    def _results(self, lines: Iterator[Part]) -> Iterator[Part]:
+    def _results(self, lines: Iterator[ChunkOrFault]) -> Iterator[ChunkOrFault]:
         self.tags.begin()
         for part in lines:
             if not isinstance(part, Chunk):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from leastaction.tables.chunk import Chunk
 from leastaction.tables.formats.header import is_tag_name, is_value_name
-from leastaction.tables.formats.reader import Reader
+from leastaction.tables.formats.reader import TableReader
 from leastaction.tables.reading import Reading
 from leastaction.tables.values.cells import is_blank, is_finite_number, number
 
@@ -24,7 +24,7 @@ class _Signs(NamedTuple):
     in_turn: bool  # a line seldom has the tag of the line before
 
 
-def long_doubts(reader: Reader, first: Chunk, reading: Reading) -> list[str]:
+def long_doubts(reader: TableReader, first: Chunk, reading: Reading) -> list[str]:
     """Refuse a table that is plainly long, and return a remark on one that may be."""
     inputs = reading.inputs or []
     columns = [x for x in (*inputs, *reading.targets) if any(map(is_finite_number, first.cells[x]))]
@@ -56,7 +56,7 @@ def long_doubts(reader: Reader, first: Chunk, reading: Reading) -> list[str]:
     return doubts[:1]
 
 
-def check_lab(reader: Reader, reading: Reading) -> None:
+def check_lab(reader: TableReader, reading: Reading) -> None:
     """Refuse a table of labels whose one target holds the results of several tests.
 
     If it was said to be long, one test may still hold those of several sample points.
@@ -82,7 +82,7 @@ def _whole(cells: Sequence[str]) -> bool:
     return all(cell.strip().lstrip("-").isdecimal() or is_blank(cell) for cell in cells)
 
 
-def _signs(reader: Reader, reading: Reading, tag: str, value: str) -> _Signs:
+def _signs(reader: TableReader, reading: Reading, tag: str, value: str) -> _Signs:
     names = tag, value, *(reading.time or ())
     lines = (x for y in reader.ahead() for x in zip(*(y.cells[n] for n in names), strict=True))
     if reading.long:  # the lines of other tests are blank

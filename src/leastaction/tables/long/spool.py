@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from itertools import pairwise
 from typing import Any
 
-from leastaction.tables.long.readings import Sample
+from leastaction.tables.long.readings import TagValue
 from leastaction.tables.place import BadRowError, LineOf
 
 _BLOCK = 10_000  # readings that are in memory at one time
@@ -16,7 +16,7 @@ _BLOCK = 10_000  # readings that are in memory at one time
 class Spool:
     """Readings that share a time stay in the order in which they came."""
 
-    def __init__(self, parts: Iterable[list[Sample] | BadRowError], strict: bool) -> None:
+    def __init__(self, parts: Iterable[list[TagValue] | BadRowError], strict: bool) -> None:
         # With no name, SQLite makes a file that it deletes even if the process is killed.
         self._database = database = sqlite3.connect("", check_same_thread=False)
         weakref.finalize(self, database.close)
@@ -30,7 +30,7 @@ class Spool:
                 self._table = "sorted"
             database.commit()
 
-    def __iter__(self) -> Iterator[list[Sample] | BadRowError]:
+    def __iter__(self) -> Iterator[list[TagValue] | BadRowError]:
         """The bad lines, and then the readings."""
         for (message,) in self._database.execute("SELECT message FROM faults"):
             yield BadRowError(message)
@@ -44,7 +44,7 @@ class Spool:
             else:
                 yield [_in_file(row, files) for row in rows]
 
-    def _take(self, parts: Iterable[list[Sample] | BadRowError], strict: bool) -> bool:
+    def _take(self, parts: Iterable[list[TagValue] | BadRowError], strict: bool) -> bool:
         """Whether they came in order."""
         ordered, last = True, list[Any]()
         for part in parts:
@@ -62,7 +62,7 @@ class Spool:
         return ordered
 
 
-def _in_file(row: Any, files: list[str]) -> Sample:
+def _in_file(row: Any, files: list[str]) -> TagValue:
     t, device, tag, cell, line, stamp, file = row
     return t, device, tag, cell, LineOf.each(files[file], [line])[0], stamp
 

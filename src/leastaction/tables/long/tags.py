@@ -8,7 +8,7 @@ from unicodedata import normalize
 from leastaction.errors import InputError
 from leastaction.tables.chunk import Chunk
 from leastaction.tables.formats.header import MOST_COLUMNS, key
-from leastaction.tables.formats.reader import Reader
+from leastaction.tables.formats.reader import TableReader
 from leastaction.tables.place import Place, printable
 from leastaction.tables.reading import Reading
 from leastaction.tables.values.cells import is_blank
@@ -41,7 +41,9 @@ def is_good(quality: str, good: Sequence[str]) -> bool:
 class Tags:
     """Several columns of tags are joined by points. The quality may be another table's column."""
 
-    def __init__(self, base: Reader, reading: Reading, option: str, shared_quality: bool) -> None:
+    def __init__(
+        self, base: TableReader, reading: Reading, option: str, shared_quality: bool
+    ) -> None:
         self._file = base.name
         self.columns = base.columns(option, reading.long)
         if len(set(self.columns)) < max(2, len(self.columns)):

@@ -18,10 +18,10 @@ _FAR = 20_000  # cells, among which a time of day in digits shows its length
 _SHORT_DATE = re.compile(r"[23]\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])([01]\d|2[0-4])([0-5]\d){1,2}")
 _FEWEST_DATES = 5
 
-Columns = Callable[[], Iterator[Column]]  # all that is in view, from the start
+ColumnsInView = Callable[[], Iterator[Column]]  # all that is in view, from the start
 
 
-def find_format(columns: Columns, given: str | None, fallback: str | None = None) -> str:
+def find_format(columns: ColumnsInView, given: str | None, fallback: str | None = None) -> str:
     """The --time-format. One that is `given` may still leave open a time of day in digits."""
     if given is not None and given not in dates.ORDERS:
         return given
@@ -53,7 +53,7 @@ def part_name(name: str) -> str:
     return " ".join(name.casefold().replace("_", " ").lstrip("#").split()).removesuffix(" rtm")
 
 
-def _kind(columns: Columns, fallback: str | None) -> str:
+def _kind(columns: ColumnsInView, fallback: str | None) -> str:
     """That of the first time."""
     for cell in (cell.strip() for column in columns() for cell in column.cells[:100]):
         if dates.readings(cell) and (not cell.isdigit() or cell.startswith(("19", "20"))):
@@ -67,7 +67,7 @@ def _kind(columns: Columns, fallback: str | None) -> str:
     return fallback or "ymd"
 
 
-def _refuse_short_dates(columns: Columns) -> None:
+def _refuse_short_dates(columns: ColumnsInView) -> None:
     """2503011200 is a date to a logger, and would be in 2049 as seconds since 1970."""
     cells = list(dict.fromkeys(_cells(columns, 1000)))
     if len(cells) < _FEWEST_DATES or not all(map(_SHORT_DATE.fullmatch, cells)):
@@ -80,7 +80,7 @@ def _refuse_short_dates(columns: Columns) -> None:
     )
 
 
-def _cells(columns: Columns, most: int) -> Iterator[str]:
+def _cells(columns: ColumnsInView, most: int) -> Iterator[str]:
     return islice((cell.strip() for column in columns() for cell in column.cells), most)
 
 
@@ -95,7 +95,7 @@ def _digits(cells: Iterable[str]) -> str | None:
     return found
 
 
-def _by_day_of_year(columns: Columns) -> str | None:
+def _by_day_of_year(columns: ColumnsInView) -> str | None:
     """The pattern for a year and a day with no month, which only the columns' names can tell."""
     if (first := next(columns(), None)) is None:
         return None

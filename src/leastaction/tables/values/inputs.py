@@ -26,11 +26,11 @@ MOST_CATEGORIES = 250
 
 _ADVICE = "; or use --categorical or --ignore on the column"
 
-Features = dict[str, NDArray[np.float64]]
+NamedValues = dict[str, NDArray[np.float64]]
 CALENDAR = [f"{wave}({name})" for name in ("day", "week", "year") for wave in ("sin", "cos")]
 
 
-class Inputs:
+class InputReader:
     """A column's first value settles its kind. A shallow copy is a snapshot."""
 
     def __init__(self, reading: Reading) -> None:
@@ -42,8 +42,8 @@ class Inputs:
     def add(self, names: list[str]) -> None:
         self._names = [*self._names, *names]
 
-    def read(self, chunk: Chunk, numbers: Numbers) -> Features:
-        features: Features = {}
+    def read(self, chunk: Chunk, numbers: Numbers) -> NamedValues:
+        features: NamedValues = {}
         for name in self._names:
             column, start = chunk.column(name), 0
             if name not in self.numeric and name not in self.categories:
@@ -65,7 +65,7 @@ class Inputs:
                 return column.cells.index(cell)
         return 0
 
-    def _indicators(self, column: Column, numbers: Numbers, start: int) -> Features:
+    def _indicators(self, column: Column, numbers: Numbers, start: int) -> NamedValues:
         """1 or 0 for each category, and missing until it appears, so the past does not know it."""
         names = list(self.categories[column.name])
         known, cells = len(names), column.cells[start:]
@@ -101,7 +101,7 @@ class Inputs:
             raise column.place(row).error(cause)
 
 
-def calendar(local: NDArray[Any]) -> Features:
+def calendar(local: NDArray[Any]) -> NamedValues:
     """The phase of the day, the week (from Monday) and the year, each as a sine and a cosine."""
     year = local.astype("datetime64[Y]")
     days = (local - np.datetime64("1970-01-05")) / np.timedelta64(1, "D")

@@ -26,7 +26,7 @@ _MOST_WORDS = 1000  # that are counted apart
 OTHER_WORDS = "other words"
 
 
-class Habits:
+class ColumnNotes:
     """What a table's columns have held besides plain numbers. A shallow copy is a snapshot."""
 
     def __init__(self, earlier: Mapping[str, str]) -> None:
@@ -72,11 +72,11 @@ class Habits:
 
 
 class Measures(Numbers):
-    """A word is missing, `<50` is 25, and a column's one unit is dropped. `habits` counts them."""
+    """A word is missing, `<50` is 25, and a column's one unit is dropped. Each is noted."""
 
-    def __init__(self, decimal: str | None, na: Sequence[str], habits: Habits) -> None:
+    def __init__(self, decimal: str | None, na: Sequence[str], column_notes: ColumnNotes) -> None:
         super().__init__(decimal, na)
-        self.habits, self._na = habits, na
+        self.column_notes, self._na = column_notes, na
 
     def strict(self) -> Numbers:
         """For columns that hold nothing but numbers."""
@@ -84,16 +84,16 @@ class Measures(Numbers):
 
     def uncounted(self) -> "Measures":
         """For a column that is read a second time."""
-        return Measures(self._decimal, self._na, copy.copy(self.habits))
+        return Measures(self._decimal, self._na, copy.copy(self.column_notes))
 
     def _plain(self, column: Column) -> NDArray[np.float64]:
         values = super()._plain(column)
-        if self.habits.units.get(column.name) != "" and not np.isnan(values).all():
+        if self.column_notes.units.get(column.name) != "" and not np.isnan(values).all():
             raise ValueError  # to be read cell by cell, which looks at the unit
         return values
 
     def _cell_by_cell(self, column: Column, advice: str) -> NDArray[np.float64]:
-        habits, counts = self.habits, Counter(column.cells)
+        column_notes, counts = self.column_notes, Counter(column.cells)
         values, words = dict.fromkeys(counts, math.nan), Counter[tuple[str, str]]()
         rows = {cell: row for row, cell in reversed(list(enumerate(column.cells)))}
         for cell, count in counts.items():
@@ -102,18 +102,20 @@ class Measures(Numbers):
             found = amount(cell)
             if found is None and is_word(cell):
                 word = column.name, cell.strip()
-                apart = word in habits.words or len(habits.words) + len(words) < _MOST_WORDS
+                apart = (
+                    word in column_notes.words or len(column_notes.words) + len(words) < _MOST_WORDS
+                )
                 words[word if apart else (column.name, OTHER_WORDS)] += count
             elif found is None or (found.below and found.number.startswith("-")):
                 values[cell] = self._value(column, cell, cell, advice)
             elif not self.is_na(found.number):
                 values[cell] = self._value(column, cell, found.number, advice) / (1 + found.below)
                 if found.unit or not found.below:
-                    habits.check_unit(column, found.unit, rows[cell])
+                    column_notes.check_unit(column, found.unit, rows[cell])
                 if found.below:
-                    habits.limits = habits.limits + Counter({column.name: count})
+                    column_notes.limits = column_notes.limits + Counter({column.name: count})
         if words:
-            habits.words = habits.words + words
+            column_notes.words = column_notes.words + words
         return np.fromiter(map(values.get, column.cells), float, len(column.cells))
 
 

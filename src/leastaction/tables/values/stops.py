@@ -74,7 +74,9 @@ def _compared(
         column = chunk.column(side.text)
         if part.of_numbers:
             missing = np.isnan(found := numbers.read(column, _ADVICE))
-            if column.name not in numbers.habits.units:  # words are statuses only among numbers
+            if (
+                column.name not in numbers.column_notes.units
+            ):  # words are statuses only among numbers
                 numbers.strict().read(column, _ADVICE)
         else:
             found = _words(column, numbers, wordy=any(map(_is_word, sides)))
