@@ -158,8 +158,14 @@ def assign_time(reader: TableReader, reading: Reading, beside: Reading | None) -
         cause = "--sort, --time-format and --timezone need a time column; name it with --time"
         raise reader.file.error(cause)
 
+    unseen, seen = reader.ahead(), list[Column]()
+
     def columns() -> Iterator[Column]:
-        return (chunk.joined(time) for chunk in reader.ahead())
+        """The times from the start. Those that have been looked at are not read again."""
+        yield from seen
+        for chunk in unseen:
+            seen.append(chunk.joined(time))
+            yield seen[-1]
 
     if time and not (reading.every and form):  # a grid has its own form
         form = find_format(columns, form, beside.time_format if beside else None)
@@ -303,8 +309,9 @@ def _holds_classes(reader: TableReader, reading: Reading, numbers: Numbers) -> b
     stray: tuple[Column, str] | None = None  # the first word
     for chunk in reader.ahead():
         column = weighed(chunk, reading, reading.decimal).column(target)
-        counts.update({x: n for x, n in Counter(column.cells).items() if not numbers.is_na(x)})
-        words = (x for x in dict.fromkeys(column.cells) if x in counts and not is_blank(x))
+        own = Counter(column.cells)
+        counts.update({x: n for x, n in own.items() if not numbers.is_na(x)})
+        words = (x for x in own if x in counts and not is_blank(x))
         stray = stray or next(((column, word) for word in words if is_word(word)), None)
         if len(counts) > MOST_CLASSES or (len(counts) > 20 and holds_numbers(counts, numbers)):
             break

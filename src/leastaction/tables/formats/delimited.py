@@ -49,8 +49,9 @@ def _read(data: bytes, separator: str, plan: BlockPlan) -> list[Sequence[str]]:
     ).to_batches()
     typed: dict[str, Sequence[str]] = {}
     if numeric:
-        numbers = table.select(numeric).to_tensor(null_to_nan=True, row_major=False).to_numpy()
-        missing = sum(table[name].null_count for name in numeric)
+        chosen = table.select(plan.numeric)
+        numbers = chosen.to_tensor(null_to_nan=True, row_major=False).to_numpy()
+        missing = sum(column.null_count for column in chosen.columns)
         if np.count_nonzero(np.abs(numbers) <= LARGEST) + missing < numbers.size:
             raise ValueError("a message must quote the cell, which may be 1e999 or nan(1)")
         typed = {x: Typed(y, y, frame_cell) for x, y in zip(numeric, numbers.T, strict=True)}

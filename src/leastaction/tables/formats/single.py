@@ -33,6 +33,7 @@ ZIP = b"PK\x03\x04"
 
 _BOM = "\ufeff"
 _NUMBERS_A_CELL = 20  # a chunk may hold so many typed numbers in place of one cell of text
+_LEAST_CELLS = 10  # but such a row still counts as so many cells, since its answers need room too
 
 
 class FileReader(TableReader):
@@ -88,7 +89,8 @@ class FileReader(TableReader):
     def _plan(self, numeric: list[str], decimal: str) -> BlockPlan:
         count, expected = len(self.names), set(numeric)
         columns = [i for i, name in enumerate(self.names) if name in expected]
-        size = math.ceil(reader.CHUNK_CELLS / (count - len(columns) * (1 - 1 / _NUMBERS_A_CELL)))
+        cells = count - len(columns) + len(columns) / _NUMBERS_A_CELL
+        size = math.ceil(reader.CHUNK_CELLS / max(cells, min(count, _LEAST_CELLS)))
         return BlockPlan(self._header.start, size, count, columns, decimal)
 
     def _under_header(self, blocks: Iterable[Block]) -> Iterator[ChunkOrFault]:
