@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from leastaction.tables.feed import Feed
-from leastaction.tables.formats.header import ROW_NAMES, key
+from leastaction.tables.formats.header import ROW_NAMES
 from leastaction.tables.place import printable, quoted
 from leastaction.tables.reading import Reading
+from leastaction.tables.spelling import key
 from leastaction.tables.table import Table
 from leastaction.tables.values.doubts import (
     code_text,

@@ -10,10 +10,11 @@ from leastaction.errors import InputError
 from leastaction.models.classifier import MOST_CLASSES
 from leastaction.tables import condition
 from leastaction.tables.chunk import Chunk, Column
-from leastaction.tables.formats.header import ROW_NAMES, key, keys_named, whole_and_parts
+from leastaction.tables.formats.header import ROW_NAMES, keys_named, whole_and_parts
 from leastaction.tables.formats.reader import TableReader
 from leastaction.tables.place import Place, quoted
 from leastaction.tables.reading import Reading
+from leastaction.tables.spelling import key
 from leastaction.tables.typed import Seconds
 from leastaction.tables.values.cells import (
     Numbers,

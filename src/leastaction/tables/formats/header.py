@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from leastaction.tables.formats.blocks import Block, BlockPlan
 from leastaction.tables.place import Place, Row
-from leastaction.tables.spelling import key as key
+from leastaction.tables.spelling import key
 from leastaction.tables.values.cells import is_blank, is_value
 from leastaction.tables.values.dates import is_date
 

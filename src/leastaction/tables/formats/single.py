@@ -14,7 +14,6 @@ from leastaction.tables.formats.header import (
     filled,
     find_header,
     given_header,
-    key,
     keys_named,
     whole_and_parts,
     width,
@@ -26,6 +25,7 @@ from leastaction.tables.formats.text import text_format
 from leastaction.tables.formats.xlsx import xlsx_format
 from leastaction.tables.place import BadRowError, Place, Row
 from leastaction.tables.reading import Reading
+from leastaction.tables.spelling import key
 from leastaction.tables.typed import typed_values
 from leastaction.tables.values.cells import is_value
 

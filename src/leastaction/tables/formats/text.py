@@ -22,12 +22,12 @@ from leastaction.tables.formats.header import (
     Format,
     best_row,
     filled,
-    key,
     names_found,
     width,
 )
 from leastaction.tables.place import Place, Row
 from leastaction.tables.reading import Reading
+from leastaction.tables.spelling import key
 from leastaction.tables.typed import Number
 from leastaction.tables.values.cells import is_value
 

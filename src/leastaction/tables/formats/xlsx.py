@@ -13,8 +13,9 @@ from zipfile import ZipFile
 from leastaction.errors import suggestion
 from leastaction.tables.formats.blocks import Block, BlockPlan
 from leastaction.tables.formats.file import File
-from leastaction.tables.formats.header import HEAD, Format, best_row, key
+from leastaction.tables.formats.header import HEAD, Format, best_row
 from leastaction.tables.place import Row
+from leastaction.tables.spelling import key
 from leastaction.tables.typed import column_of, stored_cell
 from leastaction.tables.values.dates import CLOCK, is_date
 

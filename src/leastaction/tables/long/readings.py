@@ -7,13 +7,14 @@ from typing import Any
 from leastaction.tables import condition
 from leastaction.tables.batches import Batch, Converter
 from leastaction.tables.chunk import Chunk, Column
-from leastaction.tables.formats.header import MOST_COLUMNS, ROW_NAMES, key, keys_named
+from leastaction.tables.formats.header import MOST_COLUMNS, ROW_NAMES, keys_named
 from leastaction.tables.formats.reader import ChunkOrFault, TableReader
 from leastaction.tables.leaps import Leaps
 from leastaction.tables.long.tags import Tags, parts
 from leastaction.tables.place import BadRowError, Place, quoted
 from leastaction.tables.reading import Reading
 from leastaction.tables.roles import assign_time, plain_time
+from leastaction.tables.spelling import key
 from leastaction.tables.values.cells import Numbers, amount, find_decimal, is_garbled, is_missing
 from leastaction.tables.values.times import going_back
 

@@ -7,10 +7,11 @@ from unicodedata import normalize
 
 from leastaction.errors import InputError
 from leastaction.tables.chunk import Chunk
-from leastaction.tables.formats.header import MOST_COLUMNS, key
+from leastaction.tables.formats.header import MOST_COLUMNS
 from leastaction.tables.formats.reader import TableReader
 from leastaction.tables.place import Place, printable
 from leastaction.tables.reading import Reading
+from leastaction.tables.spelling import key
 from leastaction.tables.values.cells import is_blank
 from leastaction.tables.values.classes import identity
 
