@@ -106,6 +106,9 @@ class Spread:
     def add(self, values: Floats, lines: Floats, t: Floats) -> None:
         new = taken({"value": values, "line": lines, "t": t}, ~np.isnan(values))
         self._sample.add({"value": new["value"]})
+        if len(self.ends["value"]) == 2 * self.ENDS:  # what lies between them need not be sorted
+            low, high = self.ends["value"][self.ENDS - 1 : self.ENDS + 1]
+            new = taken(new, (new["value"] <= low) | (new["value"] >= high))
         both = joined([self.ends, new])
         order = np.argsort(both["value"], kind="stable")
         self.ends = taken(both, np.delete(order, slice(self.ENDS, -self.ENDS)))
