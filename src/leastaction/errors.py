@@ -2,29 +2,43 @@
 
 import difflib
 from collections.abc import Iterable
+from typing import Self
 
 
 class InputError(ValueError):
     """Wrong data or settings. Whatever was being asked of a learner has not been done.
 
-    `row` is the offending row's position in the call, where there is one.
+    The message is the `cause`, after the `place` in a file or the `row`, which is the offending
+    row's position in the call. Either is None where there is none.
     """
 
-    def __init__(self, cause: str, row: int | None = None) -> None:
-        super().__init__(cause if row is None else f"row {row}: {cause}")
-        self.cause = cause
-        self.row = row
+    def __init__(self, cause: str, row: int | None = None, place: object = None) -> None:
+        super().__init__(_located(cause, place if row is None else f"row {row}"))
+        self.cause, self.row, self.place = cause, row, place
+
+    def at(self, place: object) -> Self:
+        """The same fault, at a place in a file."""
+        return type(self)(self.cause, None, place)
+
+
+class BackwardsError(InputError):
+    """A row's time is before that of the model's last row."""
 
 
 class DivergenceError(ArithmeticError):
     """The weights ran away. The learner keeps its last good state.
 
-    `row` counts from the learner's first row, which is 0. It is None in continuous time.
+    `row` counts from the learner's first row, which is 0. It is None in continuous time. The
+    message is the `cause`, after the row's `place` if it came from a file.
     """
 
-    def __init__(self, message: str, row: int | None = None) -> None:
-        super().__init__(message)
-        self.row = row
+    def __init__(self, cause: str, row: int | None = None, place: object = None) -> None:
+        super().__init__(_located(cause, place))
+        self.cause, self.row, self.place = cause, row, place
+
+
+def _located(cause: str, where: object) -> str:
+    return cause if where is None else f"{where}: {cause}"
 
 
 def suggestion(name: object, known: Iterable[object]) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from leastaction.errors import InputError
+from leastaction.errors import BackwardsError, InputError
 from leastaction.fleet.rows import taken
 from leastaction.models.arguments.timeline import as_times
 from leastaction.models.estimator import Estimator
@@ -42,7 +42,7 @@ class Shared:
             result = Handle(self.model).run_devices(devices[order], **ordered, **options)
         except InputError as error:
             row = None if error.row is None else int(order[error.row])
-            raise InputError(with_advice(error.cause), row) from None
+            raise InputError(with_advice(error), row) from None
         back = np.argsort(order)
         return tuple(part[back] for part in result) if isinstance(result, tuple) else result[back]
 
@@ -61,7 +61,8 @@ class Shared:
         return {name: view_of(self.model, *rest) for name, *rest in tree["devices"]}
 
 
-def with_advice(cause: str, advice: str = "so a call cannot go back before the last") -> str:
+def with_advice(error: InputError, advice: str = "so a call cannot go back before the last") -> str:
     """An error's cause, with what it means for a fleet that shares if time went backwards."""
-    backwards = "time goes backwards" in cause
-    return f"{cause}; devices that share have one clock, {advice}" if backwards else cause
+    if isinstance(error, BackwardsError):
+        return f"{error.cause}; devices that share have one clock, {advice}"
+    return error.cause

@@ -1,6 +1,7 @@
 """Independent jobs on the local cores, or on a Dask cluster."""
 
 import logging
+import operator
 import pickle
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -21,7 +22,7 @@ AHEAD = 4  # calls under way for each thread, which bounds the data in flight
 
 def in_turn(calls: Iterable[Callable[[], Any]]) -> Iterator[Any]:
     """The `Spread` that needs no workers."""
-    return (call() for call in calls)
+    return map(operator.call, calls)
 
 
 @contextmanager

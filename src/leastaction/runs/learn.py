@@ -93,7 +93,7 @@ class Learning:
         sinks = [self._healths, Gaps(self.feed), judging, self._census, self._late]
         self.runner = Runner(self._start, sinks, together)
         if self.models.fleet is None:
-            self.runner.seats[""] = self._start("")
+            self.runner.seat("")
         else:
             self.runner.sinks.append(FailureLog())
 

@@ -5,15 +5,15 @@ from pathlib import Path
 from typing import Any
 
 from leastaction.options import validated
+from leastaction.runs.past import PredictingTogether, Predictor
 from leastaction.runs.runner import Runner, spreading
 from leastaction.runs.saving.models import Models, check_scheduler
 from leastaction.runs.saving.saved import Saved
-from leastaction.runs.seats import OF_A_DEVICE, Predictor, Seat
+from leastaction.runs.seats import OF_A_DEVICE, Seat
 from leastaction.runs.sinks.census import Census
 from leastaction.runs.sinks.sink import FailureLog, Predictions
 from leastaction.runs.sources import Devices
 from leastaction.runs.summaries.summary import failure_lines
-from leastaction.runs.together import PredictingTogether
 from leastaction.tables.account import counted, notes
 from leastaction.tables.feed import Feed
 from leastaction.tables.output.files import check_apart, predictions_file
@@ -83,8 +83,8 @@ class Predicting:
         remarks += notes(self._feed)
         if self._census.reasons():
             remarks += self._census.status_lines()
-        past = sum(each.past for each in seats.values() if isinstance(each, Predictor))
-        if past := self._together.past if self._together else past:
+        past = sum(each.past.count for each in seats.values() if isinstance(each, Predictor))
+        if past := self._together.past.count if self._together else past:
             last = f"the model's last, at {self._models.shared.bookmark.stamp}"
             if self._many:
                 last = "the fleet's last" if self._together else "their device's last"

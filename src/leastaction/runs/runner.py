@@ -8,7 +8,7 @@ from leastaction.fleet.workers import Spread, in_turn, workers
 from leastaction.runs.seats import Answered, Late, Outcome, Seat, Unplaced
 from leastaction.runs.sinks.sink import Sink
 from leastaction.runs.sources import Part
-from leastaction.runs.together import Together, Work
+from leastaction.runs.together import Together
 
 
 class Runner:
@@ -26,13 +26,13 @@ class Runner:
         self._start, self.sinks, self._together = start, list(sinks), together
         self.seats: dict[str, Seat] = {}
         self.failures: dict[str, Exception] = {}
-        self.rows = 0  # answered or not
+        self.rows = 0  # counts them whether they were answered or not
 
     def run(
         self,
         source: Iterable[Part],
-        spread: Spread,
-        progress: Callable[[], None],
+        spread: Spread = in_turn,
+        progress: Callable[[], None] = lambda: None,
         step: Callable[[], AbstractContextManager[None]] = nullcontext,
     ) -> None:
         """Take the source to its end. The models change only within a `step`."""
@@ -46,16 +46,17 @@ class Runner:
                     sink.end_part(part.owners)
             progress()
 
-    def _taken(self, part: Part, spread: Spread) -> Iterable[tuple[Seat, list[Outcome]]]:
-        if self._together:
-            return self._together.take(self._work(part))
-        return spread(partial(seat.take, items) for seat, items in self._work(part))
+    def seat(self, name: str) -> Seat:
+        """The one with this name, which is started if there is none yet."""
+        if name not in self.seats:
+            self.seats[name] = self._start(name)
+        return self.seats[name]
 
-    def _work(self, part: Part) -> Work:
-        for name, items in part.items:
-            if name not in self.seats:
-                self.seats[name] = self._start(name)
-            yield self.seats[name], items
+    def _taken(self, part: Part, spread: Spread) -> Iterable[tuple[Seat, list[Outcome]]]:
+        work = ((self.seat(name), items) for name, items in part.items)
+        if self._together:
+            return self._together.take(work)
+        return spread(partial(seat.take, items) for seat, items in work)
 
     def _tell(self, seat: Seat, outcomes: Sequence[Outcome]) -> None:
         for outcome in outcomes:

@@ -1,7 +1,7 @@
 """One model's seat in a run, which takes a feed's items. It can travel to a worker and back."""
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple, Self
 
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from leastaction.errors import DivergenceError, InputError
 from leastaction.models.answers import Answers
 from leastaction.models.handle import Changes, Handle
+from leastaction.native.state import Ints
 from leastaction.runs.late import LACKING, Compared
 from leastaction.runs.merging import merged, parted
 from leastaction.tables.batches import Batch, Failed, Item, Results, Revision, Seen, Skipped
@@ -27,6 +28,14 @@ class Answered(NamedTuple):
     batch: Batch
     answers: Answers
     classes: Sequence[Any]  # of the columns of the probabilities
+
+    @classmethod
+    def of(cls, model: Handle, batch: Batch, answers: Answers) -> Self:
+        """With the reason why each stopped row is so, which the table knows and the model not."""
+        if batch.stops is not None:
+            reason = np.where(batch.stops == "", np.asarray(answers.reason), batch.stops)
+            answers = answers._replace(reason=reason)
+        return cls(batch._replace(after=None), answers, model.classes or ())
 
 
 class Unanswered(NamedTuple):
@@ -50,6 +59,8 @@ class Unplaced(NamedTuple):
 
 
 Outcome = Answered | Unanswered | Late | Unplaced
+# Makes one batch of several, and says where each of its rows was when they lay end to end.
+Merge = Callable[[Sequence[Batch]], tuple[Batch, Ints]]
 
 
 class Seat:
@@ -59,8 +70,8 @@ class Seat:
         self.name, self.model, self._file, self._survives = name, model, file, survives
         self.error: Exception | None = None
         self.answered = 0  # rows
-        self.changes = Changes()  # to the labels of rows that the model had already seen
-        self.changed = False  # the model, in any way
+        self.changes = Changes()  # counts the edits to labels of rows that the model had seen
+        self.changed = False  # whether the model has changed in any way
         self.after: tuple[Reading, Bookmark] | None = None  # what goes with the model as it stands
         self._filled: Any = None  # the time of the last row that was back-filled
 
@@ -69,7 +80,7 @@ class Seat:
         outcomes: list[Outcome] = []
         late: dict[int, list[Outcome]] = {}
         with self._surviving():
-            late = self._backfilled(items)
+            late = backfill(self.model, [(self, item) for item in items], self._file)
         for k, item in enumerate(items):
             if k in late:
                 outcomes += late[k]
@@ -98,16 +109,6 @@ class Seat:
             return Compared.of(self.model, item, self._filled)
         return None
 
-    def _backfilled(self, items: Sequence[Item]) -> dict[int, list[Outcome]]:
-        """What became of such items. Their rows go in together, as each call replays the model."""
-        found = {k: own for k, item in enumerate(items) if (own := self.compared(item))}
-        answers: Iterator[Answers] = iter(())
-        if new := [batch for own in found.values() for batch in own.lacking]:
-            rows, order = merged(new)
-            said = answer(self.model, rows, self._file, late=True)
-            answers = parted(said, order, [len(batch.t) for batch in new])
-        return {k: self.accept_late(own, answers) for k, own in found.items()}
-
     def accept_late(self, compared: Compared, answers: Iterator[Answers]) -> list[Outcome]:
         """The model has taken the stretches that it lacked, and their answers come next."""
         outcomes: list[Outcome] = []
@@ -115,16 +116,15 @@ class Seat:
             answered = None
             if kind in LACKING:
                 self.after, self.changed, self._filled = batch.after, True, batch.t[-1]
-                answered = _answered(self.model, batch, next(answers))
+                answered = Answered.of(self.model, batch, next(answers))
             late = Late(kind, batch._replace(after=None), answered if kind == "taken" else None)
             outcomes.append(Unanswered(batch.stamps) if kind == "seen" else late)
         return outcomes
 
     def _take(self, item: Item) -> Answered | None:
         if isinstance(item, Batch):
-            answered = self._answer(
-                copy.deepcopy(self.model) if item.unfinished else self.model, item
-            )
+            model = copy.deepcopy(self.model) if item.unfinished else self.model
+            answered = Answered.of(model, item, answer(model, item, self._file))
             self.after, self.changed = item.after, True
             return answered
         if isinstance(item, Revision):
@@ -148,34 +148,27 @@ class Seat:
         """Like `take`, for rows that were answered together with other devices' rows."""
         self.after, self.changed = batch.after, True
         self.answered += len(_stamps(batch))
-        return [_answered(self.model, batch, answers)] if _stamps(batch) else []
-
-    def _answer(self, model: Handle, batch: Batch) -> Answered:
-        return _answered(model, batch, answer(model, batch, self._file))
+        return [Answered.of(self.model, batch, answers)] if _stamps(batch) else []
 
 
-class Predictor(Seat):
-    """It answers rows from before the model's last too, at `now`. The feed gives it no labels.
+def backfill(
+    model: Handle, turns: Sequence[tuple[Seat, Item]], file: str, merge: Merge = merged
+) -> dict[int, list[Outcome]]:
+    """Give a model the earlier rows that it lacks, in one call, as each call makes it replay.
 
-    Time cannot go back, so such rows are moved to the present of a copy of the model.
+    The seats are its own, or those of the devices that share it. For each turn whose rows are from
+    before its seat's last, the result says what became of them.
     """
-
-    def __init__(self, name: str, model: Handle, file: str, survives: Errors, now: Any) -> None:
-        super().__init__(name, model, file, survives)
-        self.past = 0  # rows
-        self._twin, self._now = copy.deepcopy(model), now
-        self._first: Any = None
-
-    def compared(self, item: Item) -> None:
-        """It never back-fills."""
-
-    def _take(self, item: Item) -> Answered | None:
-        if not isinstance(item, Seen):
-            return super()._take(item)
-        t = item.rows.t
-        self._first = t[0] if self._first is None else self._first
-        self.past += len(t)
-        return self._answer(self._twin, item.rows._replace(t=self._now + (t - self._first)))
+    found = {k: own for k, (seat, item) in enumerate(turns) if (own := seat.compared(item))}
+    lacking = [(turns[k][0].model.device, x) for k, own in found.items() for x in own.lacking]
+    answers: Iterator[Answers] = iter(())
+    if lacking:
+        rows, order = merge([batch for _, batch in lacking])
+        sizes = [len(batch.t) for _, batch in lacking]
+        devices = np.repeat([device for device, _ in lacking], sizes)[order]
+        said = answer(model, rows, file, late=True, devices=devices if model.shares else None)
+        answers = parted(said, order, sizes)
+    return {k: turns[k][0].accept_late(own, answers) for k, own in found.items()}
 
 
 def answer(model: Handle, batch: Batch, file: str, **more: Any) -> Answers:
@@ -188,17 +181,10 @@ def answer(model: Handle, batch: Batch, file: str, **more: Any) -> Answers:
         return model.answer(batch.t, batch.X, Y, batch.known_at, names=batch.names, **more)
     except InputError as error:
         line = None if error.row is None else batch.lines[error.row]
-        raise Place(file, line).error(error.cause) from error
+        raise error.at(Place(file, line)) from error
     except DivergenceError as error:
         line = None if error.row is None else batch.lines[error.row - start]
-        raise DivergenceError(f"{Place(file, line)}: {error}", error.row) from error
-
-
-def _answered(model: Handle, batch: Batch, answers: Answers) -> Answered:
-    if batch.stops is not None:  # the table knows why, and the model does not
-        reason = np.where(batch.stops == "", np.asarray(answers.reason), batch.stops)
-        answers = answers._replace(reason=reason)
-    return Answered(batch._replace(after=None), answers, model.classes or ())
+        raise DivergenceError(error.cause, error.row, Place(file, line)) from error
 
 
 def total(changes: Sequence[Changes]) -> Changes:

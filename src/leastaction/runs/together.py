@@ -1,9 +1,7 @@
 """The seats of devices that share one model, whose rows go through it in the order of time."""
 
-import copy
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
@@ -12,9 +10,9 @@ from leastaction.fleet.shared import with_advice
 from leastaction.models.answers import Answers
 from leastaction.models.handle import BEYOND, Handle
 from leastaction.native.state import Floats, Ints
-from leastaction.runs.merging import merged, parted
-from leastaction.runs.seats import Outcome, Seat, answer
-from leastaction.tables.batches import Batch, Item, Results, Revision, Seen
+from leastaction.runs.merging import merged
+from leastaction.runs.seats import Outcome, Seat, answer, backfill
+from leastaction.tables.batches import Batch, Item, Results, Revision
 
 Work = Iterable[tuple[Seat, Sequence[Item]]]
 
@@ -39,7 +37,7 @@ class Together:
         own = {k: rows for k, turn in enumerate(turns) if (rows := self._rows_of(*turn))}
         sizes = [len(own[k].t) if k in own else 0 for k in range(len(turns))]
         starts = np.cumsum([0, *sizes]).tolist()
-        done = self._backfilled(turns)
+        done = {} if self._past is None else backfill(self._whole, turns, self._file, self._merged)
         if own:
             rows, order = self._merged(list(own.values()))
             devices = np.repeat([seat.model.device for seat, _ in turns], sizes)[order]
@@ -59,21 +57,6 @@ class Together:
         for k, (seat, item) in enumerate(turns):
             outcomes.setdefault(seat, []).extend(done[k] if k in done else seat.take([item])[1])
         return list(outcomes.items())
-
-    def _backfilled(self, turns: Sequence[tuple[Seat, Item]]) -> dict[int, list[Outcome]]:
-        """What became of the turns whose rows are from before their own device's last."""
-        if self._past is None:
-            return {}
-        found = {k: own for k, (seat, item) in enumerate(turns) if (own := seat.compared(item))}
-        new = [(turns[k][0].model.device, x) for k, own in found.items() for x in own.lacking]
-        answers: Iterator[Answers] = iter(())
-        if new:
-            rows, order = self._merged([batch for _, batch in new])
-            sizes = [len(batch.t) for _, batch in new]
-            devices = np.repeat([device for device, _ in new], sizes)[order]
-            said = answer(self._whole, rows, self._file, devices=devices, late=True)
-            answers = parted(said, order, sizes)
-        return {k: turns[k][0].accept_late(own, answers) for k, own in found.items()}
 
     def _behind(self, rows: Batch) -> int:
         """How many of the first rows are after their own device's last, but before another's."""
@@ -102,7 +85,7 @@ class Together:
                 ]
             )
         except InputError as error:
-            raise InputError(with_advice(str(error), _ADVICE)) from error
+            raise InputError(with_advice(error, _ADVICE), place=error.place) from error
 
     def _merged(self, batches: Sequence[Batch]) -> tuple[Batch, Ints]:
         known = list(map(str, self._whole.input_names or ()))
@@ -122,35 +105,6 @@ class Together:
             met = np.logical_or.accumulate(present, axis=0) | (np.array(own, int) < known)
             other = met & ~present & present.any(axis=1, keepdims=True)
             X[:, own] = np.where(other, 0.0, X[:, own])
-
-
-class PredictingTogether(Together):
-    """Rows from before the model's last, at `now`, are moved to the present of a copy of it."""
-
-    def __init__(self, whole: Handle, file: str, columns: Sequence[str], now: Any) -> None:
-        super().__init__(whole, file, columns)
-        self._twin, self._now = copy.deepcopy(whole), now
-        self._first: Any = None
-        self.past = 0  # rows
-
-    def _rows_of(self, seat: Seat, item: Item) -> Batch | None:
-        if isinstance(item, Seen) and seat.error is None:
-            return item.rows
-        return super()._rows_of(seat, item)
-
-    def _answer(self, rows: Batch, devices: Ints) -> Answers:
-        count, parts = int(np.searchsorted(rows.t, self._now, "right")), []
-        if count:
-            past = rows.part(slice(count))
-            self._first = past.t[0] if self._first is None else self._first
-            self.past += count
-            self._twin.have_room(self._whole.room)
-            moved = past._replace(t=self._now + (past.t - self._first))
-            twin = Together(self._twin, self._file, self._columns)
-            parts.append(twin._answer(moved, devices[:count]))
-        if count < len(rows.t):
-            parts.append(super()._answer(rows.part(slice(count, None)), devices[count:]))
-        return Answers.joined(parts)
 
 
 def _changes_by_place(

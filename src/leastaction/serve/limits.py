@@ -1,9 +1,10 @@
 """What the service will not take, and how it says so."""
 
-import re
 from http import HTTPStatus
+from typing import Any
 
-from leastaction.errors import InputError
+from leastaction.errors import DivergenceError, InputError
+from leastaction.tables.place import Place
 
 BODY = 8 * 2**20  # bytes of one request or message
 ROWS = 10_000  # in one of those
@@ -13,12 +14,13 @@ CLASSES = 20  # that are new in one request, as the model grows for each
 READING = 4096  # bytes of one tag's message
 NAME = 200  # characters in a device's name
 WAITING = 64  # requests
-PATIENCE = 30.0  # seconds, for a body to arrive
+PATIENCE = 30.0  # seconds for which a request's body is waited for
 BUSY = 2.0  # seconds for which a look at the health waits for the model
 
-REQUEST = "request"  # what stands for a file's name in the errors of tables and seats
+CONFIRMATION = "time_is_right"  # the key with which a client says that a leap of time is real
+HOW_TO_CONFIRM = f'if that is right, send it once more with "{CONFIRMATION}": true'
 
-_PLACE = re.compile(rf"{REQUEST}(?:, line (\d+))?(: |, )")
+REQUEST = "request"  # what stands for a file's name in the errors of tables and seats
 
 
 class RefusalError(Exception):
@@ -34,15 +36,21 @@ class RefusalError(Exception):
         super().__init__(cause if row is None else f"row {row}: {cause}")
 
     @classmethod
-    def of(cls, error: Exception) -> "RefusalError":
-        """From the library's own error, which speaks of a file's lines."""
-        text = str(error)
-        if place := _PLACE.match(text):
-            return cls(text[place.end() :], None if place[1] is None else int(place[1]))
-        return cls(error.cause if isinstance(error, InputError) else text)
+    def of(cls, error: InputError | DivergenceError) -> "RefusalError":
+        """From the library's own error, to which a request is a file and its rows are lines."""
+        place = error.place
+        if not (isinstance(place, Place) and place.file == REQUEST):
+            return cls(error.cause if place is None else str(error))
+        column = "" if place.column is None else f"column {place.column!r}: "
+        return cls(column + error.cause, place.line)
 
     def plain(self) -> dict[str, object]:
         return {"detail": str(self), "row": self.row}
+
+
+def take_confirmation(objects: list[dict[str, Any]]) -> bool:
+    """Whether any of them confirms the times. The key is removed, as it is no column."""
+    return "True" in [each.pop(CONFIRMATION, None) for each in objects]
 
 
 def too_large(what: str, limit: int) -> RefusalError:

@@ -23,7 +23,7 @@ from leastaction.runs.saving.lock import locked
 from leastaction.runs.saving.models import Models
 from leastaction.serve import earlier, limits
 from leastaction.serve.limits import RefusalError
-from leastaction.serve.sensor import leaps, objects, tags
+from leastaction.serve.sensor import objects, tags
 from leastaction.serve.sensor.opening import Wanted, first_sensor, is_settled, warm_up
 from leastaction.serve.sensor.replies import Reply
 from leastaction.serve.sensor.sensor import Plan, Sensor
@@ -46,13 +46,13 @@ class Service:
         self._checkpoints = Checkpoints(self._save, interval, piped=True, signals=False)
         self._journal = Journal(wanted.path)
         self._sensor: Sensor | None = None  # None until the first rows say how rows are read
-        self._found: Models | None = None  # a model that waits for them
-        self._entry = 0  # the last that the sensor has had
-        self._saved: int | None = None  # the last in the file; None if the journal cannot follow it
-        self._size = 0  # of the entries since
+        self._found: Models | None = None  # a saved model that waits for those first rows
+        self._entry = 0  # the number of the last entry that the sensor has had
+        self._saved: int | None = None  # that of the last in the model's file, once it has one
+        self._size = 0  # bytes of the entries since that one
         self._lost: str | None = None  # why the sensor cannot be trusted
         self._storage: str | None = None  # why the latest write was refused
-        self._needed = 0  # bytes of that write
+        self._needed = 0  # bytes of the write that was refused
         self._unsaved: str | None = None  # why the latest checkpoint failed
         self._known: tuple[float, Facts] = 0.0, {}  # the latest health, and when that was
         self.reading = wanted.reading
@@ -128,19 +128,21 @@ class Service:
             return plan.carry_out()
         self._write(sensor, entry)
         try:
-            return self._carry_out(sensor, plan, entry)
+            reply = plan.carry_out()
         except Exception:  # the models may have had a part of it
             self._lost = "the model could not be read again after a request failed"
             self._adopt(self._replayed(Models.load(self.path), entry.number - 1))
             self._lost = None
             raise
+        self._count(sensor, entry)
+        return reply
 
     def _planned(self, sensor: Sensor | None, entry: Entry) -> tuple[Sensor | None, Plan]:
         most = limits.ROWS if entry.kind == ROWS else limits.LABELS
         given = objects.parsed(entry.body, most, entry.kind)
         if not given:
             return sensor, tags.NOTHING
-        may_leap = leaps.take_voucher(given)
+        may_leap = limits.take_confirmation(given)
         if sensor is None:
             sensor = self._first(entry, given)
         if entry.kind == TAGS:
@@ -189,13 +191,12 @@ class Service:
                 self._journal.remove_through(0)
                 self._storage = None
 
-    def _carry_out(self, sensor: Sensor, plan: Plan, entry: Entry) -> Reply:
-        reply = plan.carry_out()
+    def _count(self, sensor: Sensor, entry: Entry) -> None:
+        """Note that the sensor has had this entry."""
         if entry.mark:
             sensor.notes["marks"] = [*sensor.notes.get("marks", ()), entry.mark][-MARKS:]
         self._entry = entry.number
         self._size += len(entry.body) + _OVERHEAD
-        return reply
 
     def _open(self) -> None:
         """What the journal holds is replayed as it was first read, whatever the options now say."""
@@ -208,7 +209,7 @@ class Service:
                 raise self._mismatch()
             self._found = found
             return
-        as_saved = Models.load(self.path) if last else found  # which may have had another --buffer
+        as_saved = Models.load(self.path) if last else found  # without any new --buffer
         self._adopt(sensor := self._recovered(as_saved, last))
         if self._size:
             _log.info("the journal's requests since the last checkpoint were replayed")
@@ -239,9 +240,10 @@ class Service:
                 raise self._mismatch()
             if self._entry < entry.number <= last:
                 try:
-                    self._carry_out(sensor, self._planned(sensor, entry)[1], entry)
+                    self._planned(sensor, entry)[1].carry_out()
                 except Exception as error:
                     raise _ReplayError(entry.number, error) from error
+                self._count(sensor, entry)
         return sensor
 
     def _adopt(self, sensor: Sensor) -> None:

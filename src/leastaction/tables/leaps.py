@@ -1,4 +1,7 @@
-"""Garbled times that lie ahead, after which every good row would seem to go backwards."""
+"""Garbled times that lie ahead, after which every good row would seem to be late.
+
+A leap is a gap that is `too_long`. A table's later rows may settle it, and a request has none.
+"""
 
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -7,19 +10,57 @@ from typing import Any
 
 import numpy as np
 
+from leastaction.native.state import Floats
 from leastaction.tables.batches import Batch, Converter
 from leastaction.tables.chunk import Chunk
 from leastaction.tables.place import BadRowError, quoted
 
-_FACTOR = 100  # a leap is so many times the longest of the latest gaps
-_LATEST, _FEWEST = 1000, 5  # gaps
-_YEAR = 300 * 86400 * 10**6  # microseconds: about the least by which a garbled year leaps
+ZONES = 15 * 3600  # seconds: local time is up to 14 hours ahead of UTC, and clocks drift
+
+_FACTOR = 100  # a leap is over so many usual gaps
+_PLAIN_FACTOR = 5_000_000  # for a request's plain numbers: eight weeks of a row a second
+_DAY = 86400
+_YEAR = 300 * _DAY  # about the least by which a garbled year leaps
+_LATELY = 30 * _DAY  # a date so near the present may follow a history of any age
+_LATEST, _FEWEST = 1000, 5  # the most and the fewest gaps of a table that say what is usual
 
 _Part = Chunk | BadRowError
 
 
+def too_long(gap: Any, usual: float, least: float = 0) -> Any:
+    """Whether a gap, or each of an array of them, is long enough to be a leap."""
+    return (gap > _FACTOR * usual) & (gap > least)
+
+
+def first_leap(
+    times: Floats, last: float, spacing: float | None, now: float | None
+) -> tuple[int, str] | None:
+    """The place and the cause of the first among times that have no later rows to bear them out.
+
+    Dates are in seconds since 1970, as `now` is, and plain numbers have no `now`. `last` is the
+    time before these, or −∞.
+    """
+    before = np.append(last, times[:-1])
+    gaps = np.where(np.isfinite(before), times - before, 0.0)
+    if not spacing:
+        steps = np.sort(gaps[gaps > 0])
+        spacing = float(steps[(steps.size - 1) // 2]) if steps.size else np.inf
+    if now is None:
+        far = too_long(gaps, spacing, _PLAIN_FACTOR * spacing)
+        kinds = [(far, f"the time before it by over {_PLAIN_FACTOR:,} spacings")]
+    else:
+        early = (times > now + ZONES) & (too_long(gaps, spacing) | (before <= now + ZONES))
+        far = too_long(gaps, spacing, _YEAR) & (times < now - _LATELY)
+        kinds = [
+            (early, f"this computer's clock by over {ZONES // 3600} hours"),
+            (far, f"the time before it by over {_YEAR // _DAY} days"),
+        ]
+    found = [(int(x.argmax()), f"leaps ahead of {what}") for x, what in kinds if x.any()]
+    return min(found, default=None)
+
+
 class Leaps:
-    """Makes them bad rows. `timing` reads the time column alone, in any order.
+    """Makes a table's leaps bad rows. `timing` reads the time column alone, in any order.
 
     The next two rows show whether a time is a leap. Where more rows may come but none is in view,
     a very long gap is taken for one, until a second row bears it out. If `strict`, a leap stops
@@ -30,7 +71,7 @@ class Leaps:
         self, timing: Converter, time: list[str], *, live: bool, growing: bool, strict: bool
     ) -> None:
         self._timing, self._time = timing, time
-        self._least = strict * _YEAR * (1000 if timing.times.form == "ns" else 1)
+        self._least = strict * _YEAR * (10**9 if timing.times.form == "ns" else 10**6)
         self._live, self._open_ended = live, live or growing
         self._gaps: deque[Any] = deque(maxlen=_LATEST)
         self._last: Any = None
@@ -74,10 +115,13 @@ class Leaps:
         last, gaps, doubted = self._last, self._gaps, self._doubted
         if ahead:
             leap = ahead[0] <= ahead[-1] < t and (last is None or last <= ahead[0])
+            leap = leap and t - ahead[0] > self._least
         else:
             leap = self._open_ended and len(gaps) >= _FEWEST and (doubted is None or t < doubted)
-            leap = leap and t - last > _FACTOR * gaps[-1] and t - last > _FACTOR * max(gaps)
-        leap = leap and t - (ahead[0] if ahead else last) > self._least
+            # The last gap mostly settles it, and spares a search for the longest.
+            leap = (
+                leap and too_long(t - last, gaps[-1]) and too_long(t - last, max(gaps), self._least)
+            )
         self._doubted = t if leap else None
         if not leap and (last is None or t > last):
             if last is not None:

@@ -43,10 +43,10 @@ class Place(NamedTuple):
         return ", ".join(parts)
 
     def error(self, cause: str) -> InputError:
-        return InputError(f"{self}: {cause}")
+        return InputError(cause, place=self)
 
     def bad_row(self, cause: str) -> BadRowError:
-        return BadRowError(f"{self}: {cause}")
+        return BadRowError(cause, place=self)
 
 
 def printable(text: str) -> str:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from leastaction.errors import InputError
+from leastaction.errors import BackwardsError, InputError
 from leastaction.models.arguments.columns import Columns
 from leastaction.models.arguments.terms import Terms
 from leastaction.models.arguments.timeline import Timeline
@@ -35,7 +35,7 @@ class Rows(NamedTuple):
         if (times < before).any():
             row = int(np.argmax(times < before))
             earlier, later = (self.timeline.shown(float(time[row])) for time in (times, before))
-            raise InputError(f"time goes backwards, from {later} to {earlier}", row)
+            raise BackwardsError(f"time goes backwards, from {later} to {earlier}", row)
         if (known < times).any():
             unlabelled = np.isnan(self.labels.values).all(axis=1)
             require(~(known < times) | unlabelled, "the label is known before its row's time")

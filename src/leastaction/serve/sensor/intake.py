@@ -12,9 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leastaction.models.answers import Answers
-from leastaction.models.handle import BEYOND, NEW, OTHER, SEEN, Handle
+from leastaction.models.handle import Handle
 from leastaction.monitor.trace import Trace, moments
 from leastaction.native.state import Ints
+from leastaction.runs.late import FORGOTTEN, LACKING, kinds_of
 from leastaction.serve.limits import REQUEST, RefusalError
 from leastaction.tables.batches import Batch, Converter, Skipped
 from leastaction.tables.bookmark import Bookmark, to_plain
@@ -29,8 +30,8 @@ from leastaction.tables.values.weights import weights
 _ISO = re.compile(r"\d{4}-\d\d-\d\dT\d")
 
 
-class Rows(NamedTuple):
-    """Some rows that have been read, and have changed nothing yet."""
+class SortedRows(NamedTuple):
+    """A device's rows of one request, which have been read and have changed nothing yet."""
 
     fresh: Batch | None  # those that the model has not had, in the order of time
     behind: int  # how many of them are from before its last row
@@ -48,18 +49,13 @@ class Rows(NamedTuple):
         return self.fresh.part(slice(self.behind, None)) if self.behind else self.fresh
 
 
-class Past(NamedTuple):
-    """What a device's rows are set against."""
-
-    model: Handle  # its own, or the one that it shares or starts from
-    last: float  # the time of that model's last row, whichever device had it
-
-
 class Intake:
-    def __init__(self, reading: Reading, bookmark: Bookmark, trace: Trace) -> None:
-        self._reading, self.bookmark, self.trace = reading, bookmark, trace
+    """Until a device has had a row, its `model` is the one that it will share or start from."""
+
+    def __init__(self, model: Handle, reading: Reading, bookmark: Bookmark, trace: Trace) -> None:
+        self.model, self._reading, self.bookmark, self.trace = model, reading, bookmark, trace
+        self.has_moved = False  # whether it has had a row later than those of its model's file
         self._converter = _converter(reading)
-        self._held = reading.held
         if bookmark.clock:
             self._converter.times.state = bookmark.clock
         # The time of the model's last row, as `moments` has it.
@@ -68,15 +64,19 @@ class Intake:
     @property
     def reading(self) -> Reading:
         """As it is saved. JSON shows nothing of the decimal mark of the next file."""
-        return replace(self._converter.reading, decimal=self._reading.decimal, held=self._held)
+        held = {} if self.has_moved else self._reading.held
+        return replace(self._converter.reading, decimal=self._reading.decimal, held=held)
 
-    def rows(self, chunk: Chunk, past: Past) -> Rows:
-        """A row with the time and the inputs of one that was answered is that row again."""
+    def rows(self, chunk: Chunk, last: float) -> SortedRows:
+        """A row with the time and the inputs of one that was answered is that row again.
+
+        `last` is the time of the model's last row, whichever device had it.
+        """
         batch, converter = self._converted(chunk)
-        t = self._unfolded(chunk, batch, past) if self._reading.timezone else batch.t
+        t = self._unfolded(chunk, batch, last) if self._reading.timezone else batch.t
         times = moments(t)
-        if times[0] > past.last and (t == batch.t).all() and (t[1:] >= t[:-1]).all():
-            return Rows(batch, 0, None, converter)
+        if times[0] > last and (t == batch.t).all() and (t[1:] >= t[:-1]).all():
+            return SortedRows(batch, 0, None, converter)
         places, again = self.trace.places(batch._replace(t=t)), None
         old, fresh = np.flatnonzero(places >= 0), np.flatnonzero(places < 0)
         if old.size:
@@ -86,28 +86,24 @@ class Intake:
                 raise RefusalError(cause, batch.lines[int(changed.argmax())])
             again = batch, self.trace.answers(places[old])
         if not fresh.size:
-            return Rows(None, 0, again, self._converter)
+            return SortedRows(None, 0, again, self._converter)
         fresh = fresh[np.argsort(times[fresh], kind="stable")]
         zoned, *latest = converter.times.zoned, *self._converter.times.state[1:]
         batch, converter = self._converted(chunk.take(fresh.tolist()), t[fresh])
         if self._reading.timezone:  # the next local time follows the latest, and not the last sent
             latest = np.union1d(latest, batch.t.astype("datetime64[us]").view(np.int64)).tolist()
         converter.times.state = zoned, *latest[-2:]
-        self._check_unseen(batch, fresh, past)
-        return Rows(batch, int((times[fresh] < past.last).sum()), again, converter)
+        self._check_lacking(batch, fresh, last)
+        return SortedRows(batch, int((times[fresh] < last).sum()), again, converter)
 
-    def move_on(self, batch: Batch, converter: Converter) -> bool:
-        """The model has had these rows. Say whether the last of them is the device's latest.
-
-        For a later file, all rows up to the latest time are seen.
-        """
+    def move_on(self, batch: Batch, converter: Converter) -> None:
+        """The model has had these rows. For a later file, all rows up to the latest are seen."""
         self._converter = converter
         if (last := moments(batch.t[-1:])[0]) < self.last:
-            return False
-        self.last, self._held = last, {}
+            return
+        self.last, self.has_moved = last, True
         time, stamp, files = to_plain(batch.t[-1]), str(batch.stamps[-1]), self.bookmark.files
         self.bookmark = Bookmark(time, stamp, sys.maxsize, files=files, clock=converter.times.state)
-        return True
 
     def labels(self, chunk: Chunk, time: list[str], weight: str, window: str) -> Batch:
         """Given the names of their columns. One with a weight of 0 keeps its value."""
@@ -146,16 +142,16 @@ class Intake:
         converter = copy.copy(self._converter)
         return _whole(converter, chunk, self._reading.time or [], t), converter
 
-    def _compared(self, batch: Batch, past: Past) -> Ints:
-        """What the model makes of each row."""
-        if past.last == -np.inf:
-            return np.full(len(batch.t), NEW)
-        found = past.model.compare(batch.t, batch.X, batch.names)
-        if self.bookmark.time is None:  # the rows that it holds are other devices'
-            found[found != BEYOND] = NEW
-        return found
+    def _kinds(self, batch: Batch, last: float) -> NDArray[np.str_]:
+        """What the model makes of each row, as it would of a file's."""
+        if last == -np.inf:
+            return np.full(len(batch.t), "taken")
+        kinds = kinds_of(self.model, batch)
+        if self.bookmark.time is None:  # the rows that the model holds are other devices'
+            kinds[np.isin(kinds, ["seen", "other_inputs"])] = "taken"
+        return kinds
 
-    def _unfolded(self, chunk: Chunk, batch: Batch, past: Past) -> NDArray[Any]:
+    def _unfolded(self, chunk: Chunk, batch: Batch, last: float) -> NDArray[Any]:
         """The times, with each of an hour that comes twice in the pass where it belongs."""
         times, decimal = self._converter.times, self._converter.decimal
         column = chunk.joined(_time_columns(chunk, self._reading.time or []))
@@ -164,7 +160,7 @@ class Intake:
         if not twice.any():
             return t
         other = np.where(t == passes[0], passes[1], passes[0])
-        known, known_other = (self._has_had(batch._replace(t=x), past) for x in (t, other))
+        known, known_other = (self._has_had(batch._replace(t=x), last) for x in (t, other))
         held = np.union1d(self.trace.times, [-np.inf, self.last]).tolist()
         for row, (first, second) in enumerate(zip(*map(moments, passes), strict=True)):
             if twice[row] and not known[row]:
@@ -176,29 +172,34 @@ class Intake:
             bisect.insort(held, moments(t[row : row + 1])[0])
         return t
 
-    def _has_had(self, batch: Batch, past: Past) -> NDArray[np.bool_]:
+    def _has_had(self, batch: Batch, last: float) -> NDArray[np.bool_]:
         untraced = moments(batch.t) < self.trace.times.min(initial=np.inf)
-        seen = untraced & (self._compared(batch, past) == SEEN)
+        seen = untraced & (self._kinds(batch, last) == "seen")
         return np.asarray(seen | (self.trace.places(batch) >= 0))
 
-    def _check_unseen(self, batch: Batch, places: Ints, past: Past) -> None:
+    def _check_lacking(self, batch: Batch, places: Ints, last: float) -> None:
         """Rows may share a time only if they follow one another, here or as the model's last."""
-        times, found = moments(batch.t), self._compared(batch, past)
-        traced = np.isin(times, self.trace.times)
-        found[traced] = np.where(times[traced] == past.last, NEW, OTHER)
-        found[1:][(np.diff(times) == 0) & (np.diff(places) != 1)] = OTHER
-        if (found == NEW).all():
+        times = moments(batch.t)
+        tied = np.where(times == last, "taken", "other_inputs")
+        kinds = np.where(np.isin(times, self.trace.times), tied, self._kinds(batch, last))
+        kinds[1:][(np.diff(times) == 0) & (np.diff(places) != 1)] = "other_inputs"
+        if (lacking := np.isin(kinds, LACKING)).all():
             return
-        row = int((found != NEW).argmax())
-        if found[row] == BEYOND:
-            cause = past.model.beyond_in_words(batch.t[row], "--buffer")
-        elif found[row] == SEEN:
+        row = int(lacking.argmin())
+        if kinds[row] in ("before_first_row", FORGOTTEN):
+            cause = self.model.beyond_in_words(batch.t[row], "--buffer")
+        elif kinds[row] == "seen":
             cause = "is among the rows that the model has had, and no answer is kept for that time"
         else:
             cause = "is the time of another row, which came before with other inputs"
             if self._converter.times.dated and not self._converter.times.zoned:
                 cause += "; if the clocks went back, the model needs --timezone or UTC offsets"
-        raise RefusalError(f"{quoted(str(batch.stamps[row]))} {cause}", batch.lines[row])
+        raise refusal_of(batch, row, cause)
+
+
+def refusal_of(batch: Batch, row: int, cause: str) -> RefusalError:
+    """`cause` is said of the row's time."""
+    return RefusalError(f"{quoted(str(batch.stamps[row]))} {cause}", batch.lines[row])
 
 
 def _gap(held: list[float], time: float) -> float:

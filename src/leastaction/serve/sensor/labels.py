@@ -1,4 +1,4 @@
-"""Labels that come by themselves: their keys, their checks, and the seat that takes them."""
+"""Labels that come by themselves: their keys, their checks, and their way into a model."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,18 +7,16 @@ import numpy as np
 
 from leastaction.models.handle import Handle, HeldLabel, labelled
 from leastaction.monitor.trace import moments
-from leastaction.runs.seats import Answered, Seat, answer
+from leastaction.runs.seats import Answered
 from leastaction.runs.sinks.health import Healths
-from leastaction.serve import limits
 from leastaction.serve.limits import RefusalError
+from leastaction.serve.sensor.intake import refusal_of
 from leastaction.serve.sensor.objects import Columns, Objects, keys_of
-from leastaction.tables.batches import Batch, Item, Results
+from leastaction.tables.batches import Batch
 from leastaction.tables.chunk import Chunk
 from leastaction.tables.formats.header import find
 from leastaction.tables.place import quoted
 from leastaction.tables.reading import Reading
-
-_UNANSWERED = "the row came too late to be answered, and is kept coarsely"
 
 
 class LabelKeys:
@@ -66,15 +64,15 @@ class LabelKeys:
 def check_labels(batch: Batch, model: Handle, targets: Sequence[str]) -> None:
     """Refuse the first that the model could never learn."""
     for row, given in enumerate(labelled(batch.Y)):
-        line, stamp = batch.lines[row], quoted(str(batch.stamps[row]))
         if not given.any():
             cause = f"it has no value for {' or '.join(map(repr, targets))}"
             raise RefusalError(
-                f"{cause}; check the key's spelling, or to take a label back, retract it", line
+                f"{cause}; check the key's spelling, or to take a label back, retract it",
+                batch.lines[row],
             )
         sample = model.sample(batch.t[row])
         if sample.beyond and not sample.has_row and (sample.settled or not sample.has_label):
-            raise RefusalError(f"{stamp} {model.beyond_in_words(batch.t[row], '--buffer')}", line)
+            raise refusal_of(batch, row, model.beyond_in_words(batch.t[row], "--buffer"))
 
 
 def corrections(batch: Batch, model: Handle) -> int:
@@ -94,34 +92,22 @@ def corrections(batch: Batch, model: Handle) -> int:
     return count
 
 
-def one_label(batch: Batch, row: int) -> Results:
-    own = batch.part(slice(row, row + 1))
-    return Results(own.t, own.Y, own.t, own.weight, own.window)
+class Labeller:
+    """Gives one device's model its labels, and keeps the scores of those that are out of turn."""
 
-
-class LabelledSeat(Seat):
-    """It takes one result at a time as `label` does, and one with no value as `retract` does."""
-
-    def __init__(self, name: str, model: Handle, healths: Healths, outcomes: list[str]) -> None:
-        super().__init__(name, model, limits.REQUEST)
-        self._healths, self._outcomes = healths, outcomes
+    def __init__(self, name: str, model: Handle, healths: Healths) -> None:
+        self.name, self.model, self._healths = name, model, healths
         self._waiting = _waiting(model)
 
-    def take_late(self, batch: Batch) -> Answered:
-        """Put rows from before the model's last in their places, and score their labels."""
-        answers = answer(self.model, batch, limits.REQUEST, late=True)
-        reason = np.where(answers.status == "stopped", _UNANSWERED, np.asarray(answers.reason))
-        if batch.stops is not None:
-            reason = np.where(batch.stops == "", reason, batch.stops)
-        answered = Answered(batch, answers._replace(reason=reason), self.model.classes or ())
+    def score_late(self, answered: Answered) -> None:
+        """Keep the answers to rows that were back-filled, and score their labels."""
+        batch = answered.batch
         self._healths.answered(self.name, answered)
         health, times, Y = self._healths[self.name], moments(batch.t), batch.valid_labels
         for row in np.flatnonzero(labelled(Y).any(axis=1)).tolist():
             window = 0.0 if batch.window is None else batch.window[row]
             health.add_sample(times[row], Y[row : row + 1], window, 0.0)
             health.label_came = self._healths.now
-        self.changed = True
-        return answered
 
     def score_placed(self) -> None:
         """Score the labels that waited, and whose rows have now been answered."""
@@ -137,21 +123,18 @@ class LabelledSeat(Seat):
                 health.remove_labels(time, [target])
                 health.add_sample(time, Y, held.window, self.model.nearness)
 
-    def _take(self, item: Item) -> Answered | None:
-        if not isinstance(item, Results):
-            return super()._take(item)
+    def take(self, item: Batch) -> str:
+        """Take one sample's labels, or retract them if it has none. Return the outcome."""
         given = np.flatnonzero(labelled(item.Y)[0])
-        self._outcomes.append(self._label(item, given) if given.size else self._retract(item))
-        self.changed = True
-        return None
+        return self._label(item, given) if given.size else self._retract(item)
 
-    def _retract(self, item: Results) -> str:
+    def _retract(self, item: Batch) -> str:
         health = self._healths[self.name]
         self.model.model.retract(item.t[0])
         health.remove_labels(moments(item.t)[0], range(health.trace.targets))
         return "retracted"
 
-    def _label(self, item: Results, targets: Any) -> str:
+    def _label(self, item: Batch, targets: Any) -> str:
         assert item.weight is not None
         assert item.window is not None
         health, times = self._healths[self.name], moments(item.t)

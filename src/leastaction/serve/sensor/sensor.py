@@ -8,27 +8,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from leastaction.errors import InputError
-from leastaction.fleet.workers import in_turn
 from leastaction.monitor import checkup
 from leastaction.monitor.log import Log
 from leastaction.monitor.trace import Trace, moments
 from leastaction.runs.runner import Runner
 from leastaction.runs.saving.models import Models, annotate
+from leastaction.runs.seats import Answered, Seat, answer
 from leastaction.runs.sinks.health import Healths
 from leastaction.runs.sinks.judging import Judging
 from leastaction.runs.sources import Part
 from leastaction.runs.together import Together
 from leastaction.serve import limits
 from leastaction.serve.limits import RefusalError
-from leastaction.serve.sensor.intake import Intake, Past, Rows
-from leastaction.serve.sensor.labels import (
-    LabelKeys,
-    LabelledSeat,
-    check_labels,
-    corrections,
-    one_label,
-)
-from leastaction.serve.sensor.leaps import first_leap
+from leastaction.serve.sensor.intake import Intake, SortedRows, refusal_of
+from leastaction.serve.sensor.labels import LabelKeys, Labeller, check_labels, corrections
 from leastaction.serve.sensor.objects import Columns, Objects, by_device, check_device
 from leastaction.serve.sensor.replies import Replies, Reply
 from leastaction.tables import condition
@@ -37,11 +30,14 @@ from leastaction.tables.bookmark import Bookmark
 from leastaction.tables.chunk import Chunk
 from leastaction.tables.devices import of_device
 from leastaction.tables.formats.header import find
+from leastaction.tables.leaps import first_leap
 from leastaction.tables.place import quoted
 from leastaction.tables.reading import Reading
 
 TRACED = 2 * limits.ROWS  # rows whose answers are kept, by all the devices together
-REMEMBERED = 1000  # retractions
+REMEMBERED = 1000  # so many retractions are known again if they are repeated
+
+_UNANSWERED = "the row came too late to be answered, and is kept coarsely"
 
 
 class Plan(NamedTuple):
@@ -61,21 +57,18 @@ class Sensor:
         self.label_keys, self._columns = LabelKeys(reading), _row_columns(reading)
         self._healths, self._replies = Healths(self._health, TRACED), Replies(reading)
         self._healths.now = 0.0
-        self._outcomes: list[str] = []
         self._intakes: dict[str, Intake] = {}
-        self._seats: dict[str, LabelledSeat] = {}
-        self._moved: set[str] = set()  # devices whose tags no longer stand as a table left them
+        self._labellers: dict[str, Labeller] = {}
         self._earlier: dict[str, Any] = {}  # the time of each device's last row before this run
         judging = Judging([self._healths.judge], self._earlier.get)
         shared = models.shared.handle
         together = Together(shared, limits.REQUEST, reading.inputs or ()) if shared.shares else None
         self._runner = Runner(self._seat, [self._healths, judging, self._replies], together)
         for name in [""] if models.fleet is None else models.devices:
-            saved = models.saved(name)
-            self._seat(name)
+            saved, model = models.saved(name), self._runner.seat(name).model
             own = reading if models.fleet is None else of_device(reading, saved.reading)
-            own = replace(own, classes=[*own.classes, *(saved.handle.classes or ())])
-            self._intakes[name] = Intake(own, saved.bookmark, self._healths[name].trace)
+            own = replace(own, classes=[*own.classes, *(model.classes or ())])
+            self._intakes[name] = Intake(model, own, saved.bookmark, self._healths[name].trace)
             self._earlier[name] = saved.bookmark.last
 
     @property
@@ -100,7 +93,8 @@ class Sensor:
         if most is not None and name not in others and len(self._intakes.keys() | others) >= most:
             cause = f"{quoted(name)} is a new device, and the limit is {most:,}"
             raise RefusalError(f"{cause}; see --max-devices", line)
-        return Intake(of_device(self.reading, None), Bookmark(), Trace(0, None))
+        reading = of_device(self.reading, None)
+        return Intake(self.models.shared.handle, reading, Bookmark(), Trace(0, None))
 
     def last_times(self, names: Iterable[str]) -> dict[str, float]:
         """That of each device's last row, or −∞. Devices that share have one clock."""
@@ -110,7 +104,7 @@ class Sensor:
         return {x: self._intakes[x].last if x in self._intakes else -np.inf for x in names}
 
     def monitored(self, name: str) -> checkup.Monitored:
-        model, zoned = self._seats[name].model, self._intakes[name].bookmark.zoned
+        model, zoned = self._intakes[name].model, self._intakes[name].bookmark.zoned
         return checkup.Monitored(model, self._healths[name], zoned)
 
     def checkup(self, now: float) -> checkup.Facts:
@@ -124,11 +118,12 @@ class Sensor:
         """Note in the models all that their file must hold."""
         fleet, shared = self.models.fleet, self.models.shared
         for name, intake in self._intakes.items():
-            model = self._seats[name].model
+            model = intake.model
             annotate(model, intake.reading, intake.bookmark, shared.lab if fleet is None else None)
             self._healths.note(name, model)
         if fleet is not None:
-            held = {x: own for x, own in self.reading.held.items() if x not in self._moved}
+            moved = {name for name, intake in self._intakes.items() if intake.has_moved}
+            held = {x: own for x, own in self.reading.held.items() if x not in moved}
             annotate(
                 shared.handle,
                 replace(self.reading, held=held),
@@ -142,13 +137,12 @@ class Sensor:
         """`now` is the computer's time at which the request first came."""
         if self.reading.inputs:
             self._columns.check_some(objects, self.reading.inputs, "model's inputs")
-        read: dict[str, tuple[Intake, Rows]] = {}
+        read: dict[str, tuple[Intake, SortedRows]] = {}
         chunks = by_device(self.chunk(objects), self.reading.by)
         lasts = self.last_times(chunks)
         for name, chunk in chunks.items():
             intake = self.intake(name, read.keys(), chunk.lines[0])
-            model = self._seats[name].model if name in self._seats else self.models.shared.handle
-            read[name] = intake, (rows := intake.rows(chunk, Past(model, lasts[name])))
+            read[name] = intake, (rows := intake.rows(chunk, lasts[name]))
             if rows.fresh is not None:
                 self._check_terms(rows.fresh)
         fresh = {name: rows.fresh for name, (_, rows) in read.items() if rows.fresh is not None}
@@ -165,16 +159,19 @@ class Sensor:
                     self._replies.add(name, *rows.again, self._healths[name].trace.classes or ())
             self._healths.now = now
             for name, batch in late.items():
-                self._replies.answered(name, self._seat(name).take_late(batch))
-            self._run([(name, [batch]) for name, batch in new.items()], now)
+                self._backfill(name, batch)
+            self._runner.run([Part([(name, [batch]) for name, batch in new.items()])])
             for name, batch in fresh.items():
                 intake, rows = read[name]
-                if intake.move_on(batch, rows.converter):
-                    self._moved.add(name)
-                self._seats[name].score_placed()
+                intake.move_on(batch, rows.converter)
+                self._labellers[name].score_placed()
                 if name not in self._intakes:
-                    intake.trace, self._intakes[name] = self._healths[name].trace, intake
-                    self.models.keep(name, self._seats[name].model)
+                    intake.model, intake.trace = (
+                        self._runner.seat(name).model,
+                        self._healths[name].trace,
+                    )
+                    self._intakes[name] = intake
+                    self.models.keep(name, intake.model)
             return reply
 
         return Plan(bool(fresh), carry_out)
@@ -182,8 +179,8 @@ class Sensor:
     def labels(self, objects: Objects, now: float, may_leap: bool = False) -> Plan:
         found, count = self._samples(objects), 0
         for name, batch in found.items():
-            model = self._seats[name].model
-            if not may_leap:  # it would wait for ever
+            model = self._intakes[name].model
+            if not may_leap:  # a label from far ahead would wait for ever
                 latest = int(batch.t.argmax())
                 self._check_leaps({name: batch.part(slice(latest, latest + 1))}, now)
             self._check_terms(batch)
@@ -206,7 +203,7 @@ class Sensor:
         new: list[list[Any]] = []
         for name, batch in found.items():
             for row, time in enumerate(moments(batch.t).tolist()):
-                sample = self._seats[name].model.sample(batch.t[row])
+                sample = self._intakes[name].model.sample(batch.t[row])
                 line, stamp = batch.lines[row], quoted(str(batch.stamps[row]))
                 if [name, time] in new or (not sample.has_label and [name, time] in earlier):
                     repeats.add(line)
@@ -239,57 +236,57 @@ class Sensor:
         return found
 
     def _labelling(self, found: dict[str, Batch], repeats: set[int], now: float) -> Plan:
-        """The labels go to their seats in the order of the request."""
+        """The labels go to their models in the order of the request."""
         turns = sorted((x, name, row) for name in found for row, x in enumerate(found[name].lines))
 
         def carry_out() -> Reply:
-            self._outcomes.clear()
-            items = [
-                (x, [one_label(found[x], row)]) for line, x, row in turns if line not in repeats
-            ]
-            self._run(items, now)
-            outcomes, reply = iter(self._outcomes), []
+            self._healths.now, reply = now, []
             times = {name: self._replies.times(batch) for name, batch in found.items()}
             for line, name, row in turns:
-                outcome = "retracted" if line in repeats else next(outcomes)
+                label = found[name].part(slice(row, row + 1))
+                outcome = "retracted" if line in repeats else self._labellers[name].take(label)
                 device = dict.fromkeys(self.reading.by, name)
                 reply.append(device | {"time": times[name][row], "outcome": outcome})
             for name in found:
-                self._intakes[name].know_classes(self._seats[name].model.classes or [])
+                self._intakes[name].know_classes(self._intakes[name].model.classes or [])
             return reply
 
         return Plan(True, carry_out)
 
-    def _run(self, items: Iterable[tuple[str, list[Any]]], now: float) -> None:
-        self._healths.now = now
-        self._runner.run([Part(items)], in_turn, lambda: None)
+    def _backfill(self, name: str, batch: Batch) -> None:
+        """Put a device's rows from before the model's last in their places, and answer them."""
+        model = self._runner.seat(name).model
+        answers = answer(model, batch, limits.REQUEST, late=True)
+        reason = np.where(answers.status == "stopped", _UNANSWERED, np.asarray(answers.reason))
+        answered = Answered.of(model, batch, answers._replace(reason=reason))
+        self._labellers[name].score_late(answered)
+        self._replies.answered(name, answered)
 
-    def _seat(self, name: str) -> LabelledSeat:
-        if name not in self._seats:
-            seat = LabelledSeat(name, self.models.saved(name).handle, self._healths, self._outcomes)
-            self._seats[name] = self._runner.seats[name] = seat
-        return self._seats[name]
+    def _seat(self, name: str) -> Seat:
+        model = self.models.saved(name).handle
+        self._labellers[name] = Labeller(name, model, self._healths)
+        return Seat(name, model, limits.REQUEST)
 
     def _health(self, name: str) -> Log:
-        model = self._seats[name].model
+        model = self._runner.seat(name).model
         return Log.of(model, len(self.reading.targets), self.models.path)
 
     def _check_leaps(self, new: dict[str, Batch], now: float) -> None:
         for name, last in self.last_times(new).items():
-            batch, seat = new[name], self._seats.get(name)
-            model = self.models.shared.handle if self.models.sharing else seat and seat.model
+            batch, own = new[name], self._intakes.get(name)
+            model = self.models.shared.handle if self.models.sharing else own and own.model
             spacing, dated = model.model.spacing if model else None, batch.t.dtype.kind == "M"
             if leap := first_leap(moments(batch.t), last, spacing, now if dated else None):
                 row, cause = leap
-                raise RefusalError(f"{quoted(str(batch.stamps[row]))} {cause}", batch.lines[row])
+                raise refusal_of(batch, row, f"{cause}; {limits.HOW_TO_CONFIRM}")
 
     def _check_classes(self, batches: dict[str, Batch]) -> None:
         if self.models.shared.handle.classes is None:
             return
         new: set[Any] = set()
         for name, batch in batches.items():
-            seat = self._seats.get(name)
-            known = (seat.model if seat else self.models.shared.handle).classes or ()
+            own = self._intakes.get(name)
+            known = (own.model if own else self.models.shared.handle).classes or ()
             new |= set(batch.Y.tolist()) - {None, *known}
         if len(new) > limits.CLASSES:
             raise limits.too_large("new classes", limits.CLASSES)

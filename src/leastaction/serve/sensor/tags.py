@@ -12,10 +12,10 @@ import numpy as np
 from leastaction.errors import InputError
 from leastaction.serve import limits
 from leastaction.serve.limits import RefusalError
-from leastaction.serve.sensor import leaps
 from leastaction.serve.sensor.objects import Objects, pass_over
 from leastaction.serve.sensor.replies import Reply
 from leastaction.serve.sensor.sensor import Plan, Sensor
+from leastaction.tables import leaps
 from leastaction.tables.formats.header import find
 from leastaction.tables.long.grid import Grid, Held
 from leastaction.tables.long.tags import is_good
@@ -26,7 +26,7 @@ from leastaction.tables.values.times import Times
 NOTHING = Plan(False, list)
 
 _MICRO = 10**6
-_ASLEEP = 5 * _MICRO  # beyond two steps, after which a row by the computer's clock is not made up
+_ASLEEP = 5 * _MICRO  # no rows are made up if the computer's clock skips two steps and this much
 _LATE_STEPS, _LATE = 10, 60 * _MICRO  # a reading that is overtaken by more than both is reported
 
 
@@ -40,7 +40,7 @@ class Message(NamedTuple):
     value: str | None
     again: bool  # the broker may have delivered it before
     retained: bool  # it was published before the service subscribed
-    may_leap: bool  # its sender vouches for its time
+    may_leap: bool  # its sender confirms its time
 
     @classmethod
     def of(cls, given: dict[str, Any], reading: Reading) -> Self:
@@ -55,7 +55,7 @@ class Message(NamedTuple):
         if quality and not is_good(own[quality] or "", reading.good):
             value = None
         flags = [given.get(name) == "True" for name in ("again", "retained")]
-        flags.append(leaps.take_voucher([own]))
+        flags.append(limits.take_confirmation([own]))
         return cls(given["every"], given.get("tag"), given.get("device", ""), time, value, *flags)
 
 
@@ -80,14 +80,14 @@ def first_row(reading: Reading, message: Message, now: float) -> tuple[Reading, 
 def planned(sensor: Sensor, message: Message, now: float) -> Plan:
     if message.tag is None:
         devices = [x for x, own in sensor.notes.get("tags", {}).items() if own["by_clock"]]
-        holders = [_Holder(sensor, device, message.every, now) for device in devices]
+        holders = [_TagGrid(sensor, device, message.every, now) for device in devices]
         return _plan(sensor, [holder for holder in holders if holder.tick()], now)
     reading = sensor.reading
     columns = [x for x in sensor.columns if x not in (*reading.by, *(reading.time or ()))]
     if (tag := find(message.tag, columns)) is None:
         pass_over(message.tag)
         return NOTHING
-    holder = _Holder(sensor, message.device, message.every, now)
+    holder = _TagGrid(sensor, message.device, message.every, now)
     t = holder.time_of(message)
     if holder.has_had(tag, t, message) or (tag in reading.targets and message.value is None):
         return NOTHING
@@ -106,7 +106,7 @@ def planned(sensor: Sensor, message: Message, now: float) -> Plan:
 
 
 def _plan(
-    sensor: Sensor, holders: list["_Holder"], now: float, fault: str = "", first: Plan = NOTHING
+    sensor: Sensor, holders: list["_TagGrid"], now: float, fault: str = "", first: Plan = NOTHING
 ) -> Plan:
     """A fault is the reply's last object, and has a `detail`."""
     if not holders:
@@ -122,7 +122,7 @@ def _plan(
     return Plan(True, carry_out)
 
 
-class _Holder:
+class _TagGrid:
     """A copy of one device's grid, so that a refusal changes nothing."""
 
     def __init__(self, sensor: Sensor, device: str, every: str, now: float) -> None:
@@ -238,7 +238,7 @@ class _Holder:
         unit, now = (_MICRO, self._now) if self._times.dated else (1, None)
         last = max(self._reached / unit, self._sensor.last_times([self.device])[self.device])
         if leap := leaps.first_leap(np.array([t / unit]), last, self._grid.step / unit, now):
-            raise RefusalError(f"its time {leap[1]}")
+            raise RefusalError(f"its time {leap[1]}; {limits.HOW_TO_CONFIRM}")
 
     def _check_present(self, t: float) -> None:
         """A reading with no time must not take a stream of the past to the present."""
@@ -246,7 +246,7 @@ class _Holder:
         if timed and self._grid.latest is not None and t - self._reached > leaps.ZONES * _MICRO:
             raise RefusalError(
                 f"it has no time, and would move the stream from {self._stamp(self._reached)} to "
-                f'the present; give its "time", or {leaps.ADVICE} beside its "value"'
+                f'the present; give its "time", or {limits.HOW_TO_CONFIRM} beside its "value"'
             )
 
     def _stamp(self, t: float) -> str:

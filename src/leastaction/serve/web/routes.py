@@ -37,8 +37,8 @@ def application(service: Service, guard: Guard, worker: Executor) -> ASGIApp:
     app = FastAPI(title="leastaction", version=__version__, docs_url=None, redoc_url=None)
     viewer, watch = Viewer(), _Watch(service, worker)
 
-    async def reply(work: Callable[[], Any]) -> Response:
-        return await asyncio.get_running_loop().run_in_executor(worker, lambda: _json(work()))
+    async def reply(work: Callable[..., Any], *given: Any) -> Response:
+        return await asyncio.wrap_future(worker.submit(lambda: _json(work(*given))))
 
     @app.exception_handler(RefusalError)
     async def refuse(request: Request, refusal: RefusalError) -> Response:
@@ -47,14 +47,12 @@ def application(service: Service, guard: Guard, worker: Executor) -> ASGIApp:
     @app.post("/rows", openapi_extra=schema.ROWS)
     async def rows(request: Request) -> Response:
         """Answer rows, and learn any labels in them. A row sent again gets its first answer."""
-        body = await _body(request)
-        return await reply(lambda: service.take(ROWS, body))
+        return await reply(service.take, ROWS, await _body(request))
 
     @app.post("/labels", openapi_extra=schema.LABELS)
     async def labels(request: Request) -> Response:
         """Learn labels, each in place of any that has its sample time and target."""
-        body = await _body(request)
-        return await reply(lambda: service.take(LABELS, body))
+        return await reply(service.take, LABELS, await _body(request))
 
     @app.delete("/labels", openapi_extra=schema.RETRACTION)
     async def retract(request: Request) -> Response:
