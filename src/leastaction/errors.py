@@ -28,13 +28,13 @@ class BackwardsError(InputError):
 class DivergenceError(ArithmeticError):
     """The weights ran away. The learner keeps its last good state.
 
-    `row` counts from the learner's first row, which is 0. It is None in continuous time. The
-    message is the `cause`, after the row's `place` if it came from a file.
+    `row` counts from the learner's first row, which is 0. It is None in continuous time. If the
+    row came from a file, its `place` stands before the message, and `cause` is the message alone.
     """
 
-    def __init__(self, cause: str, row: int | None = None, place: object = None) -> None:
-        super().__init__(_located(cause, place))
-        self.cause, self.row, self.place = cause, row, place
+    def __init__(self, message: str, row: int | None = None, place: object = None) -> None:
+        super().__init__(_located(message, place))
+        self.cause, self.row, self.place = message, row, place
 
 
 def _located(cause: str, where: object) -> str:

@@ -49,7 +49,7 @@ def test_another_site_can_neither_write_nor_rename_the_service(serving, rows):
 
 def test_requests_past_the_limit_do_not_wait(serving, monkeypatch):
     monkeypatch.setattr(limits, "WAITING", 3)
-    monkeypatch.setattr(limits, "PATIENCE", 0.05)
+    monkeypatch.setattr(limits, "BODY_TIMEOUT", 0.05)
     free = threading.Event()
 
     async def stalled():

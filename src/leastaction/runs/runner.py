@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 
 from leastaction.fleet.workers import Spread, in_turn, workers
-from leastaction.runs.seats import Answered, Late, Outcome, Seat, Unplaced
+from leastaction.runs.seats import Answered, Late, RowOutcome, Seat, Unplaced
 from leastaction.runs.sinks.sink import Sink
 from leastaction.runs.sources import Part
 from leastaction.runs.together import Together
@@ -52,13 +52,13 @@ class Runner:
             self.seats[name] = self._start(name)
         return self.seats[name]
 
-    def _taken(self, part: Part, spread: Spread) -> Iterable[tuple[Seat, list[Outcome]]]:
+    def _taken(self, part: Part, spread: Spread) -> Iterable[tuple[Seat, list[RowOutcome]]]:
         work = ((self.seat(name), items) for name, items in part.items)
         if self._together:
             return self._together.take(work)
         return spread(partial(seat.take, items) for seat, items in work)
 
-    def _tell(self, seat: Seat, outcomes: Sequence[Outcome]) -> None:
+    def _tell(self, seat: Seat, outcomes: Sequence[RowOutcome]) -> None:
         for outcome in outcomes:
             if isinstance(outcome, Answered):
                 self.rows += len(outcome.batch.t)

@@ -58,7 +58,7 @@ class Unplaced(NamedTuple):
     t: NDArray[Any]
 
 
-Outcome = Answered | Unanswered | Late | Unplaced
+RowOutcome = Answered | Unanswered | Late | Unplaced
 # Makes one batch of several, and says where each of its rows was when they lay end to end.
 Merge = Callable[[Sequence[Batch]], tuple[Batch, Ints]]
 
@@ -75,10 +75,10 @@ class Seat:
         self.after: tuple[Reading, Bookmark] | None = None  # what goes with the model as it stands
         self._filled: Any = None  # the time of the last row that was back-filled
 
-    def take(self, items: Sequence[Item]) -> tuple[Self, list[Outcome]]:
+    def take(self, items: Sequence[Item]) -> tuple[Self, list[RowOutcome]]:
         """Itself afterwards, and what became of the rows."""
-        outcomes: list[Outcome] = []
-        late: dict[int, list[Outcome]] = {}
+        outcomes: list[RowOutcome] = []
+        late: dict[int, list[RowOutcome]] = {}
         with self._surviving():
             late = backfill(self.model, [(self, item) for item in items], self._file)
         for k, item in enumerate(items):
@@ -109,9 +109,9 @@ class Seat:
             return Compared.of(self.model, item, self._filled)
         return None
 
-    def accept_late(self, compared: Compared, answers: Iterator[Answers]) -> list[Outcome]:
+    def accept_late(self, compared: Compared, answers: Iterator[Answers]) -> list[RowOutcome]:
         """The model has taken the stretches that it lacked, and their answers come next."""
-        outcomes: list[Outcome] = []
+        outcomes: list[RowOutcome] = []
         for kind, batch in compared.stretches:
             answered = None
             if kind in LACKING:
@@ -144,7 +144,7 @@ class Seat:
         self.changes = total([self.changes, changes])
         self.changed |= any(changes)
 
-    def accept(self, batch: Batch, answers: Answers) -> list[Outcome]:
+    def accept(self, batch: Batch, answers: Answers) -> list[RowOutcome]:
         """Like `take`, for rows that were answered together with other devices' rows."""
         self.after, self.changed = batch.after, True
         self.answered += len(_stamps(batch))
@@ -153,7 +153,7 @@ class Seat:
 
 def backfill(
     model: Handle, turns: Sequence[tuple[Seat, Item]], file: str, merge: Merge = merged
-) -> dict[int, list[Outcome]]:
+) -> dict[int, list[RowOutcome]]:
     """Give a model the earlier rows that it lacks, in one call, as each call makes it replay.
 
     The seats are its own, or those of the devices that share it. For each turn whose rows are from

@@ -11,7 +11,7 @@ from leastaction.models.answers import Answers
 from leastaction.models.handle import BEYOND, Handle
 from leastaction.native.state import Floats, Ints
 from leastaction.runs.merging import merged
-from leastaction.runs.seats import Outcome, Seat, answer, backfill
+from leastaction.runs.seats import RowOutcome, Seat, answer, backfill
 from leastaction.tables.batches import Batch, Item, Results, Revision
 
 Work = Iterable[tuple[Seat, Sequence[Item]]]
@@ -31,7 +31,7 @@ class Together:
         self._whole, self._file, self._columns = whole, file, columns
         self._past = whole.all_now if backfills and whole.all_rows else None
 
-    def take(self, work: Work) -> list[tuple[Seat, list[Outcome]]]:
+    def take(self, work: Work) -> list[tuple[Seat, list[RowOutcome]]]:
         """Each seat afterwards, and what became of its rows."""
         turns = [(seat, item) for seat, items in work for item in items]
         own = {k: rows for k, turn in enumerate(turns) if (rows := self._rows_of(*turn))}
@@ -53,7 +53,7 @@ class Together:
             for k, batch in own.items():
                 said = answers.part(places[starts[k] : starts[k + 1]])
                 done[k] = turns[k][0].accept(batch, said)
-        outcomes: dict[Seat, list[Outcome]] = {}
+        outcomes: dict[Seat, list[RowOutcome]] = {}
         for k, (seat, item) in enumerate(turns):
             outcomes.setdefault(seat, []).extend(done[k] if k in done else seat.take([item])[1])
         return list(outcomes.items())

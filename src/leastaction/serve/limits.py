@@ -7,14 +7,14 @@ from leastaction.errors import DivergenceError, InputError
 from leastaction.tables.place import Place
 
 BODY = 8 * 2**20  # bytes of one request or message
-ROWS = 10_000  # in one of those
-LABELS = 1000  # in one of those
-CORRECTIONS = 50  # or retractions among them, as each makes the model learn again
-CLASSES = 20  # that are new in one request, as the model grows for each
+ROWS = 10_000  # rows in one request
+LABELS = 1000  # labels in one request
+CORRECTIONS = 50  # corrections or retractions in one request, as each makes the model replay
+CLASSES = 20  # new classes in one request, as the model grows for each
 READING = 4096  # bytes of one tag's message
 NAME = 200  # characters in a device's name
-WAITING = 64  # requests
-PATIENCE = 30.0  # seconds for which a request's body is waited for
+WAITING = 64  # requests that may wait for the model
+BODY_TIMEOUT = 30.0  # seconds for which a request's body is waited for
 BUSY = 2.0  # seconds for which a look at the health waits for the model
 
 CONFIRMATION = "time_is_right"  # the key with which a client says that a leap of time is real

@@ -32,7 +32,7 @@ _REVISED = 20_000  # rows whose labels are compared with the model's at one time
 
 
 class Stretch(NamedTuple):
-    """The rows of a file from its first."""
+    """A file's first rows: how many, a checksum of their keys, and the first few of those."""
 
     rows: int = 0
     digest: int = 0
@@ -45,16 +45,21 @@ class Stretch(NamedTuple):
 
 
 class Bookmark(NamedTuple):
-    """Plain data. Rows are known by their keys, which are hashes of their values."""
+    """Plain data. A row is known by its key, which is a hash of its values."""
 
-    time: Any = None  # of the last row: a number, or a date as NumPy writes it
+    time: Any = None  # the last row's time: a number, or a date as NumPy writes it
     stamp: str = ""  # that time as the file spelled it
     ties: int = 0  # how many rows had that time
-    keys: tuple[int, ...] = ()  # of the first of those; with no time column, of the last rows
+    keys: tuple[int, ...] = ()  # the first keys of that time, or with no time column the last keys
     position: int = 0  # with no time column, the next row's time
-    files: tuple[Stretch, ...] = ()  # with no time column those that were read, and else the last
-    clock: tuple[Any, ...] = ()  # `Times.state`
-    unfinished: dict[str, str] | None = None  # a last line that had no line end
+    files: tuple[Stretch, ...] = ()  # the last file read, or with no time column each one
+    clock: tuple[Any, ...] = ()  # the `Times.state` from which the next dates are read
+    unfinished: dict[str, str] | None = None  # the cells of a last line that had no line end
+
+    def after(self, batch: Batch, clock: tuple[Any, ...]) -> "Bookmark":
+        """Moved on to the last of these rows, whether a file or a request brought them."""
+        time, stamp = to_plain(batch.t[-1]), str(batch.stamps[-1])
+        return self._replace(time=time, stamp=stamp, clock=clock, unfinished=None)
 
     @property
     def last(self) -> Any:
@@ -100,22 +105,26 @@ def _end_of_run(run: Keys, window: Keys, count: int) -> int | None:
 
 
 class Resumption:
-    """Parts a table's rows into those before a bookmark and the rest, which move it on."""
+    """Parts a table's rows into those before a bookmark and the rest, which move it on.
+
+    It does not ask the model, which may be busy or on a worker. `runs/late.py` later asks it which
+    of the rows before the bookmark it lacks.
+    """
 
     def __init__(self, table: Table, bookmark: Bookmark, *, strict: bool = True) -> None:
         """If `strict`, a file is refused where it is unclear which of its rows were seen."""
         self._table, self.start = table, bookmark
-        self.mark = bookmark  # after the rows so far
+        self.mark = bookmark  # as it stands after the rows so far
         self._timed = bool(table.reading.time)
-        self._read = Stretch()  # of this file
+        self._read = Stretch()  # the rows of this file so far
         self._files = bookmark.files if not self._timed else ()
         self._ties, self._tied = bookmark.ties, Counter(bookmark.keys)
-        self._by_count = False
-        self._fresh = bookmark.time is None  # all rows from here on are new
+        self._by_count = False  # whether rows of the last time are told by count, and not by key
+        self._fresh = bookmark.time is None  # whether all rows from here on are new
         self.seen = 0
-        self.carried = False  # the last run's unfinished line has been taken up
+        self.carried = False  # whether the last run's unfinished line is to be learned first
         self._begun = False
-        self._revised: list[Revision] = []  # of rows seen, until they are compared
+        self._revised: list[Revision] = []  # the labels of rows seen, until they are given on
         if self._fresh:
             return
         if self._timed:
@@ -164,7 +173,7 @@ class Resumption:
         keys = keys_of(batch)
         seen = self._count_seen(batch.t, keys)
         self._read = self._read.extended(keys)
-        if seen and not self.seen and self._table.reader.live:  # its summary may be a year away
+        if seen and not self.seen and self._table.reader.live:  # a pipe may never give a summary
             _log.warning("rows that the model has seen, up to %s, are skipped", self.start.stamp)
         if seen:
             self.seen += seen
@@ -230,13 +239,9 @@ class Resumption:
         else:
             kept = (*mark.keys, *keys[-_RUN:].tolist())[-_RUN:]
             mark = mark._replace(position=int(last) + 1, keys=kept)
-        self.mark = mark._replace(
-            time=to_plain(last),
-            stamp=str(batch.stamps[-1]),
-            files=(*self._files[1 - _KEPT :], self._read) if self._read.rows else mark.files,
-            clock=self._table.converter.times.state,
-            unfinished=None,
-        )
+        if self._read.rows:
+            mark = mark._replace(files=(*self._files[1 - _KEPT :], self._read))
+        self.mark = mark.after(batch, self._table.converter.times.state)
         return batch._replace(after=(self._table.reading, self.mark))
 
     def _place_by_time(self) -> None:

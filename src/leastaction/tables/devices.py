@@ -67,7 +67,7 @@ class _Table(Table):
                 self.given += len(item.t) if isinstance(item, Batch) else 1
                 yield item
         except InputError as error:
-            self.error = InputError(str(error))  # without its traceback, which holds the rows
+            self.error = error.at(error.place)  # without its traceback, which holds the rows
 
 
 class DeviceFeed(Feed):

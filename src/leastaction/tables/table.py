@@ -141,7 +141,7 @@ class Table:
     def pass_over(self, error: InputError) -> None:
         """Count a bad row, or refuse it."""
         if not self._reading.skip_bad_rows:
-            raise InputError(f"{error} (--skip-bad-rows skips such rows)")
+            raise InputError(f"{error.cause} (--skip-bad-rows skips such rows)", place=error.place)
         self.skipped += 1
         if self.skipped <= 10 or self.skipped % 1000 == 0:
             _log.warning("skipped bad row number %d: %s", self.skipped, error)
@@ -205,7 +205,7 @@ class Table:
         for chunk in self.reader.chunks():
             for item in trial.convert(chunk):
                 if isinstance(item, Skipped):
-                    yield BadRowError(str(item.error)), None
+                    yield BadRowError(item.error.cause, place=item.error.place), None
                 elif isinstance(chunk, Chunk):
                     rough.append(item.t)
                     good.append(chunk.take(np.searchsorted(chunk.lines, item.lines).tolist()))

@@ -21,7 +21,7 @@ from leastaction.serve import limits
 from leastaction.serve.limits import RefusalError
 from leastaction.serve.mqtt.broker import Broker
 from leastaction.serve.sensor.replies import Reply
-from leastaction.serve.sensor.tags import step_of
+from leastaction.serve.sensor.tags import tag_step
 from leastaction.serve.service import LABELS, RETRACTIONS, ROWS, TAGS, Service
 from leastaction.tables.formats.header import find
 from leastaction.tables.place import printable
@@ -42,7 +42,7 @@ class Bridge:
         self._topics = [ROWS, LABELS, RETRACTIONS]
         self._every = every = service.every
         if every is not None:
-            step_of(service.reading, every)
+            tag_step(service.reading, every)
             if not service.reading.inputs:
                 raise InputError("with --every, a new model needs --inputs, the names of its tags")
             self._topics.append(f"{TAGS}/#")

@@ -18,7 +18,7 @@ from leastaction.native.state import Ints
 from leastaction.runs.late import FORGOTTEN, LACKING, kinds_of
 from leastaction.serve.limits import REQUEST, RefusalError
 from leastaction.tables.batches import Batch, Converter, Skipped
-from leastaction.tables.bookmark import Bookmark, to_plain
+from leastaction.tables.bookmark import Bookmark
 from leastaction.tables.chunk import Chunk, Column
 from leastaction.tables.place import quoted
 from leastaction.tables.reading import Reading
@@ -30,7 +30,7 @@ from leastaction.tables.values.weights import weights
 _ISO = re.compile(r"\d{4}-\d\d-\d\dT\d")
 
 
-class SortedRows(NamedTuple):
+class ReadRows(NamedTuple):
     """A device's rows of one request, which have been read and have changed nothing yet."""
 
     fresh: Batch | None  # those that the model has not had, in the order of time
@@ -67,7 +67,7 @@ class Intake:
         held = {} if self.has_moved else self._reading.held
         return replace(self._converter.reading, decimal=self._reading.decimal, held=held)
 
-    def rows(self, chunk: Chunk, last: float) -> SortedRows:
+    def rows(self, chunk: Chunk, last: float) -> ReadRows:
         """A row with the time and the inputs of one that was answered is that row again.
 
         `last` is the time of the model's last row, whichever device had it.
@@ -76,7 +76,7 @@ class Intake:
         t = self._unfolded(chunk, batch, last) if self._reading.timezone else batch.t
         times = moments(t)
         if times[0] > last and (t == batch.t).all() and (t[1:] >= t[:-1]).all():
-            return SortedRows(batch, 0, None, converter)
+            return ReadRows(batch, 0, None, converter)
         places, again = self.trace.places(batch._replace(t=t)), None
         old, fresh = np.flatnonzero(places >= 0), np.flatnonzero(places < 0)
         if old.size:
@@ -86,7 +86,7 @@ class Intake:
                 raise RefusalError(cause, batch.lines[int(changed.argmax())])
             again = batch, self.trace.answers(places[old])
         if not fresh.size:
-            return SortedRows(None, 0, again, self._converter)
+            return ReadRows(None, 0, again, self._converter)
         fresh = fresh[np.argsort(times[fresh], kind="stable")]
         zoned, *latest = converter.times.zoned, *self._converter.times.state[1:]
         batch, converter = self._converted(chunk.take(fresh.tolist()), t[fresh])
@@ -94,7 +94,7 @@ class Intake:
             latest = np.union1d(latest, batch.t.astype("datetime64[us]").view(np.int64)).tolist()
         converter.times.state = zoned, *latest[-2:]
         self._check_lacking(batch, fresh, last)
-        return SortedRows(batch, int((times[fresh] < last).sum()), again, converter)
+        return ReadRows(batch, int((times[fresh] < last).sum()), again, converter)
 
     def move_on(self, batch: Batch, converter: Converter) -> None:
         """The model has had these rows. For a later file, all rows up to the latest are seen."""
@@ -102,8 +102,8 @@ class Intake:
         if (last := moments(batch.t[-1:])[0]) < self.last:
             return
         self.last, self.has_moved = last, True
-        time, stamp, files = to_plain(batch.t[-1]), str(batch.stamps[-1]), self.bookmark.files
-        self.bookmark = Bookmark(time, stamp, sys.maxsize, files=files, clock=converter.times.state)
+        moved = self.bookmark.after(batch, converter.times.state)
+        self.bookmark = moved._replace(ties=sys.maxsize, keys=(), position=0)
 
     def labels(self, chunk: Chunk, time: list[str], weight: str, window: str) -> Batch:
         """Given the names of their columns. One with a weight of 0 keeps its value."""

@@ -20,7 +20,7 @@ from leastaction.runs.sources import Part
 from leastaction.runs.together import Together
 from leastaction.serve import limits
 from leastaction.serve.limits import RefusalError
-from leastaction.serve.sensor.intake import Intake, SortedRows, refusal_of
+from leastaction.serve.sensor.intake import Intake, ReadRows, refusal_of
 from leastaction.serve.sensor.labels import LabelKeys, Labeller, check_labels, corrections
 from leastaction.serve.sensor.objects import Columns, Objects, by_device, check_device
 from leastaction.serve.sensor.replies import Replies, Reply
@@ -59,8 +59,7 @@ class Sensor:
         self._healths.now = 0.0
         self._intakes: dict[str, Intake] = {}
         self._labellers: dict[str, Labeller] = {}
-        self._earlier: dict[str, Any] = {}  # the time of each device's last row before this run
-        judging = Judging([self._healths.judge], self._earlier.get)
+        judging = Judging([self._healths.judge], self._last_row)
         shared = models.shared.handle
         together = Together(shared, limits.REQUEST, reading.inputs or ()) if shared.shares else None
         self._runner = Runner(self._seat, [self._healths, judging, self._replies], together)
@@ -69,7 +68,6 @@ class Sensor:
             own = reading if models.fleet is None else of_device(reading, saved.reading)
             own = replace(own, classes=[*own.classes, *(model.classes or ())])
             self._intakes[name] = Intake(model, own, saved.bookmark, self._healths[name].trace)
-            self._earlier[name] = saved.bookmark.last
 
     @property
     def devices(self) -> Iterable[str]:
@@ -137,7 +135,7 @@ class Sensor:
         """`now` is the computer's time at which the request first came."""
         if self.reading.inputs:
             self._columns.check_some(objects, self.reading.inputs, "model's inputs")
-        read: dict[str, tuple[Intake, SortedRows]] = {}
+        read: dict[str, tuple[Intake, ReadRows]] = {}
         chunks = by_device(self.chunk(objects), self.reading.by)
         lasts = self.last_times(chunks)
         for name, chunk in chunks.items():
@@ -266,6 +264,9 @@ class Sensor:
         model = self.models.saved(name).handle
         self._labellers[name] = Labeller(name, model, self._healths)
         return Seat(name, model, limits.REQUEST)
+
+    def _last_row(self, name: str) -> Any:
+        return self._intakes[name].bookmark.last if name in self._intakes else None
 
     def _health(self, name: str) -> Log:
         model = self._runner.seat(name).model

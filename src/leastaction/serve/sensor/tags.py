@@ -17,7 +17,7 @@ from leastaction.serve.sensor.replies import Reply
 from leastaction.serve.sensor.sensor import Plan, Sensor
 from leastaction.tables import leaps
 from leastaction.tables.formats.header import find
-from leastaction.tables.long.grid import Grid, Held
+from leastaction.tables.long.grid import Grid, Held, step_of
 from leastaction.tables.long.tags import is_good
 from leastaction.tables.reading import Reading
 from leastaction.tables.typed import Number
@@ -59,15 +59,12 @@ class Message(NamedTuple):
         return cls(given["every"], given.get("tag"), given.get("device", ""), time, value, *flags)
 
 
-def step_of(reading: Reading, every: str) -> float:
-    """On a grid's clock."""
+def tag_step(reading: Reading, every: str) -> float:
+    """The step of the rows that are made of single tags, on a grid's clock."""
     times = Times(reading.time_format or "ymd", None)
     if not times.dated and times.form != "number":
         raise InputError("a topic for each tag needs dates or numbers, and not times of day")
-    length = times.length(every, "--every")
-    if not (step := round(length * _MICRO) if times.dated else length) > 0:
-        raise InputError(f"--every takes a time of a microsecond or more, not {every!r}")
-    return int(step) if float(step).is_integer() else step
+    return step_of(times, every)
 
 
 def first_row(reading: Reading, message: Message, now: float) -> tuple[Reading, Objects]:
@@ -136,7 +133,7 @@ class _TagGrid:
         if self._table != own.get("table"):
             inputs = left["values"].keys() - set(self._reading.of_labels)
             own = {"values": {x: left["values"][x] for x in inputs & set(sensor.columns)}}
-        self._grid = grid = Grid(step_of(self._reading, every), self._reading.targets)
+        self._grid = grid = Grid(tag_step(self._reading, every), self._reading.targets)
         grid.values, self._seen = dict(own.get("values", {})), dict(own.get("seen", {}))
         if own.get("step") == grid.step:
             grid.latest, grid.due = own["latest"], own["due"]

@@ -35,7 +35,7 @@ _LOST_PLUS = re.compile(r"(?<=\d:\d\d)(\.\d+)? (?=\d\d:?\d\d$)")  # a query read
 
 def application(service: Service, guard: Guard, worker: Executor) -> ASGIApp:
     app = FastAPI(title="leastaction", version=__version__, docs_url=None, redoc_url=None)
-    viewer, watch = Viewer(), _Watch(service, worker)
+    viewer, watch = Viewer(), _HealthCheck(service, worker)
 
     async def reply(work: Callable[..., Any], *given: Any) -> Response:
         return await asyncio.wrap_future(worker.submit(lambda: _json(work(*given))))
@@ -80,10 +80,10 @@ def application(service: Service, guard: Guard, worker: Executor) -> ASGIApp:
 
         return await reply(look)
 
-    return _Door(app, service, guard)
+    return _Admission(app, service, guard)
 
 
-class _Watch:
+class _HealthCheck:
     """The health, or the last that is known if the model is busy. One look waits at a time."""
 
     def __init__(self, service: Service, worker: Executor) -> None:
@@ -99,7 +99,7 @@ class _Watch:
             return self._service.last_health()
 
 
-class _Door:
+class _Admission:
     """Every request passes it. The page holds no data, and is also how a token is asked for."""
 
     def __init__(self, app: ASGIApp, service: Service, guard: Guard) -> None:
@@ -140,13 +140,13 @@ async def _body(request: Request) -> bytes:
     if int(request.headers.get("content-length", 0)) > limits.BODY:
         raise limits.too_large("bytes", limits.BODY)
     try:
-        async with asyncio.timeout(limits.PATIENCE):
+        async with asyncio.timeout(limits.BODY_TIMEOUT):
             async for part in request.stream():
                 parts.append(part)
                 if (size := size + len(part)) > limits.BODY:
                     raise limits.too_large("bytes", limits.BODY)
     except (TimeoutError, ClientDisconnect):
-        cause = f"the whole body did not arrive within {limits.PATIENCE:g} seconds"
+        cause = f"the whole body did not arrive within {limits.BODY_TIMEOUT:g} seconds"
         raise RefusalError(cause, status=HTTPStatus.REQUEST_TIMEOUT) from None
     return b"".join(parts)
 

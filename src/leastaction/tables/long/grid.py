@@ -4,10 +4,23 @@ from collections.abc import Collection
 from typing import Any
 
 from leastaction.errors import InputError
+from leastaction.tables.values.times import Times
 
 LONGEST_GAP = 1_000_000  # steps between one reading and the next
 
 Held = tuple[Any, dict[str, Any]]  # a row's time, and by tag the values that stood then
+
+
+def step_of(times: Times, every: str) -> float:
+    """The length of --every on a grid's clock, which counts dates in microseconds."""
+    length = times.length(every, "--every")
+    if not length > 0:
+        raise InputError(f"--every takes a time that is more than 0, not {every!r}")
+    if not times.dated:
+        return int(length) if length == int(length) else length
+    if not 1e-6 <= length <= 3e9:
+        raise InputError("--every takes a time from a microsecond to 95 years")
+    return round(length * 10**6)
 
 
 class Grid:

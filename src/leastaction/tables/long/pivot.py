@@ -10,7 +10,7 @@ from leastaction.tables.chunk import Chunk, Moved, clock_text
 from leastaction.tables.formats import reader
 from leastaction.tables.formats.header import distinct, find
 from leastaction.tables.formats.reader import ChunkOrFault, TableReader
-from leastaction.tables.long.grid import Held
+from leastaction.tables.long.grid import Held, step_of
 from leastaction.tables.long.holding import Holding
 from leastaction.tables.long.readings import TagReadings, TagValue
 from leastaction.tables.long.spool import Spool
@@ -110,12 +110,8 @@ class Pivot(TableReader):
         if self.reading.every is None:
             return None
         times = self._readings.times
-        size = times.length(self.reading.every, "--every")
-        if not times.dated:
-            return int(size) if size == int(size) else size
-        if not 1e-6 <= size <= 3e9:
-            raise InputError("--every takes a time from a microsecond to 95 years")
-        return round(size * 10**6) * (self._readings.per_second // 10**6)
+        step = step_of(times, self.reading.every)
+        return step * (self._readings.per_second // 10**6) if times.dated else step
 
     def _expected(self) -> list[str]:
         reading = self.reading
@@ -179,7 +175,7 @@ class Pivot(TableReader):
             try:
                 done = own.add(t, "" if blank else column, _traceable(cell, line))
             except InputError as error:
-                raise Place(self.name, line).error(str(error)) from None
+                raise error.at(Place(self.name, line)) from None
             if done:
                 yield from self._spelled(done, device, own)
             own.line, own.stamp = line, stamp if later else own.stamp
