@@ -226,8 +226,8 @@ class Service:
         try:
             return self._replayed(found, last)
         except _ReplayError as error:
-            if error.number < last:
-                raise self._mismatch(f"its entry {error.number} is refused ({error})") from error
+            if (number := self._entry + 1) < last:
+                raise self._mismatch(f"its entry {number} is refused ({error})") from error
             _log.warning("the journal's last request is refused, and left out: %s", error)
             return self._replayed(Models.load(self.path), last - 1)
 
@@ -242,7 +242,7 @@ class Service:
                 try:
                     self._planned(sensor, entry)[1].carry_out()
                 except Exception as error:
-                    raise _ReplayError(entry.number, error) from error
+                    raise _ReplayError(str(error)) from error
                 self._count(sensor, entry)
         return sensor
 
@@ -311,9 +311,7 @@ class Service:
 
 
 class _ReplayError(Exception):
-    def __init__(self, number: int, cause: Exception) -> None:
-        super().__init__(str(cause))
-        self.number = number
+    """The journal's next entry was refused."""
 
 
 def _sync_folder(path: Path) -> None:

@@ -1,6 +1,6 @@
 """A runner whose source is requests. Each is checked as a whole before anything changes."""
 
-from collections.abc import Callable, Iterable, Sequence, Set
+from collections.abc import Callable, Iterable, Set
 from dataclasses import replace
 from http import HTTPStatus
 from typing import Any, NamedTuple
@@ -27,7 +27,6 @@ from leastaction.serve.sensor.replies import Replies, Reply
 from leastaction.tables import condition
 from leastaction.tables.batches import Batch, blanks
 from leastaction.tables.bookmark import Bookmark
-from leastaction.tables.chunk import Chunk
 from leastaction.tables.devices import of_device
 from leastaction.tables.formats.header import find
 from leastaction.tables.leaps import first_leap
@@ -54,7 +53,7 @@ class Sensor:
         self.models, self.reading = models, reading
         self.most_devices: int | None = None
         self.notes: dict[str, Any] = dict((models.shared.handle.source or {}).get("served", {}))
-        self.label_keys, self._columns = LabelKeys(reading), _row_columns(reading)
+        self.label_keys, self.columns = LabelKeys(reading), _row_columns(reading)
         self._healths, self._replies = Healths(self._health, TRACED), Replies(reading)
         self._healths.now = 0.0
         self._intakes: dict[str, Intake] = {}
@@ -73,14 +72,6 @@ class Sensor:
     def devices(self) -> Iterable[str]:
         """A single model has the empty name."""
         return self._intakes.keys()
-
-    @property
-    def columns(self) -> Sequence[str]:
-        """Those that a row is read from."""
-        return self._columns.names
-
-    def chunk(self, objects: Objects) -> Chunk:
-        return self._columns.chunk(objects)
 
     def intake(self, name: str, others: Set[str], line: int | None = None) -> Intake:
         """A device's own, or a new one if there is room for it beside these `others` too."""
@@ -134,9 +125,9 @@ class Sensor:
     def rows(self, objects: Objects, now: float, may_leap: bool = False) -> Plan:
         """`now` is the computer's time at which the request first came."""
         if self.reading.inputs:
-            self._columns.check_some(objects, self.reading.inputs, "model's inputs")
+            self.columns.check_some(objects, self.reading.inputs, "model's inputs")
         read: dict[str, tuple[Intake, ReadRows]] = {}
-        chunks = by_device(self.chunk(objects), self.reading.by)
+        chunks = by_device(self.columns.chunk(objects), self.reading.by)
         lasts = self.last_times(chunks)
         for name, chunk in chunks.items():
             intake = self.intake(name, read.keys(), chunk.lines[0])

@@ -80,7 +80,7 @@ def planned(sensor: Sensor, message: Message, now: float) -> Plan:
         holders = [_TagGrid(sensor, device, message.every, now) for device in devices]
         return _plan(sensor, [holder for holder in holders if holder.tick()], now)
     reading = sensor.reading
-    columns = [x for x in sensor.columns if x not in (*reading.by, *(reading.time or ()))]
+    columns = [x for x in sensor.columns.names if x not in (*reading.by, *(reading.time or ()))]
     if (tag := find(message.tag, columns)) is None:
         pass_over(message.tag)
         return NOTHING
@@ -132,7 +132,7 @@ class _TagGrid:
         self._table = left.get("latest", own.get("table"))
         if self._table != own.get("table"):
             inputs = left["values"].keys() - set(self._reading.of_labels)
-            own = {"values": {x: left["values"][x] for x in inputs & set(sensor.columns)}}
+            own = {"values": {x: left["values"][x] for x in inputs & set(sensor.columns.names)}}
         self._grid = grid = Grid(tag_step(self._reading, every), self._reading.targets)
         grid.values, self._seen = dict(own.get("values", {})), dict(own.get("seen", {}))
         if own.get("step") == grid.step:
@@ -190,7 +190,9 @@ class _TagGrid:
     def fault(self, tag: str, value: str | None) -> str:
         """Why a value cannot be read, if it cannot."""
         try:
-            self._intake.check(self._sensor.chunk([self._object(0, {tag: value})]), self._times)
+            self._intake.check(
+                self._sensor.columns.chunk([self._object(0, {tag: value})]), self._times
+            )
         except InputError as error:
             return f"{RefusalError.of(error).cause}; the tag is missing until its next reading"
         return ""
