@@ -5,7 +5,7 @@ import pytest
 import leastaction as la
 from leastaction.archive import schema
 from leastaction.models.handle import Handle
-from leastaction.tables.bookmark import Bookmark, Stretch
+from leastaction.tables.bookmark import Bookmark, FileStart
 from leastaction.tables.labels.lab import Extent
 
 KEYS = {
@@ -32,7 +32,7 @@ def test_the_saved_keys_are_fixed(rows, lab):
 
 def test_no_field_is_left_out_of_the_schema():
     assert (tuple(schema.BOOKMARK), tuple(schema.LAB)) == (Bookmark._fields, Extent._fields)
-    assert Stretch._fields == ("rows", "digest", "head")
+    assert FileStart._fields == ("rows", "digest", "head")
 
 
 def test_a_memo_from_before_the_later_keys_opens(plant):

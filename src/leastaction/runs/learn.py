@@ -19,11 +19,11 @@ from leastaction.runs.runner import Runner, spreading
 from leastaction.runs.saving.checkpoints import Checkpoints, Stopped
 from leastaction.runs.saving.journal import check_empty
 from leastaction.runs.saving.lock import locked
-from leastaction.runs.saving.models import Models, annotate, check_scheduler, check_share
+from leastaction.runs.saving.models import Models, annotate, check_scheduler, reading_for
 from leastaction.runs.saving.saved import last_row
 from leastaction.runs.seats import OF_A_DEVICE, Seat
 from leastaction.runs.sinks.census import Census
-from leastaction.runs.sinks.gaps import Gaps, LateRows
+from leastaction.runs.sinks.gaps import Gaps, LateCounts
 from leastaction.runs.sinks.health import Healths
 from leastaction.runs.sinks.judging import Judging
 from leastaction.runs.sinks.scores import Backlog, Scores
@@ -89,7 +89,7 @@ class Learning:
         if self.models.sharing:
             whole, inputs = self.models.shared.handle, reading.inputs or ()
             together = Together(whole, self.feed.rows.name, inputs, backfills=True)
-        self._late = LateRows(self.feed.rows.name)
+        self._late = LateCounts(self.feed.rows.name)
         sinks = [self._healths, Gaps(self.feed), judging, self._census, self._late]
         self.runner = Runner(self._start, sinks, together)
         if self.models.fleet is None:
@@ -259,20 +259,15 @@ class Learning:
 
 
 def _open(job: Job) -> tuple[Feed, Models]:
-    reading = job.reading
-    found = Models.load(job.model) if job.model and job.model.exists() else None
-    if found:
-        assert job.model is not None
+    found = None
+    if job.model and job.model.exists():
+        found = Models.load(job.model)
         check_empty(job.model)
-        found.check(job.settings, job.share)
-        reading = found.continued(reading)
-        if reading.sample_time and not job.labels and not job.reading.sample_time:
-            cause = "the model has learned from a table of labels; give --labels again"
-            raise Place(str(job.model)).error(cause)
+    reading = reading_for(found, job.reading, job.settings, job.share)
+    if reading.sample_time and not job.labels and not job.reading.sample_time:
+        cause = "the model has learned from a table of labels; give --labels again"
+        raise Place(str(job.model)).error(cause)
     check_scheduler(job.scheduler, reading)
-    check_share(job.share, reading)
-    if not reading.targets:
-        raise InputError("give --target, the column to predict, or the --model to go on with")
     bookmark = Bookmark() if job.model else None
     if found and found.fleet is None:
         bookmark = found.shared.bookmark

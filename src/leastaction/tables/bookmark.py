@@ -31,17 +31,17 @@ _RUN = 16  # so many rows in a run are the same rows, if most of them differ fro
 _REVISED = 20_000  # rows whose labels are compared with the model's at one time
 
 
-class Stretch(NamedTuple):
+class FileStart(NamedTuple):
     """A file's first rows: how many, a checksum of their keys, and the first few of those."""
 
     rows: int = 0
     digest: int = 0
     head: tuple[int, ...] = ()
 
-    def extended(self, keys: Keys) -> "Stretch":
+    def extended(self, keys: Keys) -> "FileStart":
         digest = zlib.crc32(keys.astype("<u8").tobytes(), self.digest)
         head = (*self.head, *keys[: _RUN - len(self.head)].tolist())
-        return Stretch(self.rows + len(keys), digest, head)
+        return FileStart(self.rows + len(keys), digest, head)
 
 
 class Bookmark(NamedTuple):
@@ -52,7 +52,7 @@ class Bookmark(NamedTuple):
     ties: int = 0  # how many rows had that time
     keys: tuple[int, ...] = ()  # the first keys of that time, or with no time column the last keys
     position: int = 0  # with no time column, the next row's time
-    files: tuple[Stretch, ...] = ()  # the last file read, or with no time column each one
+    files: tuple[FileStart, ...] = ()  # the last file read, or with no time column each one
     clock: tuple[Any, ...] = ()  # the `Times.state` from which the next dates are read
     unfinished: dict[str, str] | None = None  # the cells of a last line that had no line end
 
@@ -116,7 +116,7 @@ class Resumption:
         self._table, self.start = table, bookmark
         self.mark = bookmark  # as it stands after the rows so far
         self._timed = bool(table.reading.time)
-        self._read = Stretch()  # the rows of this file so far
+        self._read = FileStart()  # the rows of this file so far
         self._files = bookmark.files if not self._timed else ()
         self._ties, self._tied = bookmark.ties, Counter(bookmark.keys)
         self._by_count = False  # whether rows of the last time are told by count, and not by key
@@ -271,7 +271,7 @@ class Resumption:
 
     def _find(self, strict: bool) -> int | None:
         """The position of the last row that was seen: as a file's start, or else as a run."""
-        start, read, found, run = self.start, Stretch(), None, None
+        start, read, found, run = self.start, FileStart(), None, None
         tail = np.array(start.keys if len(set(start.keys)) > _RUN // 2 else (), np.uint64)
         window = tail[:0]
         for batch in self._trial(self._table.reader.chunks()):

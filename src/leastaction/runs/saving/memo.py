@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 
 from leastaction.errors import InputError
 from leastaction.options import Later, built, declared
-from leastaction.tables.bookmark import Bookmark, Stretch
+from leastaction.tables.bookmark import Bookmark, FileStart
 from leastaction.tables.labels.lab import Extent
 from leastaction.tables.reading import Reading
 
@@ -23,7 +23,7 @@ class Memo(NamedTuple):
     def read(cls, plain: dict[str, Any]) -> Self:
         """Raises LookupError or TypeError if it is damaged."""
         mark, lab = Bookmark(**plain["bookmark"]), plain.get("lab")
-        mark = mark._replace(files=tuple(Stretch(*file) for file in mark.files))
+        mark = mark._replace(files=tuple(FileStart(*file) for file in mark.files))
         return cls(plain["rows"], _stored_reading(plain["reading"]), mark, lab and Extent(**lab))
 
     def plain(self) -> dict[str, Any]:

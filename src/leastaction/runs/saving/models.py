@@ -145,9 +145,18 @@ def check_scheduler(scheduler: str | None, reading: Reading) -> None:
         raise InputError("--scheduler spreads the devices of a fleet; give --by too")
 
 
-def check_share(share: bool, reading: Reading) -> None:
+def reading_for(
+    found: Models | None, reading: Reading, settings: ModelOptions, share: bool
+) -> Reading:
+    """How `learn` or `serve` is to read rows. Refuse options that do not fit the models found."""
+    if found:
+        found.check(settings, share)
+        reading = found.continued(reading)
     if share and not reading.by:
         raise InputError("--share lets the devices of a fleet learn together; give --by too")
+    if not reading.targets:
+        raise InputError("give --target, the column to predict, or the --model to go on with")
+    return reading
 
 
 def _with_classes(reading: Reading, classes: list[str]) -> Reading:

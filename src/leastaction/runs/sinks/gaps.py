@@ -34,7 +34,7 @@ class Gaps(Sink):
         self._lab.set_aside(name if self._by else "", results.t)
 
 
-class LateRows(Sink):
+class LateCounts(Sink):
     """Counts them by kind. It warns at once of the first that is left out, for a pipe's sake."""
 
     def __init__(self, file: str) -> None:

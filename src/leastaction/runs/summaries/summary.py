@@ -14,7 +14,7 @@ from leastaction.runs.saving.memo import plain_reading
 from leastaction.runs.saving.models import Models
 from leastaction.runs.seats import total
 from leastaction.runs.sinks.census import Census
-from leastaction.runs.sinks.gaps import LateRows
+from leastaction.runs.sinks.gaps import LateCounts
 from leastaction.runs.sinks.judging import Judging
 from leastaction.runs.sinks.scores import Scores
 from leastaction.runs.sources import Devices
@@ -43,7 +43,7 @@ class SummarySinks(NamedTuple):
     scores: Scores
     census: Census
     judging: Judging
-    late: LateRows
+    late: LateCounts
 
 
 class Summary:

@@ -9,7 +9,7 @@ import numpy as np
 
 from leastaction.errors import InputError
 from leastaction.runs.options.settings import ModelOptions
-from leastaction.runs.saving.models import Models, check_share
+from leastaction.runs.saving.models import Models, reading_for
 from leastaction.serve import limits
 from leastaction.serve.sensor.objects import Objects, keys_of
 from leastaction.serve.sensor.sensor import Sensor
@@ -33,15 +33,9 @@ class Wanted(NamedTuple):
     def continued(self, found: Models | None) -> Reading:
         """How rows are to be read, as far as that is known before the first."""
         reading = self.reading
-        if found:
-            found.check(self.settings, self.share)
-            # A model whose tables needed no grid can still be fed from one.
-            gridded = found.shared.reading and found.shared.reading.every
-            reading = found.continued(reading if gridded else replace(reading, every=None))
-        else:
-            check_share(self.share, reading)
-        if not reading.targets:
-            raise InputError("give --target, the column to predict, or a --model that is there")
+        if found and not (found.shared.reading and found.shared.reading.every):
+            reading = replace(reading, every=None)  # tags may feed a model whose tables had no grid
+        reading = reading_for(found, reading, self.settings, self.share)
         if reading.time == []:
             raise InputError(f"{self.path}: the model was made with no time; {_TIMELESS}")
         return reading
