@@ -209,7 +209,7 @@ class Resumption:
             return
         revision = Revision(*map(joined, zip(*held, strict=True)))
         # In a pipe of JSON Lines, only a label shows that there is such a column at all.
-        if labelled(revision.Y).any() or not (reader.file.live and reader.about == "JSON Lines"):
+        if labelled(revision.Y).any() or not reader.file.columns_assumed:
             yield revision
 
     def _count_seen(self, t: NDArray[Any], keys: Keys) -> int:

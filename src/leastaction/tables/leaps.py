@@ -13,7 +13,8 @@ import numpy as np
 from leastaction.native.state import Floats
 from leastaction.tables.batches import Batch, Converter
 from leastaction.tables.chunk import Chunk
-from leastaction.tables.place import BadRowError, quoted
+from leastaction.tables.formats.reader import ChunkOrFault
+from leastaction.tables.place import quoted
 
 ZONES = 15 * 3600  # seconds: local time is up to 14 hours ahead of UTC, and clocks drift
 
@@ -23,8 +24,6 @@ _DAY = 86400
 _YEAR = 300 * _DAY  # about the least by which a garbled year leaps
 _LATELY = 30 * _DAY  # a date so near the present may follow a history of any age
 _LATEST, _FEWEST = 1000, 5  # the most and the fewest gaps of a table that say what is usual
-
-_Part = Chunk | BadRowError
 
 
 def too_long(gap: Any, usual: float, least: float = 0) -> Any:
@@ -77,8 +76,8 @@ class Leaps:
         self._last: Any = None
         self._doubted: Any = None  # the time of the row before, if that was a leap
 
-    def sifted(self, parts: Iterable[_Part]) -> Iterator[_Part]:
-        held: deque[tuple[_Part, dict[int, Any]]] = deque()  # with the time of each line
+    def sifted(self, parts: Iterable[ChunkOrFault]) -> Iterator[ChunkOrFault]:
+        held: deque[tuple[ChunkOrFault, dict[int, Any]]] = deque()  # with the time of each line
         for part in chain(parts, [None]):
             if part is not None:
                 held.append((part, self._times(part)))
@@ -89,7 +88,7 @@ class Leaps:
                     break
                 yield from self._split(*held.popleft(), ahead)
 
-    def _times(self, part: _Part) -> dict[int, Any]:
+    def _times(self, part: ChunkOrFault) -> dict[int, Any]:
         found: dict[int, Any] = {}
         for item in self._timing.convert(part):
             if isinstance(item, Batch):
@@ -97,7 +96,9 @@ class Leaps:
                 found.update(zip(item.lines, t.tolist(), strict=True))
         return found
 
-    def _split(self, part: _Part, times: dict[int, Any], ahead: list[Any]) -> Iterator[_Part]:
+    def _split(
+        self, part: ChunkOrFault, times: dict[int, Any], ahead: list[Any]
+    ) -> Iterator[ChunkOrFault]:
         t, start = [*times.values(), *ahead], 0
         leaps = [line for i, line in enumerate(times) if self._is_leap(t[i], t[i + 1 : i + 3])]
         if not (leaps and isinstance(part, Chunk)):

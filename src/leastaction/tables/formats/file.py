@@ -45,6 +45,8 @@ class File:
     For a data frame or a folder it has only a name.
     """
 
+    columns_assumed = False  # whether it has each column that is asked for, as a JSON pipe does
+
     def __init__(self, origin: Origin | ZipMember, encoding: str | None) -> None:
         self.origin = origin
         self.progress = 0.0  # the share of the file that the latest reading has covered

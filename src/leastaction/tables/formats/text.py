@@ -223,6 +223,7 @@ def _json_format(
     if not names:
         return Format("JSON Lines", first, lambda plan: [Block(first[plan.start :])])
     if file.live:
+        file.columns_assumed = True
         keys = set(map(key, names))
         named = (part for name in wanted for part in name.split(",") if key(name) not in keys)
         names.update((name, None) for name in named if key(name) not in keys)
