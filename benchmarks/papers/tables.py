@@ -31,6 +31,6 @@ def run(runs: int, lsoda: bool) -> list[Target]:
     ]
 
 
-def _line(row: results.Row) -> list[str]:
+def _line(row: results.TableRow) -> list[str]:
     cells = [f"{c.mean:.3f} ({c.paper[0]:.3f}; {c.distance:+.2f})" for c in row.comparisons]
     return [", ".join(f"{value:g}" for value in row.setting), *cells]

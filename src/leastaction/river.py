@@ -18,7 +18,7 @@ with extras.needed("river"):
 
 __all__ = ["LeastActionClassifier", "LeastActionRegressor"]
 
-Inputs = Mapping[Hashable, Any]
+RiverInputs = Mapping[Hashable, Any]
 
 
 class _Estimator:
@@ -40,7 +40,7 @@ class _Estimator:
         self._unlabelled: dict[Hashable, Any] | None = None  # the latest row, if it had no label
         self._has_ties = False  # two rows have come with one time
 
-    def learn_one(self, x: Inputs, y: Any, t: Any = None) -> None:
+    def learn_one(self, x: RiverInputs, y: Any, t: Any = None) -> None:
         """Take in a row, which has no label if y is None. Without `t` it follows the last one.
 
         A row from before the latest that was taken in is learned at that latest time, unless it
@@ -58,11 +58,11 @@ class _Estimator:
             self._unlabelled = dict(x) if y is None else None
         self._timeline = timeline
 
-    def predict_one(self, x: Inputs, t: Any = None) -> Any:
+    def predict_one(self, x: RiverInputs, t: Any = None) -> Any:
         """Predict a row at time t, by default as the next one. It changes nothing."""
         return self._ask(self._model.predict, x, t)
 
-    def _is_unlabelled(self, x: Inputs) -> bool:
+    def _is_unlabelled(self, x: RiverInputs) -> bool:
         """Whether this is the latest row again. A scaler that has learned since gives other values.
 
         Among n rows, learning a standardised value again moves it by less than 0.3 of its size,
@@ -76,7 +76,7 @@ class _Estimator:
         leeway = 0.0 if self._has_ties else 0.3 * np.minimum(np.abs(old), 2 * n**0.5) + 3 / n
         return bool(np.all((np.abs(new - old) <= leeway) | (np.isnan(old) & np.isnan(new))))
 
-    def _ask(self, method: Any, x: Inputs, t: Any) -> Any:
+    def _ask(self, method: Any, x: RiverInputs, t: Any) -> Any:
         time = self._timeline and self._not_past(self._time(t, self._timeline))
         return method(self._ordered(x), t=time)
 
@@ -97,7 +97,7 @@ class _Estimator:
     def _not_past(self, time: float) -> float:
         return self._now if self._timeline and -np.inf < time < self._now else time
 
-    def _ordered(self, x: Inputs) -> dict[Hashable, Any]:
+    def _ordered(self, x: RiverInputs) -> dict[Hashable, Any]:
         """In the model's order, with new names sorted, so that a row's own order has no effect."""
         row: dict[Hashable, Any] = dict.fromkeys(self._handle.input_names or (), np.nan)
         if not x.keys() <= row.keys():
@@ -127,7 +127,7 @@ class LeastActionClassifier(_Estimator, base.Classifier):  # type: ignore[misc]
     _model: Classifier
     _multiclass = True
 
-    def predict_proba_one(self, x: Inputs, t: Any = None) -> dict[Any, float]:
+    def predict_proba_one(self, x: RiverInputs, t: Any = None) -> dict[Any, float]:
         """The probability of each class seen so far. It changes nothing."""
         probabilities = self._ask(self._model.predict_proba, x, t)
         if np.isnan(probabilities).any():  # the first label waits for the stream's spacing

@@ -15,7 +15,7 @@ from typer.testing import CliRunner
 from leastaction.cli.app import app
 from leastaction.papers import motion
 from leastaction.papers.motion import video
-from leastaction.papers.motion.methods import METHODS, Method
+from leastaction.papers.motion.methods import METHODS, MotionMethod
 from leastaction.papers.motion.trial import watch
 from leastaction.papers.motion.video import CLIP, SIDE, simulate
 
@@ -68,7 +68,7 @@ def test_a_run_repeats_and_leaves_torch_as_it_was():
         )
 
     before = state()
-    first, again, alone = (watch(1, (Method("Gradient", 0.1, s), 0)) for s in (0.1, 0.1, 0.0))
+    first, again, alone = (watch(1, (MotionMethod("Gradient", 0.1, s), 0)) for s in (0.1, 0.1, 0.0))
     assert state() == before
     assert (first.kernels == again.kernels).all()
     assert (first.kernels != alone.kernels).any()

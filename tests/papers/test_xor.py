@@ -16,7 +16,7 @@ from leastaction.papers.xor import (
 )
 from leastaction.papers.xor.euler import euler_path
 from leastaction.papers.xor.experiment import CORNERS, baseline, disc_points, rows, score
-from leastaction.papers.xor.results import Row
+from leastaction.papers.xor.results import TableRow
 
 
 def plain_sgd(weights, rate, until):
@@ -83,7 +83,7 @@ def test_each_row_of_table_2_has_the_rate_that_its_masses_give():
 
 def test_a_distance_uses_the_larger_deviation_over_root_ten():
     paper = [(0.5, 0.1), (0.5, 2.0), (1.0, 0.1), (3.0, 0.1)]
-    row = Row((0.3,), paper, np.array([[0.0] * 4, [2.0] * 4]))
+    row = TableRow((0.3,), paper, np.array([[0.0] * 4, [2.0] * 4]))
     distances = np.array([0.5, 0.25, 0, -2]) * math.sqrt(10)
     assert [cell.distance for cell in row.comparisons] == pytest.approx(distances)
     assert tables.first([row]).rows[0][-1] == "6.32 ✗"
@@ -91,7 +91,7 @@ def test_a_distance_uses_the_larger_deviation_over_root_ten():
 
 
 def test_a_diverged_run_is_counted_and_never_agrees():
-    row = Row((0.3,), [(1.0, 0.1)] * 4, np.array([[1.0] * 4, [math.nan] * 4]))
+    row = TableRow((0.3,), [(1.0, 0.1)] * 4, np.array([[1.0] * 4, [math.nan] * 4]))
     assert row.worst == math.inf
     assert tables.first([row]).rows[0][-1] == "1 diverged"
 
@@ -113,9 +113,9 @@ def test_what_simulate_refuses_is_refused_before_any_table(tmp_path):
 
 def test_runs_are_ranked_by_loss_without_the_diverged():
     runs = np.array([0.5, math.nan, 0.1, 2.0, 0.3, 0.2])[:, None] * np.ones(4)
-    assert decisions.ranked(Row((0.8,), [], runs)) == {"Best": 2, "Median": 4, "Worst": 3}
+    assert decisions.ranked(TableRow((0.8,), [], runs)) == {"Best": 2, "Median": 4, "Worst": 3}
     with pytest.raises(la.DivergenceError):
-        decisions.ranked(Row((0.8,), [], runs[1:2]))
+        decisions.ranked(TableRow((0.8,), [], runs[1:2]))
 
 
 def test_weights_have_settled_only_after_their_last_swing():

@@ -26,9 +26,9 @@ def learn(file: FileArgument, *, as_json: JsonFlag = False, **given: Any) -> Non
     """
     with failures_as_messages(), notices():
         from leastaction.runs.learn import Learning
-        from leastaction.runs.options.job import Job
+        from leastaction.runs.options.job import RunPlan
 
-        run = Learning(Job.of(file, given))
+        run = Learning(RunPlan.of(file, given))
         piped = str(run.job.predictions) == "-"
         with progress_bar(not (run.live or piped)) as show:
             summary = run.run(show, leave=leave if own_process.is_set() else None)

@@ -15,25 +15,25 @@ from leastaction.errors import InputError
 
 # Makes each call, and yields the results in order. A call runs here or on a copy of its
 # arguments, so it must return whatever it changes.
-Spread = Callable[[Iterable[Callable[[], Any]]], Iterator[Any]]
+Dispatch = Callable[[Iterable[Callable[[], Any]]], Iterator[Any]]
 
 AHEAD = 4  # calls under way for each thread, which bounds the data in flight
 
 
 def in_turn(calls: Iterable[Callable[[], Any]]) -> Iterator[Any]:
-    """The `Spread` that needs no workers."""
+    """The `Dispatch` that needs no workers."""
     return map(operator.call, calls)
 
 
 @contextmanager
-def workers(scheduler: str | None) -> Iterator[Spread]:
+def workers(scheduler: str | None) -> Iterator[Dispatch]:
     """Threads, as the row loop releases the GIL, or else the cluster at this address."""
     with _threads() if scheduler is None else _cluster(scheduler) as spread:
         yield spread
 
 
 @contextmanager
-def _threads() -> Iterator[Spread]:
+def _threads() -> Iterator[Dispatch]:
     import joblib  # here, so that loading a model does not wait for it
 
     count = joblib.cpu_count()
@@ -42,7 +42,7 @@ def _threads() -> Iterator[Spread]:
 
 
 @contextmanager
-def _cluster(address: str) -> Iterator[Spread]:
+def _cluster(address: str) -> Iterator[Dispatch]:
     """A task holds all that it needs, so Dask can run it again if its worker dies."""
     try:
         import cloudpickle

@@ -11,7 +11,7 @@ from leastaction.monitor.gathering.evidence import RunEvidence
 from leastaction.monitor.words import error_text, metric, titles
 from leastaction.report import charts
 from leastaction.report.figures import picture
-from leastaction.report.page import Bar, Block, Listing
+from leastaction.report.page import Bar, Listing, PagePart
 
 _MOST_CLASSES = 12
 
@@ -21,11 +21,11 @@ BASELINES = (
 )
 
 
-def errors(evidence: RunEvidence, target: int) -> list[Block]:
+def errors(evidence: RunEvidence, target: int) -> list[PagePart]:
     name, scored = evidence.targets[target], evidence.scored[target]
     if not scored.rows:
         return [f"{name}: no label has tested a prediction."]
-    blocks: list[Block] = [_table(evidence, target)]
+    blocks: list[PagePart] = [_table(evidence, target)]
     if scored.rows >= 10:
         if not evidence.classifying:
             blocks.append(_agreement(evidence, target))
@@ -64,7 +64,7 @@ def _table(evidence: RunEvidence, target: int) -> Listing:
     return Listing(f"errors-{target + 1}", caption, header, rows)
 
 
-def _agreement(evidence: RunEvidence, target: int) -> Block:
+def _agreement(evidence: RunEvidence, target: int) -> PagePart:
     caption = f"{evidence.targets[target]}: a perfect prediction lies on the diagonal."
     pairs = evidence.pairs[target]
     if (drawn := len(pairs.kept["label"])) < pairs.rows:
@@ -72,7 +72,7 @@ def _agreement(evidence: RunEvidence, target: int) -> Block:
     return picture(f"agreement-{target + 1}", caption, charts.agreement(evidence, target))
 
 
-def _worst(evidence: RunEvidence, target: int) -> list[Block]:
+def _worst(evidence: RunEvidence, target: int) -> list[PagePart]:
     worst = evidence.worst[target]
     if not (count := len(worst["t"])):
         return []

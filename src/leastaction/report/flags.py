@@ -9,12 +9,12 @@ from leastaction.monitor.gathering.evidence import RunEvidence
 from leastaction.monitor.scores import Score
 from leastaction.monitor.statuses import MEANINGS, OK, Statuses
 from leastaction.monitor.words import error_text
-from leastaction.report.page import Block, Listing, Strip
+from leastaction.report.page import Listing, PagePart, Strip
 
 _MOST_REASONS = 8
 
 
-def statuses(devices: Sequence[RunEvidence], targets: range) -> list[Block]:
+def statuses(devices: Sequence[RunEvidence], targets: range) -> list[PagePart]:
     """Of one model, or of a fleet's devices together. Each has had some rows."""
     evidence = devices[0]
     found = Statuses(len(evidence.targets), evidence.classifying)

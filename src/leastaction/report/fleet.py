@@ -12,7 +12,7 @@ from leastaction.monitor.statuses import FLAGS
 from leastaction.monitor.verdicts import fleet_verdict, verdict
 from leastaction.monitor.words import error_text, metric, titles
 from leastaction.report import flags, quality
-from leastaction.report.page import Bar, Block, Listing, Page, Section
+from leastaction.report.page import Bar, Listing, Page, PagePart, Section
 from leastaction.report.trust import drawn_targets, model_sections
 
 _MOST_ROWS, _MOST_DRAWN = 200, 3
@@ -39,7 +39,11 @@ class _Judged(NamedTuple):
 
 
 def fleet_page(
-    devices: Sequence[Device], targets: Sequence[str], file: str, about: str, reading: list[Block]
+    devices: Sequence[Device],
+    targets: Sequence[str],
+    file: str,
+    about: str,
+    reading: list[PagePart],
 ) -> Page:
     """`about` says what ran, and `reading` how the file was read."""
     judged = [
@@ -109,7 +113,7 @@ def _table(name: str, target: int, judged: Sequence[_Judged]) -> Listing:
 
 def _section(device: Device, number: int) -> Section:
     """All that one model's page would show, with anchors of its own."""
-    evidence, blocks = device.evidence, list[Block]()
+    evidence, blocks = device.evidence, list[PagePart]()
     for k in range(len(evidence.targets)):
         _, name, answer, findings = verdict(evidence, k)
         blocks.append(" ".join([f"{name}: {answer}", *(finding.text for finding in findings)]))

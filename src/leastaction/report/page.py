@@ -52,13 +52,13 @@ class Picture:
         return "data:image/png;base64," + base64.b64encode(self.png).decode("ascii")
 
 
-Block = str | Listing | Picture  # a string is a paragraph of plain text
+PagePart = str | Listing | Picture  # a string is a paragraph of plain text
 
 
 @dataclass(frozen=True)
 class Section:
     title: str
-    blocks: Sequence[Block]
+    blocks: Sequence[PagePart]
 
 
 @dataclass(frozen=True)

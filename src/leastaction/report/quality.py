@@ -4,12 +4,12 @@ from leastaction.monitor.gathering.evidence import RunEvidence
 from leastaction.monitor.keeping import Spread
 from leastaction.monitor.words import length
 from leastaction.report.charts import GAP
-from leastaction.report.page import Block, Listing, Strip
+from leastaction.report.page import Listing, PagePart, Strip
 
 _MOST_COLUMNS = 100
 
 
-def gaps(evidence: RunEvidence) -> list[Block]:
+def gaps(evidence: RunEvidence) -> list[PagePart]:
     if not evidence.steps.count:
         return []
     usual = evidence.steps.quantile(0.5)

@@ -14,14 +14,14 @@ from leastaction.monitor.statuses import OK
 from leastaction.monitor.verdicts import verdict
 from leastaction.report import accuracy, charts, flags, quality
 from leastaction.report.figures import picture
-from leastaction.report.page import Bar, Block, Listing, Page, Section
+from leastaction.report.page import Bar, Listing, Page, PagePart, Section
 
 _MOST_TARGETS, _MOST_CURVES, _MOST_BARS = 8, 4, 25
 _MOST_RESPONSES, _LEAST_SHARE = 6, 0.02
 
 
 def trust_page(
-    evidence: RunEvidence, model: Handle, file: str, about: str, reading: Sequence[Block]
+    evidence: RunEvidence, model: Handle, file: str, about: str, reading: Sequence[PagePart]
 ) -> Page:
     """`about` says what ran, and `reading` how the file was read."""
     evidence.settle()
@@ -61,7 +61,7 @@ def model_sections(evidence: RunEvidence, model: Handle) -> list[Section]:
     ]
 
 
-def _predictions(evidence: RunEvidence, target: int) -> list[Block]:
+def _predictions(evidence: RunEvidence, target: int) -> list[PagePart]:
     name = evidence.targets[target]
     if not evidence.classifying:
         captions = {target: f"{name}: predictions, their interval and the labels."}
@@ -84,7 +84,7 @@ def _drawn_classes(evidence: RunEvidence) -> list[int]:
     return commonest[1:] if len(commonest) == 2 else commonest[:_MOST_CURVES]
 
 
-def _inputs(evidence: RunEvidence, model: Handle, targets: range) -> list[Block]:
+def _inputs(evidence: RunEvidence, model: Handle, targets: range) -> list[PagePart]:
     if not evidence.inputs or not model.model.counts["labels"] or evidence.running < 30:
         return ["This needs inputs, 30 rows, and a model that has learned from a label."]
     if not model.can_explain:
@@ -92,7 +92,7 @@ def _inputs(evidence: RunEvidence, model: Handle, targets: range) -> list[Block]
     return [*_explained(evidence, model, targets), *_scrambled(evidence, model, targets)]
 
 
-def _explained(evidence: RunEvidence, model: Handle, targets: range) -> list[Block]:
+def _explained(evidence: RunEvidence, model: Handle, targets: range) -> list[PagePart]:
     try:
         found = explanation.explanations(model, evidence.targets)
     except InputError:
@@ -107,7 +107,7 @@ def _explained(evidence: RunEvidence, model: Handle, targets: range) -> list[Blo
     return [explanation.MEANING, *blocks]
 
 
-def _effects(evidence: RunEvidence, found: Explanation, number: int) -> list[Block]:
+def _effects(evidence: RunEvidence, found: Explanation, number: int) -> list[PagePart]:
     listed, dated = dict(list(found.effects.items())[:_MOST_BARS]), evidence.dated
     rows: list[list[object]] = []
     for name, effect in listed.items():
@@ -129,7 +129,7 @@ def _effects(evidence: RunEvidence, found: Explanation, number: int) -> list[Blo
     return [table, picture(f"responses-{number}", caption, charts.responses(drawn, dated))]
 
 
-def _scrambled(evidence: RunEvidence, model: Handle, targets: range) -> list[Block]:
+def _scrambled(evidence: RunEvidence, model: Handle, targets: range) -> list[PagePart]:
     """Shares sum to 1 even if no input matters, so a model with them has all scrambled at once."""
     groups, which = evidence.inputs, "one input at a time was swapped for its"
     if model.can_explain:
@@ -150,7 +150,7 @@ def _scrambled(evidence: RunEvidence, model: Handle, targets: range) -> list[Blo
             "they came: it is large if the relation drifts, or if the model leans on a label that "
             "has only just come."
         )
-    blocks: list[Block] = [*(_bars(evidence, found, k) for k in targets), method]
+    blocks: list[PagePart] = [*(_bars(evidence, found, k) for k in targets), method]
     if model.can_explain:
         return blocks
     caution = (

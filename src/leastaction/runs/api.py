@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from leastaction.options import texts
 from leastaction.runs.learn import Learning
-from leastaction.runs.options.job import Job
+from leastaction.runs.options.job import RunPlan
 from leastaction.runs.sinks.sink import Predictions
 from leastaction.runs.summaries.summary import Summary
 from leastaction.tables.output.predictions import PredictionsKeeper
@@ -82,7 +82,7 @@ def learn(source: Any, **options: Any) -> Result:
             They may be lists, a `timedelta` or a law, and `labels` may be a data frame.
     """
     with _quietly():
-        run = Learning(Job.of(source, options), reporting=True)
+        run = Learning(RunPlan.of(source, options), reporting=True)
         kept = PredictionsKeeper(run.layout)
         run.runner.sinks.append(Predictions(run.layout, kept.add))
         summary = run.run(lambda share: None, signals=run.job.model is not None)

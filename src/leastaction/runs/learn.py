@@ -13,7 +13,7 @@ from leastaction.errors import DivergenceError, InputError
 from leastaction.models.handle import Handle
 from leastaction.monitor.log import Log
 from leastaction.monitor.rules import missed_lines
-from leastaction.runs.options.job import Job
+from leastaction.runs.options.job import RunPlan
 from leastaction.runs.pace import Pace
 from leastaction.runs.runner import Runner, spreading
 from leastaction.runs.saving.checkpoints import Checkpoints, Stopped
@@ -28,7 +28,7 @@ from leastaction.runs.sinks.health import Healths
 from leastaction.runs.sinks.judging import Judging
 from leastaction.runs.sinks.scores import Backlog, Scores
 from leastaction.runs.sinks.sink import FailureLog, Sink
-from leastaction.runs.sinks.written import Written, written
+from leastaction.runs.sinks.written import PredictionsSink, written
 from leastaction.runs.sources import Devices, Part
 from leastaction.runs.summaries.report import Report
 from leastaction.runs.summaries.summary import FleetSummary, Summary, SummarySinks
@@ -54,19 +54,19 @@ class Learning:
     file is locked from the opening to the end of `run`.
     """
 
-    def __init__(self, job: Job, reporting: bool = False) -> None:
+    def __init__(self, job: RunPlan, reporting: bool = False) -> None:
         job.check_outputs()
         if job.tolerance and not (reporting or job.report):
             raise InputError("--tolerance is shown in the --report; give that too")
         self.job = job
-        self._written: Written | None = None
+        self._written: PredictionsSink | None = None
         with ExitStack() as stack:
             if job.model:
                 stack.enter_context(locked(job.model))
             self._prepare(job, reporting)
             self._lock = stack.pop_all()
 
-    def _prepare(self, job: Job, reporting: bool) -> None:
+    def _prepare(self, job: RunPlan, reporting: bool) -> None:
         self.feed, self.models = _open(job)
         self._missed_before = self._missed_told = Counter(self.models.missed)
         self._next_look = 0.0
@@ -258,7 +258,7 @@ class Learning:
         leave(f"stopped by {signal} in the midst of a long step{kept}")
 
 
-def _open(job: Job) -> tuple[Feed, Models]:
+def _open(job: RunPlan) -> tuple[Feed, Models]:
     found = None
     if job.model and job.model.exists():
         found = Models.load(job.model)

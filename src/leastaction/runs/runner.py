@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 
-from leastaction.fleet.workers import Spread, in_turn, workers
+from leastaction.fleet.workers import Dispatch, in_turn, workers
 from leastaction.runs.seats import Answered, Late, RowOutcome, Seat, Unplaced
 from leastaction.runs.sinks.sink import Sink
 from leastaction.runs.sources import Part
@@ -31,7 +31,7 @@ class Runner:
     def run(
         self,
         source: Iterable[Part],
-        spread: Spread = in_turn,
+        spread: Dispatch = in_turn,
         progress: Callable[[], None] = lambda: None,
         step: Callable[[], AbstractContextManager[None]] = nullcontext,
     ) -> None:
@@ -52,7 +52,7 @@ class Runner:
             self.seats[name] = self._start(name)
         return self.seats[name]
 
-    def _taken(self, part: Part, spread: Spread) -> Iterable[tuple[Seat, list[RowOutcome]]]:
+    def _taken(self, part: Part, spread: Dispatch) -> Iterable[tuple[Seat, list[RowOutcome]]]:
         work = ((self.seat(name), items) for name, items in part.items)
         if self._together:
             return self._together.take(work)
@@ -81,6 +81,6 @@ class Runner:
                 sink.failed(seat.name, seat.error)
 
 
-def spreading(many: bool, scheduler: str | None) -> AbstractContextManager[Spread]:
+def spreading(many: bool, scheduler: str | None) -> AbstractContextManager[Dispatch]:
     """Workers for many seats. One needs none, and would only wait for them."""
     return workers(scheduler) if many else nullcontext(in_turn)

@@ -12,7 +12,7 @@ from leastaction.models.handle import Handle, missed_in_words
 from leastaction.options import declared
 from leastaction.report.ranking import Ranking, Standing
 from leastaction.runs.options.grid import Point, grid_of
-from leastaction.runs.options.job import Job
+from leastaction.runs.options.job import RunPlan
 from leastaction.runs.options.settings import ModelOptions
 from leastaction.runs.runner import Runner, spreading
 from leastaction.runs.seats import Seat
@@ -60,7 +60,7 @@ def sweep(table: Any, options: Mapping[str, Any], show: Callable[[float], None])
     tried = {
         name: options[name] for name in declared(ModelOptions) if options.get(name) is not None
     }
-    job = Job.of(table, {name: options[name] for name in options if name not in tried}, "sweep")
+    job = RunPlan.of(table, {name: options[name] for name in options if name not in tried}, "sweep")
     grid, plot, inputs = grid_of(tried), job.plot, job.input_paths
     if job.reading.by:
         raise InputError("sweep takes one device's file, and so no --by")

@@ -18,7 +18,7 @@ from leastaction.errors import DivergenceError, InputError
 from leastaction.models.model import COUNTS
 from leastaction.monitor.checkup import VERDICTS, Facts, fleet_checkup
 from leastaction.runs.saving.checkpoints import Checkpoints
-from leastaction.runs.saving.journal import Entry, Journal
+from leastaction.runs.saving.journal import Journal, JournalEntry
 from leastaction.runs.saving.lock import locked
 from leastaction.runs.saving.models import Models
 from leastaction.serve import earlier, limits
@@ -97,7 +97,7 @@ class Service:
             try:
                 if repeat and self._sensor and mark in self._sensor.notes.get("marks", ()):
                     return []
-                return self._take(Entry(self._entry + 1, "", time.time(), kind, body, mark))
+                return self._take(JournalEntry(self._entry + 1, "", time.time(), kind, body, mark))
             except (RefusalError, InputError, DivergenceError) as error:
                 refusal = error if isinstance(error, RefusalError) else RefusalError.of(error)
         raise refusal
@@ -121,7 +121,7 @@ class Service:
         when, facts = self._known
         return facts | {"stale_seconds": time.monotonic() - when}
 
-    def _take(self, entry: Entry) -> Reply:
+    def _take(self, entry: JournalEntry) -> Reply:
         self._check_whole()
         sensor, plan = self._planned(self._sensor, entry)
         if sensor is None or not plan.changes:
@@ -137,7 +137,7 @@ class Service:
         self._count(sensor, entry)
         return reply
 
-    def _planned(self, sensor: Sensor | None, entry: Entry) -> tuple[Sensor | None, Plan]:
+    def _planned(self, sensor: Sensor | None, entry: JournalEntry) -> tuple[Sensor | None, Plan]:
         most = limits.ROWS if entry.kind == ROWS else limits.LABELS
         given = objects.parsed(entry.body, most, entry.kind)
         if not given:
@@ -155,7 +155,7 @@ class Service:
             return sensor, sensor.labels(given, entry.came, may_leap)
         return sensor, sensor.retractions(given, entry.came)
 
-    def _first(self, entry: Entry, given: objects.Objects) -> Sensor:
+    def _first(self, entry: JournalEntry, given: objects.Objects) -> Sensor:
         reading = self.reading
         if entry.kind == TAGS:
             reading, given = tags.first_row(reading, tags.Message.of(given[0], reading), entry.came)
@@ -165,7 +165,7 @@ class Service:
         sensor.most_devices = self._most_devices
         return sensor
 
-    def _write(self, sensor: Sensor, entry: Entry) -> None:
+    def _write(self, sensor: Sensor, entry: JournalEntry) -> None:
         if sensor is not self._sensor:
             self._adopt(sensor)
         try:
@@ -178,7 +178,7 @@ class Service:
             raise RefusalError(self._storage, status=HTTPStatus.INSUFFICIENT_STORAGE) from error
         self._storage = None
 
-    def _store(self, sensor: Sensor, entry: Entry) -> None:
+    def _store(self, sensor: Sensor, entry: JournalEntry) -> None:
         if self._saved is None or self._size >= JOURNAL:
             self._save()
         self._journal.add(entry._replace(model=sensor.notes["model"]))
@@ -187,11 +187,13 @@ class Service:
         """Try a write as large as the one that was refused. No replay takes an entry 0."""
         if self._storage and self._sensor:
             with suppress(OSError):
-                self._store(self._sensor, Entry(0, "", time.time(), "", bytes(self._needed), ""))
+                self._store(
+                    self._sensor, JournalEntry(0, "", time.time(), "", bytes(self._needed), "")
+                )
                 self._journal.remove_through(0)
                 self._storage = None
 
-    def _count(self, sensor: Sensor, entry: Entry) -> None:
+    def _count(self, sensor: Sensor, entry: JournalEntry) -> None:
         """Note that the sensor has had this entry."""
         if entry.mark:
             sensor.notes["marks"] = [*sensor.notes.get("marks", ()), entry.mark][-MARKS:]

@@ -17,7 +17,7 @@ _DAMPING = 2.0  # a frame
 _MEMORY = 300.0  # the frames over which every class should be used
 
 
-class Method(NamedTuple):
+class MotionMethod(NamedTuple):
     """`size` is Adam's rate, Riccati's prior, or how far a gradient of 1 finally moves a weight."""
 
     name: str
@@ -48,17 +48,17 @@ class Method(NamedTuple):
 
 
 METHODS = (
-    Method(ADAM, 0.007),
-    Method("Gradient", 0.06),
-    Method("Gradient", 0.06, 0.03),
-    Method("Gradient", 0.06, 0.06, 0.015),
-    Method("Dissipative", 0.06),
-    Method("Dissipative", 0.06, 0.03),
-    Method("Dissipative", 0.06, 0.06, 0.015),
-    Method("Constrained", 0.1),
-    Method("Constrained", 0.1, 0.03),
-    Method("Constrained", 0.1, 0.06, 0.015),
-    Method("Riccati", 0.3),
-    Method("Riccati", 0.3, 0.04),
-    Method("Riccati", 0.3, 0.04, 0.015),
+    MotionMethod(ADAM, 0.007),
+    MotionMethod("Gradient", 0.06),
+    MotionMethod("Gradient", 0.06, 0.03),
+    MotionMethod("Gradient", 0.06, 0.06, 0.015),
+    MotionMethod("Dissipative", 0.06),
+    MotionMethod("Dissipative", 0.06, 0.03),
+    MotionMethod("Dissipative", 0.06, 0.06, 0.015),
+    MotionMethod("Constrained", 0.1),
+    MotionMethod("Constrained", 0.1, 0.03),
+    MotionMethod("Constrained", 0.1, 0.06, 0.015),
+    MotionMethod("Riccati", 0.3),
+    MotionMethod("Riccati", 0.3, 0.04),
+    MotionMethod("Riccati", 0.3, 0.04, 0.015),
 )

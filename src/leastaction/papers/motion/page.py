@@ -3,12 +3,12 @@
 import numpy as np
 
 from leastaction.papers.motion import pictures
-from leastaction.papers.motion.methods import ADAM, ALONE, BOTH, MOTION, Method
+from leastaction.papers.motion.methods import ADAM, ALONE, BOTH, MOTION, MotionMethod
 from leastaction.papers.motion.network import CHANNELS, KERNEL
-from leastaction.papers.motion.pictures import Results
+from leastaction.papers.motion.pictures import MotionResults
 from leastaction.papers.motion.trial import PERIOD, held_out_video
 from leastaction.papers.motion.video import CLIP, DIGITS, SCALE, SHIFT, SIDE, TURN
-from leastaction.report.page import Block, Listing, Page, Section
+from leastaction.report.page import Listing, Page, PagePart, Section
 
 _SHOWN_LAW = "Gradient"
 _LEAD = (
@@ -18,10 +18,14 @@ _LEAD = (
 )
 
 
-def page(results: Results, clips: int) -> Page:
+def page(results: MotionResults, clips: int) -> Page:
     frames, film = clips * CLIP, held_out_video(0)
     first = {method: each[0] for method, each in results.items() if method.name == _SHOWN_LAW}
-    errors: list[Block] = [_finding(results), pictures.errors(results, frames), _summary(results)]
+    errors: list[PagePart] = [
+        _finding(results),
+        pictures.errors(results, frames),
+        _summary(results),
+    ]
     sections = [
         Section("The video and the network", [*_setting(frames), pictures.video(film)]),
         Section("Errors", errors),
@@ -31,7 +35,7 @@ def page(results: Results, clips: int) -> Page:
     return Page("Coherence under motion", _LEAD, sections)
 
 
-def each_run(results: Results) -> Listing:
+def each_run(results: MotionResults) -> Listing:
     """Each seed's own errors."""
     rows = [
         [method.name, method.terms, seed, outcome.held_out, outcome.live]
@@ -62,20 +66,20 @@ def _setting(frames: int) -> list[str]:
     ]
 
 
-def _errors(results: Results, method: Method) -> list[float]:
+def _errors(results: MotionResults, method: MotionMethod) -> list[float]:
     return [outcome.held_out for outcome in results[method]]
 
 
-def _alone(results: Results, name: str) -> list[float]:
+def _alone(results: MotionResults, name: str) -> list[float]:
     return _errors(results, next(m for m in results if (m.name, m.terms) == (name, ALONE)))
 
 
-def _change(results: Results, method: Method) -> float:
+def _change(results: MotionResults, method: MotionMethod) -> float:
     """In held-out errors, as a share of those that the same law makes from the labels alone."""
     return float(np.mean(_errors(results, method)) / np.mean(_alone(results, method.name)) - 1)
 
 
-def _finding(results: Results) -> str:
+def _finding(results: MotionResults) -> str:
     motion, both = (
         ", ".join(f"{_change(results, m):+.0%} under {m.name}" for m in results if m.terms == terms)
         for terms in (MOTION, BOTH)
@@ -87,7 +91,7 @@ def _finding(results: Results) -> str:
     )
 
 
-def _summary(results: Results) -> Listing:
+def _summary(results: MotionResults) -> Listing:
     rows = []
     for method, outcomes in results.items():
         errors, live = _errors(results, method), np.mean([outcome.live for outcome in outcomes])
@@ -105,7 +109,7 @@ def _summary(results: Results) -> Listing:
     return Listing("errors", caption, ["method", "terms", *header], rows)
 
 
-def _settings(results: Results) -> Listing:
+def _settings(results: MotionResults) -> Listing:
     caption = (
         "These were chosen by held-out errors on the seeds from 100 up, and the runs above count "
         "from 0. The size is Adam's rate, Riccati's prior, or else how far a unit of gradient "

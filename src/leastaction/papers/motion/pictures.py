@@ -8,13 +8,13 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 
 from leastaction.native.state import Floats
-from leastaction.papers.motion.methods import ADAM, TERMS, Method
+from leastaction.papers.motion.methods import ADAM, TERMS, MotionMethod
 from leastaction.papers.motion.trial import SHOWN, TESTS, Outcome, shown
 from leastaction.papers.motion.video import CLIP, DIGITS, SIDE, Video
 from leastaction.report.figures import BLUE, GREEN, GREY, INK, RED, canvas, picture
 from leastaction.report.page import Picture
 
-Results = Mapping[Method, Sequence[Outcome]]  # one outcome a seed
+MotionResults = Mapping[MotionMethod, Sequence[Outcome]]  # one outcome a seed
 
 _COLOURS = dict(zip(TERMS, (RED, BLUE, GREEN), strict=True))
 
@@ -35,7 +35,7 @@ def video(film: Video) -> Picture:
     return picture("video", caption, figure)
 
 
-def errors(results: Results, frames: int) -> Picture:
+def errors(results: MotionResults, frames: int) -> Picture:
     names = list(dict.fromkeys(method.name for method in results if method.name != ADAM))
     figure, panels = canvas(1, len(names), height=3.6, sharey=True)
     seen = np.arange(1, TESTS + 1) * frames / TESTS
@@ -56,7 +56,7 @@ def errors(results: Results, frames: int) -> Picture:
     return picture("errors", caption, figure)
 
 
-def features(outcomes: Mapping[Method, Outcome], film: Video) -> Picture:
+def features(outcomes: Mapping[MotionMethod, Outcome], film: Video) -> Picture:
     """Each class's own map, less the mean of the maps, along a clip of that class."""
     figure, panels = canvas(len(DIGITS), 1, width=7.0, height=2.0 + 1.9 * len(outcomes))
     for k, (axes, clip) in enumerate(zip(panels, shown(film), strict=True)):
@@ -75,7 +75,7 @@ def features(outcomes: Mapping[Method, Outcome], film: Video) -> Picture:
     return picture("features", caption, figure)
 
 
-def kernels(outcomes: Mapping[Method, Outcome]) -> Picture:
+def kernels(outcomes: Mapping[MotionMethod, Outcome]) -> Picture:
     figure, panels = canvas(len(outcomes), 1, width=7.0, height=1.0 * len(outcomes))
     for axes, (method, outcome) in zip(panels, outcomes.items(), strict=True):
         _image(axes, _strip(0.5 + 0.5 * outcome.kernels / np.abs(outcome.kernels).max(), "RdBu_r"))

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from leastaction.native.state import Floats
-from leastaction.papers.motion.methods import ADAM, NEURONS, Method
+from leastaction.papers.motion.methods import ADAM, NEURONS, MotionMethod
 from leastaction.papers.motion.network import Watcher
 from leastaction.papers.motion.video import CLIP, DIGITS, Video, simulate
 from leastaction.torch import Learner
@@ -45,7 +45,7 @@ def shown(video: Video) -> Floats:
     return np.array([video.frames[start : start + SHOWN] for start in starts])
 
 
-def watch(clips: int, job: tuple[Method, int]) -> Outcome:
+def watch(clips: int, job: tuple[MotionMethod, int]) -> Outcome:
     """A seed gives every method the same videos, labels and first weights."""
     method, seed = job
     video, held_out = simulate(clips, seed), held_out_video(seed)
@@ -69,7 +69,7 @@ def watch(clips: int, job: tuple[Method, int]) -> Outcome:
     return Outcome(np.array(curve), float(live), kernels, np.array(maps))
 
 
-def _law(network: Watcher, method: Method) -> _Step:
+def _law(network: Watcher, method: MotionMethod) -> _Step:
     learner = Learner(network, method.law(), 1.0, method.potential(), NEURONS)
     return lambda t, frame, label, flow: learner.step(t, frame, label, flow=flow)
 

@@ -63,7 +63,7 @@ def _check_solvable(experiment: Experiment) -> None:
 
 
 def _figures(
-    experiment: Experiment, second: results.Row, rival: results.Row, progress: Progress
+    experiment: Experiment, second: results.TableRow, rival: results.TableRow, progress: Progress
 ) -> list[Picture | str]:
     drawings: list[Callable[[], Picture]] = [
         diagrams.constraint,

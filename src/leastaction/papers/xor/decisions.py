@@ -9,7 +9,7 @@ from leastaction.network.network import Network
 from leastaction.papers.xor import diagrams
 from leastaction.papers.xor.experiment import Experiment, baseline
 from leastaction.papers.xor.published import MEASURES, TABLE_2
-from leastaction.papers.xor.results import Row
+from leastaction.papers.xor.results import TableRow
 from leastaction.report.page import Picture
 from leastaction.tables.account import counted
 
@@ -17,19 +17,19 @@ FIFTH = 4  # the row of Table II that both figures show
 RATE = TABLE_2[FIFTH].rate
 
 
-def second_order(experiment: Experiment, row: Row) -> Picture:
+def second_order(experiment: Experiment, row: TableRow) -> Picture:
     masses, ends = TABLE_2[FIFTH].masses, np.array([0.0, experiment.until])
     law = experiment.law(*masses)
     subject = f"The second-order model at {masses}, by stabilised LSODA."
     return _figure(7, subject, row, lambda seed: experiment._solved(law, seed, ends).network)
 
 
-def first_order(experiment: Experiment, row: Row) -> Picture:
+def first_order(experiment: Experiment, row: TableRow) -> Picture:
     subject = f"The baseline at η = {RATE}."
     return _figure(8, subject, row, lambda seed: experiment._sampled(baseline(RATE), seed))
 
 
-def ranked(row: Row) -> dict[str, int]:
+def ranked(row: TableRow) -> dict[str, int]:
     """The seeds of the best, median and worst finished runs, by Loss.
 
     Of two middle runs the median is the worse.
@@ -40,7 +40,7 @@ def ranked(row: Row) -> dict[str, int]:
     return {"Best": int(seeds[0]), "Median": int(seeds[len(seeds) // 2]), "Worst": int(seeds[-1])}
 
 
-def _figure(number: int, subject: str, row: Row, learn: Callable[[int], Network]) -> Picture:
+def _figure(number: int, subject: str, row: TableRow, learn: Callable[[int], Network]) -> Picture:
     seeds = ranked(row)
     networks = {seed: learn(seed) for seed in set(seeds.values())}
     panels = {f"{rank}: seed {seed}": networks[seed] for rank, seed in seeds.items()}

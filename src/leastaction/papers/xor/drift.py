@@ -13,7 +13,7 @@ from leastaction.native.state import Floats
 from leastaction.papers.parallel import Progress, spread
 from leastaction.papers.xor.experiment import SPACING, TOLERANCE, Experiment
 from leastaction.papers.xor.published import RUNS, TABLE_2
-from leastaction.papers.xor.results import Row
+from leastaction.papers.xor.results import TableRow
 from leastaction.report.figures import BLUE, GREEN, INK, RED, canvas, picture
 from leastaction.report.page import Listing, Picture, Section
 from leastaction.tables.account import counted
@@ -70,7 +70,7 @@ def violation(experiment: Experiment, job: tuple[Trial, int]) -> Floats:
     return np.asarray(np.linalg.norm(path.violation, axis=1))
 
 
-def section(experiment: Experiment, literal: Sequence[Row], progress: Progress) -> Section:
+def section(experiment: Experiment, literal: Sequence[TableRow], progress: Progress) -> Section:
     """`literal` is Table II in the literal form."""
     runs, until = len(literal[0].runs), experiment.until
     tried, seeds = trials(until, slow=runs >= RUNS), range(min(runs, _MOST_SEEDS))
@@ -112,7 +112,7 @@ def _needed_duration() -> float:
 
 
 def _picture(
-    until: float, literal: Sequence[Row], tried: Sequence[Trial], curves: Floats
+    until: float, literal: Sequence[TableRow], tried: Sequence[Trial], curves: Floats
 ) -> Picture:
     figure, (ends, growth) = canvas(1, 2, height=3.9, sharey=True)
     numbers = np.arange(1, len(TABLE_2) + 1)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from leastaction.papers.xor import tables
 from leastaction.papers.xor.claims import CLAIMS
 from leastaction.papers.xor.experiment import POINTS_A_DISC, SPACING, TOLERANCE, Experiment
-from leastaction.papers.xor.results import ENOUGH_RUNS, LIMIT, Row
-from leastaction.report.page import Block, Listing, Page, Picture, Section
+from leastaction.papers.xor.results import ENOUGH_RUNS, LIMIT, TableRow
+from leastaction.report.page import Listing, Page, PagePart, Picture, Section
 from leastaction.tables.account import counted
 
 SAMPLED, LITERAL, STABILISED = "sampled step", "LSODA, literal", "LSODA, stabilised"
@@ -27,7 +27,7 @@ _INFERRED = Listing(
 
 def page(
     experiment: Experiment,
-    baselines: Sequence[Row],
+    baselines: Sequence[TableRow],
     methods: tables.Methods,
     figures: Sequence[Picture | str],
     drift: Section,
@@ -59,12 +59,12 @@ def page(
     return Page("Constrained neural units on XOR", lead, sections)
 
 
-def _beside_claims(figures: Sequence[Picture | str], *numbers: int) -> list[Block]:
+def _beside_claims(figures: Sequence[Picture | str], *numbers: int) -> list[PagePart]:
     pairs = [(f"In the paper's Fig. {n}, {CLAIMS[n]}", figures[n - 1]) for n in numbers]
     return [block for pair in pairs for block in pair]
 
 
-def _agreement(baselines: Sequence[Row], methods: tables.Methods) -> Section:
+def _agreement(baselines: Sequence[TableRow], methods: tables.Methods) -> Section:
     rows = [*baselines, *methods[SAMPLED]]
     runs, worst = len(rows[0].runs), max(row.worst for row in rows)
     near = sum(row.worst <= LIMIT for row in rows)
@@ -91,7 +91,7 @@ def _settings() -> Section:
     return Section("Inferred settings", [text, _INFERRED])
 
 
-def _first_table(baselines: Sequence[Row]) -> Section:
+def _first_table(baselines: Sequence[TableRow]) -> Section:
     text = (
         f"The baseline is stochastic gradient descent on rows Δt = {SPACING} apart. Acc and Loss "
         "are taken at the four corners, and Acc2 and Loss2 over the discs around them. A cell is "
@@ -100,7 +100,7 @@ def _first_table(baselines: Sequence[Row]) -> Section:
     return Section("Table I", [text, tables.first(baselines)])
 
 
-def _second_table(baselines: Sequence[Row], methods: tables.Methods) -> Section:
+def _second_table(baselines: Sequence[TableRow], methods: tables.Methods) -> Section:
     text = (
         f"LSODA runs at the paper's tolerance, {TOLERANCE:g}. The literal form is the paper's: it "
         "starts at rest and holds only the constraints' second derivative at zero, so their "

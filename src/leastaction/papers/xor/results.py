@@ -21,7 +21,7 @@ LIMIT = 2.5  # standard errors
 ENOUGH_RUNS = 200
 
 
-class Comparison(NamedTuple):
+class RowComparison(NamedTuple):
     """One of our cells beside the paper's."""
 
     measure: str
@@ -37,7 +37,7 @@ class Comparison(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Row:
+class TableRow:
     """One setting. `runs` has a line a seed, of NaN where the run diverged."""
 
     setting: tuple[float, ...]  # η, and in Table II also m_x, m_W and ϑ
@@ -55,8 +55,10 @@ class Row:
         return (float(values.mean()), float(values.std())) if values.size else (math.nan, math.nan)
 
     @property
-    def comparisons(self) -> list[Comparison]:
-        return [Comparison(name, *self.cell(i), self.paper[i]) for i, name in enumerate(MEASURES)]
+    def comparisons(self) -> list[RowComparison]:
+        return [
+            RowComparison(name, *self.cell(i), self.paper[i]) for i, name in enumerate(MEASURES)
+        ]
 
     @property
     def worst(self) -> float:
@@ -66,22 +68,22 @@ class Row:
         return max(abs(comparison.distance) for comparison in self.comparisons)
 
 
-def table_1(experiment: Experiment, runs: int, progress: Progress) -> list[Row]:
+def table_1(experiment: Experiment, runs: int, progress: Progress) -> list[TableRow]:
     laws = [baseline(rate) for rate in TABLE_1]
     found = _over_seeds(partial(_sampled, experiment), laws, runs, "Table I", progress)
     return [
-        Row((rate,), cells, ours)
+        TableRow((rate,), cells, ours)
         for (rate, cells), ours in zip(TABLE_1.items(), found, strict=True)
     ]
 
 
-def table_2_sampled(experiment: Experiment, runs: int, progress: Progress) -> list[Row]:
+def table_2_sampled(experiment: Experiment, runs: int, progress: Progress) -> list[TableRow]:
     return _table_2(experiment, partial(_sampled, experiment), runs, "sampled", progress)
 
 
 def table_2_solved(
     experiment: Experiment, runs: int, progress: Progress, *, literal: bool
-) -> list[Row]:
+) -> list[TableRow]:
     """By LSODA. The literal form starts at rest and lets the constraints drift, as the paper's."""
     options: dict[str, Any] = {"stabilise": False, "initial": "rest"} if literal else {}
     form = "LSODA, literal" if literal else "LSODA, stabilised"
@@ -93,11 +95,11 @@ _Run = Callable[[Law, int], list[float]]
 
 def _table_2(
     experiment: Experiment, run: _Run, runs: int, form: str, progress: Progress
-) -> list[Row]:
+) -> list[TableRow]:
     laws = [experiment.law(*row.masses) for row in TABLE_2]
     found = _over_seeds(run, laws, runs, f"Table II, {form}", progress)
     return [
-        Row((row.rate, *row.masses), row.cells, ours)
+        TableRow((row.rate, *row.masses), row.cells, ours)
         for row, ours in zip(TABLE_2, found, strict=True)
     ]
 

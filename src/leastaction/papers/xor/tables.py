@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from leastaction.papers.xor.published import MEASURES, TABLE_1, TABLE_2, Cell
-from leastaction.papers.xor.results import LIMIT, Row
+from leastaction.papers.xor.results import LIMIT, TableRow
 from leastaction.report.page import Listing
 from leastaction.tables.account import counted
 
@@ -11,10 +11,10 @@ _SETTING = ("η", "m_x", "m_W", "ϑ")
 _SETTING_COLUMNS = ("eta", "m_x", "m_W", "theta")
 _VIOLATION = len(MEASURES)
 
-Methods = Mapping[str, Sequence[Row]]  # the same table, by each method
+Methods = Mapping[str, Sequence[TableRow]]  # the same table, by each method
 
 
-def first(rows: Sequence[Row]) -> Listing:
+def first(rows: Sequence[TableRow]) -> Listing:
     header = ["η", *(f"{name}{whose}" for name in MEASURES for whose in ("", ", paper")), "Worst"]
     lines = [[*row.setting, *_interleaved(row), _worst(row)] for row in rows]
     seeds = counted(len(rows[0].runs), "seed")
@@ -36,7 +36,7 @@ def second(methods: Methods) -> Listing:
     return Listing("table-2", f"Table II. The second-order model. Seeds: {seeds}.", header, lines)
 
 
-def against_baseline(baselines: Sequence[Row], rows: Sequence[Row]) -> Listing:
+def against_baseline(baselines: Sequence[TableRow], rows: Sequence[TableRow]) -> Listing:
     """Table II's last two columns."""
     by_rate = dict(zip(TABLE_1, baselines, strict=True))
     header = [*_SETTING, "Acc", "Loss", "Baseline Acc", "Baseline Loss"]
@@ -75,7 +75,7 @@ def numbers(name: str, methods: Methods) -> Listing:
     return Listing(name, "", header, [[line.get(column) for column in header] for line in lines])
 
 
-def _numbers(method: str, row: Row, position: int) -> dict[str, object]:
+def _numbers(method: str, row: TableRow, position: int) -> dict[str, object]:
     line: dict[str, object] = dict(zip(_SETTING_COLUMNS, row.setting, strict=False))
     line |= {"method": method, "runs": len(row.runs), "finished": len(row.finished)}
     suffixes = ("", "_sd", "_paper", "_paper_sd", "_distance")
@@ -88,7 +88,7 @@ def _numbers(method: str, row: Row, position: int) -> dict[str, object]:
     return line
 
 
-def _interleaved(row: Row) -> list[str]:
+def _interleaved(row: TableRow) -> list[str]:
     pairs = [((cell.mean, cell.deviation), cell.paper) for cell in row.comparisons]
     return [_shown(cell) for pair in pairs for cell in pair]
 
@@ -97,14 +97,14 @@ def _shown(cell: Cell) -> str:
     return f"{cell[0]:.3f}±{cell[1]:.3f}"
 
 
-def _violation(row: Row) -> str:
+def _violation(row: TableRow) -> str:
     if row.runs.shape[1] == _VIOLATION:
         return "exact"
     mean, _ = cell = row.cell(_VIOLATION)
     return _shown(cell) if mean >= 1e-3 else f"{mean:.1g}"
 
 
-def _worst(row: Row) -> str:
+def _worst(row: TableRow) -> str:
     if diverged := len(row.runs) - len(row.finished):
         return f"{diverged} diverged"
     return f"{row.worst:.2f}" + (" ✗" if row.worst > LIMIT else "")

@@ -17,7 +17,7 @@ from leastaction.tables.reading import Reading
 
 
 @dataclass(frozen=True, kw_only=True)
-class Job(RunOptions):
+class RunPlan(RunOptions):
     rows: Origin
     reading: Reading
     settings: ModelOptions

@@ -18,7 +18,7 @@ _ADVICE = (
 )
 
 
-class Entry(NamedTuple):
+class JournalEntry(NamedTuple):
     number: int  # they follow one another with no gap
     model: str  # a name that the model's file has too
     came: float  # by the computer's clock
@@ -34,17 +34,17 @@ class Journal:
         self.path = _beside(model)
         self._connection: sqlite3.Connection | None = None
 
-    def add(self, entry: Entry) -> None:
+    def add(self, entry: JournalEntry) -> None:
         """It takes the place of any with its number, which a failed attempt may have left."""
         with self._opened() as connection:
             connection.execute("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?, ?, ?)", entry)
 
-    def entries(self) -> Iterator[Entry]:
+    def entries(self) -> Iterator[JournalEntry]:
         if self._exists():
             with self._opened() as connection:
                 rows = connection.execute("SELECT * FROM entries ORDER BY number")
                 with closing(rows):
-                    yield from map(Entry._make, rows)
+                    yield from map(JournalEntry._make, rows)
 
     def remove_through(self, number: int) -> None:
         if self._exists():

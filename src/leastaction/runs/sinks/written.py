@@ -10,7 +10,7 @@ from typing import IO
 
 from leastaction.runs.seats import Answered, Late
 from leastaction.runs.sinks.sink import Predictions
-from leastaction.tables.output.earlier import Earlier, Line, ends_whole
+from leastaction.tables.output.earlier import Earlier, EarlierLine, ends_whole
 from leastaction.tables.output.files import (
     check_writable,
     is_stream,
@@ -25,7 +25,7 @@ from leastaction.tables.output.predictions import Cells, Layout, PredictionsWrit
 _OPTION = "--predictions"
 
 
-class Written(Predictions):
+class PredictionsSink(Predictions):
     """A file that starts afresh."""
 
     def __init__(self, path: Path, layout: Layout) -> None:
@@ -88,7 +88,7 @@ class Written(Predictions):
             raise
 
 
-class _Resumed(Written):
+class _Resumed(PredictionsSink):
     """A file that has an earlier run's answers."""
 
     def __init__(self, path: Path, layout: Layout) -> None:
@@ -190,18 +190,18 @@ class _Refilled(_Resumed):
                 self._append()
 
 
-def written(path: Path, layout: Layout, resumed: bool, piped: bool) -> Written:
+def written(path: Path, layout: Layout, resumed: bool, piped: bool) -> PredictionsSink:
     """The sink for `--predictions`. A model that is `resumed` keeps the answers that are there."""
     if resumed and not is_stream(path) and path.is_file():
         with _read(path) as text:
             if Earlier(text, layout).fits:
                 return (_Continued if piped else _Refilled)(path, layout)
-    return Written(path, layout)
+    return PredictionsSink(path, layout)
 
 
 def _read(path: Path) -> IO[str]:
     return path.open(encoding="utf-8-sig", errors="replace", newline="")
 
 
-def _put(text: IO[str], lines: Iterable[Line]) -> None:
+def _put(text: IO[str], lines: Iterable[EarlierLine]) -> None:
     csv.writer(text, lineterminator="\n").writerows(lines)

@@ -50,7 +50,7 @@ class Report(Sink):
         """A `tolerance` takes the place of the run's, for this page only."""
         # Matplotlib and Jinja are slow to import, and a run may never be asked for its report.
         from leastaction.report.fleet import Device, fleet_page
-        from leastaction.report.page import Block, Listing
+        from leastaction.report.page import Listing, PagePart
         from leastaction.report.trust import trust_page
 
         feed, seats = self._feed, summary.seats
@@ -63,7 +63,7 @@ class Report(Sink):
         remarks = [*summary.notes(), " ".join(summary.count_lines)]
         if any(each.rows.converter.times.zoned for each in self._devices.feeds.values()):
             remarks.append("Times on this page are in UTC.")
-        reading: list[Block] = [
+        reading: list[PagePart] = [
             Listing("reading", "", ["Part", "Read as"], describe(feed)),
             *remarks,
         ]

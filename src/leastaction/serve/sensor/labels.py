@@ -11,7 +11,7 @@ from leastaction.runs.seats import Answered
 from leastaction.runs.sinks.health import Healths
 from leastaction.serve.limits import RefusalError
 from leastaction.serve.sensor.intake import refusal_of
-from leastaction.serve.sensor.objects import Columns, Objects, keys_of
+from leastaction.serve.sensor.objects import ObjectColumns, Objects, keys_of
 from leastaction.tables.batches import Batch
 from leastaction.tables.chunk import Chunk
 from leastaction.tables.formats.header import find
@@ -38,7 +38,7 @@ class LabelKeys:
             spellings[reading.by[0]] = ["device"]
         terms = [self.weight, self.window]
         self._forms = [
-            (names, Columns([*names, *taken, *terms], terms, spellings))
+            (names, ObjectColumns([*names, *taken, *terms], terms, spellings))
             for names in [*(own for own in times if len(own) > 1), [time]]
         ]
 
@@ -55,7 +55,7 @@ class LabelKeys:
                 cause = f"a retraction is of all the targets, so it has no {quoted(strays[0])}"
                 raise RefusalError(f"{cause}; to take back one, send it with a weight of 0", row)
 
-    def _form(self, objects: Objects) -> tuple[list[str], Columns]:
+    def _form(self, objects: Objects) -> tuple[list[str], ObjectColumns]:
         keys = keys_of(objects)
         fitting = (form for form in self._forms if all(find(name, keys) for name in form[0]))
         return next(fitting, self._forms[-1])

@@ -63,7 +63,7 @@ def keys_of(objects: Objects) -> tuple[str, ...]:
     return tuple(keys)
 
 
-class Columns:
+class ObjectColumns:
     """Finds these columns among objects' keys. One that an object lacks is missing there.
 
     `spellings` has the other keys that a column may go by. Keys that are none of these are passed

@@ -22,7 +22,7 @@ from leastaction.serve import limits
 from leastaction.serve.limits import RefusalError
 from leastaction.serve.sensor.intake import Intake, ReadRows, refusal_of
 from leastaction.serve.sensor.labels import LabelKeys, Labeller, check_labels, corrections
-from leastaction.serve.sensor.objects import Columns, Objects, by_device, check_device
+from leastaction.serve.sensor.objects import ObjectColumns, Objects, by_device, check_device
 from leastaction.serve.sensor.replies import Replies, Reply
 from leastaction.tables import condition
 from leastaction.tables.batches import Batch, blanks
@@ -291,9 +291,9 @@ class Sensor:
                 raise RefusalError(error.cause, batch.lines[error.row or 0]) from None
 
 
-def _row_columns(reading: Reading) -> Columns:
+def _row_columns(reading: Reading) -> ObjectColumns:
     inputs, time = reading.inputs or [], reading.time or []
     names = list(dict.fromkeys([*reading.by, *time, *inputs, *reading.of_labels]))
     names += [x for x in condition.names(reading.valid_when) if find(x, names) is None]
     plain = {time[0]: ["time"]} if not find("time", names) else {}
-    return Columns(names, inputs, plain)
+    return ObjectColumns(names, inputs, plain)

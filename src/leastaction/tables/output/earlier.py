@@ -10,8 +10,8 @@ from typing import IO, Any
 
 from leastaction.tables.output.predictions import Cells, Layout, as_text
 
-Line = list[Any]  # a row's cells as text, with None for a column that the file lacked
-_Numbered = tuple[int, Line]
+EarlierLine = list[Any]  # a row's cells as text, with None for a column that the file lacked
+_Numbered = tuple[int, EarlierLine]
 
 
 class Earlier:
@@ -70,7 +70,7 @@ class Earlier:
         """A device has had its first new answer, and so will ask for no more earlier ones."""
         self._news[_text(device)] = [_text(time), _text(answer)]
 
-    def absent(self, ended: bool) -> Iterator[Line]:
+    def absent(self, ended: bool) -> Iterator[EarlierLine]:
         """The rows that the input turns out not to have, in their order and each only once.
 
         Unless the input has `ended`, that is known only for a device that has had a new answer.
@@ -86,11 +86,11 @@ class Earlier:
             elif not (device in self._overtaken or self._was_unreadable(device, number, line)):
                 yield line
 
-    def left(self) -> list[Line]:
+    def left(self) -> list[EarlierLine]:
         """After `absent`, the rows that may yet be asked for."""
         return [line for _, line in self._in_order()]
 
-    def _is_first_new(self, device: str, number: int, line: Line) -> bool:
+    def _is_first_new(self, device: str, number: int, line: EarlierLine) -> bool:
         """The file has that row too if it was half written, or if a kill came before the save.
 
         An older row may have the same time, but not the same answer or the same row before it.
@@ -99,7 +99,7 @@ class Earlier:
             return False
         return line[1] == new[1] or number > self._given.get(device, number)
 
-    def _was_unreadable(self, device: str, number: int, line: Line) -> bool:
+    def _was_unreadable(self, device: str, number: int, line: EarlierLine) -> bool:
         """A row with no answer, and no time or one that was cut off, would never be found again."""
         is_last = number > self._given.get(device, number)
         return not any(line[1 : self._layout.width]) and (is_last or not line[0])
@@ -113,13 +113,13 @@ class Earlier:
         while len(own.get(time, ())) < count and (each := next(self._unread, None)):
             self._hold(*each)
 
-    def _hold(self, number: int, line: Line) -> None:
+    def _hold(self, number: int, line: EarlierLine) -> None:
         self._held[self._device(line)].setdefault(line[0], []).append((number, line))
 
-    def _device(self, line: Line) -> str:
+    def _device(self, line: EarlierLine) -> str:
         return line[-1] if self._layout.by else ""
 
-    def _lines(self) -> Iterator[Line]:
+    def _lines(self) -> Iterator[EarlierLine]:
         theirs, width = self._header, self._layout.width
         places = [theirs.index(x) if x in theirs else None for x in self._ours[:width]]
         places += [-1] * len(self._layout.by)
