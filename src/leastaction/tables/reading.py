@@ -39,7 +39,7 @@ def _keys_in_any_order(names: list[str]) -> list[str]:
     return sorted(column_keys(names))
 
 
-def duration(text: str, option: str = "--delay") -> tuple[float, bool]:
+def duration(text: str, option: str = "this option") -> tuple[float, bool]:
     """A time in seconds and True if it has units, as `1h30m` has; else its number and False."""
     text = text.strip().lower()
     if re.fullmatch(r"(\d+\.?\d*|\.\d+)(e[-+]?\d\d?)?", text):
@@ -243,7 +243,7 @@ class Reading:
         if self.decimal not in (None, ".", ","):
             raise InputError(f"--decimal takes . or , and not {self.decimal!r}")
         if self.delay is not None:
-            duration(self.delay)
+            duration(self.delay, "--delay")
         if self.valid_when is not None:
             parse(self.valid_when)
         if self.every is not None and not duration(self.every, "--every")[0]:
