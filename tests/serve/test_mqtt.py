@@ -1,6 +1,7 @@
 """MQTT, against a real Mosquitto on this computer."""
 
 import json
+import ssl
 import subprocess
 import time
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ import pytest
 
 import leastaction as la
 from benchmarks.service.mosquitto import PATIENCE, PROGRAM, Mosquitto, Plant
+from leastaction.errors import InputError
 from leastaction.runs.saving.journal import Journal
 from leastaction.serve.mqtt.bridge import Bridge
 from leastaction.serve.mqtt.broker import Broker
@@ -231,3 +233,208 @@ def test_a_reading_of_poor_quality_is_missing_as_in_the_models_table(bridged, br
     expected = [model.step(30, {"a": None}), model.step(31, {"a": 3})]
     assert [found[t]["prediction"] for t in (30, 31)] == expected
     assert la.load("m.npz").counts == model.counts
+
+
+def test_bare_labels_from_an_outage_are_reported_and_never_learned(bridged, broker, plant):
+    with bridged(broker, "0.2s", target="y", inputs="a"):
+        plant.send("tags/a", 1.5)
+        plant.next("answers")
+    for i in range(30):  # more than the broker has in flight at once
+        plant.send("tags/a", i + 0.5)
+        plant.send("tags/y", 100 + i)
+    with bridged(broker, "0.2s") as service:
+        for i in range(30):
+            assert f"'{100 + i}' is not learned" in plant.next("errors")["detail"]
+        plant.send("tags/y", 7)
+        while plant.next("answers")[-1]["prediction"] != 7:
+            pass
+        with service.looking() as (sensor, health):
+            assert sensor.notes["tags"][""]["values"] == {"a": "29.5"}
+            assert health["counts"]["labels"] == 1
+
+
+@pytest.fixture
+def clocked(service, monkeypatch):
+    """Sends a bare value, or with no tag a tick, at so many seconds after 08:00."""
+    own, start = service(target="y", inputs="a", every="1min"), 1714550400
+
+    def send(second, **message):
+        monkeypatch.setattr(time, "time", lambda: start + second)
+        return own.take("tags", json.dumps({"every": "1min"} | message).encode())
+
+    send.service = own
+    with own.running():
+        yield send
+
+
+def test_a_bare_label_from_before_an_outage_keeps_its_row(clocked):
+    clocked(10, tag="a", sent=1.5)
+    clocked(20, tag="y", sent=7)
+    assert [x["time"] for x in clocked(3610)] == ["2024-05-01T08:01:00Z"]
+    assert [x["time"] for x in clocked(3660)] == ["2024-05-01T09:01:00Z"]
+    assert clocked.service.health()["last_label"]["time"] == "2024-05-01T08:01:00Z"
+
+
+def test_the_clocks_rows_do_not_hide_a_dead_publisher(clocked):
+    clocked(10, tag="a", sent=1.5)
+    for minute in range(1, 41):
+        assert clocked(60 * minute + 1)
+    clocked(2405, tag="y", sent=7)
+    health = clocked.service.health()
+    assert (health["last_row"]["age"], health["verdict"]) == (2395, "watch")
+    clocked(2410, tag="a", sent=1.5)
+    assert clocked.service.health()["last_row"]["age"] == 0
+
+
+def test_gateways_are_understood_on_every_topic(bridged, broker, plant):
+    start, model = 1714550400, la.Regressor()
+    times = pd.date_range("2024-05-01 08:00", periods=9, freq="min", tz="UTC")
+    s = [start + 60 * i for i in range(9)]
+
+    def kepware(*readings):
+        values = [{"id": x, "v": v, "q": q, "t": t * 1000} for x, v, q, t in readings]
+        return {"timestamp": (start + 9999) * 1000, "values": values}
+
+    def telegraf(t, **fields):
+        return {"fields": fields, "name": "plc", "tags": {"host": "h"}, "timestamp": t}
+
+    with bridged(broker, "1min", target="y", inputs="a,b"):
+        plant.send("rows", {"time": times[0].isoformat(), "a": 0, "b": 0, "y": 1})
+        plant.send("rows", {"ts": s[1] * 1000, "a": 1, "b": 1})
+        plant.send("labels", {"SourceTimestamp": s[1] * 10**9, "y": 3})
+        plant.send("rows", {"metrics": [telegraf(s[2], a=2, b=4)]})
+        plant.send("labels", kepware(("y", 99, True, s[2])))
+        plant.send("retractions", {"ts": s[2]})
+        plant.send("rows", kepware(("a", 3, True, s[3]), ("b", 9, True, s[3])))
+        plant.send("tags/a", {"ts": s[4] * 10**6, "value": 4})
+        plant.send("tags/b", {"SourceTimestamp": times[4].isoformat(), "Value": 16})
+        plant.send("tags", kepware(("a", 6, True, s[6]), ("b", 0, False, s[5])))
+        plant.send("tags/plc", telegraf(s[7], a=7, b=49, y=5))
+        plant.send("tags/a", {"payload": 8, "topic": "ns=1;s=A", "sourceTimestamp": s[8] * 1000})
+        found = answers_through(plant, "2024-05-01T08:07:00Z")
+    inputs = [(0, 0), (1, 1), (2, 4), (3, 9), (4, 16), (4, None), (6, None), (7, 49)]
+    for i, ((a, b), answer) in enumerate(zip(inputs, found.values(), strict=True)):
+        expected = model.step(times[i], {"a": a, "b": b}, {0: 1, 7: 5}.get(i))
+        assert pd.Timestamp(answer["time"]) == times[i]
+        assert i == 0 or answer["prediction"] == expected
+        if i == 1:
+            model.label(times[1], 3)
+
+
+def test_answers_are_split_to_fit_the_brokers_packets(bridged):
+    rows = [{"time": t, "a": t % 7} for t in range(2000)]
+    with (
+        Mosquitto(Path(), "allow_anonymous true", "max_packet_size 131072") as broker,
+        Plant(broker.port, "unit/7") as plant,
+        bridged(broker, target="y"),
+    ):
+        plant.send("rows", rows)
+        assert list(answers_through(plant, 1999)) == list(range(2000))
+
+
+def test_a_still_lower_limit_is_named_and_can_be_met(service, caplog):
+    own = service(target="y")
+    with (
+        Mosquitto(Path(), "allow_anonymous true", "max_packet_size 2000") as broker,
+        Plant(broker.port, "leastaction") as plant,
+        own.running(),
+    ):
+        where = Broker.of(f"mqtt://127.0.0.1:{broker.port}", None, None)
+        with Bridge(own, where).running():
+            until(lambda: own.broker_connected)
+            plant.send("rows", [{"time": t, "a": t % 7} for t in range(60)])
+            until(lambda: "--mqtt-max-bytes" in caplog.text)
+        with Bridge(own, where._replace(most_bytes=2000)).running():
+            assert list(answers_through(plant, 59)) == list(range(60))
+
+
+@pytest.mark.parametrize("topic", ["rows", "tags"])
+@pytest.mark.parametrize("key", ["ts", "SourceTimestamp"])
+def test_a_new_model_takes_times_in_any_unit(bridged, broker, plant, topic, key):
+    start = 1714550400
+    with bridged(broker, "1min", target="y", inputs="a") as service:
+        plant.send(topic, {key: start * 1000, "a": 1})
+        plant.send(topic, {"fields": {"a": 2}, "name": "plc", "timestamp": start + 60})
+        plant.send(topic, {"ts": (start + 120) * 10**9, "a": 3})
+        plant.next("answers"), plant.next("answers")
+        assert service.health()["last_row"]["time"].startswith("2024-05-01T08:0")
+        assert not service.refusals
+
+
+def test_the_queue_follows_the_model_and_its_loss_is_reported(
+    bridged, broker, plant, rows, monkeypatch
+):
+    la.learn(pd.DataFrame(rows[:20]), target="y", model="m.npz")
+    with bridged(broker) as service:
+        assert "session" not in str(service.health()["concerns"])
+    la.learn(pd.DataFrame(rows[:40]), model="m.npz")
+    Path("m.npz").rename("other.npz")
+    monkeypatch.setattr("socket.gethostname", lambda: "renamed")
+    plant.send("rows", rows[40])
+    with bridged(broker, model="other.npz") as service:
+        assert plant.next("answers")[0]["time"] == rows[40]["time"]
+        assert "session" not in str(service.health()["concerns"])
+    Path("empty").mkdir()
+    with (
+        Mosquitto(Path("empty")) as new,
+        Plant(new.port, "unit/7") as listener,
+        bridged(new, model="other.npz") as service,
+    ):
+        assert "no longer has the service's session" in listener.next("errors")["detail"]
+        assert "lost the service's session" in str(service.health()["concerns"])
+
+
+def test_a_full_disk_does_not_stop_the_network(bridged, broker, plant, monkeypatch):
+    def full(journal, entry):
+        raise OSError("the disk is full")
+
+    with bridged(broker, "0.2s", target="y", inputs="a") as service:
+        plant.send("tags/a", 1.5)
+        plant.next("answers")
+        with monkeypatch.context() as patch:
+            patch.setattr(Journal, "add", full)
+            plant.send("tags/y", 7)
+            until(lambda: not service.health()["writable"])
+        assert "is not learned" in plant.next("errors")["detail"]
+        monkeypatch.setattr(Journal, "add", full)
+        plant.send("tags/a", 2.5)
+        until(lambda: not service.health()["writable"])
+        broker.stop()
+        until(lambda: not service.health()["broker_connected"])
+        broker.start()
+
+
+@pytest.mark.filterwarnings("ignore:unclosed <ssl.SSLSocket:ResourceWarning")
+def test_certificates_from_mosquittos_recipe_serve_both_ends(service, caplog, monkeypatch):
+    def run(line):
+        subprocess.run(f"openssl {line}".split(), check=True, capture_output=True)
+
+    def strict(usual=ssl.create_default_context, **options):
+        context = usual(**options)
+        context.verify_flags |= ssl.VERIFY_X509_STRICT  # as from Python 3.13
+        return context
+
+    monkeypatch.setattr(ssl, "create_default_context", strict)
+    new = "req -new -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes"
+    run(f"{new} -x509 -extensions v3_ca -subj /CN=ca -keyout ca.key -out ca.crt")
+    for name in "localhost", "client":
+        run(f"{new} -subj /CN={name} -keyout {name}.key -out {name}.csr")
+        run(f"x509 -req -in {name}.csr -CA ca.crt -CAkey ca.key -CAcreateserial -out {name}.crt")
+    files = {"cafile": "ca.crt", "certfile": "localhost.crt", "keyfile": "localhost.key"}
+    lines = [f"{setting} {Path(file).resolve()}" for setting, file in files.items()]
+    lines += ["require_certificate true", "use_identity_as_username true"]
+    own = service(target="y")
+    with Mosquitto(Path(), *lines) as broker, own.running():
+
+        def bridge(host, *files):
+            where = Broker.of(f"mqtts://{host}:{broker.port}", None, *map(Path, files))
+            return Bridge(own, where).running()
+
+        with bridge("localhost", "ca.crt"):
+            until(lambda: "see --mqtt-cert" in caplog.text)
+        with bridge("127.0.0.1", "ca.crt", "client.crt", "client.key"):
+            until(lambda: "must name the host" in caplog.text)
+        with bridge("localhost", "ca.crt", "client.crt", "client.key"):
+            until(lambda: own.broker_connected)
+        with pytest.raises(InputError, match="--mqtt-key"):
+            bridge("localhost", "ca.crt", "client.crt")

@@ -92,7 +92,7 @@ _NOTES = Some(
     bookmark=BOOKMARK,
     lab=Either(None, LAB),
     health=HEALTH,
-    served=Some(model=str, entry=int, marks=list, retracted=list, tags=dict),
+    served=Some(model=str, entry=int, marks=list, retracted=list, tags=dict, clients=dict),
 )
 SOURCE = Either(None, _NOTES)
 

@@ -41,6 +41,18 @@ def serve(
         Path | None,
         Option(metavar="FILE", help="The certificates to trust, in place of the system's."),
     ] = None,
+    mqtt_cert: Annotated[
+        Path | None, Option(metavar="FILE", help="The service's own certificate, for the broker.")
+    ] = None,
+    mqtt_key: Annotated[
+        Path | None, Option(metavar="FILE", help="Its key, if that is not in the same file.")
+    ] = None,
+    mqtt_client_id: Annotated[
+        str | None, Option(metavar="ID", help="The name by which the broker knows the service.")
+    ] = None,
+    mqtt_max_bytes: Annotated[
+        int | None, Option(min=1024, metavar="N", help="Split answers into packets of this size.")
+    ] = None,
     checkpoint: Annotated[
         str, Option(metavar="10min", help="How often to save the model and empty the journal.")
     ] = "60s",
@@ -59,7 +71,7 @@ def serve(
             from leastaction.serve import earlier, server
         except ModuleNotFoundError as error:
             raise InputError(extras.advice("serve", "this command")) from error
-        from leastaction.serve.mqtt.broker import Broker
+        from leastaction.serve.mqtt.broker import MOST_BYTES, Broker
         from leastaction.serve.sensor.opening import Wanted
         from leastaction.serve.service import Service
 
@@ -69,12 +81,15 @@ def serve(
             if undone:
                 print(f"The model that it replaces is kept as {undone}.")
             return
-        if mqtt is None and (mqtt_password_file or mqtt_ca or given["every"]):
-            raise InputError(
-                "--mqtt-password-file, --mqtt-ca and --every need a broker; give --mqtt"
-            )
+        files = mqtt_ca, mqtt_cert, mqtt_key
+        others = mqtt_password_file, mqtt_client_id, mqtt_max_bytes, given["every"]
+        if mqtt is None and any((*files, *others)):
+            raise InputError("--every and the options --mqtt-... need a broker; give --mqtt")
         password = server.secret(mqtt_password_file, "--mqtt-password-file")
-        broker = None if mqtt is None else Broker.of(mqtt, password, mqtt_ca)
+        broker = None if mqtt is None else Broker.of(mqtt, password, *files)
+        if broker:
+            most = mqtt_max_bytes or MOST_BYTES
+            broker = broker._replace(client_id=mqtt_client_id, most_bytes=most)
         door = server.Door(host, port, allow_host or [], server.secret(token_file, "--token-file"))
         reading, settings = validated(Reading, given), validated(ModelOptions, given)
         wanted = Wanted(model, reading, settings, bool(given["share"]))

@@ -28,6 +28,8 @@ from leastaction.serve.sensor.opening import Wanted, first_sensor, is_settled, w
 from leastaction.serve.sensor.replies import Reply
 from leastaction.serve.sensor.sensor import Plan, Sensor
 from leastaction.tables.place import Place
+from leastaction.tables.values.forms import epoch_unit
+from leastaction.tables.values.times import EPOCHS
 
 _log = logging.getLogger("leastaction")
 
@@ -35,6 +37,7 @@ ROWS, LABELS, RETRACTIONS, TAGS = "rows", "labels", "retractions", "tags"  # kin
 JOURNAL = 32 * 2**20  # bytes, at which the model is saved before the journal takes any more
 MARKS = 1000  # of the latest messages, by which a broker's repeats are known
 
+_REMINDER = 86400  # seconds for which health speaks of a session that the broker has lost
 _OVERHEAD = 100  # bytes of an entry beside its body
 
 
@@ -55,7 +58,9 @@ class Service:
         self._needed = 0  # bytes of the write that was refused
         self._unsaved: str | None = None  # why the latest checkpoint failed
         self._known: tuple[float, Facts] = 0.0, {}  # the latest health, and when that was
+        self._clients: dict[str, str] = {}  # the ids at a broker, by the prefix of the topics
         self.reading = wanted.reading
+        self.session_lost: float | None = None  # when a broker was found to have dropped its queue
         self.broker_connected: bool | None = None  # None if there is no broker
         self.refusals = Counter[int]()  # by HTTP status
 
@@ -73,6 +78,25 @@ class Service:
     def time_key(self) -> str:
         """That of a label."""
         return self._sensor.label_keys.time if self._sensor else "time"
+
+    @property
+    def counts_from_1970(self) -> bool:
+        """Whether the times are numbers with a unit that stand for dates, as no uptime does."""
+        if self._sensor is None or self.reading.time_format not in EPOCHS:
+            return False
+        with self._checkpoints.between_steps():
+            return epoch_unit(tags.reached(self._sensor)) == "s"
+
+    def broker_client(self, prefix: str) -> str | None:
+        """The id under which a broker has had a session for this model and these topics."""
+        return self._clients.get(prefix)
+
+    def keep_broker_client(self, prefix: str, name: str) -> None:
+        """In the model's file: at once, or as soon as there is one and the disk takes it."""
+        with self._checkpoints.between_steps(), suppress(OSError):
+            if self._clients.get(prefix) != name:
+                self._clients[prefix], self._saved = name, None
+                self._save()
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -250,6 +274,7 @@ class Service:
 
     def _adopt(self, sensor: Sensor) -> None:
         sensor.notes.setdefault("model", uuid.uuid4().hex)
+        self._clients = sensor.notes.get("clients", {}) | self._clients
         sensor.most_devices = self._most_devices
         self._sensor, self._found, self.reading = sensor, None, sensor.reading
 
@@ -262,6 +287,8 @@ class Service:
         except OSError as error:
             _log.warning("no earlier checkpoint was kept for today: %s", error)
         sensor.notes["entry"] = self._entry
+        if self._clients:
+            sensor.notes["clients"] = dict(self._clients)
         sensor.gather()
         try:
             sensor.models.save()
@@ -301,6 +328,8 @@ class Service:
             facts["concerns"] = ["No row has come yet."]
             del facts["devices"]
         troubles = ["The MQTT broker is not connected."] if self.broker_connected is False else []
+        if self.session_lost and time.time() - self.session_lost < _REMINDER:
+            troubles.append("The MQTT broker lost the service's session, and what it had queued.")
         if self._storage:
             troubles.append("Requests are being refused, as the disk takes no more.")
         elif self._unsaved:

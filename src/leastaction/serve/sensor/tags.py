@@ -5,6 +5,7 @@ Dates are counted in microseconds since 1970. A grid's state is kept in the sens
 
 from dataclasses import replace
 from datetime import UTC, datetime
+from itertools import islice
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -19,6 +20,7 @@ from leastaction.tables import leaps
 from leastaction.tables.formats.header import find
 from leastaction.tables.long.grid import Grid, Held, step_of
 from leastaction.tables.long.tags import is_good
+from leastaction.tables.place import quoted
 from leastaction.tables.reading import Reading
 from leastaction.tables.typed import Number
 from leastaction.tables.values.times import Times
@@ -40,6 +42,7 @@ class Message(NamedTuple):
     value: str | None
     again: bool  # the broker may have delivered it before
     retained: bool  # it was published before the service subscribed
+    queued: bool  # it may have waited, so its arrival does not give its time
     may_leap: bool  # its sender confirms its time
 
     @classmethod
@@ -49,12 +52,13 @@ class Message(NamedTuple):
         if own and not own.keys() & {"sent", "value"}:
             raise RefusalError('a reading is a value alone, or an object with "value" and "time"')
         time, value = own.get("time", own.get("timestamp")), own.get("value", own.get("sent"))
+        value = value or None
         if isinstance(value, Number):  # it is held as text, beside those that a table has left
             value = value.replace(".", reading.decimal or ".")
         quality = reading.quality and find(reading.quality, own)
         if quality and not is_good(own[quality] or "", reading.good):
             value = None
-        flags = [given.get(name) == "True" for name in ("again", "retained")]
+        flags = [given.get(name) == "True" for name in ("again", "retained", "queued")]
         flags.append(limits.take_confirmation([own]))
         return cls(given["every"], given.get("tag"), given.get("device", ""), time, value, *flags)
 
@@ -72,6 +76,18 @@ def first_row(reading: Reading, message: Message, now: float) -> tuple[Reading, 
     time = reading.time or ["time"]
     row = {time[0]: message.time or datetime.fromtimestamp(now, UTC).isoformat()}
     return replace(reading, time=time), [row | dict.fromkeys(reading.by, message.device)]
+
+
+def reached(sensor: Sensor) -> float:
+    """A time that a dated stream has come to, in seconds since 1970, or −∞."""
+    grids = sensor.notes.get("tags", {}).values()
+    read = (own["latest"] / _MICRO for own in grids if own["latest"] is not None)
+    return float(
+        max(
+            [*islice(read, 1), *sensor.last_times(islice(sensor.devices, 1)).values()],
+            default=-np.inf,
+        )
+    )
 
 
 def planned(sensor: Sensor, message: Message, now: float) -> Plan:
@@ -94,6 +110,11 @@ def planned(sensor: Sensor, message: Message, now: float) -> Plan:
         return _plan(sensor, [holder], now, first=plan)
     if tag in reading.targets and message.time is None and message.retained:
         return NOTHING  # nothing says how old it is
+    if tag in reading.targets and message.time is None and message.queued:
+        raise RefusalError(
+            f"the label {quoted(message.value or '')} is not learned, as it has no time and was "
+            "queued while the service was away or held up; send it to labels with its time"
+        )
     late = holder.lateness(t, message)
     if late and tag in reading.targets:
         raise RefusalError(late)
@@ -114,7 +135,10 @@ def _plan(
     def carry_out() -> Reply:
         first.carry_out()
         sensor.notes.setdefault("tags", {}).update({x.device: x.state() for x in holders})
-        return plan.carry_out() + ([RefusalError(fault).plain()] if fault else [])
+        reply = plan.carry_out()
+        for holder in holders:
+            holder.date_rows()
+        return reply + ([RefusalError(fault).plain()] if fault else [])
 
     return Plan(True, carry_out)
 
@@ -138,6 +162,7 @@ class _TagGrid:
         if own.get("step") == grid.step:
             grid.latest, grid.due = own["latest"], own["due"]
         self._by_clock = own.get("by_clock", False)
+        self._heard = own.get("heard", now)  # when an input last came, by the computer's clock
         self._times.zoned = own.get("zoned") if self._times.zoned is None else self._times.zoned
         self._rows: list[Held] = []
         last = self._intake.last
@@ -146,7 +171,7 @@ class _TagGrid:
     def state(self) -> dict[str, Any]:
         own = {name: getattr(self._grid, name) for name in ("step", "values", "latest", "due")}
         own |= {"seen": self._seen, "by_clock": self._by_clock, "zoned": self._times.zoned}
-        return own | {"table": self._table}
+        return own | {"table": self._table, "heard": self._heard}
 
     def time_of(self, message: Message) -> float:
         if message.time is None:
@@ -205,10 +230,16 @@ class _TagGrid:
             self._by_clock |= message.time is None
             return
         if tag not in self._reading.targets:
+            self._heard = self._now
+            if message.queued and message.time is None:  # it holds from now, and no sooner
+                if self._by_clock and grid.due is not None and t > grid.due:
+                    self._start_again()
+                grid.values[tag], self._by_clock = value, True
+                return
             self._by_clock = message.time is None
         t = t if grid.latest is None else max(t, grid.latest)
         self._skip_outage(t)
-        self._rows = grid.add(t, tag, value)
+        self._rows += grid.add(t, tag, value)
 
     def tick(self) -> bool:
         """Whether the computer's clock has moved the grid on."""
@@ -217,8 +248,13 @@ class _TagGrid:
         if grid.due is None and grid.values:
             grid.add(max(t, grid.latest or t), *next(iter(grid.values.items())))
             return True
-        self._rows = grid.until(t)
+        self._rows += grid.until(t)
         return bool(self._rows)
+
+    def date_rows(self) -> None:
+        """For health, the clock's rows are as old as the last input, or no silence would show."""
+        if self._by_clock and self.device in self._sensor.devices:
+            self._sensor.monitored(self.device).log.row_came = self._heard
 
     def objects(self) -> Objects:
         return [self._object(t, values) for t, values in self._rows if t > self.last_row]
@@ -275,4 +311,11 @@ class _TagGrid:
         assert grid.step is not None
         longest = 2 * grid.step + _ASLEEP if self._by_clock else limits.ROWS * grid.step
         if grid.due is not None and t - grid.due > longest:
-            grid.due = grid.latest = None
+            self._start_again()
+
+    def _start_again(self) -> None:
+        """A label that waits for its row gets that row, and not the first after the gap."""
+        grid = self._grid
+        if not grid.values.keys().isdisjoint(self._reading.targets):
+            self._rows += grid.until(grid.due)
+        grid.due = grid.latest = None
