@@ -359,3 +359,21 @@ def test_other_parameters_need_a_new_learner(change):
     change(learner.module)
     with pytest.raises(ValueError, match="frozen, thawed or replaced"):
         run(learner, slice(5, 6))
+
+
+@pytest.mark.parametrize("law", DEFAULTS, ids=repr)
+def test_a_layer_under_two_names_learns_as_tied_layers_do(law):
+    torch.manual_seed(0)
+    layer, norm = nn.Linear(3, 3), nn.BatchNorm1d(3).eval()
+    twice = nn.Sequential(layer, norm, nn.Tanh(), layer, norm, nn.Linear(3, 2)).double()
+    tied = copy.deepcopy(twice)
+    tied[3] = nn.Linear(3, 3)
+    tied[3].weight, tied[3].bias = tied[0].weight, tied[0].bias
+    own = [*twice.parameters(), *twice.buffers()]
+    learners = Learner(twice, law, 1.0), Learner(tied, law, 1.0)
+    for t in range(5):
+        expected = learners[0].predict(X[t], t=t)
+        for learner in learners:
+            assert_allclose(learner.step(t, X[t], Y[t]), expected)
+    assert list(map(id, [*twice.parameters(), *twice.buffers()])) == list(map(id, own))
+    assert isinstance(layer.weight, nn.Parameter)

@@ -140,7 +140,8 @@ class Body:
         batch = x[None].clone()  # the module may work in place
         try:
             if instead:
-                outputs = torch.func.functional_call(self.module, instead, batch)
+                places = _in_each_place(self.module, instead)
+                outputs = torch.func.functional_call(self.module, places, batch, tie_weights=False)
             else:
                 outputs = self.module(batch)
         finally:
@@ -172,6 +173,22 @@ def as_tensor(name: str, values: Any) -> Tensor:
 
 def _trained(module: Any) -> dict[str, Tensor]:
     return {name: each for name, each in module.named_parameters() if each.requires_grad}
+
+
+def _in_each_place(module: Any, instead: dict[str, Tensor]) -> dict[str, Tensor]:
+    """The stand-ins under one name for each attribute that holds their tensors.
+
+    Torch's own tying swaps a layer that has two names twice, and then puts a stand-in back.
+    """
+    own = dict(module.named_parameters()) | dict(module.named_buffers())
+    by_identity = {id(own[name]): each for name, each in instead.items()}
+    return {
+        name: by_identity[id(each)]
+        for prefix, layer in module.named_modules()
+        for members in (layer.named_parameters, layer.named_buffers)
+        for name, each in members(prefix, recurse=False, remove_duplicate=False)
+        if id(each) in by_identity
+    }
 
 
 def _note(calls: list[Tensor], layer: Any, inputs: Any, output: Any) -> None:
