@@ -1,11 +1,14 @@
-"""Rows from a SQLite database, which is opened read-only."""
+"""Rows from a SQLite database, which is opened read-only and keeps no writer waiting."""
 
+import os
 import sqlite3
+import weakref
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
-from pathlib import Path
+from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path, PurePath
+from urllib.parse import quote
 
-from leastaction.errors import suggestion
+from leastaction.errors import InputError, suggestion
 from leastaction.tables.formats.blocks import Block, BlockPlan
 from leastaction.tables.formats.file import File
 from leastaction.tables.formats.header import Format, find, names_found
@@ -13,38 +16,85 @@ from leastaction.tables.place import Row
 from leastaction.tables.reading import Reading
 from leastaction.tables.typed import column_of, stored_cell, stored_cell_or_na
 
-_READS = {
-    sqlite3.SQLITE_SELECT,
-    sqlite3.SQLITE_READ,
-    sqlite3.SQLITE_FUNCTION,
-    sqlite3.SQLITE_RECURSIVE,
-}
-_TABLES = """SELECT name FROM sqlite_master
+_STEPS = 256, 4096, 65_536, -1  # pages that are copied under one lock, and at last all of them
+_PRAGMAS = "data_version", "page_size"  # which virtual tables ask for
+# Each with whether it is plain: neither virtual, as a full-text index is, nor the store of one.
+_TABLES = """SELECT name, NOT EXISTS (
+        SELECT 1 FROM sqlite_master AS virtual WHERE type = 'table' AND rootpage = 0
+        AND instr(own.name || '_', virtual.name || '_') = 1
+    ) FROM sqlite_master AS own
     WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite!_%' ESCAPE '!'"""
+
+
+class _OvertakenError(Exception):
+    """A write has made the copy start again."""
+
+
+class _Database:
+    """A database that can be read at leisure, for as long as this object lives."""
+
+    def __init__(self, file: File) -> None:
+        if not isinstance(file.origin, Path):
+            raise file.error("a database cannot be read inside a zip; unpack it first")
+        self._file = file
+        with self._explaining():
+            self._connection = connection = _opened(file.origin.resolve())
+            weakref.finalize(self, connection.close)
+            connection.execute("PRAGMA query_only = ON")
+        connection.set_authorizer(_stays_inside)
+        connection.set_progress_handler(lambda: False, 100_000)  # so that Ctrl-C is heard
+        connection.text_factory = stored_cell
+
+    @contextmanager
+    def executed(self, query: str) -> Iterator[sqlite3.Cursor]:
+        with self._explaining():
+            yield self._connection.execute(query)
+
+    def header(self, query: str) -> Row:
+        with self.executed(query) as cursor:
+            if cursor.description is None:
+                raise self._file.error("--query takes one SELECT statement")
+            return 1, [column[0] for column in cursor.description]
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            cause, name = (
+                f"cannot read it as SQLite ({error})",
+                getattr(error, "sqlite_errorname", ""),
+            )
+            if name == "SQLITE_READONLY" or "authoriz" in str(error):
+                cause = "--query takes one SELECT statement, as it may only read"
+            elif name == "SQLITE_FULL":
+                cause = "the temporary folder has no room for a copy of the database"
+            raise self._file.error(cause) from error
 
 
 def sqlite_format(file: File, reading: Reading, wanted: Sequence[str]) -> Format:
     """Those of the query, or of the table that is named or else alone has the wanted columns."""
-    table = None if reading.query else _chosen(file, reading.table, wanted)
+    database = _Database(file)
+    table = None if reading.query else _chosen(file, database, reading.table, wanted)
     query = reading.query or _all_of(table or "")
 
     def body(plan: BlockPlan) -> Iterator[Block]:
         """Rows are numbered as the lines of the same table in CSV."""
         line = 2
-        with _executed(file, query) as cursor:
+        with database.executed(query) as cursor:
             while rows := cursor.fetchmany(plan.size):
                 columns = [column_of(x, stored_cell_or_na) for x in zip(*rows, strict=True)]
                 yield Block.of(line, columns)
                 line += len(rows)
 
-    with _executed(file, query) as cursor:
-        head = [_header(file, cursor)]
+    head = [database.header(query)]
     return Format("SQLite, " + (f"table {table!r}" if table else "a query"), head, body, ".")
 
 
-def _chosen(file: File, name: str | None, wanted: Sequence[str]) -> str:
-    with _executed(file, _TABLES) as cursor:
-        tables = [table for (table,) in cursor]
+def _chosen(file: File, database: _Database, name: str | None, wanted: Sequence[str]) -> str:
+    with database.executed(_TABLES) as cursor:
+        plain = dict(cursor)
+    tables = list(plain)
     if not tables:
         raise file.error("the database has no tables")
     if name is not None:
@@ -53,9 +103,12 @@ def _chosen(file: File, name: str | None, wanted: Sequence[str]) -> str:
         return table
     merits = {}
     for table in tables:
-        with _executed(file, f"{_all_of(table)} LIMIT 0") as cursor:
-            merits[table] = sum(names_found([_header(file, cursor)], wanted))
-    first, *others = (table for table in tables if merits[table] == max(merits.values()))
+        with suppress(InputError):  # a stale view, or a table of a module that is not here
+            header = database.header(f"{_all_of(table)} LIMIT 0")
+            merits[table] = sum(names_found([header], wanted)), plain[table]
+    if not merits:
+        return str(tables[0])  # whose reading says what is wrong
+    first, *others = (table for table in merits if merits[table] == max(merits.values()))
     if others:
         cause = f"it could be table {first!r} or {others[0]!r}; choose with --table or --query"
         raise file.error(cause)
@@ -66,29 +119,50 @@ def _all_of(table: str) -> str:
     return 'SELECT * FROM "' + table.replace('"', '""') + '"'
 
 
-def _header(file: File, cursor: sqlite3.Cursor) -> Row:
-    if cursor.description is None:
-        raise file.error("--query takes one SELECT statement")
-    return 1, [column[0] for column in cursor.description]
+def _address(path: PurePath) -> str:
+    """SQLite takes no host, so the server of a Windows network path goes in the path."""
+    return f"file:///{quote(os.fsencode(path.as_posix().removeprefix('/')), '/:')}?mode=ro"
 
 
-@contextmanager
-def _executed(file: File, query: str) -> Iterator[sqlite3.Cursor]:
-    if not isinstance(file.origin, Path):
-        raise file.error("a database cannot be read inside a zip; unpack it first")
-    address = f"{file.origin.resolve().as_uri()}?mode=ro"
+def _opened(path: Path) -> sqlite3.Connection:
+    """A temporary copy, since a reader shuts writers out unless there is a write-ahead log."""
+    with ExitStack() as stack:
+        source = sqlite3.connect(_address(path), uri=True, check_same_thread=False)
+        stack.enter_context(closing(source))
+        if source.execute("PRAGMA journal_mode").fetchall() == [("wal",)]:
+            stack.pop_all()
+            return source
+        copy = sqlite3.connect("", check_same_thread=False)
+        try:
+            next(pages for pages in _STEPS if _copied(source, copy, pages))
+        except BaseException:
+            copy.close()
+            raise
+        return copy
+
+
+def _copied(source: sqlite3.Connection, copy: sqlite3.Connection, pages: int) -> bool:
+    """Whether it could be done in steps of so many pages, with no write between two of them."""
+    done = 0
+
+    def stepped(status: int, left: int, total: int) -> None:
+        nonlocal done
+        if status == sqlite3.SQLITE_BUSY:  # after the connection's own wait
+            raise sqlite3.OperationalError("database is locked")
+        if status == sqlite3.SQLITE_OK and total - left <= done:
+            raise _OvertakenError
+        done = total - left
+
     try:
-        with closing(sqlite3.connect(address, uri=True, check_same_thread=False)) as database:
-            # Read-only mode alone would let ATTACH and VACUUM INTO write other files.
-            database.set_authorizer(_only_reads)
-            database.set_progress_handler(lambda: False, 100_000)  # so that Ctrl-C is heard
-            database.text_factory = stored_cell
-            yield database.execute(query)
-    except sqlite3.Error as error:
-        if "authoriz" in str(error):
-            raise file.error("--query takes one SELECT statement, as it may only read") from error
-        raise file.error(f"cannot read it as SQLite ({error})") from error
+        source.backup(copy, pages=pages, progress=stepped)
+    except _OvertakenError:
+        return False
+    return True
 
 
-def _only_reads(action: int, *details: str | None) -> int:
-    return sqlite3.SQLITE_OK if action in _READS else sqlite3.SQLITE_DENY
+def _stays_inside(action: int, name: str | None, *details: str | None) -> int:
+    """`query_only` stops writes, but not ATTACH and VACUUM INTO, which make other files."""
+    is_setting = action == sqlite3.SQLITE_PRAGMA and name not in _PRAGMAS
+    return (
+        sqlite3.SQLITE_DENY if is_setting or action == sqlite3.SQLITE_ATTACH else sqlite3.SQLITE_OK
+    )

@@ -14,6 +14,7 @@ from leastaction.errors import suggestion
 from leastaction.tables.formats.blocks import Block, BlockPlan
 from leastaction.tables.formats.file import File
 from leastaction.tables.formats.header import HEAD, Format, best_row
+from leastaction.tables.formats.strict import transitional
 from leastaction.tables.place import Row
 from leastaction.tables.spelling import key
 from leastaction.tables.typed import column_of, stored_cell
@@ -55,6 +56,8 @@ def xlsx_format(file: File, sheet: str | None, wanted: Sequence[str]) -> Format:
 def _chosen(
     file: File, heads: dict[str, list[Row]], sheet: str | None, wanted: Sequence[str]
 ) -> str:
+    if not heads:
+        raise file.error("the workbook has no sheet of cells")
     merits = {title: best_row(head, wanted)[0] for title, head in heads.items()}
     found = [title for title in heads if merits[title] == max(merits.values())]
     if sheet is not None and not (found := [x for x in heads if key(x) == key(sheet)]):
@@ -66,7 +69,7 @@ def _chosen(
 
 @contextmanager
 def _workbook(file: File) -> Iterator[Any]:
-    with file.library("xlsx"), file.binary() as raw:
+    with file.library("xlsx"), file.binary() as stored, transitional(stored) as raw:
         from openpyxl import load_workbook
 
         with warnings.catch_warnings(action="ignore"):  # about styles, which are not read
