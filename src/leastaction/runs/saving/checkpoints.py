@@ -12,17 +12,22 @@ _log = logging.getLogger("leastaction")
 
 _PIPE_INTERVAL = 60.0  # seconds
 _LONGEST_WAIT = 1.5  # seconds for which a signal waits for the end of a step
-_SIGNALS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
+
+
+def stopping_signals() -> list[signal.Signals]:
+    """Those that this system has. SIGBREAK is Ctrl-Break on Windows."""
+    names = "SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK"
+    return [getattr(signal, name) for name in names if hasattr(signal, name)]
 
 
 class Stopped(KeyboardInterrupt):
-    """SIGTERM, SIGHUP or Ctrl-C, raised between two steps."""
+    """One of the stopping signals, raised between two steps."""
 
 
 class Checkpoints:
     """Calls `save` only between steps, where the model and its bookmark agree.
 
-    With `signals`, SIGTERM, SIGHUP and Ctrl-C stop the run there too. If the step under way is
+    With `signals`, the stopping signals stop the run there too. If the step under way is
     too long in ending, as when it compiles, another thread calls `abandon` with the signal's name.
     """
 
@@ -109,7 +114,7 @@ class Checkpoints:
             self._unsaved = False
 
     def _take_signals(self, stack: ExitStack) -> None:
-        for number in _SIGNALS:
+        for number in stopping_signals():
             # A handler that was not set from Python could not be put back, and `nohup` is obeyed.
             handler = signal.getsignal(number)
             if handler is None or (handler is signal.SIG_IGN and number.name == "SIGHUP"):
@@ -124,7 +129,7 @@ class Checkpoints:
 
     def _watch(self, wakeups: socket.socket, abandon: Callable[[str], None]) -> None:
         with wakeups:
-            while (number := wakeups.recv(1)) and number[0] not in _SIGNALS:
+            while (number := wakeups.recv(1)) and number[0] not in stopping_signals():
                 continue
             if number:
                 time.sleep(_LONGEST_WAIT)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from leastaction.atomic import discard_strays
 from leastaction.tables.place import Place
 
 _LONGEST_NAME = 240  # bytes
@@ -41,6 +42,7 @@ def locked(path: Path) -> Iterator[None]:
             "%s cannot be locked (%s), so a second run would go unnoticed", marker, error.strerror
         )
     try:
+        discard_strays(final.parent)
         yield
     finally:
         with suppress(OSError):

@@ -14,6 +14,8 @@ from typing import IO
 from leastaction.atomic import replacing
 from leastaction.tables.place import Place
 
+_PATIENCE = 60.0  # seconds in which to close an output that was opened during the run
+
 
 def check_apart(outputs: Mapping[str, Path | None], inputs: Mapping[str, Path | None]) -> None:
     """Refuse an output that is an input or another output, under whatever name.
@@ -31,6 +33,23 @@ def check_apart(outputs: Mapping[str, Path | None], inputs: Mapping[str, Path | 
 
 def check_writable(path: Path, option: str) -> None:
     """Refuse now what could not be replaced when the work is done."""
+    _check_place(path, option)
+    _check_free(path, option)
+
+
+def _check_free(path: Path, option: str) -> None:
+    """Windows lets nobody write or replace a file that Excel has open, or that is read-only."""
+    if path.is_file() and (os.name == "nt" or os.access(path, os.W_OK)):
+        try:
+            path.open("r+b").close()
+        except PermissionError as error:
+            cause = "it is open in another program, such as Excel, or is protected"
+            raise Place(str(path)).error(
+                f"{cause}; close it, or give {option} another name"
+            ) from error
+
+
+def _check_place(path: Path, option: str) -> None:
     if str(path) == "-" or (path.exists() and not path.is_file()):
         raise Place(str(path)).error(f"{option} needs the name of a regular file")
     with _refusing(path, option):
@@ -40,8 +59,8 @@ def check_writable(path: Path, option: str) -> None:
 @contextmanager
 def output_file(path: Path, option: str) -> Iterator[IO[str]]:
     """Write beside `path`, and take its place only if the block ends without an error."""
-    check_writable(path, option)
-    with naming(path), replacing(path, "x", encoding="utf-8", newline="") as text:
+    _check_place(path, option)
+    with naming(path), replacing(path, "x", _PATIENCE, encoding="utf-8", newline="") as text:
         yield text
 
 
@@ -54,6 +73,7 @@ def streamed_file(path: Path, option: str, mode: str = "w") -> Iterator[IO[str]]
             stack.callback(out.detach)
             text: IO[str] = out
         else:
+            _check_free(path, option)
             with _refusing(path, option):
                 text = stack.enter_context(path.open(mode, encoding="utf-8", newline=""))
         yield text
@@ -61,7 +81,10 @@ def streamed_file(path: Path, option: str, mode: str = "w") -> Iterator[IO[str]]
 
 def predictions_file(path: Path, live: bool) -> AbstractContextManager[IO[str]]:
     """If `live` the rows will not be answered again, so their answers must outlive a failure."""
-    return (streamed_file if live or is_stream(path) else output_file)(path, "--predictions")
+    if live or is_stream(path):
+        return streamed_file(path, "--predictions")
+    check_writable(path, "--predictions")
+    return output_file(path, "--predictions")
 
 
 def sync(text: IO[str]) -> None:
