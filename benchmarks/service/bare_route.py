@@ -28,7 +28,8 @@ def main() -> None:
         listener.bind(("127.0.0.1", options.port))
         listener.listen()
         print(f"at http://127.0.0.1:{listener.getsockname()[1]}/", flush=True)
-        uvicorn.Server(uvicorn.Config(app, log_level="warning", access_log=False)).run([listener])
+        config = uvicorn.Config(app, http="h11", log_level="warning", access_log=False)
+        uvicorn.Server(config).run([listener])
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import uvicorn
 
 from leastaction.errors import InputError
+from leastaction.runs.saving.checkpoints import stopping_signals
 from leastaction.serve import limits
 from leastaction.serve.mqtt.bridge import Bridge
 from leastaction.serve.mqtt.broker import Broker
@@ -20,7 +21,6 @@ from leastaction.serve.web.routes import application
 
 _log = logging.getLogger("leastaction")
 
-_STOPPING = "SIGINT", "SIGTERM", "SIGHUP"
 _CONNECTIONS = 1000
 _GRACE = 10  # seconds for the requests under way, at the end
 
@@ -66,6 +66,7 @@ def serve(service: Service, door: Door, broker: Broker | None) -> None:
             uvicorn.Config(
                 app,
                 interface="asgi3",
+                http="h11",  # httptools drops the body of a request that offers an upgrade
                 lifespan="off",
                 ws="none",
                 log_level="warning",
@@ -76,10 +77,10 @@ def serve(service: Service, door: Door, broker: Broker | None) -> None:
                 timeout_graceful_shutdown=_GRACE,
             )
         )
+        logging.getLogger("uvicorn.error").addFilter(_is_news)
         # Uvicorn raises a signal again when it has stopped, which must not end the last save.
-        for name in _STOPPING:
-            number = getattr(signal, name, None)
-            if number and signal.getsignal(number) != signal.SIG_IGN:
+        for number in stopping_signals():
+            if signal.getsignal(number) != signal.SIG_IGN:
                 signal.signal(number, lambda *_: setattr(server, "should_exit", True))
         if broker:
             stack.enter_context(Bridge(service, broker).running())
@@ -87,6 +88,11 @@ def serve(service: Service, door: Door, broker: Broker | None) -> None:
         host = f"[{door.host}]" if ":" in door.host else door.host
         _log.info("serving %s at http://%s:%d/", service.path, host, listener.getsockname()[1])
         server.run([listener])
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """Java offers HTTP/2 with every request, and to decline is no fault."""
+    return not str(record.msg).startswith(("Unsupported upgrade", "No supported WebSocket"))
 
 
 def _bound(door: Door) -> socket.socket:

@@ -28,6 +28,10 @@ class Guard:
             self._names.add(socket.gethostname().lower())
         self._token = None if token is None else _digest(token.encode())
 
+    @property
+    def needs_token(self) -> bool:
+        return self._token is not None
+
     def check_place(self, headers: Mapping[str, str], writing: bool) -> None:
         """Another site's page can reach this address, or have its own name lead here."""
         host = headers.get("host", "")

@@ -1,8 +1,11 @@
 """The routes. One thread does the service's work, so the others can still refuse in time."""
 
 import asyncio
+import gzip
+import io
 import json
 import re
+import zlib
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
 from http import HTTPStatus
@@ -29,12 +32,15 @@ _OF_STATUS = {
     HTTPStatus.SERVICE_UNAVAILABLE: {"Retry-After": "1"},
     HTTPStatus.INSUFFICIENT_STORAGE: {"Retry-After": "10"},
 }
+_OTHER_PACKINGS = {"deflate", "br", "zstd", "compress"}
 _NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?", re.ASCII)
 _LOST_PLUS = re.compile(r"(?<=\d:\d\d)(\.\d+)? (?=\d\d:?\d\d$)")  # a query reads + as a space
 
 
 def application(service: Service, guard: Guard, worker: Executor) -> ASGIApp:
     app = FastAPI(title="leastaction", version=__version__, docs_url=None, redoc_url=None)
+    routes = app.openapi
+    app.openapi = lambda: schema.with_token(routes(), guard.needs_token)  # type: ignore[method-assign]
     viewer, watch = Viewer(), _HealthCheck(service, worker)
 
     async def reply(work: Callable[..., Any], *given: Any) -> Response:
@@ -114,6 +120,8 @@ class _Admission:
             page = _refused(self._service, refusal)
         if page:
             return await page(scope, receive, send)
+        if scope["method"] == "HEAD":  # the server, which has the first scope, leaves the body out
+            scope = {**scope, "method": "GET"}
         self._inside += 1
         try:
             return await self._app(scope, receive, send)
@@ -137,6 +145,10 @@ class _Admission:
 
 async def _body(request: Request) -> bytes:
     parts, size = [], 0
+    packings = re.findall(r"\w+", request.headers.get("content-encoding", "").lower())
+    if others := _OTHER_PACKINGS.intersection(packings):
+        cause = f"Content-Encoding {min(others)} is not taken; send the body plain, or with gzip"
+        raise RefusalError(cause, status=HTTPStatus.UNSUPPORTED_MEDIA_TYPE)
     if int(request.headers.get("content-length", 0)) > limits.BODY:
         raise limits.too_large("bytes", limits.BODY)
     try:
@@ -148,7 +160,20 @@ async def _body(request: Request) -> bytes:
     except (TimeoutError, ClientDisconnect):
         cause = f"the whole body did not arrive within {limits.BODY_TIMEOUT:g} seconds"
         raise RefusalError(cause, status=HTTPStatus.REQUEST_TIMEOUT) from None
-    return b"".join(parts)
+    body = b"".join(parts)
+    return await asyncio.to_thread(_unpacked, body) if body.startswith(b"\x1f\x8b") else body
+
+
+def _unpacked(packed: bytes) -> bytes:
+    """No more is unpacked than the limit allows."""
+    try:
+        with gzip.open(io.BytesIO(packed)) as file:
+            body = file.read(limits.BODY + 1)
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise RefusalError(f"the gzip data is damaged ({error})") from None
+    if len(body) > limits.BODY:
+        raise limits.too_large("unpacked bytes", limits.BODY)
+    return body
 
 
 def _sample(request: Request, service: Service) -> bytes:

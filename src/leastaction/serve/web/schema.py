@@ -16,10 +16,18 @@ _REFUSALS = {
     401: "The token is missing or wrong.",
     403: "The request is for another host, or from another site's page.",
     413: "The request is past a limit.",
+    415: "The body is packed with something other than gzip.",
     422: "A row is bad, and nothing has changed. `row` counts from 0.",
     503: "Too many requests are waiting.",
     507: "The request cannot be stored, and nothing has changed.",
 }
+
+
+def with_token(document: dict[str, Any], needed: bool) -> dict[str, Any]:
+    """The whole schema with the bearer scheme. The empty requirement makes that optional."""
+    schemes = {"securitySchemes": {"bearer": {"type": "http", "scheme": "bearer"}}}
+    security: list[dict[str, Any]] = [{"bearer": []}] if needed else [{}, {"bearer": []}]
+    return document | {"components": document.get("components", {}) | schemes, "security": security}
 
 
 def _json(schema: dict[str, Any]) -> dict[str, Any]:
