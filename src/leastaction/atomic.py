@@ -72,7 +72,8 @@ def discard_drafts() -> None:
 def _owning(draft: Path) -> Iterator[None]:
     """Raises an `OSError` if the draft has a living owner, or cannot be locked."""
     marker = draft.with_suffix(".lock")
-    lock = FileLock(marker, 0, mode=0o666, thread_local=False, fallback_to_soft=False)
+    wait = _MOMENT if draft in _drafts else 0  # a writer outwaits one who is looking for strays
+    lock = FileLock(marker, wait, mode=0o666, thread_local=False, fallback_to_soft=False)
     with ExitStack() as stack:
         try:
             stack.enter_context(lock)
