@@ -52,7 +52,7 @@ def test_dates_may_have_outages_and_zones_but_no_more(serving):
         assert taken(client, *minutes(PAST + timedelta(weeks=6)))
         assert taken(client, *minutes(now))
         assert not taken(client, row(now + timedelta(hours=20)))
-        assert taken(client, row(now + timedelta(hours=14)))
+        assert not taken(client, row(now + timedelta(hours=14)))
         assert taken(client, row(now + timedelta(days=3), time_is_right=True))
         assert taken(client, row(now + timedelta(days=3, minutes=1)))
         assert not taken(client, row(now + timedelta(days=6)))

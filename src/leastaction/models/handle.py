@@ -350,17 +350,19 @@ class Handle:
         known_at: Any,
         weight: Any = None,
         window: Any = None,
+        retracting: bool = True,
     ) -> Changes:
         """Take these as the labels of rows that the model has seen, with a blank for no label.
 
         A label that differs is replaced, a new one waits until `known_at`, and one that has gone
-        is retracted. Labels that were given by `label` are left alone.
+        is retracted if `retracting`. Labels that were given by `label` are left alone.
         """
         times, engine, device = self.timeline.floats("t", t), self.model._engine, self.model._device
         rows = finding.rows_of(engine, times, device)
         # A table may begin in the midst of rows that share a time, and those are not left out.
         between = np.isnan(rows) & (times > max(finding.first_exact(engine), times[0]))
-        changes = self._reconcile(rows, times, Y, known_at, None, (weight, window))
+        complete = None if retracting else (np.inf, -np.inf)
+        changes = self._reconcile(rows, times, Y, known_at, complete, (weight, window))
         return changes._replace(no_row=int(labelled(Y)[between].sum()))
 
     def reconcile_results(

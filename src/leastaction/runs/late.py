@@ -12,7 +12,9 @@ from numpy.typing import NDArray
 
 from leastaction.models.handle import BEYOND, NEW, OTHER, Handle, labelled
 from leastaction.tables.batches import Batch, Seen, blanks
+from leastaction.tables.place import Place, quoted
 from leastaction.tables.values.inputs import CALENDAR
+from leastaction.tables.values.zones import REPEATED, may_come_twice
 
 # What becomes of such a row. A `coarse` one is taken too, but is too old to be answered.
 KINDS = "seen", "taken", "coarse", "other_inputs", "before_first_row"
@@ -42,17 +44,44 @@ class Compared(NamedTuple):
 
     stretches: list[tuple[str, Batch]]
     lacking: list[Batch]  # the stretches that the model is to take, as it is to take them
+    misplaced: list[Any]  # the times of rows that the model has in the other pass of their hour
 
     @classmethod
     def of(cls, model: Handle, seen: Seen, filled: Any) -> "Compared":
         """`filled` is the time of the last row that this run took, which more rows may share."""
         rows, kinds = seen.rows, kinds_of(model, seen.rows, seen.loose)
         kinds[kinds == FORGOTTEN] = "seen"
+        misplaced = _in_other_pass(model, seen, np.flatnonzero(kinds != "seen"))
+        kinds[misplaced] = "seen"
         if filled is not None:
             kinds = np.where(rows.t == filled, _once_taken(model, rows), kinds)
         edges = [0, *(np.flatnonzero(kinds[1:] != kinds[:-1]) + 1).tolist(), len(kinds)]
         stretches = [(str(kinds[a]), rows.part(slice(a, b))) for a, b in pairwise(edges)]
-        return cls(stretches, [_unheld(model, x) for kind, x in stretches if kind in LACKING])
+        lacking = [_unheld(model, x) for kind, x in stretches if kind in LACKING]
+        return cls(stretches, lacking, list(rows.t[misplaced]))
+
+    def check_hours(self, model: Handle, before: str, file: str) -> None:
+        """With no zone, refuse unseen rows that begin where the clocks may have gone back.
+
+        `before` is the kind of the row before these.
+        """
+        for kind, rows in self.stretches:
+            begins = kind != before and kind in (*LACKING, "other_inputs")
+            if begins and may_come_twice(rows.t[0], model.model.spacing):
+                raise Place(file, rows.lines[0]).error(f"{quoted(str(rows.stamps[0]))} {REPEATED}")
+            before = kind
+
+
+def _in_other_pass(model: Handle, seen: Seen, unseen: NDArray[np.intp]) -> NDArray[np.intp]:
+    """Those of the `unseen` rows that the model has, in the other pass of an hour."""
+    rows = seen.rows
+    if seen.clock is None or not unseen.size:
+        return unseen[:0]
+    other = seen.clock.other_pass(rows.t[unseen])
+    if not (twice := other != rows.t[unseen]).any():
+        return unseen[:0]
+    moved = rows._replace(t=other[twice], X=rows.X[unseen[twice]])
+    return np.asarray(unseen[twice][kinds_of(model, moved, seen.loose) == "seen"])
 
 
 def _unheld(model: Handle, rows: Batch) -> Batch:

@@ -23,6 +23,7 @@ from leastaction.runs.saving.models import Models, annotate, check_scheduler, re
 from leastaction.runs.saving.saved import last_row
 from leastaction.runs.seats import OF_A_DEVICE, Seat
 from leastaction.runs.sinks.census import Census
+from leastaction.runs.sinks.foreign import check_own
 from leastaction.runs.sinks.gaps import Gaps, LateCounts
 from leastaction.runs.sinks.health import Healths
 from leastaction.runs.sinks.judging import Judging
@@ -153,7 +154,8 @@ class Learning:
             stack.callback(checkpoints.close)
             spread = stack.enter_context(spreading(self.models.apart, job.scheduler))
             if job.predictions:
-                self._written = written(job.predictions, self.layout, self._resumed, self.live)
+                own = partial(check_own, job.predictions, self.models, self.feed)
+                self._written = written(job.predictions, self.layout, self._resumed, self.live, own)
                 stack.enter_context(self._written.writing(checkpoints.live))
                 stack.callback(checkpoints.close)
                 self.runner.sinks.append(self._written)

@@ -14,7 +14,7 @@ from leastaction.models.handle import Changes, Handle
 from leastaction.native.state import Ints
 from leastaction.runs.late import LACKING, Compared
 from leastaction.runs.merging import merged, parted
-from leastaction.tables.batches import Batch, Failed, Item, Results, Revision, Seen, Skipped
+from leastaction.tables.batches import Batch, Failed, Item, Results, Revision, Seen, Skipped, taken
 from leastaction.tables.bookmark import Bookmark
 from leastaction.tables.place import Place
 from leastaction.tables.reading import Reading
@@ -74,6 +74,8 @@ class Seat:
         self.changed = False  # whether the model has changed in any way
         self.after: tuple[Reading, Bookmark] | None = None  # what goes with the model as it stands
         self._filled: Any = None  # the time of the last row that was back-filled
+        self._kind = "seen"  # of the last row that was compared
+        self._misplaced: list[Any] = []  # as in `Compared`; those rows' labels are not for them
 
     def take(self, items: Sequence[Item]) -> tuple[Self, list[RowOutcome]]:
         """Itself afterwards, and what became of the rows."""
@@ -105,9 +107,14 @@ class Seat:
 
     def compared(self, item: Item) -> Compared | None:
         """What the model makes of an item's rows, if they are from before its last."""
-        if isinstance(item, Seen) and item.comparable and self.error is None:
-            return Compared.of(self.model, item, self._filled)
-        return None
+        if not (isinstance(item, Seen) and item.comparable and self.error is None):
+            return None
+        found = Compared.of(self.model, item, self._filled)
+        if item.clock and item.clock.zoneless:
+            found.check_hours(self.model, self._kind, self._file)
+        self._kind = found.stretches[-1][0]
+        self._misplaced += found.misplaced
+        return found
 
     def accept_late(self, compared: Compared, answers: Iterator[Answers]) -> list[RowOutcome]:
         """The model has taken the stretches that it lacked, and their answers come next."""
@@ -128,7 +135,9 @@ class Seat:
             self.after, self.changed = item.after, True
             return answered
         if isinstance(item, Revision):
-            self._count(self.model.reconcile_rows(*item))
+            if (own := ~np.isin(item.t, np.array(self._misplaced, item.t.dtype))).any():
+                t, Y, known_at, weight, window = (taken(column, own) for column in item[:-1])
+                self._count(self.model.reconcile_rows(t, Y, known_at, weight, window, item.current))
         elif isinstance(item, Results):
             changes = self.model.reconcile_results(
                 item.t, item.Y, item.known_at, item.since, item.weight, item.window

@@ -83,6 +83,7 @@ class Seen(NamedTuple):
     rows: Batch
     comparable: bool = False  # they are whole and have times, so the model can say which it lacks
     loose: Sequence[str] = ()  # inputs that are missing or not by where the table begins
+    clock: Times | None = None  # which read their times
 
 
 class Revision(NamedTuple):
@@ -93,6 +94,7 @@ class Revision(NamedTuple):
     known_at: NDArray[Any]
     weight: NDArray[np.float64] | None = None
     window: NDArray[np.float64] | None = None
+    current: bool = True  # the table reaches the model's last row, so a blank is a withdrawal
 
 
 class Results(NamedTuple):
@@ -148,7 +150,8 @@ class Converter:
         self._reading, self._usual_decimal, self.ordered = reading, usual_decimal, ordered
         self.decimal = reading.decimal
         gridded = reading.every is not None
-        self.times = Times(reading.time_format or "number", reading.timezone, gridded)
+        form = reading.time_format or "number"
+        self.times = Times(form, reading.timezone, gridded, reading.zoned_after)
         self._time = (reading.time or [])[: 1 if gridded else None]  # a grid fills only the first
         self.column_notes = ColumnNotes(reading.units)
         self.inputs = InputReader(reading)

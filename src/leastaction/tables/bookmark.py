@@ -1,5 +1,6 @@
 """Where a model stopped in its rows, and so which rows of a later file it has seen."""
 
+import copy
 import logging
 import zlib
 from collections import Counter
@@ -9,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from leastaction.errors import InputError
 from leastaction.models.handle import labelled
 from leastaction.tables.batches import (
     Batch,
@@ -124,7 +126,10 @@ class Resumption:
         self.seen = 0
         self.carried = False  # whether the last run's unfinished line is to be learned first
         self._begun = False
-        self._revised: list[Revision] = []  # the labels of rows seen, until they are given on
+        self._revised: list[list[Revision]] = [
+            []
+        ]  # the labels of rows seen, until they are given on
+        self._current = False  # whether the rows have reached the bookmark, unlike an old export's
         if self._fresh:
             return
         if self._timed:
@@ -144,10 +149,11 @@ class Resumption:
             if isinstance(item, Skipped) and isinstance(item.stamp, int):
                 self.mark = self.mark._replace(position=max(self.mark.position, item.stamp + 1))
             yield item
-        if ending or table.reader.unfinished is not None:
+        cells = table.held_back or table.reader.unfinished
+        last = [] if cells is None else [self._unfinished(cells)]
+        if ending or last:
             yield from self._revision()
-        if table.reader.unfinished is not None:
-            yield self._unfinished(table.reader.unfinished)
+        yield from last
 
     def _converted(self, cells: dict[str, str]) -> Batch | None:
         """One row, or None if it is bad."""
@@ -177,7 +183,7 @@ class Resumption:
             _log.warning("rows that the model has seen, up to %s, are skipped", self.start.stamp)
         if seen:
             self.seen += seen
-            yield from self._revise(batch.part(slice(seen)))
+            self._revise(batch.part(slice(seen)))
             yield self._seen(batch.part(slice(seen)))
         if seen < len(keys):
             yield from self._revision()
@@ -189,33 +195,38 @@ class Resumption:
         reading = self._table.reading
         plain = () if self._table.pivoted else set(reading.inputs or ())
         loose = [name for name in rows.names if name not in plain]
-        return Seen(rows._replace(after=(reading, self.mark)), self._timed, loose)
+        clock = copy.copy(self._table.converter.times)
+        return Seen(rows._replace(after=(reading, self.mark)), self._timed, loose, clock)
 
-    def _revise(self, rows: Batch) -> Iterator[Revision]:
-        """Gather the labels of rows seen. Rows that share a time stay together."""
+    def _revise(self, rows: Batch) -> None:
+        """Gather the labels of rows seen, until it is known whether this is an old export.
+
+        Rows that share a time stay in one part.
+        """
         if not (self._timed and rows.Y.size):
             return
-        held = self._revised
-        if sum(len(each.t) for each in held) >= _REVISED and held[-1].t[-1] < rows.t[0]:
-            yield from self._revision()
         known_at = rows.t if rows.known_at is None else rows.known_at
-        self._revised.append(
+        held = self._revised[-1]
+        if sum(len(each.t) for each in held) >= _REVISED and held[-1].t[-1] < rows.t[0]:
+            self._revised.append([])
+        self._revised[-1].append(
             Revision(rows.t, rows.valid_labels, known_at, rows.weight, rows.window)
         )
 
     def _revision(self) -> Iterator[Revision]:
-        held, self._revised, reader = self._revised, [], self._table.reader
-        if not held:
-            return
-        revision = Revision(*map(joined, zip(*held, strict=True)))
-        # In a pipe of JSON Lines, only a label shows that there is such a column at all.
-        if labelled(revision.Y).any() or not reader.file.columns_assumed:
-            yield revision
+        parts, self._revised, reader = self._revised, [[]], self._table.reader
+        for held in filter(None, parts):
+            *columns, _ = zip(*held, strict=True)
+            revision = Revision(*map(joined, columns))._replace(current=self._current)
+            # In a pipe of JSON Lines, only a label shows that there is such a column at all.
+            if labelled(revision.Y).any() or not reader.file.columns_assumed:
+                yield revision
 
     def _count_seen(self, t: NDArray[Any], keys: Keys) -> int:
         """How many of these rows, from the first, are before the bookmark."""
         if self._fresh:
             return 0
+        self._current |= bool(t[-1] >= self.start.last)
         before, through = int((t < self.start.last).sum()), int((t <= self.start.last).sum())
         if not self._timed:
             return through
@@ -253,13 +264,39 @@ class Resumption:
             return
         first = table.first.take([0])
         head = tuple(key for x in self._trial([first]) for key in keys_of(x).tolist())
-        if start.clock:  # a file that is read again starts its clock again
-            again = any(file.head[:1] == head for file in start.files)
-            times.state = (start.clock[0], *(times.state if again else start.clock)[1:])
+        if start.clock:
+            afresh = (start.clock[0], *times.state[1:])
+            times.resume(start.clock, start.last)
+            if self._starts_again(afresh, any(file.head[:1] == head for file in start.files)):
+                times.state = afresh
         if cells := start.unfinished:
             same = all(first.cells.get(x, [""])[0].startswith(cell) for x, cell in cells.items())
             held = Chunk(table.name, {x: [cells.get(x, "")] for x in first.cells}, [0])
             self.carried = not same and len(list(self._trial([held, first]))) == 2
+
+    def _starts_again(self, afresh: tuple[Any, ...], again: bool) -> bool:
+        """Whether a file that begins in an hour that comes twice does so in its first pass.
+
+        The right reading has the more rows in order, or else has the model's last row. If neither
+        tells, a file that begins as the last one did is read `again` from the first pass.
+        """
+        table, merits, ends = self._table, [], []
+        if not table.reading.timezone:
+            return again
+        for state in afresh, table.converter.times.state:
+            converter = Converter(table.reading, table.reader.usual_decimal, ordered=True)
+            converter.times.state = state
+            try:
+                rows = [x for x in converter.convert(table.first) if isinstance(x, Batch)]
+            except InputError:
+                return again
+            last = {key for x in rows for key in keys_of(x)[x.t == self.start.last].tolist()}
+            count = len({time for x in rows for time in x.t.tolist()})
+            merits.append((count, not last.isdisjoint(self.start.keys)))
+            ends.append([x.t[-1] for x in rows[-1:]])
+        if merits[0] != merits[1]:
+            return merits[0] > merits[1]
+        return again and ends[0] != ends[1]
 
     def _place_by_rows(self, strict: bool) -> None:
         """Number the rows so that the last that was seen has the bookmark's time."""

@@ -80,7 +80,7 @@ class DeviceFeed(Feed):
     ) -> None:
         """`own` and `bookmark` are what earlier runs left for this device."""
         self._whole, self._told = whole.rows, (0, 0)
-        self.rows = _Table(whole.rows, first.take([0]), own)
+        self.rows = _Table(whole.rows, first, own)
         self.lab, self.classes = whole.lab, whole.classes
         self.resumption = bookmark and Resumption(self.rows, bookmark)
         self.labels = Labels(self.lab, self.rows, bookmark, name) if self.lab else None

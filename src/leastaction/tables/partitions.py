@@ -33,7 +33,7 @@ def partitions(table: Table) -> Iterator[Partition]:
     names = list(dict.fromkeys([*wanted, *reading.of_labels]))
     held: list[Chunk | BadRowError] = []
     rows = 0
-    parts = table.sorted() if reading.sort else ((x, None) for x in reader.chunks())
+    parts = table.sorted() if reading.sort else ((x, None) for x in table.interleaved())
     for part, _ in table.sliced(parts):
         held.append(part)
         rows += len(part.lines) if isinstance(part, Chunk) else 1
@@ -41,7 +41,7 @@ def partitions(table: Table) -> Iterator[Partition]:
             yield _parted(table, held, names)
             held, rows = [], 0
     yield _parted(table, held, names)
-    if (cells := reader.unfinished) is not None:
+    if (cells := table.held_back or reader.unfinished) is not None:
         last = Chunk(table.name, {x: [cell] for x, cell in cells.items()}, [reader.file.unended])
         device = _device(cells.get(reading.by[0], ""))
         yield Partition([device], {device: Piece(last, True)} if device else {})

@@ -232,6 +232,7 @@ class Reading:
     settled: bool = False  # names are kept as they stand here, however a file spells them
     numeric: list[str] = field(default_factory=list)  # the inputs that have shown a number
     categories: dict[str, list[str]] = field(default_factory=dict)  # in order of appearance
+    zoned_after: str | None = None  # the local time of the last row before --timezone was given
     units: dict[str, str] = field(default_factory=dict)  # that a column's cells have had
     held: dict[str, Any] = field(default_factory=dict)  # by device, where a long table's tags stood
 

@@ -55,6 +55,7 @@ class Table:
     """
 
     most_rows = sys.maxsize  # of a batch or a partition; a run may change it between two
+    held_back: dict[str, str] | None = None  # the cells of a last row whose time may be mistyped
 
     def __init__(
         self,
@@ -183,7 +184,33 @@ class Table:
         if not (time and watched and self.converter.ordered):
             return reader.chunks()
         leaps = Leaps(self._timing(), time, live=reader.live, growing=reader.growing, strict=strict)
-        return leaps.sifted(reader.chunks())
+        return self._sifted(leaps)
+
+    def interleaved(self) -> Iterator[Chunk | BadRowError]:
+        """The chunks of a table of several devices, but for a last row that is `held_back`."""
+        reader, time = self.reader, self._reading.time
+        if (
+            self.pivoted
+            or reader.live
+            or not (time and reader.growing and self.converter.times.dated)
+        ):
+            return reader.chunks()
+        return self._sifted(
+            Leaps(self._timing(), time, live=False, growing=True, strict=True, devices=True)
+        )
+
+    def _sifted(self, leaps: Leaps) -> Iterator[Chunk | BadRowError]:
+        yield from leaps.sifted(self.reader.chunks())
+        if (last := leaps.held_back) is None:
+            return
+        if self.reader.unfinished is not None:  # it is not the last row after all
+            yield last
+            return
+        self.held_back = {name: str(cells[0]) for name, cells in last.cells.items()}
+        self.doubts.append(
+            f"The time on the last line of {self.name} is far ahead and may be mistyped, so that "
+            "row is learned only once a later one bears it out."
+        )
 
     def _with_new_tags(self, part: Chunk | BadRowError) -> Chunk | BadRowError:
         """A tag that a pipe brings late is an input from then on, as a new category is."""

@@ -16,6 +16,7 @@ from leastaction.tables.bookmark import Bookmark
 from leastaction.tables.labels.lab import Extent
 from leastaction.tables.place import Place
 from leastaction.tables.reading import Reading
+from leastaction.tables.values.times import EPOCHS
 
 
 class Models:
@@ -101,6 +102,21 @@ class Models:
 
     def continued(self, given: Reading) -> Reading:
         """The models' reading, with those of the options that a later run may change."""
+        kept = self.shared.reading
+        if not (given.timezone and kept and kept.timezone is None):
+            return self._continued(given)
+        # Dates that had no zone take one now. A calendar in UTC would change its meaning.
+        own = [self.saved(name) for name in self.devices or [""]]
+        zoned = any(x.bookmark.zoned or x.handle.timeline.zoned for x in own)
+        zoned = zoned or kept.time_format in EPOCHS
+        if zoned and kept.calendar:
+            return self._continued(given)
+        lasts = [x.bookmark.last for x in own if isinstance(x.bookmark.time, str)]
+        after = None if zoned or not lasts else str(max(lasts).astype("datetime64[us]"))
+        reading = self._continued(replace(given, timezone=None))
+        return replace(reading, timezone=given.timezone, zoned_after=after)
+
+    def _continued(self, given: Reading) -> Reading:
         place = Place(str(self.path))
         if self.fleet is None:
             if given.by:

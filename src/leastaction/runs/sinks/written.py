@@ -3,7 +3,7 @@
 import csv
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO
@@ -190,11 +190,14 @@ class _Refilled(_Resumed):
                 self._append()
 
 
-def written(path: Path, layout: Layout, resumed: bool, piped: bool) -> PredictionsSink:
-    """The sink for `--predictions`. A model that is `resumed` keeps the answers that are there."""
+def written(
+    path: Path, layout: Layout, resumed: bool, piped: bool, check: Callable[[Earlier], None]
+) -> PredictionsSink:
+    """The sink for `--predictions`. A `resumed` model keeps the answers there that pass `check`."""
     if resumed and not is_stream(path) and path.is_file():
         with _read(path) as text:
-            if Earlier(text, layout).fits:
+            if (earlier := Earlier(text, layout)).fits:
+                check(earlier)
                 return (_Continued if piped else _Refilled)(path, layout)
     return PredictionsSink(path, layout)
 

@@ -84,5 +84,7 @@ def _lines(saved: Saved, facts: dict[str, Any]) -> dict[str, str]:
     lines["spacing"] = "" if facts["spacing"] is None else f"{facts['spacing']:g}{unit}"
     lines["last row"] = saved.bookmark.stamp
     if saved.bookmark.unfinished:
-        lines["last row"] += ", and then a line that had no line end, which is not learned yet"
+        lines["last row"] += (
+            ", and then a line that had no line end or lay far ahead, which is not learned yet"
+        )
     return lines

@@ -26,6 +26,7 @@ from leastaction.tables.values.cells import Numbers, if_missing, is_blank, is_st
 from leastaction.tables.values.measures import OTHER_WORDS
 from leastaction.tables.values.times import Times
 from leastaction.tables.values.weights import weights
+from leastaction.tables.values.zones import REPEATED, may_come_twice
 
 _ISO = re.compile(r"\d{4}-\d\d-\d\dT\d")
 
@@ -57,7 +58,9 @@ class Intake:
         self.has_moved = False  # whether it has had a row later than those of its model's file
         self._converter = _converter(reading)
         if bookmark.clock:
-            self._converter.times.state = bookmark.clock
+            self._converter.times.resume(bookmark.clock, bookmark.last)
+        # The most by which its rows have been ahead of the computer's clock, if that is known.
+        self.lead = 0.0 if bookmark.zoned else -np.inf
         # The time of the model's last row, as `moments` has it.
         self.last = -np.inf if bookmark.time is None else moments(np.array([bookmark.last]))[0]
 
@@ -94,14 +97,16 @@ class Intake:
             latest = np.union1d(latest, batch.t.astype("datetime64[us]").view(np.int64)).tolist()
         converter.times.state = zoned, *latest[-2:]
         self._check_lacking(batch, fresh, last)
+        if converter.times.zoneless:
+            self._check_hours(batch, last)
         return ReadRows(batch, int((times[fresh] < last).sum()), again, converter)
 
-    def move_on(self, batch: Batch, converter: Converter) -> None:
+    def move_on(self, batch: Batch, converter: Converter, now: float) -> None:
         """The model has had these rows. For a later file, all rows up to the latest are seen."""
         self._converter = converter
         if (last := moments(batch.t[-1:])[0]) < self.last:
             return
-        self.last, self.has_moved = last, True
+        self.last, self.has_moved, self.lead = last, True, max(self.lead, last - now)
         moved = self.bookmark.after(batch, converter.times.state)
         self.bookmark = moved._replace(ties=sys.maxsize, keys=(), position=0)
 
@@ -132,6 +137,8 @@ class Intake:
         """Refuse rows whose cells cannot be read."""
         converter = copy.copy(self._converter)
         converter.times = copy.copy(times)
+        if self.model.rows == 1:
+            converter.inputs.reconsider(chunk)
         _whole(converter, chunk, self._reading.time or [])
 
     def know_classes(self, names: list[str]) -> None:
@@ -140,6 +147,8 @@ class Intake:
 
     def _converted(self, chunk: Chunk, t: NDArray[Any] | None = None) -> tuple[Batch, Converter]:
         converter = copy.copy(self._converter)
+        if self.model.rows == 1:
+            converter.inputs.reconsider(chunk)
         return _whole(converter, chunk, self._reading.time or [], t), converter
 
     def _kinds(self, batch: Batch, last: float) -> NDArray[np.str_]:
@@ -177,6 +186,12 @@ class Intake:
         seen = untraced & (self._kinds(batch, last) == "seen")
         return np.asarray(seen | (self.trace.places(batch) >= 0))
 
+    def _check_hours(self, batch: Batch, last: float) -> None:
+        """With no zone, the second pass of an hour cannot be told from late rows."""
+        for row in np.flatnonzero(moments(batch.t) < last).tolist():
+            if may_come_twice(batch.t[row], self.model.model.spacing):
+                raise refusal_of(batch, row, REPEATED)
+
     def _check_lacking(self, batch: Batch, places: Ints, last: float) -> None:
         """Rows may share a time only if they follow one another, here or as the model's last."""
         times = moments(batch.t)
@@ -192,7 +207,7 @@ class Intake:
             cause = "is among the rows that the model has had, and no answer is kept for that time"
         else:
             cause = "is the time of another row, which came before with other inputs"
-            if self._converter.times.dated and not self._converter.times.zoned:
+            if self._converter.times.zoneless:
                 cause += "; if the clocks went back, the model needs --timezone or UTC offsets"
         raise refusal_of(batch, row, cause)
 
@@ -217,7 +232,8 @@ def _converter(reading: Reading) -> Converter:
     """Dates may be in ISO 8601, whatever form the model's tables had. No unit may be new."""
     marked = replace(reading, decimal=reading.decimal or ".")
     converter, form = Converter(marked, ".", ordered=False, live=True), reading.time_format or ""
-    converter.times = Times(form, reading.timezone, gridded=not form.startswith("%Y-%d"))
+    gridded = not form.startswith("%Y-%d")
+    converter.times = Times(form, reading.timezone, gridded, reading.zoned_after)
     plain = [name for name in (*reading.numeric, *reading.targets) if name not in reading.units]
     converter.column_notes.units = dict.fromkeys(plain, "")
     return converter

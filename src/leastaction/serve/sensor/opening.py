@@ -74,6 +74,8 @@ def first_sensor(
     if len(table.reading.by) > 1:
         raise limits.RefusalError("--by takes the one column that names each row's device")
     reading = replace(table.reading, decimal=reading.decimal, every=reading.every)
+    if len(objects) == 1 and not found:  # one row is too little to settle them for every device
+        reading = replace(reading, categories={})
     return Sensor(found or wanted.new(reading), reading)
 
 

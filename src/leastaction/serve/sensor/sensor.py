@@ -152,7 +152,7 @@ class Sensor:
             self._runner.run([Part([(name, [batch]) for name, batch in new.items()])])
             for name, batch in fresh.items():
                 intake, rows = read[name]
-                intake.move_on(batch, rows.converter)
+                intake.move_on(batch, rows.converter, now)
                 self._labellers[name].score_placed()
                 if name not in self._intakes:
                     intake.model, intake.trace = (
@@ -268,7 +268,8 @@ class Sensor:
             batch, own = new[name], self._intakes.get(name)
             model = self.models.shared.handle if self.models.sharing else own and own.model
             spacing, dated = model.model.spacing if model else None, batch.t.dtype.kind == "M"
-            if leap := first_leap(moments(batch.t), last, spacing, now if dated else None):
+            lead = own.lead if own else -np.inf
+            if leap := first_leap(moments(batch.t), last, spacing, now if dated else None, lead):
                 row, cause = leap
                 raise refusal_of(batch, row, f"{cause}; {limits.HOW_TO_CONFIRM}")
 

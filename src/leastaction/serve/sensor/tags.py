@@ -286,6 +286,8 @@ class _TagGrid:
 
     def _stamp(self, t: float) -> str:
         stamp = str(t).replace(".", self._reading.decimal or ".")
+        if self._reading.zoned_after:
+            return self._times.iso(int(t))
         if self._times.dated:
             stamp = str(np.datetime64(int(t), "us")).removesuffix(".000000")
             stamp += "Z" if self._times.zoned else ""
@@ -300,6 +302,8 @@ class _TagGrid:
         """A model whose dates have no zone gets the computer's local time."""
         if not self._times.dated:
             raise RefusalError("the model's times are plain numbers, so a reading needs its time")
+        if self._reading.zoned_after:
+            return self._times.tick(round(self._now * _MICRO))
         if self._times.zoned is None:
             self._times.zoned = True
         local = datetime.fromtimestamp(self._now).replace(tzinfo=UTC).timestamp()

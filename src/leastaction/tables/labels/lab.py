@@ -81,6 +81,7 @@ class Lab:
             label_time=reading.label_time,
             delay=reading.delay,
             timezone=reading.timezone,
+            zoned_after=reading.zoned_after,
             na=reading.na,
             encoding=reading.encoding,
             sheet=None if rows.reader.about.startswith("xlsx") else reading.sheet,

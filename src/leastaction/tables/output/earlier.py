@@ -78,7 +78,7 @@ class Earlier:
         aside, held = {number for number, _ in self._aside}, self._in_order()
         self._aside, self._held = [], defaultdict(dict)
         for number, line in chain(held, self._unread):
-            device = self._device(line)
+            device = self.device(line)
             if self._is_first_new(device, number, line):
                 self._overtaken.add(device)
             if not (ended or device in self._news or number in aside):
@@ -114,9 +114,9 @@ class Earlier:
             self._hold(*each)
 
     def _hold(self, number: int, line: EarlierLine) -> None:
-        self._held[self._device(line)].setdefault(line[0], []).append((number, line))
+        self._held[self.device(line)].setdefault(line[0], []).append((number, line))
 
-    def _device(self, line: EarlierLine) -> str:
+    def device(self, line: EarlierLine) -> str:
         return line[-1] if self._layout.by else ""
 
     def _lines(self) -> Iterator[EarlierLine]:

@@ -42,6 +42,14 @@ class InputReader:
     def add(self, names: list[str]) -> None:
         self._names = [*self._names, *names]
 
+    def reconsider(self, chunk: Chunk) -> None:
+        """After a single row, whose text may be a garbled number: numbers now make it one."""
+        for name in self.categories.keys() - set(self._forced):
+            cells = [cell for cell in chunk.cells[name] if not is_blank(cell)]
+            if cells and all(map(is_value, cells)):
+                self.categories = {x: own for x, own in self.categories.items() if x != name}
+                self.numeric |= {name}
+
     def read(self, chunk: Chunk, numbers: Numbers) -> NamedValues:
         features: NamedValues = {}
         for name in self._names:

@@ -19,6 +19,7 @@ from leastaction.tables.reading import duration
 from leastaction.tables.typed import typed_values
 from leastaction.tables.values import dates
 from leastaction.tables.values.cells import Numbers, is_blank, number
+from leastaction.tables.values.zones import in_utc
 
 EPOCHS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 _UNITS = EPOCHS | {"excel": 86400.0}  # in seconds
@@ -32,6 +33,7 @@ FORMATS = {
 }
 _CLOCKS = "clock", *dates.DIGITS
 
+_NEVER = -(2**62)
 _MICROSECOND = timedelta(microseconds=1)
 _NAIVE, _AWARE = datetime(1970, 1, 1), datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -40,9 +42,14 @@ class Times:
     """Reads a time column chunk after chunk. A shallow copy is a snapshot.
 
     If `gridded`, dates are those of --every, which are in ISO 8601 whatever the file's form.
+
+    A model's clock is in UTC if its dates have a zone. One that took its zone only `after` some
+    local time keeps its clock: that is local time up to then, and runs on evenly from there.
     """
 
-    def __init__(self, form: str, timezone: str | None, gridded: bool = False) -> None:
+    def __init__(
+        self, form: str, timezone: str | None, gridded: bool = False, after: str | None = None
+    ) -> None:
         order, _, digits = form.partition(" ")
         self._digits, self._gridded = None, gridded
         if order in dates.ORDERS and digits in dates.DIGITS:
@@ -56,7 +63,12 @@ class Times:
         self.unit = _UNITS.get(form, 1)  # of the column, on the model's clock
         self._zone = None if timezone is None else _zone(timezone)
         self.zoned = True if timezone or form in EPOCHS else None  # else as the first time is
-        self._latest = self._earlier = -(2**62)  # the last two local times, in UTC
+        self._after, self._offset = _NEVER, 0  # that time in UTC, and the clock's lead from then
+        if after and self._zone:
+            local = datetime.fromisoformat(after)
+            self._after = _utc(in_utc(local, self._zone))
+            self._offset, self.zoned = (local - _NAIVE) // _MICROSECOND - self._after, False
+        self._latest = self._earlier = _NEVER  # the last two local times, on the model's clock
         self._fold: int | None = None  # which of an hour that comes twice; else by the order
 
     @property
@@ -68,6 +80,39 @@ class Times:
     def state(self, state: tuple[Any, ...]) -> None:
         self.zoned, self._earlier, self._latest = state
 
+    @property
+    def zoneless(self) -> bool:
+        """Whether these are dates of which the zone is not known."""
+        return self.dated and not self.zoned and self._zone is None
+
+    def resume(self, state: tuple[Any, ...], last: Any) -> None:
+        """Go on from a saved state, whose `last` time may have been read with no zone."""
+        self.state = state
+        if self._zone is not None and self._latest == _NEVER and last is not None:
+            self._latest = int(last.astype("datetime64[us]").astype(np.int64))
+
+    def other_pass(self, times: NDArray[Any]) -> NDArray[Any]:
+        """Each time of an hour that comes twice in --timezone as that of its other pass."""
+        if self._zone is None:
+            return times
+        ticks = times.astype("datetime64[us]").view(np.int64)
+        local = [self._on_wall(tick) for tick in ticks.tolist()]
+        other = [self.tick(_utc(x.replace(fold=1 - x.fold))) for x in local]
+        return np.asarray(times + (np.array(other, np.int64) - ticks).astype("timedelta64[us]"))
+
+    def tick(self, utc: int) -> int:
+        """Microseconds since 1970 in UTC, on the model's clock."""
+        if utc >= self._after:
+            return utc + self._offset
+        local = (_AWARE + utc * _MICROSECOND).astimezone(self._zone)
+        return (local.replace(tzinfo=None) - _NAIVE) // _MICROSECOND
+
+    def _on_wall(self, tick: int) -> datetime:
+        """A time on the model's clock, in --timezone."""
+        if tick - self._offset >= self._after:
+            return (_AWARE + (tick - self._offset) * _MICROSECOND).astimezone(self._zone)
+        return (_NAIVE + tick * _MICROSECOND).replace(tzinfo=self._zone)
+
     def read(self, column: Column, decimal: str | None) -> NDArray[Any]:
         """The times as datetime64, or as int64 if all are whole, or else as float64."""
         if self.form in _CLOCKS:
@@ -75,7 +120,11 @@ class Times:
         if self.form == "number":
             return _numbers(column, decimal)
         if self.form in EPOCHS and not self._in_iso(column):
-            return _since_1970(column, _numbers(column, decimal), _UNITS[self.form])
+            times = _since_1970(column, _numbers(column, decimal), _UNITS[self.form])
+            if self._after == _NEVER:
+                return times
+            utc = times.astype("datetime64[us]").view(np.int64).tolist()
+            return np.asarray(times + np.array([self.tick(x) - x for x in utc], "timedelta64[us]"))
         if (typed := self._typed_dates(column)) is not None:
             self.zoned = False
             return typed
@@ -103,14 +152,15 @@ class Times:
 
     def iso(self, tick: int) -> str:
         """Microseconds since 1970 as a date, with an offset if these times have a zone."""
-        moment = (_AWARE if self.zoned else _NAIVE) + tick * _MICROSECOND
-        return (moment.astimezone(self._zone) if self._zone else moment).isoformat()
+        if self._zone is not None:
+            return self._on_wall(tick).isoformat()
+        return ((_AWARE if self.zoned else _NAIVE) + tick * _MICROSECOND).isoformat()
 
     def local(self, times: NDArray[Any], column: Column) -> NDArray[Any]:
         """What the clock on the wall said: in --timezone, or else as the cells have it."""
         if self._zone is not None:
-            utc = times.astype("datetime64[us]").tolist()
-            moments = [moment.replace(tzinfo=UTC).astimezone(self._zone) for moment in utc]
+            ticks = times.astype("datetime64[us]").view(np.int64).tolist()
+            moments = list(map(self._on_wall, ticks))
         elif self.zoned and self.form not in _UNITS:
             moments = self._moments(column, None)
         else:
@@ -137,7 +187,12 @@ class Times:
     def _typed_dates(self, column: Column) -> NDArray[Any] | None:
         """Dates that have come as such, unless one is missing or they are to have a zone."""
         values = typed_values(column.cells, "M")
-        if values is None or self.zoned or self.form not in dates.ORDERS or np.isnat(values).any():
+        if (
+            values is None
+            or not self.zoneless
+            or self.form not in dates.ORDERS
+            or np.isnat(values).any()
+        ):
             return None
         return values.astype("datetime64[us]")
 
@@ -206,14 +261,14 @@ class Times:
     def _placed(self, moment: datetime, column: Column, row: int) -> int:
         """A time in --timezone. Of an hour that comes twice, the first unless that is past."""
         if moment.tzinfo is not None:
-            return (moment - _AWARE) // _MICROSECOND
-        first, second = (
-            (moment.replace(tzinfo=self._zone, fold=fold) - _AWARE) // _MICROSECOND
-            for fold in (0, 1)
-        )
+            return self.tick(_utc(moment))
+        first, second = (_utc(moment.replace(tzinfo=self._zone, fold=fold)) for fold in (0, 1))
+        if max(first, second) < self._after:  # as it was read when the model had no zone
+            return (moment - _NAIVE) // _MICROSECOND
         if second < first:
             cause = f"does not exist in {self._zone}, as the clocks went forward; see --timezone"
             raise column.error(row, f"{quoted(column.cells[row])} {cause}")
+        first, second = self.tick(first), self.tick(second)
         hourly = self._latest - self._earlier >= second - first
         past = first < self._latest or (first == self._latest and hourly)
         tick = second if (past if self._fold is None else self._fold) else first
@@ -236,7 +291,7 @@ def check_order(times: NDArray[Any], column: Column, last: Sequence[Any], clock:
 def going_back(clock: Times, name: str, before: Sequence[Any], now: Sequence[Any]) -> str:
     """What to say of a time that is earlier than the one before. Each comes with its cell."""
     advice = "give --sort for a file that is not oldest first"
-    if clock.dated and not clock.zoned:
+    if clock.zoneless:
         advice += ", or --timezone if the clocks went back"
     elif not clock.dated and 0 <= now[0] < before[0] / 2:
         what = "an uptime" if clock.form == "number" else "an uptime or a time of day"
@@ -245,6 +300,10 @@ def going_back(clock: Times, name: str, before: Sequence[Any], now: Sequence[Any
             f"with dates, or else leave out --time and give --ignore {name!r} to count the rows"
         )
     return f"time goes backwards, from {quoted(before[1])} to {quoted(now[1])}; {advice}"
+
+
+def _utc(moment: datetime) -> int:
+    return (moment - _AWARE) // _MICROSECOND
 
 
 def _zone(name: str) -> tzinfo:
