@@ -12,7 +12,8 @@ KEYS = {
     "reading": """targets time inputs ignore by task classes categorical calendar label_time
         sample_time delay time_format timezone na decimal separator encoding sheet sort
         skip_bad_rows settled numeric categories valid_when weight sample_window status
-        long labels_long quality good every names table query units held zoned_after""",
+        long labels_long quality good every names table query units held zoned_after
+        repeats disregard repeated results""",
     "bookmark": "time stamp ties keys position files clock unfinished",
     "lab": "first second last since",
 }

@@ -39,7 +39,7 @@ def test_cells(read, cells, expected):
 
 
 @pytest.mark.parametrize(
-    "cell", ["6l.3", "1.2.3", "12..5", "O.5", "1e", "x12", "1-2", ">90", "<-5", "12 3", "5 approx"]
+    "cell", ["6l.3", "1.2.3", "12..5", "O.5", "1e", "x12", "1-2", ">>90", "<-5", "12 3", "5 approx"]
 )
 def test_a_garbled_number_is_refused_even_on_the_first_row(read, cell):
     with pytest.raises(InputError, match="line 2, column 'a'"):

@@ -85,6 +85,11 @@ def notes(feed: Feed, added: int = 0) -> list[str]:
         found += [f"{feed.labelled.name}: {note}" for note in feed.labelled.reader.notes]
     for each in dict.fromkeys([table, feed.labelled]):
         found += [*each.doubts, *_column_notes(each.converter.column_notes), *_doubts(each)]
+        if held := listed(each.reading.repeated):
+            found.append(
+                f"Results of {held} are repeated until the next, so each was learned once, on its "
+                "first row. If every row is a measurement, give --repeats labels."
+            )
         if each.skipped:
             found.append(f"Skipped {counted(each.skipped, 'bad row')} of {each.name}.")
         if each.reader.unfinished is not None:
@@ -121,11 +126,13 @@ def _column_notes(column_notes: ColumnNotes) -> Iterator[str]:
         names = listed(sorted({name for name, _ in column_notes.words}), 6)
         counts = listed([f"{quoted(word)} {count:,}" for word, count in words.most_common()], 10)
         yield f"Words among the numbers of {names}, taken as missing: {counts}."
-    if column_notes.limits:
-        counts = listed(
-            [f"{name} {count:,}" for name, count in sorted(column_notes.limits.items())], 10
-        )
-        yield f"Values below a limit, read as half of it: {counts}."
+    bounded = {
+        "Values below a limit, read as half of it": column_notes.limits,
+        "Values above a limit, read as the limit": column_notes.ceilings,
+    }
+    for text, columns in bounded.items():
+        if counts := listed([f"{name} {count:,}" for name, count in sorted(columns.items())], 10):
+            yield f"{text}: {counts}."
 
 
 def _doubts(table: Table) -> Iterator[str]:

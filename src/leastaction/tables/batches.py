@@ -1,6 +1,7 @@
 """A chunk as the arrays that a model takes."""
 
 import copy
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
@@ -19,14 +20,16 @@ from leastaction.tables.values.cells import Numbers, find_decimal, is_status
 from leastaction.tables.values.classes import Classes
 from leastaction.tables.values.inputs import InputReader, calendar
 from leastaction.tables.values.measures import ColumnNotes, Measures
+from leastaction.tables.values.repeats import Repeats
 from leastaction.tables.values.stops import Stops
 from leastaction.tables.values.times import Times, check_order
+from leastaction.tables.values.undetected import NOT_DETECTED, undetected
 from leastaction.tables.values.weights import weighed, weights, windows
 
 _T = TypeVar("_T")
 
 _TARGET_ADVICE = "; if the target holds classes, use --task classification"
-_CHANGING = "times", "inputs", "classes", "column_notes"
+_CHANGING = "times", "inputs", "classes", "column_notes", "_repeats"
 _BY_ROW = "t", "X", "Y", "known_at", "stamps", "lines", "sampled", "weight", "window", "stops"
 
 
@@ -156,6 +159,8 @@ class Converter:
         self.column_notes = ColumnNotes(reading.units)
         self.inputs = InputReader(reading)
         self.classes = Classes(reading.classes, live)
+        self._repeats = Repeats(reading)
+        self.remarks: list[str] = []  # columns that may say why a lab's one result is blank
         self.task_guessed = False  # from a pipe's first row, which had no label
         self.position = 0
         self.undated = 0  # labels whose --label-time is missing
@@ -179,6 +184,7 @@ class Converter:
             numeric=[name for name in self._reading.inputs or () if name in self.inputs.numeric],
             categories=self.inputs.categories,
             units=self.column_notes.known_units,
+            results=self._repeats.results,
         )
 
     def __copy__(self) -> "Converter":
@@ -246,7 +252,9 @@ class Converter:
         X = np.array(list(features.values()), float).reshape(-1, count).T.copy()
         weight = weights(chunk.column(reading.weight), numbers.strict()) if reading.weight else None
         window, stops = self._windows(chunk, numbers), self._stopped(chunk, numbers)
-        Y = self._labels(weighed(chunk, reading, self.decimal), numbers)
+        Y = self._labels(weighed(self._with_limits(chunk), reading, self.decimal), numbers)
+        if self.ordered:
+            self._repeats.blank(t, Y)
         known_at = self._known_at(chunk, t, Y)
         self.position += count
         rows = Batch(t, X, list(features), Y, known_at, stamps, chunk.lines)
@@ -263,6 +271,14 @@ class Converter:
         if self._stops is None:
             self._stops = Stops(text, condition_columns(self._reading, chunk.cells))
         return self._stops.read(chunk, numbers.uncounted())
+
+    def _with_limits(self, chunk: Chunk) -> Chunk:
+        if not (remarks := [name for name in self.remarks if name in chunk.cells]):
+            return chunk
+        target, notes = self._reading.targets[0], self.column_notes
+        cells, unknown = undetected(chunk, target, remarks)
+        notes.words = notes.words + Counter({(target, NOT_DETECTED): len(unknown)})
+        return chunk._replace(cells={**chunk.cells, target: cells})
 
     def _labels(self, chunk: Chunk, numbers: Measures) -> NDArray[Any]:
         columns = [chunk.column(name) for name in self._reading.targets]

@@ -22,7 +22,7 @@ def of_device(whole: Reading, own: Reading | None) -> Reading:
     if own is None:
         return reading
     numeric = {*reading.numeric, *own.numeric} - own.categories.keys()
-    return replace(reading, numeric=sorted(numeric), categories=own.categories)
+    return replace(reading, numeric=sorted(numeric), categories=own.categories, results=own.results)
 
 
 class _Reader:

@@ -83,6 +83,7 @@ class Feed:
         theirs = self.lab.table.reading
         shared = ("targets", "task", "classes", "label_time", "delay", "weight", "sample_window")
         taken = {name: getattr(theirs, name) for name in shared}
+        taken["repeated"] = theirs.repeated
         units, time = reading.units | theirs.units, theirs.time or reading.sample_time
         return replace(reading, sample_time=time, units=units, **taken)
 

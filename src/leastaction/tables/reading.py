@@ -28,6 +28,7 @@ _SECONDS |= {"w": 604800, "week": 604800}
 _PART = r"(\d+(?:\.\d+)?|\.\d+) *([a-z]+) *"
 
 _TASKS = "regression", "classification"
+_REPEATS = "held", "labels"
 
 # The subcommands that take an option. By default they are those that learn: all but `predict`.
 _ALL = "learn", "sweep", "predict", "serve"
@@ -62,6 +63,7 @@ def _length_or_column(text: str) -> tuple[float, bool] | str:
 
 _ClassNames = Annotated[list[str], ReadBy(lambda value: list(filter(None, split(value))))]
 _TaskName = Annotated[str, ReadBy(lambda value: choice(value, _TASKS))]
+_RepeatsName = Annotated[str, ReadBy(lambda value: choice(value, _REPEATS))]
 # A model's `run` takes arrays for these three, which is easily mistaken.
 _WeightColumn = Annotated[str, single("the name of a column")]
 _SampleWindow = Annotated[str, single("a length of time or the name of a column", period)]
@@ -228,6 +230,18 @@ class Reading:
     query: OneText | None = option(
         "SQL", "SQLite: a SELECT statement that gives the rows.", _OF_FILES
     )
+    repeats: _RepeatsName | None = option(
+        "|".join(_REPEATS),
+        "Whether a target's repeated value is one result. Found if it is plain.",
+        _OF_LABEL_FILES,
+    )
+    disregard: Repeatable = option(
+        "COL,...",
+        "Further columns of a long or a lab table that make no difference.",
+        _OF_FILES,
+        default=[],
+        later=Later.EXTENDS,
+    )
     # Only a table fills these in.
     settled: bool = False  # names are kept as they stand here, however a file spells them
     numeric: list[str] = field(default_factory=list)  # the inputs that have shown a number
@@ -235,6 +249,8 @@ class Reading:
     zoned_after: str | None = None  # the local time of the last row before --timezone was given
     units: dict[str, str] = field(default_factory=dict)  # that a column's cells have had
     held: dict[str, Any] = field(default_factory=dict)  # by device, where a long table's tags stood
+    repeated: list[str] = field(default_factory=list)  # the targets whose results are held
+    results: dict[str, Any] = field(default_factory=dict)  # their latest, as times and values
 
     def __post_init__(self) -> None:
         if self.delay is not None and self.label_time:

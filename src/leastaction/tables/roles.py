@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from difflib import SequenceMatcher
 from itertools import filterfalse, islice, pairwise
 
 from leastaction.errors import InputError
@@ -39,6 +40,7 @@ _CLOCK_PARTS = (
     re.compile("minute|min|mn|mm|mi"),
     re.compile("sec(ond)?|ss"),
 )
+_TIME_OF_DAY = re.compile(r"[T ](?!0?0[:.]00([:.]00)?(\.0+)?(Z|$))\d\d?[:.]\d|\d{9}|T\d{4}")
 _DIGITS = re.compile("hh ?mm( ?ss)?|hour ?/? ?min(ute)?|hr ?/? ?mi?n")
 
 
@@ -68,6 +70,9 @@ def assign_columns(
             devices = first.cells[named["--by"][0]]
             first = first.take([row for row, name in enumerate(devices) if name == devices[0]])
         time = plain_time(reader, first, free, time_option)
+    if not reading.settled:
+        timed = replace(reading, time=time)
+        check_time_of_day(reader, first, timed, time_option, wide=time_option == "--time")
     others = [name for name in free if name not in time and name != ROW_NAMES]
     inputs = others if reading.inputs is None else named["--inputs"]
     categorical = reader.columns("--categorical", reading.categorical)
@@ -126,8 +131,8 @@ def check_condition(reader: TableReader, reading: Reading, own_labels: bool) -> 
 def plain_time(reader: TableReader, first: Chunk, names: Sequence[str], option: str) -> list[str]:
     """The only dates, with their time of day; or year, month and day; or a column named so."""
     samples = {name: _sample(first.cells[name]) for name in names}
-    found = [name for name in names if _mostly(list(map(_is_moment, samples[name])))]
-    clocks = [name for name in names if _mostly(list(map(_is_clock, samples[name])))]
+    found = [name for name in names if holds_dates(first.cells[name])]
+    clocks = [name for name in names if holds_clocks(first.cells[name])]
     clocks = [name for name in clocks if name not in found]  # 12.03.24 could be either
     clocks = clocks or [name for name in names if _is_time_of_day(name, first.cells[name])]
     if len(found) == len(clocks) == 1:
@@ -150,6 +155,52 @@ def plain_time(reader: TableReader, first: Chunk, names: Sequence[str], option: 
             f"give {option} {falling[0]!r} --sort, and else name it in --inputs or --ignore"
         )
     return found
+
+
+def holds_dates(cells: Sequence[str]) -> bool:
+    return _mostly(list(map(_is_moment, _sample(cells))))
+
+
+def holds_clocks(cells: Sequence[str]) -> bool:
+    return _mostly(list(map(_is_clock, _sample(cells))))
+
+
+def check_time_of_day(
+    reader: TableReader, first: Chunk, reading: Reading, option: str, wide: bool = False
+) -> None:
+    """Refuse a date alone as the time, if a column that no option names has its time of day.
+
+    A `wide` table with one row a day may well have a time of day as an input.
+    """
+    if len(reading.time or ()) != 1:
+        return
+    (date,) = reading.time or ()
+    days = [cell.strip() for cell in first.cells[date] if not is_blank(cell)]
+    if not days or not all(is_date(x) and not _TIME_OF_DAY.search(x) for x in days):
+        return
+    if wide and (reading.by or len(set(days)) == len(days)):
+        return
+    named = [date, *reading.of_labels, *reading.long, *reading.disregard, *reading.ignore]
+    taken = keys_named([*named, *reading.categorical, *(reading.inputs or ())])
+    free = {name: cells for name, cells in first.cells.items() if key(name) not in taken}
+    clocks = [x for x, cells in free.items() if holds_clocks(cells) and not holds_dates(cells)]
+    clocks += [x for x, cells in free.items() if not wide and _in_digits(x, cells)]
+    if clocks := [name for name in clocks if re.search("[1-9]", "".join(free[name]))]:
+        clock = max(clocks, key=lambda name: SequenceMatcher(None, name, date).ratio())
+        both, otherwise = f"{date},{clock}", "--ignore" if wide else "--disregard"
+        raise reader.file.error(
+            f"{date!r} is a date alone, and {clock!r} seems to be its time of day; give {option} "
+            f"{both!r}, or if it is not, {otherwise} {clock!r}"
+        )
+
+
+def _in_digits(name: str, cells: Sequence[str]) -> bool:
+    """Whether it is called a time, and holds such as 930."""
+    given = [cell.strip() for cell in cells if not is_blank(cell)]
+    if _is_time_of_day(name, cells):
+        return True
+    valid = all(re.fullmatch(r"(([01]?\d|2[0-4])[0-5])?\d|[0-5]\d", cell) for cell in given)
+    return key(name).endswith("time") and valid and any(len(cell) > 2 for cell in given)
 
 
 def assign_time(reader: TableReader, reading: Reading, beside: Reading | None) -> Reading:

@@ -18,10 +18,12 @@ from leastaction.tables.formats.file import Origin
 from leastaction.tables.formats.folder import open_reader
 from leastaction.tables.formats.reader import TableReader
 from leastaction.tables.leaps import Leaps
+from leastaction.tables.long.markers import Unmarked
 from leastaction.tables.long.pivot import Pivot
 from leastaction.tables.long.results import LongResults
 from leastaction.tables.long.signs import check_lab, long_doubts
 from leastaction.tables.long.tags import Tags
+from leastaction.tables.long.trends import as_trends
 from leastaction.tables.place import BadRowError
 from leastaction.tables.reading import Reading
 from leastaction.tables.roles import (
@@ -35,6 +37,7 @@ from leastaction.tables.roles import (
 )
 from leastaction.tables.values.cells import find_decimal, is_finite_number
 from leastaction.tables.values.doubts import missing_codes, shuffles
+from leastaction.tables.values.repeats import held_targets
 
 _log = logging.getLogger("leastaction")
 
@@ -77,16 +80,20 @@ class Table:
         reader = open_reader(origin, reading, every, growing and not reading.sort, named)
         if reading.sort and reader.live:
             raise reader.file.error("--sort needs a file, as a pipe cannot be read ahead")
+        if trends := as_trends(reader, reading):
+            reader, reading = trends, trends.reading
         if beside is None:
             reader = _widened(reader, reading, resumed, own_labels)
         elif reading.long:
-            reader = LongResults(reader, reading, resumed)
+            reader = LongResults(_unmarked(reader, reading, "--labels-long"), reading, resumed)
         self.reader = reader
         self.name, self.skipped, self.unread = reader.name, 0, list[str]()
         self.pivoted = isinstance(reader, Pivot)  # its rows are then in order
         self._open_ended = self.pivoted and reader.live and reading.inputs is None
         if isinstance(reader, Pivot):
             reading = replace(reader.reading, sort=False, held={})
+        if trends:  # the next file shows its own layout
+            reading = replace(reading, long=given.long)
         check_condition(reader, reading, own_labels)
         if not own_labels:
             present = label_columns(reader, reading, [*wanted, *watched])
@@ -100,10 +107,11 @@ class Table:
         self.first = first = reader.first(may_be_empty=resumed)
         self._reading = reading = _settle(reader, first, reading, beside)
         self.converter = Converter(reading, reader.usual_decimal, beside is None, reader.live)
+        self.converter.remarks = _remarks(reader, reading) if beside else []
         self._expect_numbers([name for name in map(reader.find, watched) if name])
         self.converter.task_guessed = reader.live and given.task is None
         self.counters = counters(first, reading.inputs or ())
-        plain = not (resumed or given.long or given.by)
+        plain = not (resumed or given.long or given.by or trends)
         self.doubts = long_doubts(reader, first, reading) if plain and not beside else []
         if beside and not (resumed or given.by or reader.live):
             check_lab(reader, reading)
@@ -255,8 +263,20 @@ def _widened(reader: TableReader, reading: Reading, resumed: bool, own_labels: b
     """With a column for each tag, if it is long or is to be put on a grid."""
     tags = None
     if reading.long and not _has_become_wide(reader, reading):
+        reader = _unmarked(reader, reading, "--long")
         tags = Tags(reader, reading, "--long", shared_quality=bool(reading.labels_long))
     return Pivot(reader, reading, tags, resumed, own_labels) if tags or reading.every else reader
+
+
+def _remarks(reader: TableReader, reading: Reading) -> list[str]:
+    """The further columns of a lab table with one result on each line."""
+    if isinstance(reader, LongResults) or reading.targets[1:] or reading.task != "regression":
+        return []
+    return [x for x in reader.names if x not in (*reading.of_labels, *(reading.time or ()))]
+
+
+def _unmarked(reader: TableReader, reading: Reading, option: str) -> TableReader:
+    return Unmarked(reader, reader.columns(option, reading.long))
 
 
 def _has_become_wide(reader: TableReader, reading: Reading) -> bool:
@@ -278,4 +298,8 @@ def _settle(reader: TableReader, first: Chunk, reading: Reading, beside: Reading
         if not (decimal := beside.decimal if beside else None):
             raise
     reading = assign_kinds(reader, first, replace(reading, decimal=decimal))
-    return assign_task(reader, reading) if reading.targets else reading
+    if not reading.targets:
+        return reading
+    reading = assign_task(reader, reading)
+    rows = (part for part in reader.in_view() if isinstance(part, Chunk))
+    return replace(reading, repeated=held_targets(rows, reading))

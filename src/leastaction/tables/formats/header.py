@@ -74,6 +74,11 @@ def is_value_name(name: str) -> bool:
     return _VALUE_NAME.fullmatch(key(name)) is not None
 
 
+def is_marker(cell: str) -> bool:
+    """Whether it is a panel's word about its own log, such as `$RT_OFF$`."""
+    return re.fullmatch(r"\$[^\W\d]\w*\$", cell.strip()) is not None
+
+
 def looks_long(names: Collection[str]) -> bool:
     return any(map(is_tag_name, names)) and any(map(is_value_name, names))
 

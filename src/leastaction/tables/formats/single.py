@@ -14,6 +14,7 @@ from leastaction.tables.formats.header import (
     filled,
     find_header,
     given_header,
+    is_marker,
     keys_named,
     whole_and_parts,
     width,
@@ -173,6 +174,8 @@ class FileReader(TableReader):
             return []
         if used <= count <= len(cells):
             return cells[:count]
+        if is_marker(cells[0]):
+            return []
         cause = f"the header has {count} cells, but this row has {len(cells)}"
         if self.about.startswith("space"):
             cause += "; between spaces, write a missing value as NA"

@@ -73,7 +73,13 @@ def text_format(file: File, reading: Reading, wanted: Sequence[str], named: bool
         # Ranking the rows is slow where none has a wanted name, and such a splitter cannot win.
         found = [max(names_found(list(rows(x, head)), wanted), default=0) for _, x in splits]
         trials = (fitted(*x) for x, count in zip(splits, found, strict=True) if count == max(found))
-        return max(trials, key=lambda each: best_row(list(rows(each[1], head)), wanted)[0])
+        chosen = max(trials, key=lambda each: best_row(list(rows(each[1], head)), wanted)[0])
+        if chosen[0] != "space":
+            return chosen
+        # A wanted name may be only a word of a column's name, as in `purity Time`.
+        header = best_row(list(rows(chosen[1], head)), wanted)[1]
+        marked = (each for each in splits if each[0] != "space")
+        return next((x for x in marked if _is_table(list(rows(x[1], head))[header:])), chosen)
 
     def again() -> Iterator[NumberedLine]:
         return chain(head, [(0, "")], lines) if file.live else file.lines()
@@ -117,6 +123,12 @@ def _fit(rows: list[Row], count: int) -> tuple[int, int]:
     """How many rows have so many cells, and then how many have several."""
     table = [cells for _, cells in filled(rows)]
     return sum(width(x) <= count <= len(x) for x in table), sum(len(x) > 1 for x in table)
+
+
+def _is_table(rows: list[Row]) -> bool:
+    """Whether the first row has at least four names, and the next as many cells."""
+    header, below, *_ = [*(cells for _, cells in filled(rows)), [], []]
+    return 4 <= width(header) <= len(below) <= len(header) and rows[0][1] == header
 
 
 def _rows(

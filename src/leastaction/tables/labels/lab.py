@@ -91,6 +91,9 @@ class Lab:
             long=reading.labels_long,
             quality=reading.quality,
             good=reading.good,
+            repeats=reading.repeats,
+            repeated=reading.repeated,
+            disregard=reading.disregard,
             table=None if in_database else reading.table,
             query=None if in_database else reading.query,
             units={name: unit for name, unit in reading.units.items() if name in reading.targets},
@@ -196,7 +199,8 @@ class Lab:
 
     def _take(self, table: Table, batches: dict[str, list[Batch]]) -> None:
         self.table, self._count = table, _count(batches)
-        self._samples = {device: LabSamples(own) for device, own in batches.items()}
+        held = [i for i, x in enumerate(table.reading.targets) if x in table.reading.repeated]
+        self._samples = {device: LabSamples(own, held) for device, own in batches.items()}
         self._cut_short = not batches
         if not batches:
             self._none = LabSamples([_no_results(table, self._rows)])

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from leastaction.models.handle import labelled
 from leastaction.tables.batches import Batch, Results, blanks, joined, taken
+from leastaction.tables.values.repeats import blank_repeats
 
 
 class LabSamples:
@@ -16,7 +17,8 @@ class LabSamples:
     The later is the one that became known later, or else the one further down the table.
     """
 
-    def __init__(self, batches: Sequence[Batch]) -> None:
+    def __init__(self, batches: Sequence[Batch], held: Sequence[int] = ()) -> None:
+        """`held` are the targets whose results are repeated until the next."""
         t = np.concatenate([batch.t for batch in batches])
         Y = np.concatenate([batch.Y for batch in batches])
         known_at = np.concatenate([x.t if x.known_at is None else x.known_at for x in batches])
@@ -24,6 +26,8 @@ class LabSamples:
         self.t, self._Y, self._known_at = t[order], Y[order], known_at[order]
         self._weight = taken(joined([batch.weight for batch in batches]), order)
         self._window = taken(joined([batch.window for batch in batches]), order)
+        for column in held:
+            blank_repeats(_by_target(self._Y)[:, column])
         old, new, target = self._pairs()
         self.retested = len(old)
         at_once = self._known_at[old] == self._known_at[new]

@@ -13,7 +13,7 @@ from leastaction.tables.leaps import Leaps
 from leastaction.tables.long.tags import Tags, parts
 from leastaction.tables.place import BadRowError, Place, quoted
 from leastaction.tables.reading import Reading
-from leastaction.tables.roles import assign_time, plain_time
+from leastaction.tables.roles import assign_time, check_time_of_day, plain_time
 from leastaction.tables.spelling import key
 from leastaction.tables.values.cells import Numbers, amount, find_decimal, is_garbled, is_missing
 from leastaction.tables.values.times import going_back
@@ -78,6 +78,8 @@ class TagReadings:
                 yield found[0]
         if self.tags and not self.reading.settled:
             self.tags.check_some_good()
+        if self.tags:
+            self.tags.check_splits()
 
     def _clock(self) -> Converter:
         return Converter(self._timing, self._base.usual_decimal, ordered=False)
@@ -191,6 +193,8 @@ class TagReadings:
 
     def _check_clashes(self) -> None:
         if self.reading.every is None and self.clashes >= max(_CLASHES, self.count / 5):
+            if self.tags:
+                self.tags.check_splits()
             raise self._base.file.error(
                 "its tags often have several values at one time; give --by if they are of several "
                 "devices, more columns in --long if those tell them apart, the time of day in "
@@ -207,6 +211,10 @@ def _settle(base: TableReader, reading: Reading, tags: Tags | None, resumed: boo
         if not (time := plain_time(base, base.first(resumed), free, "--time")):
             option = "--long" if tags else "--every"
             raise base.file.error(f"{option} needs a time column; name it with --time")
+    if tags and not reading.settled:
+        ignored = filter(None, map(base.find, parts(reading.ignore)))
+        reading = replace(reading, disregard=[*reading.disregard, *ignored])
+        check_time_of_day(base, base.first(resumed), replace(reading, time=time), "--time")
     every = reading.every
     reading = assign_time(base, replace(reading, time=time, by=by, every=None), None)
     if reading.decimal is None and reading.time_format == "number":  # a grid is spelled with it

@@ -45,6 +45,7 @@ class LongResults(TableReader):
     def chunks(self) -> Iterator[ChunkOrFault]:
         yield from self._results(self._base.chunks())
         self.tags.check_some_good()
+        self.tags.check_splits()
         self.unfinished = None if self._base.unfinished is None else {}
 
     def in_view(self) -> Iterator[ChunkOrFault]:

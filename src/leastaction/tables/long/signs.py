@@ -8,6 +8,7 @@ from typing import NamedTuple
 from leastaction.tables.chunk import Chunk
 from leastaction.tables.formats.header import is_tag_name, is_value_name
 from leastaction.tables.formats.reader import TableReader
+from leastaction.tables.long.tags import parts
 from leastaction.tables.reading import Reading
 from leastaction.tables.values.cells import is_blank, is_finite_number, number
 
@@ -63,7 +64,7 @@ def check_lab(reader: TableReader, reading: Reading) -> None:
     """
     if reading.task == "classification" or (len(reading.targets) > 1 and not reading.long):
         return
-    taken = {*reading.of_labels, *(reading.time or ())}
+    taken = {*reading.of_labels, *(reading.time or ()), *map(reader.find, parts(reading.disregard))}
     suspects = (name for name in reader.names if name not in taken)
     likeliest = sorted(suspects, key=is_tag_name, reverse=True)[:_MOST_SUSPECTS]
     for test, target in product(likeliest, reading.targets):

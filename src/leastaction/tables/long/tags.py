@@ -9,11 +9,13 @@ from leastaction.errors import InputError
 from leastaction.tables.chunk import Chunk
 from leastaction.tables.formats.header import MOST_COLUMNS
 from leastaction.tables.formats.reader import TableReader
+from leastaction.tables.long.splits import Splits
 from leastaction.tables.place import Place, printable
 from leastaction.tables.reading import Reading
 from leastaction.tables.spelling import key
 from leastaction.tables.values.cells import is_blank
 from leastaction.tables.values.classes import identity
+from leastaction.tables.values.undetected import NOT_DETECTED, undetected
 
 _UNIT_NAME = re.compile(
     r"(eng(ineering)?|reported|result|display|value)? ?units?( of measure(ment)?)?"
@@ -53,7 +55,7 @@ class Tags:
         if reading.quality is not None and (base.find(reading.quality) or not shared_quality):
             self.quality = base.column("--quality", reading.quality)
         self._good = reading.good
-        taken = {*self.taken, *map(base.find, reading.by)}
+        taken = {*self.taken, *map(base.find, [*reading.by, *parts(reading.disregard)])}
         unread = [name for name in base.names if name not in taken]
         units = (name for name in unread if _UNIT_NAME.fullmatch(key(name)))
         # Beside another such column, one named "unit" is rather a part of the plant.
@@ -64,6 +66,11 @@ class Tags:
         self._firsts = {name: dict[str, str]() for name in self._advice}
         self._changing: dict[str, str] = {}  # for each of those that does, such a tag
         self._spellings: dict[str, str] = {}
+        self._option, self._live = option, base.live
+        self._time = list(filter(None, map(base.find, parts(reading.time or ()))))
+        self._device = base.find(reading.by[0]) if reading.by else None
+        named = {*self._time, *map(base.find, parts([*reading.of_labels, *reading.ignore]))}
+        self._further = [name for name in unread if name not in named]
         self.begin()
 
     @property
@@ -78,11 +85,16 @@ class Tags:
             f"{name!r} was not read, but it changes within {tag!r}; {self._advice[name]}."
             for name, tag in self._changing.items()
         ]
-        return [note, *changing] if counts else changing
+        blanks = ", ".join(f"{printable(x)} {n:,}" for x, n in self._undetected.most_common(10))
+        blank = f"Blank beside {NOT_DETECTED!r} with no plain limit, so taken as missing: {blanks}."
+        return [*[note] * bool(counts), *[blank] * bool(blanks), *changing]
 
     def begin(self) -> None:
         """Count from the table's start."""
         self._poor, self._any_good = Counter[str](), False
+        self._undetected = Counter[str]()
+        self._splits = Splits(self._further, self._time, self._device)
+        self._lines = self._checked = 0
 
     def names(self, chunk: Chunk) -> list[str]:
         columns = (map(str.strip, chunk.cells[name]) for name in self.columns[:-1])
@@ -95,7 +107,9 @@ class Tags:
 
     def values(self, chunk: Chunk, tags: Sequence[str]) -> Sequence[str]:
         """With a blank for each reading that is not good."""
-        values = chunk.cells[self.columns[-1]]
+        further = [name for name in self._further if name in chunk.cells]
+        values, unknown = undetected(chunk, self.columns[-1], further)
+        self._undetected.update(tags[row] for row in unknown)
         if self.quality is not None:
             qualities = chunk.cells[self.quality]
             poor = {x: n for x, n in Counter(qualities).items() if not is_good(x, self._good)}
@@ -113,7 +127,22 @@ class Tags:
             for tag, cell in dict.fromkeys(zip(tags, chunk.cells[name], strict=True)):
                 if (had := firsts.setdefault(tag, cell)) != cell and key(had) != key(cell):
                     self._changing.setdefault(name, tag)
+        self._splits.add(chunk, tags, values)
+        self._lines += len(tags)
+        if self._live and self._lines > 1.1 * self._checked + 50:  # a pipe may never end
+            self.check_splits()
         return values
+
+    def check_splits(self) -> None:
+        """Refuse a further column by which one tag's values plainly differ."""
+        self._checked = self._lines
+        for name, difference in self._splits.found():
+            columns = ",".join([name, *self.columns])
+            raise Place(self._file, column=name).error(
+                f"{difference}; to keep only some lines, give --quality {name!r} with --good; to "
+                f"make a tag of each kind, give {self._option} {columns!r}; "
+                f"if it makes no difference, give --disregard {name!r}"
+            )
 
     def check_some_good(self) -> None:
         if self._poor and not self._any_good:
@@ -130,7 +159,8 @@ class Tags:
             if not _same_unit(had := self._units.setdefault(tag, unit), unit):
                 raise Place(self._file, line, self._unit).error(
                     f"{tag!r} is in {unit.strip()!r} here, and in {had.strip()!r} above; "
-                    "units are not converted, so write it in one unit"
+                    "units are not converted, so write it in one unit, or keep one with "
+                    f"--quality {self._unit!r} and --good"
                 )
 
 

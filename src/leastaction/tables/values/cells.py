@@ -35,7 +35,7 @@ _NUMERIC = re.compile(
     r"|\W{0,3}\d[\d,.]*[.,]\d+\s?[^\d\s.,]\S{0,11}( [%‰]|(?<=°) [CFK])?"
 )
 _AMOUNT = re.compile(
-    r"""'?(?P<below><=?|[≤≦＜])?\s*(?P<sign>[-+−]?)(?P<currency>[$€£¥]\s?)?
+    r"""'?(?:(?P<below><=?|[≤≦＜])|(?P<above>>=?|[≥≧＞]))?\s*(?P<sign>[-+−]?)(?P<currency>[$€£¥]\s?)?
     (?P<digits>[.,]?\d(?:[\d.,'’]|[\ \xa0\u202f](?=\d{3}))*(?:[eE][-+]?\d+)?)
     \s*(?P<unit>(?:[^\W\d_]|[%‰°℃℉$€£¥]|[/(\[](?=\D)|(?<=\s)1/(?=[^\W\d_]))
     [^\s<>=]{0,15}(?:\ (?:/\ |per\ )?(?:[^\W\d]|[%‰])\S{0,5})?)?""",
@@ -47,12 +47,17 @@ _WORD = re.compile(
     r"|(err(or)?|fault|alarm)\W{0,2}\d+[)\]]?|[*#?/_-]{2,}|-?1[.,]#(ind|qnan|snan)0*",
     re.IGNORECASE,
 )
+_UNIT = re.compile(
+    r"[%‰]|pp[mbt]|(°|deg) ?[cfk]|[mk]?(pa|barg?)|psi[ag]?"
+    r"|([mμunk]?(g|l|mol|s|eq)|m3|t|cfu|mpn) ?/ ?(\d* ?[mdk]?[lg]|c?m3?|h|s|min|d)( .*)?"
+)
 
 
 class Amount(NamedTuple):
     number: str
     unit: str
     below: bool  # it is a limit, as in <50
+    above: bool  # as in >2419.6
 
 
 def amount(cell: str) -> Amount | None:
@@ -60,7 +65,8 @@ def amount(cell: str) -> Amount | None:
     if (match := _AMOUNT.fullmatch(cell.strip())) is None:
         return None
     unit = normalize("NFKC", (match["currency"] or "") + (match["unit"] or "")).replace(" ", "")
-    return Amount(match["sign"].replace("−", "-") + match["digits"], unit, bool(match["below"]))
+    digits = match["sign"].replace("−", "-") + match["digits"]
+    return Amount(digits, unit, bool(match["below"]), bool(match["above"]))
 
 
 def is_garbled(cell: str) -> bool:
@@ -77,6 +83,11 @@ def is_garbled(cell: str) -> bool:
 def is_status(cell: str) -> bool:
     """Whether it is a historian's word for no reading, which says nothing of its column's kind."""
     return cell.strip().casefold() in _STATUSES
+
+
+def is_unit(cell: str) -> bool:
+    """Whether it is plainly a unit of measure, such as `mg/l`."""
+    return _UNIT.fullmatch(normalize("NFKC", cell).strip().casefold()) is not None
 
 
 def is_word(cell: str) -> bool:

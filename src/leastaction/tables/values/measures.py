@@ -35,6 +35,7 @@ class ColumnNotes:
         self.units: dict[str, str] = {}  # of each column that has shown a number; empty for none
         self.words = Counter[tuple[str, str]]()  # by column and word
         self.limits = Counter[str]()  # cells such as <50, by column
+        self.ceilings = Counter[str]()  # and such as >2419.6
 
     @property
     def known_units(self) -> dict[str, str]:
@@ -43,7 +44,7 @@ class ColumnNotes:
     def expect(self, column: Column) -> None:
         """Take a column's unit from most of its first numbers, as one may be garbled."""
         amounts = islice(filter(None, map(amount, column.cells)), 5)
-        if units := Counter(x.unit for x in amounts if x.unit or not x.below):
+        if units := Counter(x.unit for x in amounts if x.unit or not (x.below or x.above)):
             self.check_unit(column, units.most_common(1)[0][0], 0)
 
     def check_unit(self, column: Column, unit: str, row: int) -> None:
@@ -69,10 +70,11 @@ class ColumnNotes:
         self.units = other.units | self.units
         self.words, other.words = self.words + other.words, Counter()
         self.limits, other.limits = self.limits + other.limits, Counter()
+        self.ceilings, other.ceilings = self.ceilings + other.ceilings, Counter()
 
 
 class Measures(Numbers):
-    """A word is missing, `<50` is 25, and a column's one unit is dropped. Each is noted."""
+    """A word is missing, <50 is 25, >50 is 50, and a column's unit is dropped. All are noted."""
 
     def __init__(self, decimal: str | None, na: Sequence[str], column_notes: ColumnNotes) -> None:
         super().__init__(decimal, na)
@@ -110,10 +112,12 @@ class Measures(Numbers):
                 values[cell] = self._value(column, cell, cell, advice)
             elif not self.is_na(found.number):
                 values[cell] = self._value(column, cell, found.number, advice) / (1 + found.below)
-                if found.unit or not found.below:
+                if found.unit or not (found.below or found.above):
                     column_notes.check_unit(column, found.unit, rows[cell])
                 if found.below:
                     column_notes.limits = column_notes.limits + Counter({column.name: count})
+                if found.above:
+                    column_notes.ceilings = column_notes.ceilings + Counter({column.name: count})
         if words:
             column_notes.words = column_notes.words + words
         return np.fromiter(map(values.get, column.cells), float, len(column.cells))

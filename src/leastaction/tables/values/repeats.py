@@ -1,0 +1,134 @@
+"""Results that an export repeats on every row until the next, and how each is learned once."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from leastaction.models.handle import labelled
+from leastaction.tables.chunk import Chunk
+from leastaction.tables.reading import Reading
+from leastaction.tables.values.cells import Numbers, amount, rough_number
+
+_ENOUGH = 500  # runs of one value, from which a target is judged
+_KEPT = 200  # results of a target that are remembered, for a later file that overlaps
+
+
+class _Runs:
+    """The stretches over which one device's target keeps a value. Blanks are passed over."""
+
+    def __init__(self) -> None:
+        self.values: list[float] = []
+        self.lengths: list[int] = []
+        self.moved = False  # an input has changed within a run
+        self._inputs: Any = None
+
+    def add(self, value: float, inputs: Any) -> None:
+        if self.values and value == self.values[-1]:
+            self.lengths[-1] += 1
+            self.moved |= not inputs or inputs != self._inputs
+        else:
+            self.values.append(value)
+            self.lengths.append(1)
+        self._inputs = inputs
+
+    @property
+    def judged(self) -> bool:
+        count = len(self.lengths)
+        return count >= _ENOUGH or (count >= 10 and self.lengths.count(1) > 0.8 * count)
+
+    @property
+    def held(self) -> bool:
+        """Nearly every value stays, and then jumps to a new one or changes by a timetable.
+
+        A target that rests does so at a few levels, and a coarse sensor creeps by its least step.
+        """
+        levels, count = np.unique(self.values), len(self.values)
+        if len(levels) < 4 or self.lengths.count(1) > count / 4 or not self.moved:
+            return False
+        steps = np.diff(self.values)
+        creeps = np.mean(np.abs(steps) < 1.5 * np.diff(levels).min()) > 0.7
+        if not creeps and len(levels) >= min(count / 2, 10):
+            return True
+        whole = self.lengths[1:-1]
+        period = Counter(whole).most_common(1)[0][0]
+        regular = period > 2 and sum(x % period == 0 for x in whole) >= max(8, 0.9 * len(whole))
+        return regular and any(a * b < 0 for a, b in pairwise(steps))
+
+
+def held_targets(chunks: Iterable[Chunk], reading: Reading) -> list[str]:
+    """The targets whose results are repeated, by what the model knows or these rows show."""
+    if reading.repeats is not None:
+        return reading.targets if reading.repeats == "held" else []
+    open_ = [name for name in reading.targets if name not in reading.repeated]
+    if reading.task != "regression" or not open_:
+        return reading.repeated
+    runs = {name: defaultdict[str, _Runs](_Runs) for name in open_}
+    numbers = Numbers(reading.decimal, reading.na)
+    for chunk in chunks:
+        for name in open_:
+            _add_runs(runs[name], chunk, name, reading, numbers)
+        if not (open_ := [x for x in open_ if not _most([y.judged for y in runs[x].values()])]):
+            break
+    found = [name for name, own in runs.items() if _most([x.held for x in own.values()])]
+    return [*reading.repeated, *found]
+
+
+def _most(verdicts: list[bool]) -> bool:
+    return 2 * sum(verdicts) > len(verdicts)
+
+
+def _add_runs(
+    runs: dict[str, _Runs], chunk: Chunk, target: str, reading: Reading, numbers: Numbers
+) -> None:
+    cells = list(chunk.cells[target])
+    amounts = {cell: amount(cell) for cell in set(cells) if not numbers.is_na(cell)}
+    values = {cell: rough_number(found.number) for cell, found in amounts.items() if found}
+    inputs = [chunk.cells[name] for name in reading.inputs or ()]
+    for row, cell in enumerate(cells):
+        if cell in values:
+            own = runs[chunk.cells[reading.by[0]][row] if reading.by else ""]
+            if len(own.values) < _ENOUGH:
+                own.add(values[cell], None if own.moved else [column[row] for column in inputs])
+
+
+def blank_repeats(labels: NDArray[Any], before: Any = None) -> NDArray[np.intp]:
+    """Blank those of one target's labels that equal the last. Returns the rows of the others."""
+    rows = np.flatnonzero(labelled(labels if labels.dtype == object else labels[:, None]))
+    values, new = labels[rows], np.ones(len(rows), bool)
+    new[1:] = values[1:] != values[:-1]
+    new[:1] = [value != before for value in values[:1]]
+    labels[rows[~new]] = None if labels.dtype == object else np.nan
+    return rows[new]
+
+
+class Repeats:
+    """Leaves each result on its first row only. A shallow copy is a snapshot."""
+
+    def __init__(self, reading: Reading) -> None:
+        self._targets = reading.targets
+        self._held = reading.targets if reading.repeats == "held" else reading.repeated
+        # These are replaced, never changed.
+        self.results = reading.results
+        self._last: dict[str, Any] = {}
+
+    def blank(self, t: NDArray[Any], Y: NDArray[Any]) -> None:
+        for i, name in enumerate(self._targets):
+            if name in self._held:
+                times = t.astype("datetime64[us]").view("int64") if t.dtype.kind == "M" else t
+                self._blank(name, times.tolist(), Y if Y.ndim == 1 else Y[:, i])
+
+    def _blank(self, name: str, times: Sequence[float], labels: NDArray[Any]) -> None:
+        """A file may start in the midst of a result that an earlier one brought."""
+        known = self.results.get(name, [])
+        if name not in self._last:
+            earlier = (value for t, value in reversed(known) if t < times[0])
+            self._last = self._last | {name: next(earlier, None)}
+        rows = blank_repeats(labels, self._last[name]).tolist()
+        if new := {times[row]: labels.item(row) for row in rows}:
+            self._last = self._last | {name: labels.item(rows[-1])}
+            merged = sorted((dict(known) | new).items())
+            self.results = self.results | {name: list(map(list, merged[-_KEPT:]))}
