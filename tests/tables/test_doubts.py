@@ -89,8 +89,10 @@ def test_one_test_at_two_sample_points_is_not_one_target(read):
     option, long = "--labels-long Point,Analysis,Result", {"labels_long": ["Analysis,Result"]}
     with pytest.raises(InputError, match=option):
         read(PLANT, lab(), **long)
-    assert "put it first in --labels-long" in said(read(PLANT, lab(shared=False), **long))
-    verdicts = lab(shared=False).replace("Point", "InSpec")
+    with pytest.raises(InputError, match=option):
+        read(PLANT, lab(shared=False), **long)
+    results = np.random.default_rng(0).normal(size=40).round(2)
+    verdicts = csv(t=range(40), InSpec=results < 0.5, Analysis="y", Result=results)
     assert "--labels-long" not in said(read(PLANT, verdicts, **long))
     followed = read(PLANT, lab(), targets=["q.y"], labels_long=["Point,Analysis,Result"])
     assert_array_equal(followed.Y[:20, 0], two_tags()[2][1::2])

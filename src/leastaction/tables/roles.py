@@ -172,9 +172,9 @@ def check_time_of_day(
 
     A `wide` table with one row a day may well have a time of day as an input.
     """
-    if len(reading.time or ()) != 1:
+    if not reading.time or reading.time[1:]:
         return
-    (date,) = reading.time or ()
+    date = reading.time[0]
     days = [cell.strip() for cell in first.cells[date] if not is_blank(cell)]
     if not days or not all(is_date(x) and not _TIME_OF_DAY.search(x) for x in days):
         return

@@ -127,8 +127,10 @@ def _fit(rows: list[Row], count: int) -> tuple[int, int]:
 
 def _is_table(rows: list[Row]) -> bool:
     """Whether the first row has at least four names, and the next as many cells."""
-    header, below, *_ = [*(cells for _, cells in filled(rows)), [], []]
-    return 4 <= width(header) <= len(below) <= len(header) and rows[0][1] == header
+    if len(table := filled(rows)) < 2:
+        return False
+    (position, header), (_, below) = table[:2]
+    return position == 0 and 4 <= width(header) <= len(below) <= len(header)
 
 
 def _rows(

@@ -124,7 +124,8 @@ def _unit(cell: str) -> str:
 
 def _pairs(cells: Sequence[tuple[str, str]]) -> _Values:
     pairs = np.array([(_number(a), _number(b)) for a, b in cells]).reshape(-1, 2)
-    return pairs[np.isfinite(pairs).all(axis=1)]
+    finite: _Values = pairs[np.isfinite(pairs).all(axis=1)]
+    return finite
 
 
 def _spread(values: _Values) -> float:

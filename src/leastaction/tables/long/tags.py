@@ -1,6 +1,7 @@
 """The columns of a long table that say what each line is a reading of, and whether it is good."""
 
 import re
+import shlex
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from unicodedata import normalize
@@ -140,7 +141,7 @@ class Tags:
             columns = ",".join([name, *self.columns])
             raise Place(self._file, column=name).error(
                 f"{difference}; to keep only some lines, give --quality {name!r} with --good; to "
-                f"make a tag of each kind, give {self._option} {columns!r}; "
+                f"make a tag of each kind, give {self._option} {shlex.quote(columns)}; "
                 f"if it makes no difference, give --disregard {name!r}"
             )
 
