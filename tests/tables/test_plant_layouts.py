@@ -1,6 +1,7 @@
 """Held results, trend exports, columns that split a tag, and what panels and laboratories add."""
 
 from dataclasses import replace
+from io import StringIO
 
 import numpy as np
 import pandas as pd
@@ -153,8 +154,14 @@ def test_a_trend_export_may_have_tabs(read):
     assert_array_equal(read(text).Y[:, 0], A)
 
 
+@pytest.mark.parametrize("order", [[5, 4, 3, 2, 1, 0], [0, 2, 4, 1, 3, 5]])
+def test_a_trend_exports_columns_pair_off_by_name_in_any_order(read, order):
+    table = pd.read_csv(StringIO(trend("a Time,a Value,y Time,y Value,b Time,b Value")))
+    assert_array_equal(read(table.iloc[:, order].to_csv()).Y[:, 0], A)
+
+
 def test_a_second_date_is_not_always_a_trend(read):
-    text = csv(time=TIMES, a=A, reported=TIMES + pd.Timedelta("90min"), y=NOISE)
+    text = csv(time=TIMES, x1=A, reported=TIMES + pd.Timedelta("90min"), x2=A, y=NOISE)
     for options in {"label_time": ["reported"]}, {"ignore": ["reported"]}:
         assert_array_equal(read(text, time=["time"], **options).Y[:, 0], NOISE)
 

@@ -7,11 +7,11 @@ from itertools import pairwise, takewhile
 from typing import Any, NamedTuple
 
 from leastaction.tables.chunk import Chunk
-from leastaction.tables.formats.header import keys_named
+from leastaction.tables.formats.header import ROW_NAMES, is_value_name, keys_named
 from leastaction.tables.formats.reader import ChunkOrFault, TableReader
 from leastaction.tables.long.tags import parts
 from leastaction.tables.reading import Reading
-from leastaction.tables.roles import holds_clocks, holds_dates
+from leastaction.tables.roles import counters, holds_clocks, holds_dates
 from leastaction.tables.spelling import key
 from leastaction.tables.values.cells import is_blank, is_finite_number, rough_number
 
@@ -93,18 +93,34 @@ def as_trends(base: TableReader, reading: Reading) -> Trends | None:
 
 
 def _trends(first: Chunk) -> list[_Trend]:
-    """Each column of times with the columns that follow it, if there are several such."""
+    """Each column of times with that of its name, or else with those that follow it."""
+    times = [name for name, cells in first.cells.items() if _holds_times(name, cells)]
+    if len(times) < 2:
+        return []
+    names = list(first.cells)
+    if names[0] not in times and (names[0] == ROW_NAMES or counters(first, names[:1])):
+        del names[0]
+    values = [name for name in names if name not in times]
+    if len(values) == len(times):
+        by_stem = dict(zip(map(key, _stems(times)), times, strict=True))
+        stems = list(map(key, _stems(values)))
+        if sorted(by_stem) == sorted(stems):
+            return [_Trend([by_stem[x]], [name]) for x, name in zip(stems, values, strict=True)]
     trends = list[_Trend]()
-    for name, cells in first.cells.items():
-        if trends and not trends[-1].values and holds_clocks(cells):
+    for name in names:
+        if trends and not trends[-1].values and holds_clocks(first.cells[name]):
             trends[-1].time.append(name)
-        elif holds_dates(cells) or holds_clocks(cells) or _counts_time(name, cells):
+        elif name in times:
             trends.append(_Trend([name], []))
         elif trends:
             trends[-1].values.append(name)
         else:
             return []
     return trends if len(trends) > 1 and all(trend.values for trend in trends) else []
+
+
+def _holds_times(name: str, cells: Sequence[str]) -> bool:
+    return holds_dates(cells) or holds_clocks(cells) or _counts_time(name, cells)
 
 
 def _counts_time(name: str, cells: Sequence[str]) -> bool:
@@ -124,7 +140,8 @@ def _tags(trends: list[_Trend]) -> dict[str, str] | None:
     stems, own = _stems(times), _stems(values)
     if list(map(key, stems)) == list(map(key, own)):  # flow Time, flow Value
         return dict(zip(values, own, strict=True))
-    if _alike(values):  # flow, Value, temp, Value
+    plain = _NUMBERING.sub("", key(values[0]))
+    if _alike(values) and (plain == "column" or is_value_name(plain)):  # flow, Value, temp, Value
         return dict(zip(values, stems, strict=True))
     paired = all(key(stem) and key(stem) in key(x) for stem, x in zip(stems, own, strict=True))
     units = all(re.search(r"[(\[].*[)\]]$", name) for name in values)  # flow Time, flow (t/h)
