@@ -25,15 +25,28 @@ class _Runs:
         self.lengths: list[int] = []
         self.moved = False  # an input has changed within a run
         self._inputs: Any = None
+        self._settings: dict[int, dict[Any, float]] = {}  # the target by each input that sets it
 
-    def add(self, value: float, inputs: Any) -> None:
-        if self.values and value == self.values[-1]:
+    def add(self, value: float, inputs: list[Any]) -> None:
+        if not self.values:
+            self._settings = {k: {} for k in range(len(inputs))}
+        stays = bool(self.values) and value == self.values[-1]
+        for k, targets in list(self._settings.items()):
+            if targets.setdefault(inputs[k], value) != value or (
+                stays and inputs[k] != self._inputs[k]
+            ):
+                del self._settings[k]
+        if stays:
             self.lengths[-1] += 1
             self.moved |= not inputs or inputs != self._inputs
         else:
             self.values.append(value)
             self.lengths.append(1)
         self._inputs = inputs
+
+    @property
+    def needs_inputs(self) -> bool:
+        return not self.moved or bool(self._settings)
 
     @property
     def judged(self) -> bool:
@@ -45,12 +58,15 @@ class _Runs:
         """Nearly every value stays, and then jumps to a new one or changes by a timetable.
 
         A target that rests does so at a few levels, and a coarse sensor creeps by its least step.
+        One that returns to the same value whenever some input does is set by that input.
         """
         levels, count = np.unique(self.values), len(self.values)
         if len(levels) < 4 or self.lengths.count(1) > count / 4 or not self.moved:
             return False
-        steps = np.diff(self.values)
-        creeps = np.mean(np.abs(steps) < 1.5 * np.diff(levels).min()) > 0.7
+        if any(len(targets) + 3 <= count for targets in self._settings.values()):
+            return False
+        steps, least = np.diff(self.values), np.quantile(np.diff(levels), 0.25, method="lower")
+        creeps = np.mean(np.abs(steps) < 1.5 * least) > 0.7
         if not creeps and len(levels) >= min(count / 2, 10):
             return True
         whole = self.lengths[1:-1]
@@ -92,7 +108,7 @@ def _add_runs(
         if cell in values:
             own = runs[chunk.cells[reading.by[0]][row] if reading.by else ""]
             if len(own.values) < _ENOUGH:
-                own.add(values[cell], None if own.moved else [column[row] for column in inputs])
+                own.add(values[cell], [x[row] for x in inputs] if own.needs_inputs else [])
 
 
 def blank_repeats(labels: NDArray[Any], before: Any = None) -> NDArray[np.intp]:
