@@ -21,7 +21,7 @@ from leastaction.tables.values.dates import CLOCK, is_date
 _MOST_GROUPS = 30  # a column with more within one tag names samples, and no kinds of them
 _KEPT = 300  # values of a group
 _FEWEST = 5  # values that show how a group spreads
-_FEWEST_APART = 3  # fewer are no group, but remarks on single results
+_FEWEST_APART = 3  # in a column that is usually empty, fewer are remarks on single results
 
 _Values = NDArray[np.float64]
 
@@ -105,7 +105,7 @@ def _difference(usual: _Group, other: _Group) -> str:
         return f"is in {usual.cell!r} and in {other.cell!r}, and units are not converted"
     a, b = (np.array([_number(cell) for _, cell in x.readings]) for x in (usual, other))
     a, b = a[np.isfinite(a)], b[np.isfinite(b)]
-    if len(a) < _FEWEST or len(b) < _FEWEST_APART:
+    if len(a) < _FEWEST or len(b) < (1 if usual.cell else _FEWEST_APART):
         return ""
     borders, ours = _pairs(other.borders), dict(usual.readings)
     twins = _pairs([(ours[time], cell) for time, cell in other.readings if time in ours])
