@@ -105,7 +105,7 @@ def _difference(usual: _Group, other: _Group) -> str:
         return f"is in {usual.cell!r} and in {other.cell!r}, and units are not converted"
     a, b = (np.array([_number(cell) for _, cell in x.readings]) for x in (usual, other))
     a, b = a[np.isfinite(a)], b[np.isfinite(b)]
-    if len(a) < _FEWEST or len(b) < (1 if usual.cell else _FEWEST_APART):
+    if len(a) < _FEWEST or len(b) < (_FEWEST_APART if is_blank(usual.cell) else 1):
         return ""
     borders, ours = _pairs(other.borders), dict(usual.readings)
     twins = _pairs([(ours[time], cell) for time, cell in other.readings if time in ours])
