@@ -78,10 +78,10 @@ def compare(
         found[left[same | (rows[:, STOPPED] > 0)]] = SEEN
     found[(found != SEEN) & finding.are_coarse(engine, times, device, 0.0)] = SEEN
     found[(found == OTHER) & (times <= records.rebuilt)] = SEEN
-    found[times < finding.earliest(engine)] = BEYOND
+    found[times < engine.earliest] = BEYOND
     if records.first_recent:  # up to the end of the oldest that is held, some may have been let go
         ends = engine.past.blocks[: 0 if engine.reach.hard else None, blocks.END]
-        found[(found != SEEN) & (times <= ends.min(initial=finding.first_exact(engine)))] = BEYOND
+        found[(found != SEEN) & (times <= ends.min(initial=engine.first_exact))] = BEYOND
     return found
 
 
@@ -95,7 +95,7 @@ def insert(engine: Engine, late: LateRows, answer_size: int) -> Floats:
     rows[:, :NOTES], rows[:, records.head :] = 0.0, late.inputs
     rows[:, TIME], rows[:, STOPPED], rows[:, DEVICE] = late.times, late.stopped, late.devices
     rows[:, NEEDED] = (late.stopped == 0) & (not stream.agent.rests)
-    coarse = int(np.searchsorted(late.times, finding.first_exact(engine)))
+    coarse = int(np.searchsorted(late.times, engine.first_exact))
     answers = np.full((len(rows), answer_size), math.nan)
     with engine.editing():
         engine.past.keep_coarsely(stream, rows[:coarse], -math.inf)

@@ -48,10 +48,14 @@ class Engine(Replayer):
         return vars(self) | {"_twin": None}
 
     @property
+    def first_exact(self) -> float:
+        """The time of the first of the recent rows."""
+        return float(self.stream.ledger.records.recent[0, TIME])
+
+    @property
     def earliest(self) -> float:
         """The time of the first row that is held at all."""
-        exact = float(self.stream.ledger.records.recent[0, TIME])
-        starts = self.past.blocks[:, blocks.START]
+        exact, starts = self.first_exact, self.past.blocks[:, blocks.START]
         return exact if self.reach.hard else float(starts.min(initial=exact))
 
     def have_reach(self, reach: Reach) -> None:

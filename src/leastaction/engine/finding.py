@@ -49,12 +49,12 @@ def _by_sample(engine: Engine, times: Floats, device: int) -> Floats:
 
 
 def row_for(engine: Engine, t: float, device: int) -> int:
-    """The same for one time."""
+    """What `rows_for` gives for one time."""
     return int(rows_for(engine, np.array([t]), device)[0])
 
 
 def rows_of(engine: Engine, times: Floats, device: int) -> Floats:
-    """The same for the times of rows, in order. NaN is a recent time that no row has.
+    """The numbers of the rows with these times, in order. NaN is a recent time that no row has.
 
     Rows that share a time are told apart by their order, so all of them must be given.
     """
@@ -64,7 +64,7 @@ def rows_of(engine: Engine, times: Floats, device: int) -> Floats:
     whole = count == np.searchsorted(times, times, "right") - given_first
     rank = np.arange(times.size) - given_first
     found = np.append(numbers, math.nan)[np.where(whole, first + rank, -1)]
-    if (coarse := (count == 0) & (times < first_exact(engine))).any():
+    if (coarse := (count == 0) & (times < engine.first_exact)).any():
         found[coarse] = _by_sample(engine, times[coarse], device)
     return found
 
@@ -89,16 +89,6 @@ def nearness(engine: Engine, device: int) -> float:
         gaps = np.append(gaps, blocks.gaps(blocks.of_device(engine.past.blocks, device)))
     long = np.quantile(gaps, _LONG_GAP, method="lower") if gaps.size else 0.0
     return float(max(NEAR * np.nan_to_num(stream.clock.spacing, nan=math.inf), _NEAR_GAPS * long))
-
-
-def first_exact(engine: Engine) -> float:
-    """The time of the first of the recent rows."""
-    return float(engine.stream.ledger.records.recent[0, TIME])
-
-
-def earliest(engine: Engine) -> float:
-    """The time of the first row that is held at all."""
-    return engine.earliest
 
 
 def are_coarse(engine: Engine, times: Floats, device: int, margin: float) -> NDArray[np.bool_]:

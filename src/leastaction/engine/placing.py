@@ -125,7 +125,7 @@ def _wait_or_miss(engine: Engine, place: int, *, stopped: bool = False) -> None:
     sampled = ledger.entries[place, SAMPLED]
     if stopped:
         ledger.entries[place, LABELS:] = math.nan
-    elif sampled < finding.earliest(engine):
+    elif sampled < engine.earliest:
         ledger.miss(place, BEFORE_FIRST_ROW if sampled < ledger.records.began else TOO_LATE)
 
 
@@ -156,7 +156,7 @@ def _mean_over(engine: Engine, last: Floats, start: float) -> Floats:
     rows = rows[(rows[:, DEVICE] == last[DEVICE]) & (rows[:, STOPPED] == 0)]
     shares = np.minimum(np.minimum(rows[:, GAP], rows[:, TIME] - start) / spacing, _LONGEST_GAP)
     features = engine.past.features_of(stream, rows[:, NUMBER].astype(int))
-    if (length := min(finding.first_exact(engine), last[TIME]) - start) > 0 and records.first:
+    if (length := min(engine.first_exact, last[TIME]) - start) > 0 and records.first:
         times, device = start + length * np.linspace(1, 0, _COARSE_PARTS, False), int(last[DEVICE])
         times = times[finding.are_coarse(engine, times, device, finding.nearness(engine, device))]
         coarse = engine.past.coarse_records(stream, times, device)

@@ -186,9 +186,8 @@ class Handle:
         if not isinstance(model, Estimator):
             fields = (getattr(*field) for field in kept_fields(model._stream.agent))
             past = sizes.size_of_past(model._engine.reach, model._inputs or 0, 0)
-            return past + 3 * sum(
-                np.asarray(field).nbytes for field in fields
-            )  # with its snapshots
+            agent = sum(np.asarray(field).nbytes for field in fields)
+            return past + 3 * agent  # with its two snapshots
         return sizes.size_of(model._recipe, max(inputs, model._inputs or 0), heads, model.buffer)
 
     def effects(self) -> dict[Hashable, dict[Hashable, Effect]]:
@@ -251,9 +250,7 @@ class Handle:
         """The sample times of this device's labels among those, as `label` takes them."""
         if not self.all_rows:
             return []
-        ledger, timeline = self.model._stream.ledger, self.timeline
-        entries = ledger.entries[ledger.unplaced()]
-        times = np.unique(entries[entries[:, OWNER] == self.device, SAMPLED]).tolist()
+        times, timeline = np.unique(self._unplaced_samples()).tolist(), self.timeline
         if timeline.dated:
             return [np.datetime64(timeline.shown(time)) for time in times]
         return [timeline.origin + int(time) if timeline.origin else time for time in times]
@@ -276,11 +273,14 @@ class Handle:
         )
 
     def are_unplaced(self, t: Any) -> NDArray[np.bool_]:
-        """Which of these sample times have such a label."""
+        """Which of these sample times have a label that waits for a row near it."""
+        return np.isin(self.timeline.floats("t", t), self._unplaced_samples())
+
+    def _unplaced_samples(self) -> Floats:
         ledger = self.model._stream.ledger
         waiting = ledger.entries[ledger.unplaced()]
-        own = waiting[waiting[:, OWNER] == self.device, SAMPLED]
-        return np.isin(self.timeline.floats("t", t), own)
+        own: Floats = waiting[waiting[:, OWNER] == self.device, SAMPLED]
+        return own
 
     @property
     def began(self) -> float:
@@ -290,7 +290,7 @@ class Handle:
     @property
     def first_exact(self) -> float:
         """The time on its clock from which a late row can be answered."""
-        return finding.first_exact(self.model._engine)
+        return self.model._engine.first_exact
 
     def compare(
         self, t: Any, X: Floats, names: Sequence[Hashable], loose: Sequence[Hashable] = ()
@@ -321,7 +321,7 @@ class Handle:
         row = placing.row_of(engine, finding.row_for(engine, time, device), time, device)
         turns = ledger.entries[finding.entries_at(engine, time, device), TURN]
         stopped, settled = row is not None and row[STOPPED] > 0, (turns < ledger.first_open).any()
-        beyond = time < finding.earliest(engine)
+        beyond = time < engine.earliest
         return Sample(row is not None, beyond, bool(stopped), turns.size > 0, bool(settled))
 
     def labels_at(self, t: Any) -> dict[int, HeldLabel]:
@@ -360,7 +360,7 @@ class Handle:
         times, engine, device = self.timeline.floats("t", t), self.model._engine, self.model._device
         rows = finding.rows_of(engine, times, device)
         # A table may begin in the midst of rows that share a time, and those are not left out.
-        between = np.isnan(rows) & (times > max(finding.first_exact(engine), times[0]))
+        between = np.isnan(rows) & (times > max(engine.first_exact, times[0]))
         complete = None if retracting else (np.inf, -np.inf)
         changes = self._reconcile(rows, times, Y, known_at, complete, (weight, window))
         return changes._replace(no_row=int(labelled(Y)[between].sum()))

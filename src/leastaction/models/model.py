@@ -4,6 +4,8 @@ import copy
 import math
 import warnings
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from itertools import pairwise
 from typing import Any, Self
@@ -121,10 +123,8 @@ class Model(ABC):
         labels = self._read_labels(y, 1, single=True)
         values = self._encode(labels)[0] if terms.weights[0] else self._placeholders(labels)
         given = placing.OneLabel(values, time, terms.weights[0], terms.windows[0])
-        try:
+        with self._explaining_divergence():
             return amend.label(self._engine, given, self._device)
-        except DivergenceError:
-            raise self._divergence() from None
 
     def retract(self, t: Any) -> None:
         """Take back the labels whose sample time is t, as if they had never been given."""
@@ -137,10 +137,8 @@ class Model(ABC):
             raise InputError(
                 f"the label for {t} is too old to be taken back; a larger `buffer` reaches further"
             )
-        try:
+        with self._explaining_divergence():
             amend.retract(self._engine, places)
-        except DivergenceError:
-            raise self._divergence() from None
 
     def exclude(self, start: Any, end: Any) -> None:
         """Go on as if the plant had been stopped between two past times, both included.
@@ -151,10 +149,8 @@ class Model(ABC):
         first, last = self._sample_time(start), self._sample_time(end)
         if first > last:
             raise InputError(f"the stretch to exclude ends at {end}, before its start at {start}")
-        try:
+        with self._explaining_divergence():
             changes = backfill.exclude(self._engine, first, last, self._device)
-        except DivergenceError:
-            raise self._divergence() from None
         if changes.too_old:
             warnings.warn(
                 f"{changes.too_old:,} of those labels are too old to be taken back wholly, "
@@ -395,10 +391,8 @@ class Model(ABC):
         late = backfill.LateRows(
             rows.times, inputs, terms.stopped.astype(float), rows.devices, given
         )
-        try:
+        with self._explaining_divergence():
             return backfill.insert(self._engine, late, self._answer_size())
-        except DivergenceError:
-            raise self._divergence() from None
 
     def _add_composite(self, rows: Rows, row: int, values: Floats) -> None:
         """Enter the label of the row that the loop has just taken."""
@@ -407,11 +401,9 @@ class Model(ABC):
             known_at = t if self._stream.shared else NOW
         terms = rows.terms.weights[row], rows.terms.windows[row]
         given = placing.OneLabel(values, t if math.isnan(sampled) else sampled, *terms)
-        try:
+        with self._explaining_divergence():
             number, device = self._stream.clock.rows - 1, int(rows.devices[row])
             placing.add(self._engine, number, given, known_at, device)
-        except DivergenceError:
-            raise self._divergence() from None
 
     @property
     def _missed(self) -> dict[str, int]:
@@ -423,6 +415,14 @@ class Model(ABC):
         if (missed := self._missed) != before:
             new = {cause: count - before[cause] for cause, count in missed.items()}
             warnings.warn("; ".join(missed_in_words(new, "`buffer`")), RuntimeWarning, stacklevel=3)
+
+    @contextmanager
+    def _explaining_divergence(self) -> Iterator[None]:
+        """Give the engine's divergence this model's row and advice."""
+        try:
+            yield
+        except DivergenceError:
+            raise self._divergence() from None
 
     def _divergence(self) -> DivergenceError:
         row = self._stream.clock.rows
