@@ -213,6 +213,46 @@ def trust(
 
 
 @app.command()
+def questions(
+    labs: Annotated[
+        Path | None,
+        typer.Argument(exists=True, file_okay=False, help="The folder of files with lab results."),
+    ] = None,
+    streams: Annotated[
+        Path | None,
+        typer.Argument(exists=True, file_okay=False, help="The folder of the other streams."),
+    ] = None,
+    table: Annotated[
+        list[str] | None,
+        typer.Option(help="base, signs, ahead, steps, forecasts or spec; repeatable."),
+    ] = None,
+    seeds: Annotated[int, typer.Option(min=1, help="Simulations of each plant.")] = 3,
+    first_seed: Annotated[int, typer.Option(min=0, help="Another gives unseen plants.")] = 0,
+    plot: Annotated[Path, typer.Option(help="The reliability plot.")] = Path("build/off-spec.png"),
+    jobs: Jobs = 1,
+) -> None:
+    """Measure a base, signs, forecasts, `explain` and the chance of off specification."""
+    from benchmarks.labs import questions
+    from benchmarks.labs.cases import Lab, files
+    from benchmarks.plants import knowledge
+    from benchmarks.plants.trial import PLANTS, PlantTrial
+
+    settings = {name: PLANTS[name] for name in ("dead-10", "dead-60", "dead-180")}
+    trial = PlantTrial(settings, range(first_seed, first_seed + seeds), Path(), jobs=jobs)
+    tables = {
+        "base": lambda: knowledge.bases(trial),
+        "signs": lambda: knowledge.signs(trial),
+        "ahead": lambda: knowledge.ahead(trial),
+    }
+    if labs:
+        real = [Lab.read(path) for path in files(labs, streams).values()]
+        tables["steps"] = lambda: questions.held_steps(real, jobs)
+        tables["forecasts"] = lambda: questions.forecasts(real, jobs)
+        tables["spec"] = lambda: questions.off_spec(real, jobs, plot)
+    _finish([target for name in _chosen(table, tables) for target in tables[name]()])
+
+
+@app.command()
 def situations(
     table: Annotated[
         list[str] | None, typer.Option(help="healthy, beyond or faults; repeatable.")

@@ -64,6 +64,17 @@ RECIPE = {
     },
 }
 
+_RANGES = [(object, (Either(None, float), Either(None, float)))]
+KNOWLEDGE = {  # `models.arguments.knowledge` explains each; a list pairs a target with its value
+    "bounds": _RANGES,
+    "spec": _RANGES,
+    "base": [(object, object)],
+    "signs": [(object, [(object, int)])],
+    "dropped": tuple,
+    "ramp": float,
+    "ahead": float,
+}
+
 # What a run has noted in a model. An earlier release wrote fewer of these names.
 
 _NAMES, _WHEN = Either(None, list), Either(None, float)
@@ -98,9 +109,10 @@ SOURCE = Either(None, _NOTES)
 
 
 def _model(kind: str, **own: Any) -> Record:
-    # The first seven are the stream's. Its states declare their own fields, by marking them `Kept`.
+    # The first eight are the stream's. Its states declare their own fields, by marking them `Kept`.
     state = {
         **dict.fromkeys(["clock", "features", "agent", "ledger"], dict),
+        "ramp": Either(None, dict),
         "turns_seen": int,
         "exact_from": int,
         "awaited": float,
@@ -126,6 +138,7 @@ def _model(kind: str, **own: Any) -> Record:
 _ESTIMATOR = {
     "recipe": RECIPE,
     "room": int,  # for devices that share it
+    "knowledge": KNOWLEDGE,
     # A row's width, each input's column, and each head's usual number of units.
     "shape": Either(None, {"width": int, "columns": INTS, "units": [int]}),
 }
@@ -138,7 +151,7 @@ MODEL = Either(
         targets=Either(None, int),
         target_names=Either(None, tuple),
         flat=bool,  # whether a label is one number, and not an array of one
-        bounds=Either(None, (Either(None, float), Either(None, float))),
+        misses=[float],  # by target, how far the inputs' moves take it from a forecast
     ),
 )
 FLEET = {"kind": "Fleet", "template": MODEL, "classes": list, "devices": [(object, MODEL)]}

@@ -60,6 +60,13 @@ class Features(State):
         assign(features, x)
 
     @kernel
+    def hold(self, features: Floats, changes: Floats, rows: float, device: int) -> None:
+        """Write the features so many spacings after a device's last row, and keep nothing.
+
+        Each input is held at its last value, or at the one in `changes`, which may be empty.
+        """
+
+    @kernel
     def adopt(self, record: Floats, x: Floats) -> None:
         """Keep what the last `make` found out about the inputs."""
 
@@ -103,9 +110,17 @@ class Agent(State):
         """
         raise NotImplementedError
 
-    def report(self, answer: Floats, record: Floats, level: float) -> None:
-        """Write out the last prediction."""
+    def report(self, answer: Floats, record: Floats, level: float, limits: Floats) -> None:
+        """Write out the last prediction. The limits are those of each target's specification."""
         raise NotImplementedError
+
+    @kernel
+    def estimate(self, out: Floats, record: Floats) -> None:
+        """Write each target's last prediction, or NaN, as if its row had not followed a label."""
+
+    @kernel
+    def replace(self, answer: Floats, record: Floats, k: int, prediction: float) -> None:
+        """Answer with another prediction of a target, and stretch its interval by as much."""
 
     def adopt(self, record: Floats) -> None:
         """Count the row last predicted as seen."""

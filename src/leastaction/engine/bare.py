@@ -81,7 +81,7 @@ class Bare(Agent):
         self.motion.finish()
 
     @kernel
-    def report(self, answer: Floats, record: Floats, level: float) -> None:
+    def report(self, answer: Floats, record: Floats, level: float, limits: Floats) -> None:
         assign(answer, self.forces.shown)
 
     @kernel

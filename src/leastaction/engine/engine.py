@@ -213,6 +213,8 @@ class Engine(Replayer):
         self.change_agent(change, lasting=lasting)
         more = agent.note_count - notes, agent.feature_count - features
         ledger.means = ledger.records.grown(ledger.means, *more)
+        if stream.ramp.length:
+            stream.ramp.last = ledger.records.grown(stream.ramp.last, *more)
         ledger.records.grow(*more)
         targets = [LABELS + labels] * (agent.label_count - labels)
         ledger.entries = np.insert(ledger.entries, targets, math.nan, axis=1)

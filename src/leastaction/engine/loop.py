@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from leastaction.engine.agent import Agent, Features
-from leastaction.engine.clock import Clock
+from leastaction.engine.clock import LAST_TIME, Clock
 from leastaction.engine.ledger import (
     LATE,
     LEARNED_AT,
@@ -23,9 +23,11 @@ from leastaction.engine.ledger import (
     any_known,
 )
 from leastaction.engine.queue import Queue
+from leastaction.engine.ramp import Ramp, Spec
 from leastaction.engine.records import (
     DEVICE,
     GAP,
+    IMAGINED,
     LABELLED,
     NEEDED,
     NOTES,
@@ -41,9 +43,10 @@ from leastaction.native.lanes import span
 from leastaction.native.state import Floats, Ints, Kept, State
 
 # What to do with a job. PRESENT predicts with no time passing since the last row. CATCH_UP
-# learns the labels that `label` has just entered. The last three go over rows that are held: REPLAY
-# with the agent, DERIVE with the features, and RETIME with the features and the clock.
-STEP, PREDICT, PRESENT, CATCH_UP, REPLAY, DERIVE, RETIME = range(7)
+# learns the labels that `label` has just entered. FORECAST answers for a later time, with the
+# inputs held or changed. ASK answers records, which are its inputs. The last three go over held
+# rows: REPLAY with the agent, DERIVE with the features, and RETIME with the features and the clock.
+STEP, PREDICT, PRESENT, CATCH_UP, FORECAST, ASK, REPLAY, DERIVE, RETIME = range(9)
 
 # How the loop ended.
 (
@@ -76,6 +79,8 @@ class Job(State):
     stopped: Ints = np.zeros(0, int)
     devices: Ints = np.zeros(0, int)
     answers: Floats = np.zeros((0, 0))
+    horizon: float = 0.0  # with one, DERIVE gives the features for so long after each row
+    forecasts: Floats = np.zeros((0, 0))  # if it has rows, the answers for that long after each
     # Over rows that are held: where to stop, and the rows that are to have an answer or features.
     stop_row: int = 0
     stop_turn: int = 0
@@ -93,6 +98,8 @@ class Stream(State):
     agent: Agent
     clock: Clock
     ledger: Ledger
+    ramp: Ramp
+    spec: Spec
     shared: bool = False  # by devices, so a label does not serve the other rows of its own time
     record: Floats
     earlier: Floats  # the record of a row that is held
@@ -123,6 +130,8 @@ class Stream(State):
             agent=agent,
             clock=Clock.of(spacing),
             ledger=Ledger.of(records, agent.label_count),
+            ramp=Ramp(),
+            spec=Spec(),
             record=record,
             earlier=record,
             no_labels=np.full(agent.label_count, math.nan),
@@ -158,14 +167,23 @@ class Stream(State):
         # The first row after a label is predicted in a way of its own, so a replay needs it too.
         record[NEEDED] = not agent.rests or ledger.turns > self.turns_seen
         x, rows = job.inputs[i], record[GAP] / spacing
+        if self.ramp.length:
+            self.ramp.measure(agent, self.earlier, t, device)
         self.features.make(agent.parts(record)[0], x, rows, device)
         size = agent.predict(record, spacing, job.task != PRESENT)
         if not size <= (1.0 if job.task == STEP else LARGEST):
             return DIVERGED
-        agent.report(job.answers[i], record, job.level)
-        if job.task != STEP:
-            return DONE
+        agent.report(job.answers[i], record, job.level, self.spec.limits)
+        if self.ramp.length:
+            self.ramp.apply(agent, job.answers[i], record)
+        return self.take(job, i, ready) if job.task == STEP else DONE
 
+    @kernel
+    def take(self, job: Job, i: int, ready: bool) -> int:
+        """Keep the row just predicted, and learn or enter its label. It may not be `ready` to."""
+        agent, clock, ledger, record = self.agent, self.clock, self.ledger, self.record
+        t, device, x = job.times[i], job.devices[i], job.inputs[i]
+        spacing = _or_one(record[SPACING])
         known_at = max(t, job.known_at[i])
         late = known_at > t or self.shared
         labels = self.no_labels if late else job.labels[i]
@@ -185,7 +203,26 @@ class Stream(State):
         agent.adopt(record)
         ledger.records.add(record, x, record[NEEDED] > 0.0 or self.caches_all)
         clock.tick(t, device, True)
+        if self.ramp.length:
+            self.ramp.keep(record)
+        if len(job.forecasts):
+            self.forecast(job, job.forecasts[i], span(x, 0, 0), device)
         return DONE
+
+    @kernel
+    def forecast(self, job: Job, answer: Floats, changes: Floats, device: int) -> None:
+        """Answer for the job's horizon after a device's last row."""
+        record, spacing = self.earlier, _or_one(self.clock.spacing)
+        record[NUMBER], record[DEVICE], record[SPACING] = IMAGINED, device, spacing
+        record[TIME], record[GAP] = self.clock.devices[device, LAST_TIME] + job.horizon, job.horizon
+        self.features.hold(self.agent.parts(record)[0], changes, job.horizon / spacing, device)
+        self.ask(answer, record, job.level)
+
+    @kernel
+    def ask(self, answer: Floats, record: Floats, level: float) -> None:
+        """Answer an imagined row."""
+        self.agent.predict(record, record[SPACING], False)
+        self.agent.report(answer, record, level, self.spec.limits)
 
     @kernel
     def can_learn(self, spacing: float) -> bool:
@@ -266,7 +303,7 @@ class Stream(State):
         if not agent.predict(record, spacing, True) < math.inf:
             return DIVERGED
         if job.done < job.numbers.size and job.numbers[job.done] == self.at_row:
-            agent.report(job.answers[job.done], record, job.level)
+            agent.report(job.answers[job.done], record, job.level, self.spec.limits)
             job.done += 1
         labels = self.no_labels if place < 0 else ledger.parts(place)[1]
         weight = 1.0 if place < 0 else ledger.entries[place, WEIGHT]
@@ -336,8 +373,11 @@ class Stream(State):
             asked = job.done < job.numbers.size and job.numbers[job.done] == self.at_row
             if not row[STOPPED]:
                 out = job.answers[job.done] if asked else self.agent.parts(self.record)[0]
-                self.features.make(out, x, row[GAP] / _or_one(row[SPACING]), device)
+                spacing = _or_one(row[SPACING])
+                self.features.make(out, x, row[GAP] / spacing, device)
                 self.features.adopt(row, x)
+                if asked and job.horizon:
+                    self.features.hold(out, span(x, 0, 0), job.horizon / spacing, device)
             self.at_row, job.done = self.at_row + 1, job.done + asked
         return DONE
 
@@ -383,6 +423,15 @@ def _work_through(stream: Stream, job: Job) -> int:
         return stream.derive(job)
     if job.task == CATCH_UP:
         return stream.learn_due(0.5 * NOW, _or_one(stream.clock.spacing))
+    if job.task == FORECAST:
+        stream.forecast(job, job.answers[0], job.inputs[0], job.devices[0])
+    for k in range(len(job.inputs) if job.task == ASK else 0):
+        stream.ask(job.answers[k], job.inputs[k], job.level)
+    return _take_rows(stream, job)
+
+
+@kernel
+def _take_rows(stream: Stream, job: Job) -> int:
     while job.done < job.times.size:
         i, t = job.done, job.times[job.done]
         unfit = exceeds(job.inputs[i], LARGEST, if_nan=stream.features.needs_every_input)

@@ -17,6 +17,7 @@ from leastaction.native.state import Floats, Ints, inherit
 # In rows, the ages at which a coarse past is read.
 _AGES = np.unique(np.append(0, np.round(2 ** np.arange(0, 15.1, 0.125))))
 _STASHED, _WAY = 512, 512  # rows; the second is between two waypoints, for each device
+_REMEMBERED = 2**21  # numbers
 
 
 class Mark(NamedTuple):
@@ -51,13 +52,14 @@ class Past:
         self.forget_work()
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_cursor": None, "_stash": None, "_waypoints": {}}
+        return vars(self) | {"_cursor": None, "_stash": None, "_waypoints": {}, "_held": {}}
 
     def forget_work(self) -> None:
         """Let go of what has been worked out, once the rows or the features' shape have changed."""
         self._cursor: Stream | None = None
         self._stash: Floats | None = None
         self._waypoints: dict[int, Features] = {}
+        self._held: dict[tuple[float, int], Floats] = {}
 
     def mark(self, stream: Stream) -> None:
         """Take a mark, and set aside the latest of the cache for when those rows are let go."""
@@ -74,13 +76,24 @@ class Past:
             places = np.searchsorted(self._stash[:-1, 0], numbers[lacking])
             lines[lacking] = self._stash[places]
         lacking = np.flatnonzero(lines[:, 0] != numbers)
-        cuts = np.searchsorted(numbers[lacking], [mark.rows for mark in self.marks])
-        for mark, own in zip(self.marks, np.split(lacking, cuts)[1:], strict=True):
-            if own.size:
-                lines[own, 1:] = self._derived(stream, mark, numbers[own])
+        lines[lacking, 1:] = self._derived(stream, numbers[lacking], 0.0)
         return lines[:, 1:]
 
-    def _derived(self, stream: Stream, mark: Mark, numbers: Ints) -> Floats:
+    def held_for(self, stream: Stream, numbers: Ints, horizon: float) -> Floats:
+        """The same a length of time later, had the inputs been held. It remembers the latest."""
+        held = self._held if len(self._held) * stream.record.size < _REMEMBERED else {}
+        lacking = [number for number in numbers.tolist() if (horizon, number) not in held]
+        found = self._derived(stream, np.array(lacking, int), horizon)
+        self._held = held | {(horizon, k): row for k, row in zip(lacking, found, strict=True)}
+        return np.array([self._held[horizon, number] for number in numbers.tolist()])
+
+    def _derived(self, stream: Stream, numbers: Ints, horizon: float) -> Floats:
+        cuts = np.searchsorted(numbers, [mark.rows for mark in self.marks])
+        parts = zip(self.marks, np.split(numbers, cuts)[1:], strict=True)
+        found = [self._from_mark(stream, mark, own, horizon) for mark, own in parts if own.size]
+        return np.vstack([np.zeros((0, stream.agent.feature_count)), *found])
+
+    def _from_mark(self, stream: Stream, mark: Mark, numbers: Ints, horizon: float) -> Floats:
         cursor, first, way = self._cursor, int(numbers[0]), _WAY * len(stream.clock.devices)
         start = max((at for at in self._waypoints if mark.rows < at <= first), default=mark.rows)
         if cursor is None or not start <= cursor.at_row <= first:
@@ -92,6 +105,7 @@ class Past:
                 self._waypoints[stop] = copy.deepcopy(cursor.features)
         answers = np.full((numbers.size, stream.agent.feature_count), math.nan)
         job = Job(task=loop.DERIVE, stop_row=numbers[-1] + 1, numbers=numbers, answers=answers)
+        job.horizon = horizon
         _advance(stream, cursor, job)
         return job.answers
 

@@ -15,6 +15,7 @@ from leastaction.native.state import Floats, Ints, Kept, State
 # inputs in the place of the features. A replay cannot do without a row that is NEEDED, and nothing
 # is learned of one that is STOPPED.
 NUMBER, TIME, GAP, SPACING, LABELLED, NEEDED, STOPPED, DEVICE, NOTES = range(9)
+IMAGINED = -2.0  # the number of a row that is only asked about
 
 _ROUNDING = 2.0**-51
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from leastaction.codes import is_code
-from leastaction.laws.green.labelled import TIME, VALUE
+from leastaction.laws.green.labelled import GIVEN, TIME
 from leastaction.mixture import moments
 from leastaction.mixture.blend import Blend
 from leastaction.mixture.history import HISTORY, History
@@ -16,6 +16,7 @@ from leastaction.mixture.members.fits import Fits, NoFits
 from leastaction.mixture.members.networks import Networks, NoNetworks, TwoFloats
 from leastaction.mixture.moments import DEVIATION, MEAN, MOMENTS, standard
 from leastaction.mixture.notes import (
+    ADDED,
     AGE,
     LATEST,
     MEMBERS,
@@ -35,7 +36,7 @@ from leastaction.mixture.trials import FAR_AND_ALIVE, FAR_AND_LIFELESS, NO_GROUP
 from leastaction.native.algebra import assign, fill
 from leastaction.native.compiler import kernel
 from leastaction.native.lanes import span
-from leastaction.native.state import Floats, Kept, State, inherit
+from leastaction.native.state import Floats, Ints, Kept, State, inherit
 
 TRAINED = 10  # labels
 _DOUBTED, _FADE = 0.2, 0.01  # of the largest weight of late, and what a label takes off that
@@ -44,7 +45,7 @@ _LOST, _UNSURE = 2.2, 0.3  # factors on the reader's variances, in an interval
 _STRANGE = 2.0  # the variance on a strange row
 _BLURRED = 0.2  # and on the first of them, as noise in a label
 _LEADING = 0.25  # of the weight
-_SHAKEN = 8  # labels
+_SHAKEN, _HEEDED = 8, 16  # labels
 _UNEXPLAINED = 3.5  # deviations of an error
 
 # In the target's deviations: a label of another world, a new level, and the most that a label on a
@@ -66,7 +67,9 @@ class Head(State):
     fits: NoFits
     blends: tuple[Blend, Blend]  # the second is for rows straight after a label
     history: History
+    rests: History  # of the labels less their known parts
     target: Kept[Floats]  # its moments
+    rest: Floats  # those of what the known part leaves
     interval: Interval
     surprise: Surprise
     offsets: Offsets
@@ -94,7 +97,9 @@ class Head(State):
             fits=Fits.of(recipe, inputs, binary) if recipe.fits else NoFits(),
             blends=blends,
             history=History.new(),
+            rests=History.new(),
             target=target,
+            rest=target,
             interval=Interval.new(),
             surprise=Surprise(),
             offsets=Offsets.new(),
@@ -109,20 +114,25 @@ class Head(State):
         self.inputs = inputs
         return self
 
+    def tell(self, roles: Ints) -> None:
+        """Give the inputs these roles."""
+        self.reader.roles = roles
+        self.fits.tell(roles)
+
     @kernel
     def predict(self, row: HeadRecord, gap: float, spacing: float, fresh: bool) -> float:
         """Note a prediction for a row. A result above 1 is divergence."""
         notes, history, reader = row[0], self.history, self.reader
         news = history.is_news(gap / spacing)
         reader.read(row[1], NO_GROUP, True)
-        notes[TAUGHT] = history.count
+        notes[TAUGHT], notes[ADDED] = history.count, 0.0
         if not history.count:
             fill(notes, math.nan)
-            notes[TAUGHT] = 0.0
+            notes[TAUGHT] = notes[ADDED] = 0.0
             notes[PREDICTION], notes[SPREAD], notes[WIDENED] = 0.0, math.inf, 1.0
             return 0.0
         notes[NEWS], notes[AGE] = news, max(row[2] - history.time, 0.0) / spacing
-        assign(span(notes, LATEST, HISTORY), history.latest)
+        assign(span(notes, LATEST, HISTORY), self.rests.latest)
         answers = span(notes, MEMBERS, self.answers.size)
         notes[PREDICTION], size = self.ask(answers, row, spacing, fresh)
         notes[PREDICTION] += reader.shift
@@ -157,23 +167,32 @@ class Head(State):
 
         Only the Green law can follow a far row, so there the others are held close to it.
         """
-        first, reader = self.networks.size, self.reader
-        self.networks.show(reader.scaled, row[0], self.target)
-        size = self.networks.predict(answers, row, self.target, spacing, fresh)
+        first, reader, known = self.networks.size, self.reader, self.known_part()
+        self.networks.show(reader.scaled, row[0], self.rest)
+        size = self.networks.predict(answers, row, self.rest, spacing, fresh)
         fitted = span(answers, first, self.fits.size)
         self.fits.predict(fitted, reader.lags, row[2], self.target[MEAN], spacing)
         if (reader.far or self.shaken) and self.fits.count() >= TRAINED and not self.binary:
             reach = self.fits.posterior()
             for k in range(answers.size):
                 answers[k] = min(max(answers[k], fitted[0] - reach), fitted[0] + reach)
-        for k in range(answers.size if self.binary else 0):
-            answers[k] = min(max(answers[k], -1.0), 1.0)
+        # What a known part leaves may well be noise, so the members' word counts only gradually.
+        doubt = max(1.0 - self.history.count / _HEEDED, 0.0) if self.fits.knows() else 0.0
+        for k in range(answers.size):
+            answers[k] += known + doubt * (self.rest[MEAN] - answers[k])
+            answers[k] = min(max(answers[k], -1.0), 1.0) if self.binary else answers[k]
         blend = self.blends[1 if row[0][NEWS] == 1.0 and self.blends[1].count else 0]
         if self.binary:
             return min(max(blend.mean(answers), -1.0), 1.0), size
         if fitted.size and not self.target[DEVIATION]:  # the weights sum to 1 only up to rounding
-            return self.target[MEAN], size
+            return self.target[MEAN] + known, size
         return blend.mean(answers), size
+
+    @kernel
+    def known_part(self) -> float:
+        """That of the row last read. It brings `rest` up to date."""
+        self.rest[MEAN], self.rest[DEVIATION] = self.target[MEAN], self.target[DEVIATION]
+        return self.fits.known_part(self.reader.lags, self.rest)
 
     @kernel
     def learn(
@@ -202,18 +221,21 @@ class Head(State):
         # What the networks learn cannot be taken back, so the Green law tests a new world first.
         untested = far and reader.heard >> FAR_AND_LIFELESS and reader.count_new()
         taught = math.nan if untested and self.fits.size else y
+        if self.fits.learn((t, y, weight), reader, spacing, self.blends[1].weights[-1] > _LEADING):
+            self.rescale()
         if not self.teach_networks((taught, weight), row, spacing, fresh):
             return False
         self.shaken = min(self.shaken + 1, _SHAKEN) if reader.far else max(self.shaken - 1, 0)
-        self.fits.learn((t, y, weight), reader, spacing, self.blends[1].weights[-1] > _LEADING)
         reader.cover(notes[AGE])
         period = min(self.history.count // 8 + 1, 8 + self.inputs)
         if not self.fits.size and self.history.count % period == 0:
             self.networks.follow(reader.watch.influences, t, spacing)
         if trusted:  # only the laws can weigh a label, so the rest go without a doubted one
-            self.fits.count_level(y)
+            rest = y - self.known_part()
+            self.fits.count_level(rest)
             self.score(y, notes)
             self.history.add(t, y)
+            self.rests.add(t, rest)
         return True
 
     @kernel
@@ -221,11 +243,11 @@ class Head(State):
         self, label: TwoFloats, row: HeadRecord, spacing: float, fresh: bool
     ) -> bool:
         """Let them learn a label or NaN for the row last read. False is divergence."""
-        y, weight = label
+        y, weight, rest = label[0] - self.known_part(), label[1], self.rest
         if not self.shown:
-            self.networks.show(self.reader.scaled, row[0], self.target)
+            self.networks.show(self.reader.scaled, row[0], rest)
         if not (self.binary or math.isnan(y)):
-            y = standard(self.target, y, CLIP) if self.target[DEVIATION] else 0.0
+            y = standard(rest, y, CLIP) if rest[DEVIATION] else 0.0
         return self.networks.learn((y, weight), row, spacing, fresh, self.shown)
 
     @kernel
@@ -315,10 +337,11 @@ class Head(State):
             y = target[MEAN] + target[DEVIATION] * standard(target, y, _CAUTIOUS)
         junk = moments.add_and_judge(target, y)
         if not math.isnan(junk):
-            self.fits.drop(VALUE, junk, junk)
+            self.fits.drop(GIVEN, junk, junk)
             self.wild += 1
             self.rescale()
-        self.networks.count_label(y, target)
+        if not self.fits.knows():  # or else the rest changes with each fit, and has no range
+            self.networks.count_label(y, target)
 
     @kernel
     def move(self, by: float) -> None:
@@ -344,6 +367,7 @@ class Head(State):
         self.reader.forget()
         self.fits.forget()
         self.history.forget()
+        self.rests.forget()
         self.rescale()
         fill(self.target, 0.0)
 

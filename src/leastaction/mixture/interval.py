@@ -81,8 +81,31 @@ class Interval(State):
                     own += other * self.histograms[1 - side, i]
                     beyond, inside = beyond - own, max(1.0 - beyond / (own + 1e-300), 0.0)
                 self.multiples[side] = math.exp(LOWEST + STEP * (i + inside))
-        margin = 1.0 + _MARGIN * self.usual * _CONVICTION / self.evidence
-        return self.multiples[0] * margin, self.multiples[1] * margin
+        return self.multiples[0] * self.margin(), self.multiples[1] * self.margin()
+
+    @kernel
+    def chance_outside(self, room: tuple[float, float], spread: float) -> float:
+        """That of a label more than so far below or above its prediction; NaN with no spread."""
+        if math.isinf(spread):
+            return math.nan
+        below, above = room[0] / max(spread, 1e-300), room[1] / max(spread, 1e-300)
+        return min(max(self.chance_beyond(below, 0) + self.chance_beyond(above, 1), 0.0), 1.0)
+
+    @kernel
+    def chance_beyond(self, spreads: float, side: int) -> float:
+        """That of a label more than so many spreads below (0) or above (1) its prediction."""
+        inside, other, beyond = spreads < 0.0, 0.5 * _POOLED / (_POOLED + self.mass), 0.0
+        side = 1 - side if inside else side
+        place = (math.log(abs(spreads) / self.margin() + 1e-300) - LOWEST) / STEP
+        for i in range(BINS):
+            own = (1.0 - other) * self.histograms[side, i] + other * self.histograms[1 - side, i]
+            beyond += own * min(max(i + 1.0 - place, 0.0), 1.0) / self.mass
+        return 1.0 - beyond if inside else beyond
+
+    @kernel
+    def margin(self) -> float:
+        """A factor on the quantiles, while the growth with age is untested."""
+        return 1.0 + _MARGIN * self.usual * _CONVICTION / self.evidence
 
     @kernel
     def forget(self) -> None:

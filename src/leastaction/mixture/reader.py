@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from leastaction.laws.green.known import BASE, DROPPED, is_hidden
 from leastaction.laws.green.lags import FIRST_MEAN
 from leastaction.mixture import trials
 from leastaction.mixture.inputs import signs
@@ -31,9 +32,10 @@ class RowReader(State):
     eras: Kept[Floats]  # of each input, at the last label
     binary: bool  # classes say little of an input, so it is believed unless it is far and lifeless
     each: int  # lags of an input
+    roles: Ints
 
     # The rest is of the row last read.
-    signs: Floats  # NaN for an input that had not appeared by then
+    signs: Floats  # NaN for an input that had not appeared by then, or has been dropped
     lags: Floats
     scaled: Floats  # for the networks: each input's value and first means, standardised
     deviations: Floats
@@ -44,6 +46,7 @@ class RowReader(State):
     frozen: bool = False  # or even repeat themselves exactly
     far: bool = False  # an input is believed where the members that saturate cannot follow it
     strange: bool = False  # an input that has always rested has a value that labels have not tested
+    baseless: bool = False  # the base has a fault, and labels have not cleared it
     lost: float = 0.0  # the variance that doing without some inputs leaves
     wander: float = 0.0  # that of its change between labels, for the inputs that show no life
     unsure: float = 0.0  # that of verdicts which are not settled
@@ -62,6 +65,7 @@ class RowReader(State):
             eras=zeros,
             binary=binary,
             each=recipe.lags,
+            roles=zeros.astype(int),
             signs=np.zeros((inputs, SIGNS)),
             lags=np.zeros(inputs * recipe.lags),
             scaled=np.zeros((inputs, recipe.seen)),
@@ -77,11 +81,13 @@ class RowReader(State):
         for i in range(inputs):
             assign(self.signs[i], span(features, i * (SIGNS + 2 * each), SIGNS))
             said = self.signs[i]
+            if self.roles[i] == DROPPED:
+                fill(said, math.nan)
             lifeless += signs.NOISY <= said[FAULT] < MISSING and not self.trials.vouches(i, said)
             frozen += said[FAULT] == signs.FROZEN and not self.trials.is_acquitted(i)
         most = max(_MOST * inputs, 2.0)
         self.heard, self.blind, self.frozen, self.far = 0, lifeless >= most, frozen >= most, False
-        self.strange, self.wander = False, 0.0
+        self.strange, self.baseless, self.wander = False, False, 0.0
         self.lost = self.untried = self.unsure = self.pending = self.shift = self.scatter = 0.0
         for i in range(inputs):
             said, odds, own = self.signs[i], math.inf, NO_GROUP
@@ -94,7 +100,8 @@ class RowReader(State):
             assign(span(self.lags, i * each, each), lags)
             for k in range(self.scaled.shape[1]):
                 value = lags[FIRST_MEAN + k - 1 if k else 0]
-                self.scaled[i, k] = 0.0 if math.isnan(value) else standard(said, value, _CLIP)
+                unseen = math.isnan(value) or is_hidden(self.roles[i])
+                self.scaled[i, k] = 0.0 if unseen else standard(said, value, _CLIP)
             self.odds[i], self.groups[i], self.deviations[i] = odds, own, said[signs.DEVIATION]
             if said[FAULT] > 0.0 or own:
                 self.heard |= 1 << own
@@ -108,6 +115,8 @@ class RowReader(State):
         said, influence = self.signs[i], self.watch.influences[i]
         if not said[FAULT]:
             return
+        if self.roles[i] == BASE:
+            self.baseless = not believed or (said[FAULT] == signs.FROZEN and not self.is_cleared(i))
         if not believed:
             self.lost += said[signs.DOUBT] * influence**2
             if self.groups[i] == trials.FAR_AND_LIFELESS:
@@ -138,7 +147,8 @@ class RowReader(State):
         beyond = self.watch.beyond(i, self.signs[i, VALUE])
         if beyond > 0.0 and self.deviations[i] > 0.0:
             stake = min(beyond / self.deviations[i], _FURTHEST) * self.watch.influences[i]
-            self.untried, self.far = self.untried + (0.5 * stake) ** 2, self.far or stake > 0.5
+            self.untried += (0.5 * stake) ** 2
+            self.far |= stake > 0.5 and not is_hidden(self.roles[i])
 
     @kernel
     def is_cleared(self, i: int) -> bool:

@@ -26,6 +26,10 @@ class Answers(NamedTuple):
     probabilities: Floats | None = None
     status: NDArray[Any] | None = None  # one of `STATUSES` for each row
     reason: NDArray[Any] | None = None  # in words, and empty for a row that is ok
+    p_off_spec: Floats | None = None  # with a specification; NaN for a target that has none
+    ahead: Floats | None = None  # with a horizon, the forecast that was made at each row
+    ahead_lower: Floats | None = None
+    ahead_upper: Floats | None = None
 
     @classmethod
     def joined(cls, parts: Sequence["Answers"]) -> "Answers":

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from leastaction.archive.schema import Record
 from leastaction.engine import loop
 from leastaction.errors import InputError
-from leastaction.mixture.agents import Classification, head_of, heads_for
+from leastaction.mixture.classification import Classification, head_of, heads_for
 from leastaction.mixture.flags import FLAGS
 from leastaction.models.answers import Answers
 from leastaction.models.arguments import arrow
@@ -35,6 +35,7 @@ class Classifier(Estimator):
     """
 
     _agent_kind = Classification
+    _blank_answer = 3 + FLAGS
     _binary = True
     _numbers: dict[Hashable, int] = {}  # noqa: RUF012  # replaced, never changed
     _classes: NDArray[Any] = np.array([None])  # with None last, for -1 to pick
@@ -118,6 +119,7 @@ class Classifier(Estimator):
             self._numbers = labels.numbers
             self._classes = np.fromiter([*labels.numbers, None], object)
             self._grow(lambda agent: agent.add_classes(self._recipe, len(self._numbers)))
+            self._tell()
         return labels.values
 
     def _heads_by_target(self) -> dict[Hashable, tuple[int, float]]:
@@ -127,9 +129,6 @@ class Classifier(Estimator):
         if agent.known == 2:  # they share one head
             heads[int(agent.ranked[0])] = (0, -0.5)
         return {self._classes[number]: heads[number] for number in sorted(heads)}
-
-    def _answer_size(self) -> int:
-        return 3 + len(self._numbers) + FLAGS
 
     def _one(self, answer: Floats) -> Any:
         return self._classes[int(answer[0]) if answer[0] >= 0 else -1]

@@ -1,7 +1,7 @@
 """What `Regressor` and `Classifier` share: they build their networks to fit the stream."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
 from typing import Any, Self, cast
 
@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 
 from leastaction import checks
 from leastaction.archive.schema import Record
+from leastaction.codes import are_codes
 from leastaction.engine import loop
 from leastaction.engine.agent import Agent
+from leastaction.engine.clock import LAST_RUNNING, LAST_TIME
 from leastaction.engine.engine import Engine
-from leastaction.engine.loop import Stream
+from leastaction.engine.loop import Job, Stream
 from leastaction.engine.reach import Reach
 from leastaction.errors import InputError, suggestion
-from leastaction.laws.green.effects import NO_EFFECT, Effect, effects
 from leastaction.laws.green.law import Green
 from leastaction.laws.law import Law
 from leastaction.mixture.agents import Headed
@@ -28,8 +29,10 @@ from leastaction.mixture.recipe import Recipe
 from leastaction.models import sizes
 from leastaction.models.answers import Answers
 from leastaction.models.arguments.columns import Columns
+from leastaction.models.arguments.knowledge import Knowledge
 from leastaction.models.arguments.rows import Rows
 from leastaction.models.model import Model
+from leastaction.models.questions.effects import NO_EFFECT, Effect, effects
 from leastaction.models.saving.settings import law_of, recipe_of, recipe_record
 from leastaction.models.statuses import Assessment, in_words
 from leastaction.native.state import Floats, Ints, inherit
@@ -43,7 +46,9 @@ class Estimator(Model):
 
     _agent_kind: type[Headed]
     _binary: bool
+    _blank_answer: int  # the length of an answer before the first row
     _room = 0  # how many devices it has room for, if they share it
+    _knowledge = Knowledge()
 
     def __init__(
         self,
@@ -70,7 +75,8 @@ class Estimator(Model):
     def counts(self) -> dict[str, int]:
         counts = super().counts
         if self._inputs is not None:
-            counts["wild_labels"] = sum(head.wild + head.fits.faint() for head in self._agent.heads)
+            heads = self._agent.answering
+            counts["wild_labels"] = sum(head.wild + head.fits.faint() for head in heads)
             counts["wild_inputs"] = self._features.wild
         return counts
 
@@ -80,7 +86,59 @@ class Estimator(Model):
         The status is `ok`, `untrained`, `missing`, `frozen`, `suspect`, `novel` or `stale`.
         """
         task = loop.PRESENT if t is None else loop.PREDICT
-        answer = self._answer_one(task, t, x, None, checked_level(level))
+        return self._assessment(self._answer_one(task, t, x, None, checked_level(level)))
+
+    def forecast(
+        self, horizon: Any, changes: Mapping[Any, float] | None = None, level: float = 0.9
+    ) -> Assessment:
+        """What `assess` would say so long after the last row. It changes nothing.
+
+        Each input is held at its last value, or from that row on at the one in `changes`. The
+        interval allows for how far the inputs usually move in that time.
+        """
+        length = checks.positive("horizon", horizon, or_zero=True)
+        if length is None or not self._progress()[0]:
+            raise InputError("a forecast needs a horizon, and a row to start from")
+        job = Job(
+            task=loop.FORECAST,
+            level=checked_level(level),
+            horizon=length,
+            inputs=self._changes(changes or {})[None],
+            devices=np.array([self._device]),
+            answers=np.full((1, self._answer_size()), np.nan),
+        )
+        own = self._stream.clock.devices[self._device]
+        if own[LAST_RUNNING] == own[LAST_TIME]:  # or else the plant is stopped
+            loop.run(self._stream, job)
+        return self._assessment(self._allowing_for_moves(job))
+
+    def _changes(self, changes: Mapping[Any, float]) -> Floats:
+        """A row with the new values, and NaN for the other inputs."""
+        if not isinstance(changes, Mapping):
+            raise InputError(f"changes must map inputs to their new values, not {changes!r}")
+        names, row = self._input_names, np.full(self._inputs or 0, np.nan)
+        for name, value in changes.items():
+            if name not in names:
+                raise InputError(f"{name!r} is no input; {suggestion(name, names)}")
+            if names.index(name) in self._features.idle or name in self._knowledge.dropped:
+                raise InputError(f"the model does without {name!r}, so it cannot follow a change")
+            given = Columns.of_row(f"the new value of {name!r}", [value]).values
+            if given.size != 1 or np.isnan(given).any() or are_codes(given).any():
+                raise InputError(f"the new value of {name!r} must be a reading, not {value!r}")
+            row[names.index(name)] = given.item()
+        return row
+
+    def _allowing_for_moves(self, job: Job) -> Floats:
+        """The answer of a forecast, in which the inputs were held."""
+        answer: Floats = job.answers[0]
+        return answer
+
+    @property
+    def _input_names(self) -> Sequence[Hashable]:
+        """Their column numbers, if they have no names."""
+        return self._names or range(self._inputs or 0)
+
+    def _assessment(self, answer: Floats) -> Assessment:
         status, reason = self._in_words(answer[None])
         return Assessment(self._one(answer), *self._ends(answer), status[0], reason[0])
 
@@ -95,12 +153,13 @@ class Estimator(Model):
         return in_words(answers[:, -FLAGS:], names)
 
     def explain(self) -> dict[Any, Any]:
-        """What the Green law has found each input to do, by the input's name or column number.
+        """What each input does to the model's answer, by the input's name or column number.
 
         An input has a `gain`, the lasting change of the target for a lasting change of 1 in it,
         with the 90% interval `low` to `high`. Its `delay` is the mean time by which the target
-        follows it, and its `share` is its part in the prediction's movement. With several targets,
-        or with classes, the result has one such dictionary for each of them.
+        follows it, which is about a `dead_time` and then a first-order `lag`. Its `share` is its
+        part in the prediction's movement. With several targets, or with classes, the result has
+        one such dictionary for each of them.
         """
         said = {
             target: {name: effect.figures() for name, effect in each.items()}
@@ -114,11 +173,14 @@ class Estimator(Model):
             raise InputError(
                 "only a model with the Green law can explain itself: that is Green() or the default"
             )
-        heads = self._agent.heads if self._inputs is not None else ()
-        found = [effects(cast(Fits, head.fits).process) for head in heads]
+        heads = self._agent.answering if self._inputs is not None else ()
+        found = [
+            effects(self._stream, k, cast(Fits, head.fits).process, self._device)
+            for k, head in enumerate(heads)
+        ]
         if all(each is None for each in found):
             raise InputError("there is nothing to explain until labels that differ are learned")
-        names = self._names or range(self._inputs or 0)
+        names = self._input_names
         return {
             target: dict.fromkeys(names, NO_EFFECT)
             | {
@@ -131,6 +193,9 @@ class Estimator(Model):
     @abstractmethod
     def _heads_by_target(self) -> dict[Hashable, tuple[int, float]]:
         """For each target or class, its head, and its change when that head's changes by 1."""
+
+    def _answer_size(self) -> int:
+        return self._blank_answer if self._inputs is None else self._agent.answer_size
 
     @property
     def _agent(self) -> Headed:
@@ -170,6 +235,8 @@ class Estimator(Model):
         rows = super()._check(task, t, inputs, labels, known_at)
         names = {*(self._names or ()), *(inputs.names or ())}
         self._check_size(len(names) or inputs.values.shape[1], labels)
+        if self._inputs is None and len(inputs.values):
+            self._knowledge.check_inputs(inputs.names or range(inputs.values.shape[1]))
         return rows
 
     def _check_inputs(self, inputs: Columns) -> None:
@@ -198,8 +265,8 @@ class Estimator(Model):
         inputs = rows.inputs
         if self._inputs is None:
             present = ~np.isnan(inputs.values[0]) | self._recipe.has_fixed_inputs
-            self._begin(np.flatnonzero(present).tolist(), present.size)
             self._names = inputs.names
+            self._begin(np.flatnonzero(present).tolist(), present.size)
         elif self._names is not None and inputs.names not in (None, self._names):
             self._names = tuple(dict.fromkeys(self._names + inputs.names))
             if len(self._names) > self._inputs:
@@ -223,6 +290,34 @@ class Estimator(Model):
         self._engine = Engine(stream, blank, self._reach_for(agent))
         self._inputs, stream.shared = width, recipe.shared
         self._have_devices(self._room)
+        self._tell()
+
+    def _know(self, knowledge: Knowledge) -> None:
+        """Go by this from now on. Labels that a correction could reach are learned again by it."""
+        if knowledge.inputs and not self._recipe.fits:
+            raise InputError("a base and signs need the Green law: that is Green() or the default")
+        if self._inputs is not None:
+            knowledge.check_inputs(self._input_names)
+        self._knowledge, self._quick = knowledge, None
+        if self._inputs is not None:
+            before = [head.reader.roles.tolist() for head in self._agent.heads]
+            self._tell()
+            self._engine.forget_work()
+            if before != [head.reader.roles.tolist() for head in self._agent.heads]:
+                with self._explaining_divergence(), self._engine.editing():
+                    self._engine.replay(self._stream.ledger.first_open, -1)
+
+    def _tell(self) -> None:
+        """Give the stream what the user has said, in the shape that it now has."""
+        inputs = [self._input_names[column] for column in self._features.columns.tolist()]
+        names = self._head_names()
+        for k, head in enumerate(self._agent.heads):
+            spare, number = divmod(k, len(names))
+            head.tell(self._knowledge.roles(number, names[number], inputs, bool(spare)))
+        self._fit_ramp()
+
+    def _head_names(self) -> Sequence[Hashable]:
+        return range(len(self._agent.heads))
 
     def _have_devices(self, room: int) -> None:
         """Have room for this many devices that share the model."""
@@ -230,7 +325,13 @@ class Estimator(Model):
         if room and self._inputs is not None:
             for part in self._stream.clock, self._features, self._agent:
                 part.have_devices(room)
+            self._fit_ramp()
             self._engine.forget_work()
+
+    def _fit_ramp(self) -> None:
+        stream = self._stream
+        sizes = len(stream.clock.devices), stream.record.size, stream.agent.label_count
+        stream.ramp.fit(self._knowledge.ramp, *sizes)
 
     def _admit(self, x: Floats) -> None:
         idle = self._features.idle
@@ -246,6 +347,7 @@ class Estimator(Model):
         new = CheckedFeatures.of(columns, self._inputs or 0, recipe.lags)
         new.have_devices(old.elapsed.size)
         self._stream.features = inherit(new, old)
+        self._tell()
 
     def _grow(self, change: Callable[[Any], None], *, lasting: bool = False) -> None:
         self._engine.grow(change, lasting=lasting)
@@ -259,6 +361,7 @@ class Estimator(Model):
             shape = {"width": self._inputs, "columns": self._features.columns, "units": units}
         return super()._record() | {
             "room": self._room,
+            "knowledge": self._knowledge.record(),
             "recipe": recipe_record(self._recipe),
             "shape": shape,
         }
@@ -268,7 +371,8 @@ class Estimator(Model):
         law, shape = record["law"] and law_of(record["law"]), record["shape"]
         model = cls(law, spacing=record["spacing"], buffer=record["buffer"])
         model._recipe = recipe_of(record["recipe"], law)
-        model._room = record["room"]
+        model._room, model._names = record["room"], record["names"]
+        model._knowledge = Knowledge.of_record(record["knowledge"])
         if record["room"] < 0 or (record["room"] > 0) != model._recipe.shared:
             raise ValueError("its devices do not fit the model")
         if shape is not None:
@@ -287,6 +391,7 @@ class Estimator(Model):
                 for head, units in zip(model._agent.heads, shape["units"], strict=True)
             )
             model._have_devices(model._room)
+            model._tell()
         return model._restore(record)
 
 

@@ -5,7 +5,7 @@ runs, reports and front ends need is here, and they reach into no model themselv
 """
 
 import copy
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,15 +17,17 @@ from leastaction.engine.backfill import BEYOND, NEW, OTHER, SEEN
 from leastaction.engine.ledger import LABELS, OWNER, SAMPLED, TURN, WEIGHT, WINDOW
 from leastaction.engine.reach import DAYS, GAPS
 from leastaction.engine.records import LABELLED, STOPPED, TIME
-from leastaction.laws.green.effects import Effect
+from leastaction.errors import InputError, suggestion
 from leastaction.laws.law import Law
 from leastaction.models import sizes
 from leastaction.models.answers import Answers
 from leastaction.models.arguments.columns import Columns, Names
+from leastaction.models.arguments.knowledge import Knowledge
 from leastaction.models.arguments.timeline import Timeline
 from leastaction.models.classifier import Classifier
 from leastaction.models.estimator import Estimator, checked_level
 from leastaction.models.model import Model, missed_in_words
+from leastaction.models.questions.effects import Effect
 from leastaction.models.regressor import Regressor
 from leastaction.native.state import Floats, Ints, kept_fields
 
@@ -38,6 +40,7 @@ __all__ = [
     "Effect",
     "Handle",
     "HeldLabel",
+    "Knowledge",
     "Sample",
     "Settings",
     "labelled",
@@ -162,9 +165,33 @@ class Handle:
         model = self._estimator
         law, recipe = model._law, model._recipe
         parameters = law._settings() if law else {}
-        bounds = model._bounds if isinstance(model, Regressor) else None
+        bounds = model._knowledge.bounds.get(None)
         rest = recipe.hidden, model._spacing, recipe.seed, model._buffer, bounds
         return Settings(law, parameters, *rest)
+
+    @property
+    def knowledge(self) -> Knowledge:
+        """What a model has been told."""
+        return self.model._knowledge if isinstance(self.model, Estimator) else Knowledge()
+
+    def tell(self, **given: Any) -> None:
+        """Change some of that, and keep what was learned. A `Classifier` takes only `dropped`."""
+        knowledge = self.knowledge.changed(**given)
+        if self.classes is not None and knowledge != Knowledge(dropped=knowledge.dropped):
+            raise InputError(f"{', '.join(given)}: only a target of numbers can have that")
+        self._estimator._know(knowledge)
+
+    def rename(self, names: Mapping[Any, Hashable]) -> None:
+        """Give some inputs new names."""
+        model, old = self._estimator, self.input_names or ()
+        if model._inputs is not None:
+            if unknown := [name for name in names if name not in old]:
+                raise InputError(f"{unknown[0]!r} is no input; {suggestion(unknown[0], old)}")
+            new = tuple(names.get(name, name) for name in old)
+            if twice := [name for name in new if new.count(name) > 1]:
+                raise InputError(f"the model would have two inputs named {twice[0]!r}")
+            model._names = new or None
+        model._knowledge = model._knowledge.renamed(names)
 
     @property
     def source(self) -> dict[str, Any] | None:

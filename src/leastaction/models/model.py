@@ -346,7 +346,8 @@ class Model(ABC):
         composite = terms.windows > 0
         composite[composite] = ~np.isnan(labels[composite]).all(axis=1)
         plain = np.where(composite[:, None], math.nan, labels) if composite.any() else labels
-        cuts = sorted({*range(0, count, _BATCH), *(np.flatnonzero(composite) + 1).tolist(), count})
+        pauses = np.flatnonzero(composite | self._pauses_after(count)) + 1
+        cuts = sorted({*range(0, count, _BATCH), *pauses.tolist(), count})
         for start, stop in pairwise(cuts):
             part = slice(start, stop)
             job = Job(
@@ -367,6 +368,10 @@ class Model(ABC):
             if composite[stop - 1]:
                 self._add_composite(rows, stop - 1, labels[stop - 1])
         return np.concatenate(answers)
+
+    def _pauses_after(self, count: int) -> Any:
+        """After which of the next so many rows the loop must return to Python."""
+        return False
 
     def _through(self, job: Job) -> None:
         while (status := self._engine.run(job)) != loop.DONE:

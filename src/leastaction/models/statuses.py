@@ -37,14 +37,22 @@ _FAULTS = {
 }
 
 
-class Assessment(NamedTuple):
-    """An answer for one row, and how far it can be trusted. A class has no interval."""
-
+class _Answer(NamedTuple):
     prediction: Any
     lower: Any
     upper: Any
     status: str
     reason: str
+
+
+class Assessment(_Answer):
+    """An answer for one row, and how far it can be trusted. A class has no interval.
+
+    It is a tuple of `prediction`, `lower`, `upper`, `status` and `reason`. With a specification,
+    it also has `p_off_spec`, which is NaN while the interval is infinite.
+    """
+
+    p_off_spec: Any = None
 
 
 def in_words(flags: Floats, inputs: Sequence[Hashable]) -> tuple[NDArray[Any], NDArray[Any]]:

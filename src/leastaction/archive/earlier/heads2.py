@@ -9,12 +9,13 @@ from leastaction.archive.schema import Record
 
 _MEMBERS_AT, _KIND = 11, 4  # in a head's notes
 _DISCOUNT, _MOST_TERMS = 0.985, 128
-_TAUGHT = 6  # the place of a new note, which is not known for the old rows
+_NEW_NOTES = 6  # the place of two: the labels by then, which is not known, and what was added
 
 
 def agent(old: Record, model: Record, inputs: Inputs) -> Record:
     """The agent of a `Regressor` or a `Classifier`."""
-    return old | {"heads": [_head(head, model, inputs) for head in old["heads"]]}
+    spares = {"spares": None} if model["kind"] == "Regressor" else {}
+    return old | spares | {"heads": [_head(head, model, inputs) for head in old["heads"]]}
 
 
 def motion(old: Record) -> Record:
@@ -33,7 +34,7 @@ def notes(old: Array, model: Record) -> Array:
     members = _members(heads[0], model)[0]
     new = np.concatenate([each[..., :_MEMBERS_AT], each[..., _MEMBERS_AT + members]], axis=2)
     new[..., _KIND] = 0.0  # now the posterior deviation, of which there is none
-    new = np.insert(new, _TAUGHT, np.nan, axis=2)
+    new = np.insert(new, [_NEW_NOTES] * 2, [np.nan, 0.0], axis=2)
     return new.reshape(len(old), len(heads) * new.shape[2])
 
 
@@ -55,6 +56,7 @@ def _head(old: Record, model: Record, inputs: Inputs) -> Record:
     interval["histograms"] = np.tile(old["interval"]["histogram"] / 2, (2, 1))
     new: Record = same | {
         "shaken": None,
+        "rests": old["history"],
         "target": moments(old["statistics"], old["opening"])[0],
         "wild": old["wild_labels"],
         "reader": {"eras": None, "trials": None, "watch": _watch(old, inputs)},
@@ -101,6 +103,7 @@ def _blend(old: Record, head: Record, model: Record) -> Record:
 def _fits(old: Record, inputs: int) -> Record:
     green = dict(old["green"])
     green["warp"], green["fitted_doubt"] = {"bend": _bend(green)}, green["doubt"]
+    green["labels"], green["known"] = green["labels"][[0, 1, 2, 3, 4, 1]], None
     same = {name: old[name] for name in ("level", "last_time", "passed")}
     return same | {"process": green, "line": _line(old["line"], inputs)}
 

@@ -51,6 +51,7 @@ def with_ledger(state: Record, inputs: Array, features: Record, count: int) -> R
     }
     return {name: value for name, value in state.items() if name not in ("rows", "labels")} | {
         "ledger": ledger,
+        "ramp": None,
         "turns_seen": labels["turns_seen"],
         "exact_from": state["clock"]["rows"] + 1,
         "awaited": np.inf,

@@ -32,6 +32,7 @@ def migrated(old: Record) -> Record:
         old["recipe"]["beliefs"] if old["law"] else old["recipe"]["beliefs"] or _BELIEFS
     )
     recipe["constants"] = old["recipe"]["constants"]
+    old = _with_knowledge(old)
     if old["state"] is None:
         return old | {"recipe": recipe}
     old = pulses.joined(old)
@@ -51,6 +52,14 @@ def migrated(old: Record) -> Record:
     recent = rows2.are_recent(new)
     first = inputs.before(features[recent], {k: new["rows"][k][recent] for k in _OF_A_ROW})
     return old | {"recipe": recipe, "state": rows2.with_ledger(new, raw, first, inputs.count)}
+
+
+def _with_knowledge(old: Record) -> Record:
+    """All that a model could be told was the bounds, which were those of every target."""
+    new = {name: value for name, value in old.items() if name != "bounds"}
+    nothing = {"spec": [], "base": [], "signs": [], "dropped": [], "ramp": 0.0, "ahead": 0.0}
+    new["knowledge"] = nothing | {"bounds": [[None, old["bounds"]]] if old.get("bounds") else []}
+    return new | {"misses": []} if old["kind"] == "Regressor" else new
 
 
 def _keep_features_of_waiting(rows: Record, labels: Record) -> None:

@@ -42,6 +42,7 @@ class Design(State):
     """
 
     relevances: Floats  # of each feature, which is one lag of one input
+    hidden: Ints  # 1 for each input that it is to leave out
     floors: Floats  # of each input's spreads
     features: Ints  # the one in each slot
     used: int = 0
@@ -63,6 +64,7 @@ class Design(State):
         by_slot = np.zeros(rounded(inputs * LAGS) + WIDTH)
         return cls(
             relevances=np.zeros(inputs * LAGS),
+            hidden=np.zeros(inputs, int),
             floors=np.zeros(inputs),
             features=np.zeros(by_slot.size, int),
             centres=by_slot,
@@ -131,6 +133,7 @@ class Design(State):
             self.floors[i], lag = FLOOR * spread, 1
             while not spread and lag < LAGS:
                 spread, lag = moments(span(lags[i * LAGS + lag], 0, count))[1], lag + 1
+            spread = 0.0 if self.hidden[i] else spread
             live += spread > 0.0
             for lag in range(LAGS):
                 self.relevances[i * LAGS + lag] = priors.relevance(i, lag, gap) if spread else 0.0

@@ -12,8 +12,8 @@ from leastaction.native.state import Floats, Kept, State
 
 # What is kept of a label besides its lags. EXTRA is noise of its own, for lying far from what the
 # other labels say, and NEXT_EXTRA is what that will be from the next refit on. Its weight divides
-# the common noise.
-TIME, VALUE, EXTRA, NEXT_EXTRA, WEIGHT = range(5)
+# the common noise. VALUE is the label as it was GIVEN, less its row's known part.
+TIME, VALUE, EXTRA, NEXT_EXTRA, WEIGHT, GIVEN, LINES = range(7)
 
 KEPT, BETWEEN = 464, 32  # labels that a refit keeps, and the most that come between two refits
 JUDGED = KEPT // 2 + BETWEEN  # only the oldest so many can be let go for a newer one
@@ -57,10 +57,11 @@ class Labelled(State):
         self.count, self.solved = kept.size, False
 
     @kernel
-    def add(self, lags: Floats, label: Label) -> None:
+    def add(self, lags: Floats, label: Label, known: float) -> None:
         """Keep a label, for which there must be room."""
         k = self.count
-        self.labels[TIME, k], self.labels[VALUE, k], self.labels[WEIGHT, k] = label
+        self.labels[TIME, k], self.labels[GIVEN, k], self.labels[WEIGHT, k] = label
+        self.labels[VALUE, k] = label[1] - known
         self.labels[EXTRA, k] = self.labels[NEXT_EXTRA, k] = 0.0
         for lag in range(lags.size):
             self.lags[lag, k] = lags[lag]
@@ -86,7 +87,7 @@ class Labelled(State):
 
     @kernel
     def drop_between(self, line: int, low: float, high: float) -> int:
-        """Let go of the labels whose TIME or VALUE is in a range, and count them."""
+        """Let go of the labels whose TIME or GIVEN is in a range, and count them."""
         marks, count = span(self.marks, 0, self.count), 0
         for k in range(marks.size):
             marks[k] = math.nan if low <= self.labels[line, k] <= high else 0.0
@@ -131,6 +132,7 @@ class Labelled(State):
         """Add to every label."""
         for k in range(self.count):
             self.labels[VALUE, k] += by
+            self.labels[GIVEN, k] += by
         self.solved = False
 
     @kernel

@@ -96,6 +96,16 @@ class Lags(State):
             self.advance_bins(elapsed, elapsed + min(rows, _LONGEST))
 
     @kernel
+    def hold(self, values: Floats, rows: float, elapsed: float) -> None:
+        """Have each input at a value for so many rows, or at its last if that is NaN."""
+        for i in range(values.size):
+            if math.isnan(values[i]) and self.past[_AGE, i]:
+                values[i] = self.past[_VALUE, i]
+        first = min(rows, 1.0)
+        self.advance(values, first, elapsed)
+        self.advance(values, rows - first, (elapsed + first) % CYCLE)
+
+    @kernel
     def advance_means(self, rows: float) -> None:
         """At first, each is the plain mean."""
         ages = self.past[_AGE]

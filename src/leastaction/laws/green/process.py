@@ -10,11 +10,14 @@ from leastaction.laws.green.evidence import Evidence
 from leastaction.laws.green.factor import Factor
 from leastaction.laws.green.function import green, in_space, in_time
 from leastaction.laws.green.influence import follow_influences
+from leastaction.laws.green.known import Known, is_hidden
 from leastaction.laws.green.labelled import (
     BETWEEN,
     EXTRA,
+    GIVEN,
     JUDGED,
     KEPT,
+    LINES,
     NEXT_EXTRA,
     TIME,
     VALUE,
@@ -28,7 +31,7 @@ from leastaction.laws.green.warp import Warp, log_prior
 from leastaction.native.algebra import assign, dot, exchange, fill
 from leastaction.native.compiler import inline, kernel
 from leastaction.native.lanes import WIDTH, Lanes, absolute, fma, load, span, splat, store, total
-from leastaction.native.state import Floats, Kept
+from leastaction.native.state import Floats, Ints, Kept, inherit
 from leastaction.native.strips import LOWER, times_strip
 
 _ROOMS = (24, 56, 120, 248, KEPT + BETWEEN)
@@ -49,6 +52,7 @@ class Process(Labelled):
     priors: Priors
     spacing: Kept[float] = 1.0  # τ at the last refit
     warp: Warp
+    known: Known
     doubt: Kept[float] = 0.0  # the usual deviation of a label, given the others
     fitted_doubt: Kept[float] = 0.0  # as it was when the last refit began
 
@@ -86,12 +90,13 @@ class Process(Labelled):
         return cls(
             binary=binary,
             priors=Priors.of(beliefs, inputs),
-            labels=np.zeros((5, by_label.size)),
+            labels=np.zeros((LINES, by_label.size)),
             lags=np.full((inputs * LAGS, by_label.size), np.nan),
             design=design,
             factor=Factor.of(by_label.size),
             recent=Factor.of(by_label.size),
             warp=Warp(),
+            known=Known.of(inputs),
             evidence=Evidence.of(design),
             times=by_label,
             targets=by_label,
@@ -113,8 +118,13 @@ class Process(Labelled):
         for name in self._kept:
             setattr(self, name, lags if name == "lags" else getattr(old, name))
         self.priors.inherit(old.priors)
-        self.warp = old.warp
+        self.warp, self.known = old.warp, inherit(self.known, old.known)
         self.make_room(0)
+
+    def tell(self, roles: Ints) -> None:
+        """Give the inputs these roles, from the next label or prediction on."""
+        self.known.wanted = roles
+        self.known.make_room(self.weights.size)
 
     def saved(self, name: str) -> Any:
         value = super().saved(name)
@@ -132,6 +142,7 @@ class Process(Labelled):
         self.enlarge("labels", (len(self.labels), room), self.labels)
         self.enlarge("lags", (len(self.lags), room), self.lags)
         self.design.make_room(room)
+        self.known.make_room(room)
         self.factor, self.evidence = Factor.of(room), Evidence.of(self.design)
         self.recent = Factor.of(min(room, _RECENT + WIDTH + BETWEEN))
         self.times = self.targets = self.weights = self.drifts = self.inner = np.zeros(room)
@@ -145,7 +156,7 @@ class Process(Labelled):
 
     @kernel
     def predict(self, lags: Floats, t: float, spacing: float) -> float:
-        """The expected label of a row. It must have had a label."""
+        """The expected label of a row, less its known part. It must have had a label."""
         if not self.solved:
             self.solve()
         count, design, scales, sums = self.count, self.design, self.priors.scales, splat(0.0)
@@ -184,13 +195,14 @@ class Process(Labelled):
 
         A refit keeps up to `keep` labels.
         """
-        k, (t, y, _) = self.count, label
+        known = self.known.part(lags, 0, 1)
+        k, t, y = self.count, label[0], label[1] - known
         if k and not self.solved:
             self.solve()
         due = k - self.fitted + 1 >= min(self.taken // _SHARE, BETWEEN)
         due |= not self.deviation and y != self.labels[VALUE, max(k - 1, 0)]
         due |= not self.spread_out and t != self.labels[TIME, 0]
-        self.add(lags, label)
+        self.add(lags, label, known)
         if not due:
             self.design.read(lags)
             due = self.design.is_beyond  # the features' ranges are to take this row in
@@ -210,13 +222,17 @@ class Process(Labelled):
 
         They hold on the warped scale, or on the target's own if the recent labels move more there.
         """
-        if self.deviation:
+        whole = moments(span(self.labels[GIVEN], 0, self.count))[1]
+        if self.deviation and whole:
             stretches = 0.0
             for k in range(self.first, self.count):
                 stretches += math.exp(-self.warp.warped(self.standard(k))[1])
-            found = influences, deviations, max(stretches / (self.count - self.first), 1.0)
+            stretch = max(stretches / (self.count - self.first), 1.0) * (self.deviation / whole)
+            found = influences, deviations, stretch
             weights, scales = span(self.weights, 0, self.count), self.priors.scales
             follow_influences(found, self.design, self.evidence, scales, weights, self.times)
+        for i in range(influences.size if self.known.acts and whole else 0):
+            influences[i] = max(influences[i], self.known.influence(i) * deviations[i] / whole)
 
     @kernel
     def refit(self, spacing: float, keep: int) -> None:
@@ -227,7 +243,9 @@ class Process(Labelled):
         self.spacing, self.fitted_doubt = spacing, self.doubt
         assign(self.labels[EXTRA], self.labels[NEXT_EXTRA])
         self.priors.take_step()
+        self.known.take_roles()
         self.factorise()
+        self.fit_known()
         if not self.binary and self.deviation:
             self.choose_warp()
         self.weigh_labels()
@@ -238,6 +256,21 @@ class Process(Labelled):
             self.priors.plan_step()
             self.leave_out()
         self.solved = True
+
+    @kernel
+    def fit_known(self) -> None:
+        """Fit the known part, and have each label's value be what that leaves."""
+        known, given = self.known, span(self.labels[GIVEN], 0, self.count)
+        if known.acts:
+            whole = moments(given)[1]
+            doubt = self.fitted_doubt * known.deviation / whole if whole else 0.0
+            terms = self.gap / self.spacing, _margin(doubt)
+            known.fit(given, self.lags, self.factor.a, self.priors, terms)
+        lags, room = span(self.lags, 0, self.lags.size), self.lags.shape[1]
+        for k in range(self.count):
+            self.labels[VALUE, k] = given[k] - known.part(lags, k, room)
+        self.mean, self.deviation = moments(span(self.labels[VALUE], 0, self.count))
+        known.mean, known.deviation = self.mean, self.deviation
 
     @kernel
     def forget_priors(self) -> None:
@@ -274,9 +307,10 @@ class Process(Labelled):
             noise = self.priors.scales[NOISE]
             self.noises[k] = noise / self.labels[WEIGHT, k] + self.labels[EXTRA, k]
             self.shares[k] = noise / self.noises[k]
-        # The better it predicts its labels, the further beyond them it is trusted to go.
-        skill = min((_SKILLED / self.fitted_doubt) ** 2, 1.0) if self.fitted_doubt else 0.0
-        self.design.arrange(self.lags, count, self.priors, self.gap / self.spacing, _MARGIN * skill)
+        for i in range(self.design.hidden.size):
+            self.design.hidden[i] = is_hidden(self.known.roles[i])
+        margin = _margin(self.fitted_doubt)
+        self.design.arrange(self.lags, count, self.priors, self.gap / self.spacing, margin)
         fill(self.alone, math.inf)
         self.first = max(count - _RECENT, 0) // WIDTH * WIDTH
         for start in range(0, count, WIDTH):
@@ -410,6 +444,12 @@ class Process(Labelled):
                 far = _FAR_IN_HINDSIGHT * (leeway if k and values[k] != values[k - 1] else 1.0)
                 self.labels[NEXT_EXTRA, k] = max((error / far) ** 2 - variance, 0.0)
         self.doubt = math.sqrt(max(variances, 0.0) / self.count)
+
+
+@kernel
+def _margin(doubt: float) -> float:
+    """The better a law predicts its labels, the further beyond them it is trusted to go."""
+    return _MARGIN * min((_SKILLED / doubt) ** 2, 1.0) if doubt else 0.0
 
 
 @kernel

@@ -71,6 +71,16 @@ class CheckedFeatures(Features):
     def inputs(self) -> int:
         return self.columns.size
 
+    @property
+    def deviations(self) -> Floats:
+        """Each input's usual one."""
+        return self.check.moments[:, DEVIATION]
+
+    def last_values(self, device: int) -> Floats:
+        """Each input's last value on a device, or what stood in for it, or NaN."""
+        course = self.check.courses[device].reshape(self.check.course.shape)
+        return np.where(course[:, SEEN] > 0, course[:, ESTIMATE], np.nan)
+
     def blank(self, inputs: int, devices: int) -> "CheckedFeatures":
         width = self.columns.size + self.idle.size
         features = self.of(self.columns[:inputs].tolist(), width, self.read.count)
@@ -101,6 +111,13 @@ class CheckedFeatures(Features):
         lags = [of_values(each, ages)[:, :count] for each in (np.where(far, means, read), read)]
         return np.column_stack([said, *lags]).ravel()
 
+    def of_lags(self, lags: Floats) -> Floats:
+        """The features of rows that have no fault, from their lags by row, input and lag."""
+        said = np.zeros((*lags.shape[:2], SIGNS))
+        said[..., signs.VALUE] = lags[..., 0]
+        said[..., [signs.MEAN, signs.DEVIATION]] = self.check.moments[:, [MEAN, DEVIATION]]
+        return np.concatenate([said, lags, lags], axis=2).reshape(len(lags), -1)
+
     def mean(self, features: Floats, shares: Floats) -> Floats:
         """An input's signs are those of its furthest value, as a composite covers that too."""
         known = ~np.isnan(features)
@@ -123,12 +140,33 @@ class CheckedFeatures(Features):
 
     @kernel
     def make(self, features: Floats, x: Floats, rows: float, device: int) -> None:
-        course, values, count = self.check.course, self.values, self.read.count
+        values = self.values
         for i in range(values.size):
             values[i] = math.nan if is_code(x[self.columns[i]]) else x[self.columns[i]]
         self.check.judge(values, rows, device)
         self.advance(rows, device)
-        for i in range(values.size):
+        self.write(features)
+
+    @kernel
+    def hold(self, features: Floats, changes: Floats, rows: float, device: int) -> None:
+        """The check does not see held values, which it would take for stuck."""
+        course, values, elapsed = self.check.course, self.values, self.elapsed[device]
+        assign(course, self.check.courses[device])
+        for lags in self.estimated, self.read:
+            for i in range(values.size):
+                values[i] = changes[self.columns[i]] if changes.size else math.nan
+                if not math.isnan(values[i]):
+                    course[i, signs.VALUE], course[i, signs.FAULT] = values[i], signs.SOUND
+            lags.recall(device)
+            lags.hold(values, rows, elapsed)
+        self.next_elapsed = (elapsed + min(rows, 1e9)) % CYCLE
+        self.write(features)
+
+    @kernel
+    def write(self, features: Floats) -> None:
+        """Write each input's signs and lags, as they have been worked out."""
+        course, count = self.check.course, self.read.count
+        for i in range(len(course)):
             at = i * (SIGNS + 2 * count)
             estimated, read = span(features, at + SIGNS, count), at + SIGNS + count
             assign(span(features, at, SIGNS), course[i])

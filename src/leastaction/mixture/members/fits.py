@@ -2,16 +2,17 @@
 
 import math
 
-from leastaction.laws.green.labelled import KEPT, NEXT_EXTRA, Label
+from leastaction.laws.green.labelled import KEPT, NEXT_EXTRA, VALUE, Label
 from leastaction.laws.green.priors import NOISE
 from leastaction.laws.green.process import Process
-from leastaction.mixture.members.level import Level
+from leastaction.mixture.members.level import WINDOW, Level
 from leastaction.mixture.members.line import Line
+from leastaction.mixture.moments import DEVIATION, MEAN
 from leastaction.mixture.reader import RowReader
 from leastaction.mixture.recipe import Recipe
 from leastaction.native.algebra import fill
 from leastaction.native.compiler import kernel
-from leastaction.native.state import Floats, Kept, State, inherit
+from leastaction.native.state import Floats, Ints, Kept, State, inherit
 
 # In a mixture, the networks serve labels that come on every row better and far more cheaply. So
 # once the Green law has had so many labels, it takes one in so many of those, and keeps fewer.
@@ -31,6 +32,9 @@ class NoFits(State):
     def widen(self, recipe: Recipe, inputs: int) -> None:
         """Have more inputs."""
 
+    def tell(self, roles: Ints) -> None:
+        """Give the inputs these roles."""
+
     def make_room(self, labels: int) -> None:
         """Have room for so many more labels."""
 
@@ -47,8 +51,18 @@ class NoFits(State):
         return False
 
     @kernel
+    def known_part(self, lags: Floats, rest: Floats) -> float:
+        """That of a row. If there is one, `rest` is given the moments of what it leaves."""
+        return 0.0
+
+    @kernel
+    def knows(self) -> bool:
+        """Whether there is a known part."""
+        return False
+
+    @kernel
     def predict(self, out: Floats, lags: Floats, t: float, default: float, spacing: float) -> None:
-        """Write each one's prediction, or the default if they have had no label."""
+        """Write each one's prediction of the rest, or the default if they have had no label."""
 
     @kernel
     def count(self) -> int:
@@ -66,11 +80,13 @@ class NoFits(State):
         return 0.0
 
     @kernel
-    def learn(self, label: Label, reader: RowReader, spacing: float, linear: bool) -> None:
+    def learn(self, label: Label, reader: RowReader, spacing: float, linear: bool) -> bool:
         """Take in a label for the row last read, and keep the inputs' influences up to date.
 
-        The target is `linear` if the line has much of the weight.
+        The target is `linear` if the line has much of the weight. True says that the earlier
+        predictions came from a base that was far off.
         """
+        return False
 
     @kernel
     def count_level(self, y: float) -> None:
@@ -128,6 +144,9 @@ class Fits(NoFits):
         wide.process.inherit(self.process)
         self.process, self.line = wide.process, inherit(wide.line, self.line)
 
+    def tell(self, roles: Ints) -> None:
+        self.process.tell(roles)
+
     def make_room(self, labels: int) -> None:
         self.process.make_room(labels)
 
@@ -142,6 +161,22 @@ class Fits(NoFits):
     @kernel
     def is_cramped(self, labels: int) -> bool:
         return self.process.is_cramped(labels)
+
+    @kernel
+    def known_part(self, lags: Floats, rest: Floats) -> float:
+        process, known = self.process, self.process.known
+        if process.count and known.is_outdated():
+            process.refit(process.spacing, KEPT)
+            process.sum_time_terms()
+            self.follow_refit(True)
+        if not self.knows():
+            return 0.0
+        rest[MEAN], rest[DEVIATION] = known.mean, known.deviation
+        return known.part(lags, 0, 1)
+
+    @kernel
+    def knows(self) -> bool:
+        return self.process.known.acts and self.process.count > 0
 
     @kernel
     def predict(self, out: Floats, lags: Floats, t: float, default: float, spacing: float) -> None:
@@ -166,7 +201,7 @@ class Fits(NoFits):
         return self.process.doubt * self.process.deviation
 
     @kernel
-    def learn(self, label: Label, reader: RowReader, spacing: float, linear: bool) -> None:
+    def learn(self, label: Label, reader: RowReader, spacing: float, linear: bool) -> bool:
         keep, t = KEPT, label[0]
         if self.size > 1:
             dense = abs(t - self.last_time) < _DENSE * spacing
@@ -174,13 +209,24 @@ class Fits(NoFits):
             wait = self.thinned // _SOONER if reader.far or linear else self.thinned
             wait = 1 if reader.untried > _UNTRIED else wait
             if dense and self.process.taken >= self.eager and self.passed < wait:
-                return
+                return False
             if dense and self.passed >= _THINNED:
                 keep = _KEPT_DENSE
             self.passed = 0
-        if self.process.learn(reader.lags, label, spacing, keep):
-            self.process.follow(reader.watch.influences, reader.deviations)
-            self.line.fit(self.process)
+        if not self.process.learn(reader.lags, label, spacing, keep):
+            return False
+        self.process.follow(reader.watch.influences, reader.deviations)
+        self.follow_refit(self.knows())
+        return self.knows() and self.process.known.upset
+
+    @kernel
+    def follow_refit(self, changed: bool) -> None:
+        """Fit the line, and if the known part has `changed`, the level, but for the last label."""
+        self.line.fit(self.process)
+        if changed:
+            self.level.forget()
+            for k in range(max(self.process.count - WINDOW, 0), self.process.count - 1):
+                self.level.learn(self.process.labels[VALUE, k])
 
     @kernel
     def count_level(self, y: float) -> None:
@@ -207,6 +253,7 @@ class Fits(NoFits):
         self.process.move(by)
         self.level.move(by)
         self.line.level += by
+        self.process.known.mean += by
 
     @kernel
     def forget(self) -> None:

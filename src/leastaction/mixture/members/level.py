@@ -8,7 +8,7 @@ from leastaction.native.algebra import exchange, fill
 from leastaction.native.compiler import kernel
 from leastaction.native.state import Floats, Kept, State
 
-_WINDOW = 64  # labels
+WINDOW = 64  # labels
 
 
 class Level(State):
@@ -21,7 +21,7 @@ class Level(State):
     @classmethod
     def new(cls) -> "Level":
         """The level of no labels."""
-        return cls(latest=np.full(_WINDOW, math.inf), ascending=np.full(_WINDOW, math.inf))
+        return cls(latest=np.full(WINDOW, math.inf), ascending=np.full(WINDOW, math.inf))
 
     def is_sound(self) -> bool:
         """Whether its labels and their count are as its kernels take them to be."""
@@ -37,7 +37,7 @@ class Level(State):
     @kernel
     def predict(self, default: float) -> float:
         """The median, or the default before the first label."""
-        count = min(self.count, _WINDOW)
+        count = min(self.count, WINDOW)
         if not count:
             return default
         return float(0.5 * (self.ascending[(count - 1) // 2] + self.ascending[count // 2]))
@@ -45,13 +45,13 @@ class Level(State):
     @kernel
     def learn(self, y: float) -> None:
         """Take in a label."""
-        exchange(self.ascending, self.latest[self.count % _WINDOW], y)
-        self.latest[self.count % _WINDOW] = y
+        exchange(self.ascending, self.latest[self.count % WINDOW], y)
+        self.latest[self.count % WINDOW] = y
         self.count += 1
 
     @kernel
     def move(self, by: float) -> None:
         """Add to every label so far."""
-        for k in range(_WINDOW):
+        for k in range(WINDOW):
             self.latest[k] += by
             self.ascending[k] += by
