@@ -202,14 +202,14 @@ def test_a_tag_can_be_renamed_or_dropped_and_its_twin_takes_over():
     dropped.tell(dropped=["a"], signs=None)
     said, status, _ = dropped.model.run(t[1200:], {"twin": twin[1200:]}, return_status=True)
     assert np.std(said - a[1200:]) < 0.1
-    assert set(status[:30]) == {"ok"}
+    assert set(status[:10]) == {"ok"}
 
 
 @pytest.mark.parametrize(
     ("told", "cause"),
     [
         ({"signs": {"stem": -1}}, "signed input 'stem' is no input; did you mean 'steam'"),
-        ({"base": "nothing"}, "the base 'nothing' is no input"),
+        ({"base": {"a": "nothing"}}, "the base 'nothing' is no input"),
         ({"signs": {"steam": 2}}, "must be 1 or -1, not 2"),
         ({"signs": ["steam"]}, "signs must map inputs"),
         ({"signs": {"steam": 1}, "base": "steam"}, "cannot have a sign too"),

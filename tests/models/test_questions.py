@@ -157,15 +157,18 @@ def test_the_chance_of_off_specification_agrees_with_the_interval_and_the_truth(
     assert model.assess(last, spec=(said.lower, said.upper)).p_off_spec == pytest.approx(0.2)
     assert model.assess(last, spec=(None, said.lower)).p_off_spec == pytest.approx(0.9)
     assert pickle.loads(pickle.dumps(model.assess(last, spec=(99, None)))).p_off_spec > 0.999
-    t, X, truth, Y = plant()
+    chances, true = np.hstack([chances_of(*plant(seed=seed)) for seed in range(5)])
+    for low in 0, 0.25, 0.5, 0.75:
+        own = (chances >= low) & (chances <= low + 0.25)
+        assert chances[own].mean() == pytest.approx(true[own].mean(), abs=0.05)
+
+
+def chances_of(t, X, truth, Y):
     model = Handle(la.Regressor())
     model.tell(spec=(-2, 1))
     chances = model.answer(t, X, Y).p_off_spec[:, 0]
-    true = norm.cdf(-2, truth, NOISE) + norm.sf(1, truth, NOISE)
     assert np.isnan(chances[0])
-    for low in 0, 0.25, 0.5, 0.75:
-        own = (t > 1000) & (chances >= low) & (chances <= low + 0.25)
-        assert chances[own].mean() == pytest.approx(true[own].mean(), abs=0.07)
+    return np.array([chances, norm.cdf(-2, truth, NOISE) + norm.sf(1, truth, NOISE)])[:, 1000:]
 
 
 def test_a_limit_that_the_bounds_rule_out_cannot_be_passed():
