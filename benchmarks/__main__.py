@@ -313,20 +313,21 @@ def limits(
 @app.command()
 def serve(
     part: Annotated[
-        list[str] | None, typer.Option(help="latency, batches, clients or memory; repeatable.")
+        list[str] | None,
+        typer.Option(help="latency, batches, clients, memory, day or year; repeatable."),
     ] = None,
     rows: Annotated[int, typer.Option(min=10_000, help="The rows for memory.")] = 1_000_000,
     kills: Annotated[int, typer.Option(min=0, help="Only kill the service so many times.")] = 0,
     restarts: Annotated[int, typer.Option(min=0, help="The same over MQTT, with its broker.")] = 0,
 ) -> None:
     """Time the service beside a bare route and the command, or see that kills lose nothing."""
-    from benchmarks.service import costs, kills
+    from benchmarks.service import costs, history, kills
 
     if kills or restarts:
         trials = (kills.over_http, kills), (kills.over_mqtt, restarts)
         _finish([target for trial, count in trials if count for target in trial(count)])
     parts = {"latency": costs.latency, "batches": costs.batches, "clients": costs.clients}
-    parts["memory"] = lambda: costs.memory(rows)
+    parts |= {"memory": lambda: costs.memory(rows), "day": history.day, "year": history.year}
     _finish([target for name in _chosen(part, parts) for target in parts[name]()])
 
 

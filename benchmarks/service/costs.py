@@ -23,13 +23,13 @@ BATCH = 1000
 
 
 @contextmanager
-def _folder() -> Iterator[Path]:
+def on_disk() -> Iterator[Path]:
     """In the working directory, since /tmp may be memory, where a commit costs nothing."""
     with TemporaryDirectory(dir=".", prefix=".served-") as name:
         yield Path(name).resolve()
 
 
-def _served(folder: Path, name: str = "m", *options: str) -> Served:
+def serving(folder: Path, name: str = "m", *options: str) -> Served:
     line = *COMMAND, "--model", folder / f"{name}.npz", "--target", "y", *options
     return Served(line, folder / f"{name}.log")
 
@@ -52,13 +52,13 @@ def _timed(client: Client, body: bytes) -> float:
 
 def latency(rows: int = 4000, turn: int = 20) -> list[Target]:
     """The two take turns of a few requests, so that they share any noise."""
-    with _folder() as folder, ExitStack() as stack:
+    with on_disk() as folder, ExitStack() as stack:
         bodies = list(_bodies(write_rows(folder / "in.csv", rows, PERIOD), 1))
         bare = Served(
             ["-m", "benchmarks.service.bare_route", folder / "bare.db"], folder / "bare.log"
         )
         servers = {"bare route": stack.enter_context(bare)}
-        servers["service"] = stack.enter_context(_served(folder))
+        servers["service"] = stack.enter_context(serving(folder))
         own = {name: stack.enter_context(closing(Client(x.port))) for name, x in servers.items()}
         times: dict[str, list[float]] = {name: [] for name in servers}
         for start in range(0, rows, turn):
@@ -80,11 +80,11 @@ def _milliseconds(seconds: list[float]) -> list[float]:
 def batches(rows: int = 100_000, repeats: int = 3) -> list[Target]:
     """Neither start is counted: the command's time on a few rows is taken off its time on all."""
     rounds = []
-    with _folder() as folder:
+    with on_disk() as folder:
         few, long = (write_rows(folder / f"{n}.csv", n, PERIOD) for n in (100, rows))
         bodies, output = list(_bodies(long, BATCH)), ("--predictions", folder / "out.csv")
         for repeat in range(repeats):
-            with _served(folder, str(repeat)) as served, closing(Client(served.port)) as client:
+            with serving(folder, str(repeat)) as served, closing(Client(served.port)) as client:
                 ours = sum(_timed(client, body) for body in bodies)
             whole, start = (cost(learn(file, *output, "--status")).seconds for file in (long, few))
             rounds.append((ours, whole, start))
@@ -98,7 +98,7 @@ def batches(rows: int = 100_000, repeats: int = 3) -> list[Target]:
 
 def clients(count: int = 10, rows: int = 1000) -> list[Target]:
     """Each is a device of one fleet, and sends its next row as soon as it has an answer."""
-    with _folder() as folder, _served(folder, "m", "--by", "unit") as served:
+    with on_disk() as folder, serving(folder, "m", "--by", "unit") as served:
         file = write_rows(folder / "in.csv", rows, PERIOD)
 
         def send(bodies: list[bytes]) -> list[float]:
@@ -116,18 +116,18 @@ def clients(count: int = 10, rows: int = 1000) -> list[Target]:
 
 
 def memory(rows: int) -> list[Target]:
-    """Resident memory, as Linux has it, and the size of the journal's files."""
+    """Resident memory, as Linux has it, and the size of the history's files."""
     table, every = [], max(rows // BATCH // 10, 1)
-    with _folder() as folder, _served(folder) as served, closing(Client(served.port)) as client:
+    with on_disk() as folder, serving(folder) as served, closing(Client(served.port)) as client:
         bodies = _bodies(write_rows(folder / "in.csv", rows, PERIOD), BATCH)
         for number, body in enumerate(bodies, 1):
             client.raw("POST", "/rows", body)
             if number % every == 0:
                 client.raw("GET", "/view")
                 pages = int(Path(f"/proc/{served.process.pid}/statm").read_text().split()[1])
-                journal = sum(file.stat().st_size for file in folder.glob("m.npz.journal*"))
-                table.append((number * BATCH, pages * mmap.PAGESIZE / 1e6, journal / 1e6))
-    print_table("The service as rows come", ["Rows", "Resident MB", "Journal MB"], table)
+                history = sum(file.stat().st_size for file in folder.glob("m.npz.history*"))
+                table.append((number * BATCH, pages * mmap.PAGESIZE / 1e6, history / 1e6))
+    print_table("The service as rows come", ["Rows", "Resident MB", "History MB"], table)
     sizes = [size for _, size, _ in table]
     early, late = max(sizes[:3]), max(sizes[3:])
     return [Target("Most memory later / in the first 30% of the rows", late / early, 1.1)]

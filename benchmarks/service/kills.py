@@ -5,7 +5,7 @@ import signal
 import time
 from collections.abc import Iterable
 from contextlib import closing
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -75,6 +75,11 @@ def _compared(
     line = *COMMAND, "--model", folder / "unbroken.npz", "--target", "y"
     with Served(line, folder / "log") as served, closing(Client(served.port)) as client:
         replies = [(request[1], client.ask(*request)) for request in sent]
+        history = _history(client)
+        served.stop()
+    line = *COMMAND, "--model", folder / "m.npz"
+    with Served(line, folder / "log") as served, closing(Client(served.port)) as client:
+        unlike = sum(a != b for a, b in zip_longest(_history(client), history))
         served.stop()
     expected = [answer for path, reply in replies if path == "/rows" for answer in reply]
     wrong = sum(answers.get(answer["time"]) != answer for answer in expected)
@@ -89,4 +94,12 @@ def _compared(
     return [
         Target(f"Answers unlike an unbroken run's, {title}", wrong, 0),
         Target(f"Differences from its model, {title}", lost, 0),
+        Target(f"Records unlike those of its history, {title}", unlike, 0),
     ]
+
+
+def _history(client: Client) -> list[Any]:
+    """The answers, and the labels with the values of their edits."""
+    labels = client.ask("GET", "/labels")
+    edits = [(x["time"], x["value"], [each["value"] for each in x["edits"]]) for x in labels]
+    return [*client.ask("GET", "/answers"), *edits]

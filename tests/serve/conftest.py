@@ -9,15 +9,12 @@ import pytest
 
 import leastaction as la
 from leastaction.models.packing import pack
-from leastaction.options import validated
 from leastaction.runs.options.run import check_keywords
-from leastaction.runs.options.settings import ModelOptions
 from leastaction.serve import limits
 from leastaction.serve.sensor.opening import Wanted
 from leastaction.serve.service import Service
 from leastaction.serve.web.guard import Guard
 from leastaction.serve.web.routes import application
-from leastaction.tables.reading import Reading
 
 
 class Direct(httpx.BaseTransport):
@@ -46,11 +43,9 @@ def folder(tmp_path, monkeypatch):
 def service():
     """Makes a service on m.npz from the command's options, by their names in Python."""
 
-    def service(model="m.npz", share=False, max_devices=1000, checkpoint=3600, **options):
+    def service(model="m.npz", max_devices=1000, **options):
         check_keywords("serve", options)
-        reading, settings = validated(Reading, options), validated(ModelOptions, options)
-        wanted = Wanted(Path(model), reading, settings, share)
-        return Service(wanted, checkpoint, max_devices)
+        return Service(Wanted.of(Path(model), options), max_devices)
 
     return service
 

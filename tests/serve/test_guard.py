@@ -16,6 +16,7 @@ from leastaction.cli.app import app
 from leastaction.serve import limits
 
 ROUTES = "GET /", "GET /health", "GET /metrics", "GET /view", "GET /openapi.json"
+ROUTES += "GET /answers", "GET /labels"
 WRITES = "POST /rows", "POST /labels", "DELETE /labels?time=1"
 
 
@@ -27,7 +28,7 @@ def test_every_route_needs_the_token(serving):
                 reply = client.request(*route.split(), headers=headers)
                 assert (reply.status_code, reply.headers["www-authenticate"]) == (401, "Bearer")
         client.headers = {"Authorization": "bearer sécret".encode()}
-        assert [client.request(*route.split()).status_code for route in ROUTES] == [200] * 5
+        assert [client.request(*route.split()).status_code for route in ROUTES] == [200] * 7
         assert 'leastaction_refusals_total{code="401"} 42.0' in client.get("/metrics").text
 
 
@@ -77,7 +78,8 @@ def test_the_schema_has_the_routes(serving):
         assert client.get("/docs").status_code == 404  # it would come from a CDN
     assert {path: list(own) for path, own in paths.items()} == {
         "/rows": ["post"],
-        "/labels": ["post", "delete"],
+        "/labels": ["post", "delete", "get"],
+        "/answers": ["get"],
         "/health": ["get"],
         "/metrics": ["get"],
     }

@@ -2,10 +2,13 @@
 
 import json
 import os
+import re
 import resource
 import shutil
 import signal
 import sys
+import time
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -17,6 +20,7 @@ import leastaction as la
 from benchmarks.service.served import COMMAND, Client, Served, through_kills
 from leastaction.cli.app import app
 from leastaction.errors import DivergenceError
+from leastaction.models import packing
 from leastaction.runs.saving.journal import Journal
 from leastaction.runs.sinks.health import Healths
 from leastaction.serve import earlier
@@ -30,6 +34,13 @@ def crash(folder="crashed"):
         if file.is_file():
             shutil.copy(file, folder)
     return f"{folder}/m.npz"
+
+
+def until(holds):
+    deadline = time.monotonic() + 120
+    while not holds():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
 
 
 def test_kills_and_a_full_disk_lose_nothing(serving, same_models):
@@ -51,11 +62,14 @@ def test_kills_and_a_full_disk_lose_nothing(serving, same_models):
         assert client.ask("GET", "/health")["writable"]
         client.close()
         assert served.stop(signal.SIGTERM) == 0
-    assert not list(Path().glob("m.npz.journal*"))
+    assert {x.suffix for x in Path().glob("m.npz.*")} <= {".earlier", ".history", ".lock"}
     with serving(model="unbroken.npz", target="y") as client:
         for (method, path, body), reply in done:
             unbroken = client.request(method, path, json=body).json()
             assert path != "/rows" or reply == unbroken
+        expected = client.get("/answers").json()
+    with serving() as client:
+        assert client.get("/answers").json() == expected
     same_models("m.npz", "unbroken.npz")
 
 
@@ -99,26 +113,76 @@ def test_a_request_that_fails_half_way_is_undone(serving, rows, monkeypatch, sam
     same_models(crashed, "unbroken.npz")
 
 
-def test_the_journal_is_bounded_even_if_checkpoints_fail(serving, rows, monkeypatch):
+def test_checkpoints_empty_the_journal_and_one_that_fails_stops_nothing(serving, rows, monkeypatch):
     monkeypatch.setattr(module, "JOURNAL", 2000)
+    monkeypatch.setattr(module, "_TICK", 0.01)
+    with serving(target="y") as client:
+        client.post("/rows", json=rows[:60])
+        until(lambda: not client.get("/health").json()["journal_bytes"])
+        assert la.load("m.npz").counts["rows"] == 60
+        with closing(Journal(Path("m.npz"))) as journal:
+            assert not journal.entries()
+        with monkeypatch.context() as patch:
+            patch.setattr(packing, "write", no_room)
+            client.post("/rows", json=rows[60:120])
+            until(lambda: "checkpoint failed" in client.get("/health").text)
+            assert client.post("/rows", json=rows[120:]).status_code == 200
+    assert la.load("m.npz").counts["rows"] == len(rows)
 
-    def full(model, path):
-        raise OSError(28, "No space left on device")
+
+def test_requests_go_on_while_a_checkpoint_is_written(serving, rows, monkeypatch, same_models):
+    write = packing.write
+
+    def slowly(path, tree):
+        assert client.post("/rows", json=rows[60:]).status_code == 200
+        write(path, tree)
 
     with serving(target="y") as client:
-        for row in rows[:60]:
-            client.post("/rows", json=row)
-            assert client.get("/health").json()["journal_bytes"] < 2300
-        journal = Journal(Path("m.npz"))
-        assert 0 < len(list(journal.entries())) < 20
-        journal.close()
+        client.post("/rows", json=rows[:60])
         with monkeypatch.context() as patch:
-            patch.setattr(la.Regressor, "save", full)
-            codes = [client.post("/rows", json=row).status_code for row in rows[60:90]]
-        assert codes == sorted(codes)
-        assert codes[-1] == 507
-        assert client.post("/rows", json=rows[60:90]).status_code == 200
-    assert la.load("m.npz").counts["rows"] == 90
+            patch.setattr(packing, "write", slowly)
+            client.service.checkpoint()
+        crashed = crash()
+    assert la.load(crashed).counts["rows"] == 60
+    with serving(model=crashed):
+        pass
+    same_models(crashed, "m.npz")
+
+
+@pytest.mark.parametrize("harm", ["cut", "garbled", "gone"])
+def test_a_harmed_write_ahead_log_is_noticed(serving, rows, harm, monkeypatch):
+    monkeypatch.setattr(module, "_TICK", 3600)  # so that the log holds the requests alone
+    with serving(target="y") as client:
+        for row in rows[:100]:
+            client.post("/rows", json=row)
+        crashed = crash()
+    log = Path(f"{crashed}.history-wal")
+    whole, middle = log.read_bytes(), log.stat().st_size // 2
+    log.write_bytes(whole[:middle] + (bytes(2000) + whole[middle + 2000 :]) * (harm == "garbled"))
+    if harm == "gone":
+        log.unlink()
+    with pytest.raises(ValueError, match="acknowledged requests") as error, serving(model=crashed):
+        pass
+    lost = int(re.search(r"with (\d+) rows", str(error.value))[1])
+    if harm == "gone":
+        log.write_bytes(whole)
+    else:
+        Path(f"{crashed}.receipt").unlink()
+    with serving(model=crashed) as client:
+        left = client.get("/health").json()["counts"]["rows"]
+        assert left == (100 if harm == "gone" else 100 - lost)
+        assert len(client.get("/answers").json()) == left
+
+
+def test_a_history_that_was_copied_without_its_log_says_so(serving, rows, caplog):
+    with serving(target="y") as client:
+        client.post("/rows", json=rows[:10])
+        for ending in "", ".history":
+            shutil.copy(f"m.npz{ending}", f"copy.npz{ending}")
+    with serving():
+        assert "may be lost" not in caplog.text
+    with serving(model="copy.npz"):
+        assert "may be lost" in caplog.text
 
 
 def test_a_journal_of_another_model_or_time_is_refused_and_kept(serving, rows):
@@ -176,6 +240,7 @@ def test_rolling_back_keeps_what_it_undoes(serving, rows):
     with serving() as client:
         expected = client.post("/rows", json=rows[50:60]).json()
         client.post("/labels", json={"time": rows[55]["time"], "y": 999})
+        client.get("/answers")
         crashed = crash()
     shutil.copytree("m.npz.earlier", f"{crashed}.earlier")
 
@@ -189,6 +254,7 @@ def test_rolling_back_keeps_what_it_undoes(serving, rows):
     with serving(model=crashed) as client:
         assert client.get("/health").json()["counts"]["rows"] == 50
         assert client.post("/rows", content=json.dumps(rows[50:60])).json() == expected
+        assert [x for x in client.get("/answers").json() if "rolled_back" not in x] == expected
     with serving(model=said.split()[-1].removesuffix(".")) as client:
         assert client.get("/health").json()["counts"]["rows"] == 60
 
@@ -212,6 +278,22 @@ def test_a_roll_back_can_be_undone_with_the_rows_of_its_journal(serving, rows, s
     assert crashed.read_bytes() == whole
 
 
+def test_an_earlier_releases_checkpoint_comes_back_with_its_journal(serving):
+    samples = Path(__file__).parents[1] / "formats/version2/histories"
+    Path("m.npz.earlier").mkdir()
+    for ending in "", ".journal", ".journal-wal":
+        shutil.copy(f"{samples}/service.npz{ending}", f"m.npz{ending}")
+        shutil.copy(f"m.npz{ending}", f"m.npz.earlier/2025-01-06T090000Z.npz{ending}")
+    for turn in range(2):
+        with serving() as client:
+            assert client.get("/health").json()["counts"]["rows"] == 400
+            answers = client.get("/answers").json()
+            assert [x["time"] for x in answers if "rolled_back" not in x] == [*range(300, 400)]
+            assert len(answers) == 100 * (turn + 1)
+            assert not Path("m.npz.journal").exists()
+        earlier.roll_back(Path("m.npz"), "2025-01-10")
+
+
 def no_room(*_):
     raise OSError(28, "No space left on device")
 
@@ -222,18 +304,19 @@ def test_a_stop_on_a_full_disk_says_that_the_journal_has_the_rows(serving, rows,
             client.post("/rows", json=rows[:10])
             patch.setattr(la.Regressor, "save", no_room)
 
-    with pytest.raises(OSError, match=r"No space.*m\.npz\.journal still holds the rows"):
+    with pytest.raises(OSError, match=r"No space.*m\.npz\.history still holds the rows"):
         stop_with_no_room()
     with serving() as client:
         assert client.get("/health").json()["counts"]["rows"] == 10
 
 
-def test_a_damaged_journal_says_how_to_go_on(serving, rows):
+@pytest.mark.parametrize("name", ["m.npz.history", "m.npz.journal"])
+def test_a_damaged_journal_says_how_to_go_on(serving, rows, name):
     la.learn(pd.DataFrame(rows[:10]), target="y", model="m.npz")
-    Path("m.npz.journal").write_text("damaged" * 100)
+    Path(name).write_text("damaged" * 100)
     with pytest.raises(OSError, match=r"is damaged.*move it away"), serving():
         pass
-    Path("m.npz.journal").rename("aside")
+    Path(name).rename("aside")
     with serving() as client:
         assert client.post("/rows", json=rows[10]).status_code == 200
 
@@ -246,7 +329,7 @@ def test_health_sees_that_there_is_room_again_before_any_write(serving, rows, mo
             assert client.post("/rows", json=rows[10]).status_code == 507
             assert not client.get("/health").json()["writable"]
         with monkeypatch.context() as patch:
-            patch.setattr(Journal, "remove_through", no_room)
+            patch.setattr(Journal, "remove", no_room)
             assert not client.get("/health").json()["writable"]
         crashed = crash()  # with the trial write in its journal
         assert client.get("/health").json()["writable"]

@@ -2,13 +2,13 @@
 
 import json
 import shutil
+import time
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import leastaction as la
-from leastaction.serve.sensor import sensor
 
 
 def ok(response):
@@ -104,14 +104,18 @@ def test_late_rows_give_the_model_of_rows_in_order(serving, rows, same_models, p
     same_models("m.npz", "once.npz")
 
 
-def test_late_rows_and_waiting_labels_outlive_a_kill(service, same_models):
+@pytest.mark.parametrize("recorded", [False, True])
+def test_late_rows_and_waiting_labels_outlive_a_kill(service, same_models, recorded):
     rows, results = plant(200)
     whole = labelled(rows, results, 5)
     requests = [("rows", whole[:80] + whole[150:]), ("labels", results[90:140:10])]
     requests.append(("rows", rows[80:120]))
     with (own := service(target="y")).running():
         answers = [own.take(kind, json.dumps(body).encode()) for kind, body in requests]
-        for ending in "", ".journal", ".journal-wal":
+        if recorded:  # the replay must not take its own answers for earlier ones
+            with own.settled():
+                pass
+        for ending in "", ".history", ".history-wal":
             shutil.copy(f"m.npz{ending}", f"killed.npz{ending}")
         health = own.health()
     with (own := service("killed.npz")).running():
@@ -146,12 +150,12 @@ def test_rows_of_one_time_must_follow_one_another(serving):
 
 
 def test_a_row_whose_answer_is_gone_is_not_learned_again(serving, monkeypatch):
-    monkeypatch.setattr(sensor, "TRACED", 50)
     rows, results = plant(400)
-    whole = labelled(rows, results)
-    with serving(target="y") as client:
-        for start in 0, *range(150, 400, 10):
-            ok(client.post("/rows", json=whole[start : start + (10 if start else 50)]))
+    whole, now = labelled(rows, results), time.time
+    with serving(target="y", keep="1h") as client:
+        ok(client.post("/rows", json=whole[:50] + whole[150:390]))
+        monkeypatch.setattr(time, "time", lambda: now() + 4000)
+        ok(client.post("/rows", json=whole[390:]))
         assert "no answer is kept" in refused(client.post("/rows", json=whole[160]))
         body = whole[50:150] + plant(600)[0][400:]
         assert ok(client.post("/rows", json=body)) == ok(client.post("/rows", json=body))

@@ -213,10 +213,10 @@ def test_one_targets_label_is_not_taken_for_anothers(serving, rows):
         outcomes = [x["outcome"] for x in ok(client.post("/labels", json=labels))]
         assert outcomes == ["learned", "learned", "replaced"]
         before = ok(client.get("/health"))["counts"]
-        for more in {"target": "z"}, {"z": 50}:
+        for more, cause in ({"target": "w"}, "no target 'w'"), ({"z": 50}, "name it as 'target'"):
             refused = client.delete("/labels", params={"time": t} | more)
             assert refused.status_code == 422
-            assert "with a weight of 0" in refused.text
+            assert cause in refused.text
         assert ok(client.get("/health"))["counts"] == before
         ok(client.delete("/labels", params={"time": t}))
 

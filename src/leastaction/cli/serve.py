@@ -9,9 +9,6 @@ from leastaction import extras
 from leastaction.cli.messages import failures_as_messages, notices
 from leastaction.cli.options import with_declared_options
 from leastaction.errors import InputError
-from leastaction.options import validated
-from leastaction.runs.options.settings import ModelOptions
-from leastaction.tables.reading import Reading, duration
 
 
 @with_declared_options
@@ -53,9 +50,6 @@ def serve(
     mqtt_max_bytes: Annotated[
         int | None, Option(min=1024, metavar="N", help="Split answers into packets of this size.")
     ] = None,
-    checkpoint: Annotated[
-        str, Option(metavar="10min", help="How often to save the model and empty the journal.")
-    ] = "60s",
     max_devices: Annotated[
         int, Option(min=1, metavar="N", help="A fleet of so many takes no new device.")
     ] = 1000,
@@ -91,7 +85,4 @@ def serve(
             most = mqtt_max_bytes or MOST_BYTES
             broker = broker._replace(client_id=mqtt_client_id, most_bytes=most)
         door = server.Door(host, port, allow_host or [], server.secret(token_file, "--token-file"))
-        reading, settings = validated(Reading, given), validated(ModelOptions, given)
-        wanted = Wanted(model, reading, settings, bool(given["share"]))
-        interval = duration(checkpoint, "--checkpoint")[0]
-        server.serve(Service(wanted, interval, max_devices), door, broker)
+        server.serve(Service(Wanted.of(model, given), max_devices), door, broker)

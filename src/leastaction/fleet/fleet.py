@@ -175,6 +175,9 @@ class Fleet(Mapping[Hashable, M]):
 
     def save(self, path: archive.PathLike) -> None:
         """Write every device to one `.npz` file, atomically. `leastaction.load` reads it."""
+        packing.write(path, self._packed())
+
+    def _packed(self) -> packing.Tree:
         tree: packing.Tree = {
             "kind": "Fleet",
             "template": packing.pack(self._template),
@@ -184,7 +187,7 @@ class Fleet(Mapping[Hashable, M]):
             tree |= self._shared.packed(self._models)
         else:
             tree["devices"] = [[name, packing.pack(each)] for name, each in self._models.items()]
-        packing.write(path, tree)
+        return tree
 
     def _missed(self, devices: Iterable[Hashable]) -> Counter[str]:
         each = (Handle(self._models.get(name, self._template)).missed for name in devices)
@@ -221,6 +224,11 @@ class Fleet(Mapping[Hashable, M]):
             self._merged(count, groups, {name: each[i] for name, each in results.items()}, empty)
             for i, empty in enumerate(blank)
         )
+
+
+def packed(fleet: Fleet[Any]) -> packing.Tree:
+    """All that a fleet is. Some of the arrays are its own, and not copies."""
+    return fleet._packed()
 
 
 def template_of(fleet: Fleet[M]) -> M:

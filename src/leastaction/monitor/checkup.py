@@ -27,10 +27,13 @@ class Monitored(NamedTuple):
     log: Log
     zoned: bool = False  # its dates are UTC
 
-    def scores(self) -> list[Score]:
+    @property
+    def wild(self) -> int:
         """A shared model draws in every lone far label, and does not count those as wild."""
-        wild = RECENT if self.model.shares else self.model.model.counts["wild_labels"]
-        return self.log.scores(wild)
+        return RECENT if self.model.shares else self.model.model.counts["wild_labels"]
+
+    def scores(self) -> list[Score]:
+        return self.log.scores(self.wild)
 
 
 def checkup(one: Monitored, targets: Sequence[str], now: float, live: bool) -> Facts:

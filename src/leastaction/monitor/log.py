@@ -83,11 +83,6 @@ class Log:
             self.labels[target] = both[np.argsort(both[:, TIME], kind="stable")][-KEPT:]
         self._scores = None
 
-    def add_sample(self, time: float, Y: NDArray[Any], window: float, near: float) -> None:
-        """One sample's labels, set against what the trace has for its time. NaN is no window."""
-        said = self.trace.said_of(time, float(np.nan_to_num(window)), near)
-        self.add_labels(np.array([time]), self.trace.coded(Y), said[None])
-
     def remove_labels(self, time: float, targets: Any) -> None:
         """Those of this sample time, for the targets at these places."""
         for target in targets:
@@ -97,14 +92,26 @@ class Log:
     def scores(self, wild: int) -> list[Score]:
         """Of each target's recent labels. Up to `wild` of them may be left out as slips."""
         if self._scores is None or self._scores[0] != wild:
-            self._scores = wild, [self._score(own[-RECENT:], wild) for own in self.labels]
+            self._scores = wild, [self._score(own, wild) for own in self.labels]
         return self._scores[1]
 
-    def _score(self, labels: Floats, wild: int) -> Score:
+    def passed_over(self, target: int, wild: int) -> Floats:
+        """The sample times of the labels that `scores` leaves out."""
+        labels, slips = self._scored(self.labels[target], wild)
+        return np.asarray(labels[slips, TIME])
+
+    def _scored(self, labels: Floats, wild: int) -> tuple[Floats, NDArray[np.intp]]:
+        """Those of the recent labels that can be scored, and the places of the slips among them."""
+        labels = labels[-RECENT:]
         labels = labels[~np.isnan(labels[:, FIRST_SAID + LAST_LABEL])]
+        if not (wild and len(labels) and self.trace.classes is None):
+            return labels, np.zeros(0, np.intp)
+        return labels, _slips(labels[:, LABEL], labels[:, FIRST_SAID + PREDICTION])[:wild]
+
+    def _score(self, labels: Floats, wild: int) -> Score:
+        labels, slips = self._scored(labels, wild)
         score = Score(self.trace.classes is not None)
-        if wild and len(labels) and not score.classifying:
-            slips = _slips(labels[:, LABEL], labels[:, FIRST_SAID + PREDICTION])[:wild]
+        if len(slips):
             last = labels[:, FIRST_SAID + LAST_LABEL]
             for slip in np.sort(slips):  # the baseline that repeats a label must not suffer either
                 last[last == labels[slip, LABEL]] = last[slip]

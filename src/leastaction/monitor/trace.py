@@ -1,4 +1,4 @@
-"""One model's latest rows with their answers: to answer again, to score late labels, to draw."""
+"""Some of one model's rows with their answers: to answer again, to score late labels, to draw."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -37,16 +37,29 @@ class Trace:
 
     def __init__(self, targets: int, classes: list[Any] | None) -> None:
         self.targets, self.classes = targets, classes
-        self._end = _FIRST + _EACH * targets  # the classes' probabilities follow
+        self._end = self.width(targets)  # the classes' probabilities follow
         self._table = np.zeros((0, self._end))
         self.flags: list[tuple[str, str]] = []  # each row's status and reason
         self.lost = -np.inf  # the time of the last row that it has let go
 
+    @staticmethod
+    def width(targets: int) -> int:
+        """That of `table`, without any probabilities."""
+        return _FIRST + _EACH * targets
+
+    @classmethod
+    def of(
+        cls, targets: int, classes: list[Any] | None, table: Floats, flags: list[tuple[str, str]]
+    ) -> Self:
+        trace = cls(targets, classes)
+        trace._table, trace.flags = table, flags
+        return trace
+
     @classmethod
     def read(cls, plain: dict[str, Any]) -> Self:
-        trace = cls(plain["targets"], None if plain["classes"] is None else list(plain["classes"]))
-        trace._table = np.array(plain["table"], float)
-        trace.flags = [x for kind, why, count in plain["flags"] for x in [(kind, why)] * count]
+        classes = None if plain["classes"] is None else list(plain["classes"])
+        flags = [x for kind, why, count in plain["flags"] for x in [(kind, why)] * count]
+        trace = cls.of(plain["targets"], classes, np.array(plain["table"], float), flags)
         if len(trace.flags) != len(trace._table) or trace._table.shape[1] < trace._end:
             raise ValueError("its latest answers do not fit their statuses")
         return trace
@@ -56,7 +69,7 @@ class Trace:
         return {
             "targets": self.targets,
             "classes": None if self.classes is None else list(self.classes),
-            "table": self._held[-keep:].copy(),
+            "table": self.table[-keep:].copy(),
             "flags": [[*flag, len(list(run))] for flag, run in groupby(self.flags[-keep:])],
         }
 
@@ -64,17 +77,18 @@ class Trace:
         return len(self.flags)
 
     @property
-    def _held(self) -> Floats:
+    def table(self) -> Floats:
+        """All its numbers, with a row for each row."""
         return self._table[: len(self.flags)]
 
     @property
     def times(self) -> Floats:
-        return self._held[:, _TIME]
+        return self.table[:, _TIME]
 
     @property
     def said(self) -> Floats:
         """By row, target, and the names in `SAID`."""
-        return self._by_target(self._held)[:, :, 1:]
+        return self._by_target(self.table)[:, :, 1:]
 
     def add(self, batch: Batch, answers: Answers, classes: Sequence[Any], keep: int) -> None:
         """Take in some rows, each at its time. At least the last `keep` of the others stay."""
@@ -93,8 +107,37 @@ class Trace:
         self.flags += zip(answers.status.tolist(), answers.reason.tolist(), strict=True)
         if (start := int(self.times[:had].searchsorted(rows[0, _TIME], "right"))) < had:
             order = start + np.argsort(self.times[start:], kind="stable")
-            self._held[start:] = self._held[order]
+            self.table[start:] = self.table[order]
             self.flags[start:] = [self.flags[place] for place in order.tolist()]
+
+    def like(self, batch: Batch, answers: Answers, classes: Sequence[Any]) -> "Trace":
+        """Another with only these rows, whose classes have the same numbers."""
+        trace = Trace(self.targets, self.classes)
+        trace.add(batch, answers, classes, 1)
+        return trace
+
+    def joined(self, later: Sequence["Trace"]) -> "Trace":
+        """With the rows of others like it, all in the order of time."""
+        if not later:
+            return self
+        parts = self, *later
+        flags = [flag for each in parts for flag in each.flags]
+        table, start = np.zeros((len(flags), max(x.table.shape[1] for x in parts))), 0
+        for each in parts:
+            table[start : start + len(each), : each.table.shape[1]] = each.table
+            start += len(each)
+        whole = Trace.of(self.targets, self.classes, table, flags)
+        return whole._taken(np.argsort(whole.times, kind="stable"))
+
+    def without(self, other: "Trace") -> "Trace":
+        """Its rows whose time and inputs the other lacks."""
+        had = set(map(tuple, other.table[:, :_FIRST].tolist()))
+        rows = self.table[:, :_FIRST].tolist()
+        return self._taken(np.flatnonzero([tuple(row) not in had for row in rows]))
+
+    def _taken(self, places: Ints) -> "Trace":
+        flags = [self.flags[place] for place in places.tolist()]
+        return Trace.of(self.targets, self.classes, self.table[places], flags)
 
     def places(self, batch: Batch) -> Ints:
         """For each row, the place of the one with its time and inputs, or else -1.
@@ -195,7 +238,7 @@ class Trace:
     def _make_room(self, count: int, keep: int) -> None:
         width = self._end + len(self.classes or ())
         if len(self) + count > len(self._table) or width > self._table.shape[1]:
-            held = self._held[-keep:]
+            held = self.table[-keep:]
             if gone := len(self) - len(held):
                 self.lost = float(self.times[gone - 1])
             del self.flags[:gone]

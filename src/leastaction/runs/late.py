@@ -40,7 +40,7 @@ def _once_taken(model: Handle, rows: Batch) -> NDArray[np.str_]:
 
 
 class Compared(NamedTuple):
-    """A file's rows from before the model's last, in stretches of one kind."""
+    """Rows from before the model's last, in stretches of one kind."""
 
     stretches: list[tuple[str, Batch]]
     lacking: list[Batch]  # the stretches that the model is to take, as it is to take them
@@ -49,7 +49,8 @@ class Compared(NamedTuple):
     @classmethod
     def of(cls, model: Handle, seen: Seen, filled: Any) -> "Compared":
         """`filled` is the time of the last row that this run took, which more rows may share."""
-        rows, kinds = seen.rows, kinds_of(model, seen.rows, seen.loose)
+        rows = seen.rows
+        kinds = _once_taken(model, rows) if seen.lacking else kinds_of(model, rows, seen.loose)
         kinds[kinds == FORGOTTEN] = "seen"
         misplaced = _in_other_pass(model, seen, np.flatnonzero(kinds != "seen"))
         kinds[misplaced] = "seen"

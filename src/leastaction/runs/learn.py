@@ -19,7 +19,7 @@ from leastaction.runs.runner import Runner, spreading
 from leastaction.runs.saving.checkpoints import Checkpoints, Stopped
 from leastaction.runs.saving.journal import check_empty
 from leastaction.runs.saving.lock import locked
-from leastaction.runs.saving.models import Models, annotate, check_scheduler, reading_for
+from leastaction.runs.saving.models import Models, Progress, check_scheduler, reading_for
 from leastaction.runs.saving.saved import last_row
 from leastaction.runs.seats import OF_A_DEVICE, Seat
 from leastaction.runs.sinks.census import Census
@@ -45,7 +45,6 @@ from leastaction.tables.roles import no_labels
 _log = logging.getLogger("leastaction")
 
 _LOOK = 60.0  # seconds between two looks at the labels that a pipe's model has missed
-_TRACED = 2000  # rows whose answers are saved with the models, for a service to go on from
 
 
 class Learning:
@@ -78,7 +77,7 @@ class Learning:
         self._devices = Devices(self.feed, self.models, resumes=job.model is not None)
         self._scores = Scores(self.feed)
         self.report = Report(self.feed, self._devices, job.tolerance)
-        self._healths = Healths(self._health, _TRACED)
+        self._healths = Healths(self._health)
         judges: list[Sink] = [self._scores, self._healths.judge]
         if reporting or job.report:
             judges.append(self.report)
@@ -226,18 +225,16 @@ class Learning:
 
     def _gather(self) -> None:
         """Put the seats' models in their places, each with the memo that a later run needs."""
-        feed, fleet = self.feed, self.models.fleet
-        extent = feed.lab.extent if feed.lab else None
-        lab = extent if fleet is None else None  # a fleet notes it once
-        for name, seat in self.runner.seats.items():
+        feed, seats = self.feed, self.runner.seats
+        moved = [
+            Progress(x.model, feed.with_labels(x.after[0]), x.after[1], self._healths.plain(name))
+            for name, x in seats.items()
             # A divergence stops in the middle of a batch, where no bookmark is.
-            placed = seat.changed and not isinstance(seat.error, DivergenceError)
-            if seat.after and placed:
-                annotate(seat.model, feed.with_labels(seat.after[0]), seat.after[1], lab)
-                self._healths.note(name, seat.model)
+            if x.after and x.changed and not isinstance(x.error, DivergenceError)
+        ]
+        for name, seat in seats.items():
             self.models.keep(name, seat.model)
-        if fleet is not None:
-            annotate(self.models.shared.handle, feed.reading, Bookmark(), extent, fleet.classes)
+        self.models.note(moved, feed.reading, feed.lab.extent if feed.lab else None)
 
     def _save(self) -> None:
         if self.models.fleet is not None or self.runner.seats[""].changed:

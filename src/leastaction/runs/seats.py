@@ -23,6 +23,8 @@ Errors = tuple[type[Exception], ...]
 
 OF_A_DEVICE: Errors = InputError, DivergenceError  # the other devices go on in spite of these
 
+_UNANSWERED = "the row came too late to be answered, and is kept coarsely"
+
 
 class Answered(NamedTuple):
     batch: Batch
@@ -49,7 +51,7 @@ class Late(NamedTuple):
 
     kind: str  # one of `late.KINDS`
     batch: Batch
-    answered: Answered | None
+    answered: Answered | None  # if the model took them; a coarse row has no prediction
 
 
 class Unplaced(NamedTuple):
@@ -123,8 +125,11 @@ class Seat:
             answered = None
             if kind in LACKING:
                 self.after, self.changed, self._filled = batch.after, True, batch.t[-1]
-                answered = Answered.of(self.model, batch, next(answers))
-            late = Late(kind, batch._replace(after=None), answered if kind == "taken" else None)
+                said = next(answers)
+                if kind == "coarse":
+                    said = said._replace(reason=np.full(len(batch.t), _UNANSWERED, object))
+                answered = Answered.of(self.model, batch, said)
+            late = Late(kind, batch._replace(after=None), answered)
             outcomes.append(Unanswered(batch.stamps) if kind == "seen" else late)
         return outcomes
 

@@ -7,9 +7,11 @@ from pathlib import Path
 
 from leastaction.atomic import replacing
 from leastaction.errors import InputError
-from leastaction.runs.saving.journal import Journal
+from leastaction.runs.saving.journal import ALONE, Journal, JournalEntry
 from leastaction.runs.saving.lock import locked
 from leastaction.runs.saving.models import Models
+from leastaction.serve.history.history import History
+from leastaction.serve.history.receipt import Receipt
 
 DAYS, WEEKS = 7, 5  # of each of which the first checkpoint is kept
 
@@ -40,7 +42,7 @@ def keep(model: Path) -> None:
     firsts = sorted(weeks.values())[-WEEKS:]
     for when, file in files.items():
         if when.date() not in days and when not in firsts:
-            Journal(file).discard()
+            Journal(file, ALONE).discard()
             file.unlink()
 
 
@@ -52,29 +54,38 @@ def roll_back(model: Path, text: str) -> tuple[datetime, Path | None]:
         example = "a time such as 2025-03-01 or 2025-03-01T18:00"
         raise InputError(f"--roll-back takes {example}, not {text!r}") from None
     limit = limit if limit.tzinfo else limit.replace(tzinfo=UTC)
-    with locked(model):
+    history, alone = History(model), Journal(model, ALONE)
+    with locked(model), closing(history.journal), closing(alone):
         files = kept(model)
         if not (times := [when for when in files if when <= limit]):
             have = ", ".join(map(spelled, files)) or "none"
             raise InputError(f"{model}: no checkpoint is as old as {text}; it has {have}")
         Models.load(files[times[-1]])  # a damaged one is refused
         # A model that an earlier roll-back undid may have had a part of its rows in its journal.
-        with closing(Journal(files[times[-1]])) as journal:
-            entries = list(journal.entries())
+        with closing(Journal(files[times[-1]], ALONE)) as journal:
+            entries = journal.entries()
+        unsaved = history.journal.entries() or alone.entries()
         with replacing(model, "xb") as draft, files[times[-1]].open("rb") as source:
             shutil.copyfileobj(source, draft)
             undone = _copy_aside(model) if model.exists() else None
             if undone:
-                Journal(model).move(undone)
-        Journal(model).discard()
-        with closing(Journal(model)) as journal:
-            for entry in entries:
-                journal.add(entry)
+                _set_aside(unsaved, undone)
+        Receipt(model).discard()
+        history.roll_back(times[-1].timestamp())
+        alone.discard()
+        _set_aside(entries, model)
     return times[-1], undone
 
 
 def spelled(when: datetime) -> str:
     return when.strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def _set_aside(entries: list[JournalEntry], model: Path) -> None:
+    """In a journal beside the model that they follow on from, where a service finds them."""
+    with closing(Journal(model, ALONE)) as journal:
+        for entry in entries:
+            journal.add(entry)
 
 
 def _saved(model: Path) -> datetime:

@@ -1,32 +1,38 @@
 """A sensor that loses nothing: each request is checked, put in the journal, and then carried out.
 
-The model's file says which entry of the journal it has had last, and the rest are replayed.
+The model's file says which entry of the journal it has had last, and the rest are replayed. So a
+checkpoint only keeps a restart short. It saves a copy of the model, while the requests go on.
 """
 
 import logging
 import os
+import sqlite3
 import sys
+import threading
 import time
 import uuid
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from http import HTTPStatus
 from pathlib import Path
 
 from leastaction.errors import DivergenceError, InputError
 from leastaction.models.model import COUNTS
 from leastaction.monitor.checkup import VERDICTS, Facts, fleet_checkup
-from leastaction.runs.saving.checkpoints import Checkpoints
-from leastaction.runs.saving.journal import Journal, JournalEntry
+from leastaction.runs.saving.journal import ALONE, Journal, JournalEntry
 from leastaction.runs.saving.lock import locked
 from leastaction.runs.saving.models import Models
 from leastaction.serve import earlier, limits
+from leastaction.serve.history.history import History
+from leastaction.serve.history.queries import in_utc
+from leastaction.serve.history.receipt import Acknowledged, Receipt
 from leastaction.serve.limits import RefusalError
 from leastaction.serve.sensor import objects, tags
 from leastaction.serve.sensor.opening import Wanted, first_sensor, is_settled, warm_up
 from leastaction.serve.sensor.replies import Reply
 from leastaction.serve.sensor.sensor import Plan, Sensor
+from leastaction.tables.account import counted
 from leastaction.tables.place import Place
 from leastaction.tables.values.forms import epoch_unit
 from leastaction.tables.values.times import EPOCHS
@@ -34,25 +40,36 @@ from leastaction.tables.values.times import EPOCHS
 _log = logging.getLogger("leastaction")
 
 ROWS, LABELS, RETRACTIONS, TAGS = "rows", "labels", "retractions", "tags"  # kinds of request
-JOURNAL = 32 * 2**20  # bytes, at which the model is saved before the journal takes any more
+JOURNAL = 64 * 2**20  # bytes of requests, after which a checkpoint is due
+WORK = 120.0  # seconds spent on requests, likewise, as a replay would take about as long
 MARKS = 1000  # of the latest messages, by which a broker's repeats are known
 
 _REMINDER = 86400  # seconds for which health speaks of a session that the broker has lost
+_INTERVAL = 86400.0  # seconds between two checkpoints, unless --checkpoint says otherwise
+_AGAIN = 60.0  # seconds until a checkpoint that failed is tried again
+_TICK = 1.0  # seconds for which the history's records may wait in memory
+_WAITING = 1000  # records that may wait so
+_EXPIRY = 3600.0  # seconds between two looks for records that are too old
 _OVERHEAD = 100  # bytes of an entry beside its body
 
 
 class Service:
     """Any thread may call it while it is `running`."""
 
-    def __init__(self, wanted: Wanted, interval: float | None, most_devices: int) -> None:
+    def __init__(self, wanted: Wanted, most_devices: int) -> None:
         self._wanted, self._most_devices, self.path = wanted, most_devices, wanted.path
-        self._checkpoints = Checkpoints(self._save, interval, piped=True, signals=False)
-        self._journal = Journal(wanted.path)
+        self._interval = _INTERVAL if wanted.run.checkpoint is None else wanted.run.checkpoint
+        self._history, self._receipt = History(self.path), Receipt(self.path)
+        self._journal, self._alone = self._history.journal, Journal(self.path, ALONE)
+        self._lock = threading.RLock()  # on the sensor and the history
+        self._saving = threading.Lock()  # on the model's file; it is taken before the other
         self._sensor: Sensor | None = None  # None until the first rows say how rows are read
         self._found: Models | None = None  # a saved model that waits for those first rows
         self._entry = 0  # the number of the last entry that the sensor has had
-        self._saved: int | None = None  # that of the last in the model's file, once it has one
-        self._size = 0  # bytes of the entries since that one
+        self._based = False  # whether the model's file is one that this run's entries follow
+        self._changed = False  # since the last checkpoint
+        self._size, self._work = 0, 0.0  # bytes and seconds of the entries since then
+        self._saved_at = time.monotonic()  # of the last checkpoint, even if it failed
         self._lost: str | None = None  # why the sensor cannot be trusted
         self._storage: str | None = None  # why the latest write was refused
         self._needed = 0  # bytes of the write that was refused
@@ -84,7 +101,7 @@ class Service:
         """Whether the times are numbers with a unit that stand for dates, as no uptime does."""
         if self._sensor is None or self.reading.time_format not in EPOCHS:
             return False
-        with self._checkpoints.between_steps():
+        with self._lock:
             return epoch_unit(tags.reached(self._sensor)) == "s"
 
     def broker_client(self, prefix: str) -> str | None:
@@ -93,31 +110,50 @@ class Service:
 
     def keep_broker_client(self, prefix: str, name: str) -> None:
         """In the model's file: at once, or as soon as there is one and the disk takes it."""
-        with self._checkpoints.between_steps(), suppress(OSError):
-            if self._clients.get(prefix) != name:
-                self._clients[prefix], self._saved = name, None
-                self._save()
+        with self._lock:
+            if self._clients.get(prefix) == name:
+                return
+            self._clients[prefix], self._changed = name, True
+        with suppress(OSError):
+            self.checkpoint()
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        with locked(self.path), closing(self._journal):
+        with ExitStack() as stack:
+            stack.enter_context(locked(self.path))
+            for each in self._journal, self._alone, self._receipt:
+                stack.callback(each.close)
             self._open()
             self.health()
-            with self._checkpoints.running():
-                try:
-                    yield
-                finally:
-                    self._checkpoints.close()
-                self._save_at_end()
+            with (
+                _every(min(self._interval or _TICK, _TICK), self._save_if_due),
+                _every(_TICK, self._flush),
+                _every(_EXPIRY, self.expire),
+            ):
+                yield
             if not self._lost:
-                self._journal.discard()
+                self._save_at_end()
+
+    def checkpoint(self) -> None:
+        """Save what has changed. Requests wait only while the model is copied."""
+        with self._saving:
+            if self._based and self._changed:
+                self._save()
+
+    def expire(self) -> None:
+        """Let go of the records that are older than --keep, a few at a time."""
+        more = True
+        while more:
+            with self._lock:
+                more = self._based and self._history.expire(time.time())
+            time.sleep(0.001)  # a request that waits gets its turn
 
     def take(self, kind: str, body: bytes, mark: str = "", repeat: bool = False) -> Reply:
         """Once this returns, the request outlives a crash. A `RefusalError` has changed nothing.
 
         A `repeat` is passed over if a request with its `mark` was taken before.
         """
-        with self._checkpoints.step():
+        with self._lock:
             try:
                 if repeat and self._sensor and mark in self._sensor.notes.get("marks", ()):
                     return []
@@ -129,12 +165,28 @@ class Service:
     @contextmanager
     def looking(self) -> Iterator[tuple[Sensor | None, Facts]]:
         """The sensor, which nothing changes meanwhile, and its health."""
-        with self._checkpoints.between_steps():
+        with self._lock:
             self._check_whole()
             self._look_for_room()
             facts = self._health() | {"stale_seconds": 0.0}
             self._known = time.monotonic(), facts
             yield self._sensor, facts
+
+    @contextmanager
+    def settled(self) -> Iterator[Sensor | None]:
+        """The sensor, which nothing changes meanwhile, with all its records in the history."""
+        with self._lock:
+            self._check_whole()
+            with suppress(OSError):  # on a full disk, the history lacks the last second
+                self._flush()
+            yield self._sensor
+
+    @contextmanager
+    def reading_history(self) -> Iterator[sqlite3.Connection]:
+        """A connection for one thread, which sees one state of the history and delays nothing."""
+        with closing(sqlite3.connect(f"{self._history.path.as_uri()}?mode=ro", uri=True)) as own:
+            own.execute("BEGIN")
+            yield own
 
     def health(self) -> Facts:
         with self.looking() as (_, facts):
@@ -147,21 +199,31 @@ class Service:
 
     def _take(self, entry: JournalEntry) -> Reply:
         self._check_whole()
+        began = time.monotonic()
         sensor, plan = self._planned(self._sensor, entry)
         if sensor is None or not plan.changes:
             return plan.carry_out()
-        self._write(sensor, entry)
+        work, entry = time.monotonic() - began, self._write(sensor, entry)
+        began = time.monotonic()
         try:
             reply = plan.carry_out()
         except Exception:  # the models may have had a part of it
             self._lost = "the model could not be read again after a request failed"
-            self._adopt(self._replayed(Models.load(self.path), entry.number - 1))
+            self._adopt(self._replayed(Models.load(self.path), self._journal, entry.number - 1))
             self._lost = None
+            with suppress(OSError):
+                self._journal.remove(entry.number)
             raise
         self._count(sensor, entry)
+        self._work += work + time.monotonic() - began
+        self._receipt.write(Acknowledged(entry.number, sensor.row_count, entry.came))
+        if self._history.waiting >= _WAITING:
+            with suppress(OSError):  # the next request is refused, if it cannot be stored
+                self._flush()
         return reply
 
     def _planned(self, sensor: Sensor | None, entry: JournalEntry) -> tuple[Sensor | None, Plan]:
+        self._history.turn_to(entry.number, entry.came)
         most = limits.ROWS if entry.kind == ROWS else limits.LABELS
         given = objects.parsed(entry.body, most, entry.kind)
         if not given:
@@ -185,14 +247,17 @@ class Service:
             reading, given = tags.first_row(reading, tags.Message.of(given[0], reading), entry.came)
         elif entry.kind != ROWS:
             raise RefusalError("the model has had no row for a label")
-        sensor = first_sensor(self._wanted, self._found, reading, given)
+        sensor = first_sensor(self._wanted, self._found, reading, given, self._history)
         sensor.most_devices = self._most_devices
         return sensor
 
-    def _write(self, sensor: Sensor, entry: JournalEntry) -> None:
-        if sensor is not self._sensor:
-            self._adopt(sensor)
+    def _write(self, sensor: Sensor, entry: JournalEntry) -> JournalEntry:
+        """The entry with the number under which it is stored, as the first follows a start."""
         try:
+            if sensor is not self._sensor:
+                self._begin(sensor)
+                self._adopt(sensor)
+            entry = entry._replace(number=self._entry + 1)
             self._store(sensor, entry)
         except OSError as error:
             if self._storage is None:
@@ -201,10 +266,14 @@ class Service:
             self._needed = len(entry.body)
             raise RefusalError(self._storage, status=HTTPStatus.INSUFFICIENT_STORAGE) from error
         self._storage = None
+        self._history.turn_to(entry.number, entry.came)
+        return entry
 
     def _store(self, sensor: Sensor, entry: JournalEntry) -> None:
-        if self._saved is None or self._size >= JOURNAL:
+        if not self._based:
             self._save()
+        if self._history.waiting >= _WAITING:
+            self._flush()
         self._journal.add(entry._replace(model=sensor.notes["model"]))
 
     def _look_for_room(self) -> None:
@@ -214,14 +283,15 @@ class Service:
                 self._store(
                     self._sensor, JournalEntry(0, "", time.time(), "", bytes(self._needed), "")
                 )
-                self._journal.remove_through(0)
+                self._journal.remove(0, 0)
                 self._storage = None
 
     def _count(self, sensor: Sensor, entry: JournalEntry) -> None:
         """Note that the sensor has had this entry."""
         if entry.mark:
             sensor.notes["marks"] = [*sensor.notes.get("marks", ()), entry.mark][-MARKS:]
-        self._entry = entry.number
+        self._history.done()
+        self._entry, self._changed = entry.number, True
         self._size += len(entry.body) + _OVERHEAD
 
     def _open(self) -> None:
@@ -229,89 +299,170 @@ class Service:
         found = Models.load(self.path) if self.path.exists() else None
         self.reading = self._wanted.continued(found)
         warm_up(found or self._wanted.new(self.reading))
-        last = max((entry.number for entry in self._journal.entries()), default=0)
+        unlogged = self._history.open() or (self._alone.exists() and not self._alone.exists("-wal"))
+        journal = self._alone if self._alone.entries() else self._journal
+        last = max((entry.number for entry in journal.entries()), default=0)
         if found is None or not is_settled(found.shared.reading):
             if last:
-                raise self._mismatch()
+                raise self._mismatch(journal)
             self._found = found
             return
         as_saved = Models.load(self.path) if last else found  # without any new --buffer
-        self._adopt(sensor := self._recovered(as_saved, last))
+        sensor = self._recovered(as_saved, journal, last)
+        self._check_receipt(sensor, unlogged)
         if self._size:
             _log.info("the journal's requests since the last checkpoint were replayed")
         sensor.gather()
         found = Models(sensor.models.held, self.path)
-        self._adopt(Sensor(found, self._wanted.continued(found)))
+        sensor = Sensor(found, self._wanted.continued(found), self._history)
+        if journal is self._journal or not self._size:  # or else its replay has begun this run
+            self._begin(sensor)
+        self._adopt(sensor)
         try:
             self._save()
+            self.expire()
         except OSError as error:
             _log.warning("%s; requests are refused until there is room", error)
 
-    def _recovered(self, found: Models, last: int) -> Sensor:
+    def _check_receipt(self, sensor: Sensor, unlogged: bool) -> None:
+        """Refuse to go on in silence if the history lacks requests that were acknowledged."""
+        last, path = self._receipt.read(), self._history.path
+        if last and last.entry > self._entry and not self._history.has(last.entry):
+            entries = self._journal.entries()
+            after = entries[-1].came if entries else self.path.stat().st_mtime
+            rows = counted(max(last.rows - sensor.row_count, 0), "row")
+            raise Place(str(path)).error(
+                f"it has lost {counted(last.entry - self._entry, 'acknowledged request')} with "
+                f"{rows}, and any labels among them, as it or its write-ahead log is damaged or "
+                f"missing; they came after {in_utc(after)}, up to {in_utc(last.came)}; put back "
+                f"{path.name}-wal if it was moved, or else delete {self._receipt.path.name}, start "
+                "again, and send those again"
+            )
+        if unlogged and not last:
+            _log.warning(
+                "the service did not stop cleanly, and the write-ahead log of its requests is "
+                "missing; the latest may be lost, so send them again"
+            )
+        if (last or self._history.start) and not self._history.has(self._entry):
+            _log.warning("%s lacks the model's latest rows and labels, which are lost to it", path)
+
+    def _recovered(self, found: Models, journal: Journal, last: int) -> Sensor:
         """The journal's last entry may be one that failed, and so was never acknowledged."""
         try:
-            return self._replayed(found, last)
+            return self._replayed(found, journal, last)
         except _ReplayError as error:
-            if (number := self._entry + 1) < last:
-                raise self._mismatch(f"its entry {number} is refused ({error})") from error
-            _log.warning("the journal's last request is refused, and left out: %s", error)
-            return self._replayed(Models.load(self.path), last - 1)
+            number, cause = error.args
+            if number < last:
+                raise self._mismatch(journal, f"its entry {number} is refused ({cause})") from error
+            _log.warning("the journal's last request is refused, and left out: %s", cause)
+            return self._replayed(Models.load(self.path), journal, last - 1)
 
-    def _replayed(self, found: Models, last: int) -> Sensor:
+    def _replayed(self, found: Models, journal: Journal, last: int) -> Sensor:
         assert found.shared.reading is not None
-        sensor = Sensor(found, found.shared.reading)
+        self._history.drop_unfinished()
+        sensor = Sensor(found, found.shared.reading, self._history)
         self._entry, self._size = sensor.notes.get("entry", 0), 0
-        for entry in self._journal.entries():
-            if entry.model != sensor.notes.get("model") or entry.number > self._entry + 1:
-                raise self._mismatch()
-            if self._entry < entry.number <= last:
-                try:
-                    self._planned(sensor, entry)[1].carry_out()
-                except Exception as error:
-                    raise _ReplayError(str(error)) from error
-                self._count(sensor, entry)
+        entries = self._lacking(sensor, journal)
+        if entries and journal is self._alone:  # they enter the history as new requests would
+            if self._lacking(sensor, self._journal):
+                raise self._mismatch(journal)
+            self._begin(sensor)
+        for entry in (entry for entry in entries if entry.number <= last):
+            own = entry._replace(number=self._entry + 1)
+            try:
+                self._planned(sensor, own)[1].carry_out()
+            except Exception as error:
+                raise _ReplayError(entry.number, str(error)) from error
+            self._count(sensor, own)
         return sensor
 
+    def _lacking(self, sensor: Sensor, journal: Journal) -> list[JournalEntry]:
+        """The entries that follow the model's file. It may have some under its earlier name."""
+        name, start, found = sensor.notes.get("model"), self._history.start, list[JournalEntry]()
+        for entry in journal.entries():
+            if entry.number <= self._entry and entry.model in (name, start and start.earlier):
+                continue
+            if entry.model != name or entry.number != self._entry + len(found) + 1:
+                raise self._mismatch(journal)
+            found.append(entry)
+        return found
+
+    def _begin(self, sensor: Sensor) -> None:
+        """Under a new name, so that no copy of the model is taken for the one that goes on here."""
+        name, earlier = uuid.uuid4().hex, sensor.notes.get("model")
+        had = max(self._entry, sensor.notes.get("entry", 0))
+        self._entry = self._history.begin(name, earlier, had, self._wanted.run.keep)
+        sensor.notes["model"] = name
+        sensor.share_with_history()
+        self._history.done()
+
     def _adopt(self, sensor: Sensor) -> None:
-        sensor.notes.setdefault("model", uuid.uuid4().hex)
         self._clients = sensor.notes.get("clients", {}) | self._clients
         sensor.most_devices = self._most_devices
         self._sensor, self._found, self.reading = sensor, None, sensor.reading
 
-    def _save(self) -> None:
-        sensor = self._sensor
-        if sensor is None or self._lost or self._saved == self._entry:
-            return
+    def _flush(self) -> None:
+        with self._lock:
+            self._history.flush()
+
+    def _save_if_due(self) -> None:
+        age = time.monotonic() - self._saved_at
+        if self._unsaved:
+            due = age >= min(_AGAIN, self._interval)
+        else:
+            due = age >= self._interval or self._size >= JOURNAL or self._work >= WORK
+        if due:
+            self.checkpoint()
+
+    def _save(self, copying: bool = True) -> None:
         try:
-            earlier.keep(self.path)
-        except OSError as error:
-            _log.warning("no earlier checkpoint was kept for today: %s", error)
-        sensor.notes["entry"] = self._entry
-        if self._clients:
-            sensor.notes["clients"] = dict(self._clients)
-        sensor.gather()
-        try:
-            sensor.models.save()
+            with self._lock:
+                sensor, entry, size, work = self._sensor, self._entry, self._size, self._work
+                if sensor is None or self._lost:
+                    return
+                self._history.flush(whole=True)
+                sensor.notes["entry"] = entry
+                if self._clients:
+                    sensor.notes["clients"] = dict(self._clients)
+                sensor.gather()
+                models, self._changed = sensor.models, False
+                write = models.copy_to_save() if copying and self._based else models.save
+            try:
+                earlier.keep(self.path)
+            except OSError as error:
+                _log.warning("no earlier checkpoint was kept for today: %s", error)
+            write()
             _sync_folder(self.path)
-            self._journal.remove_through(self._entry)
+            with self._lock:
+                self._journal.remove(0, entry)
+                self._alone.discard()
+                self._size, self._work = max(self._size - size, 0), self._work - work
+                self._based, self._unsaved = True, None
         except (OSError, InputError) as error:  # the second is a model too large for a file
-            self._unsaved = str(error)
+            self._unsaved, self._changed = str(error), True
             raise OSError(self._unsaved) from error
-        self._saved, self._size, self._unsaved = self._entry, 0, None
+        finally:
+            self._saved_at = time.monotonic()
 
     def _save_at_end(self) -> None:
         try:
-            self._save()
+            with self._saving, self._lock:
+                if self._changed or not self._based:
+                    self._save(copying=False)
+                self._history.end()
+                self._receipt.discard()
         except OSError as error:
             raise OSError(
                 f"the last checkpoint failed ({error}); nothing is lost, as {self._journal.path} "
                 "still holds the rows and labels: keep it, make room, and start the service again"
             ) from error
 
-    def _mismatch(self, cause: str = "it does not follow on from the model's file") -> InputError:
-        return Place(str(self._journal.path)).error(
+    def _mismatch(
+        self, journal: Journal, cause: str = "it does not follow on from the model's file"
+    ) -> InputError:
+        return Place(str(journal.path)).error(
             f"this journal cannot be replayed, as {cause}; put back the model that it belongs to, "
-            "or move the journal away to do without what it holds"
+            "or move this file away to do without what it holds"
         )
 
     def _check_whole(self) -> None:
@@ -342,7 +493,30 @@ class Service:
 
 
 class _ReplayError(Exception):
-    """The journal's next entry was refused."""
+    """An entry of the journal was refused. It has that entry's number, and the cause."""
+
+
+@contextmanager
+def _every(seconds: float, job: Callable[[], None]) -> Iterator[None]:
+    """Do a job again and again in a thread. A full disk must not stop the answers."""
+
+    def repeat() -> None:
+        told = None
+        while not ended.wait(seconds):
+            try:
+                job()
+                told = None
+            except OSError as error:
+                if told != (told := str(error)):
+                    _log.warning("%s; the service goes on, and will try again", error)
+
+    ended, thread = threading.Event(), threading.Thread(target=repeat, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        thread.join()
 
 
 def _sync_folder(path: Path) -> None:

@@ -87,6 +87,7 @@ class Seen(NamedTuple):
     comparable: bool = False  # they are whole and have times, so the model can say which it lacks
     loose: Sequence[str] = ()  # inputs that are missing or not by where the table begins
     clock: Times | None = None  # which read their times
+    lacking: bool = False  # the model is known to lack them all
 
 
 class Revision(NamedTuple):

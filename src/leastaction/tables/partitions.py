@@ -43,7 +43,7 @@ def partitions(table: Table) -> Iterator[Partition]:
     yield _parted(table, held, names)
     if (cells := table.held_back or reader.unfinished) is not None:
         last = Chunk(table.name, {x: [cell] for x, cell in cells.items()}, [reader.file.unended])
-        device = _device(cells.get(reading.by[0], ""))
+        device = device_in(cells.get(reading.by[0], ""))
         yield Partition([device], {device: Piece(last, True)} if device else {})
 
 
@@ -51,32 +51,38 @@ def devices(table: Table) -> set[str]:
     """All that a file names, from a pass of its own."""
     chunks = (x for x in table.reader.chunks() if isinstance(x, Chunk))
     cells = {cell for chunk in chunks for cell in chunk.cells[table.reading.by[0]]}
-    return set(filter(None, map(_device, cells)))
+    return set(filter(None, map(device_in, cells)))
 
 
-def _device(cell: str) -> str | None:
+def parted(chunk: Chunk, devices: Sequence[str | None]) -> dict[str, Chunk]:
+    """Each device's rows, given each row's device. A row with none is left out."""
+    rows = defaultdict(list)
+    for row, device in enumerate(devices):
+        if device:
+            rows[device].append(row)
+    return {device: chunk.take(own) for device, own in rows.items()}
+
+
+def device_in(cell: str) -> str | None:
     return None if is_missing(cell) else cell.strip()
 
 
 def _parted(table: Table, parts: Sequence[Chunk | BadRowError], names: list[str]) -> Partition:
     owners: list[str | None] = []
     chunks: list[Chunk] = []
-    count = 0  # of the rows in those chunks
-    rows = defaultdict(list)
+    devices: list[str | None] = []  # of the rows in those chunks
     for part in parts:
         if isinstance(part, BadRowError):
             table.pass_over(part)
             owners.append(None)
             continue
         column = part.column(names[0])
-        for row, device in enumerate(map(_device, column.cells)):
-            owners.append(device)
-            if device:
-                rows[device].append(count + row)
-            else:
-                cause = f"the device's name is missing: the cell holds {column.cells[row]!r}"
-                table.pass_over(column.error(row, cause))
+        own = list(map(device_in, column.cells))
+        for row in (row for row, device in enumerate(own) if device is None):
+            cause = f"the device's name is missing: the cell holds {column.cells[row]!r}"
+            table.pass_over(column.error(row, cause))
+        owners += own
+        devices += own
         chunks.append(part)
-        count += len(part.lines)
-    whole = Chunk.of(table.name, names, chunks)
-    return Partition(owners, {device: Piece(whole.take(own)) for device, own in rows.items()})
+    pieces = parted(Chunk.of(table.name, names, chunks), devices)
+    return Partition(owners, {device: Piece(chunk) for device, chunk in pieces.items()})

@@ -13,6 +13,17 @@ from leastaction.tables.reading import Reading, duration
 _LEARN = ("learn",)
 
 _Seconds = Annotated[float, ReadBy(lambda value: duration(period(value), "--checkpoint")[0])]
+_KEPT = 400 * 86400.0  # seconds
+
+
+def _kept(value: Any) -> float:
+    seconds, has_unit = duration(period(value), "--keep")
+    if not (has_unit and seconds > 0):
+        raise ValueError(f"takes a length of time with its unit, such as 400d, not {value!r}")
+    return seconds
+
+
+_Kept = Annotated[float, ReadBy(_kept)]
 
 
 @dataclass(frozen=True)
@@ -34,7 +45,12 @@ class RunOptions:
         "0.5|2%", "The report gives the share of errors within this size.", _LEARN, default=[]
     )
     checkpoint: _Seconds | None = option(
-        "10min", "How often to save the model. A pipe's default is 60s.", _LEARN
+        "10min",
+        "How often to save the model. The default is 60s for a pipe, and 1d for the service.",
+        ("learn", "serve"),
+    )
+    keep: _Kept = option(
+        "400d", "How long the history holds rows, answers and labels.", ("serve",), default=_KEPT
     )
     plot: Path | None = option("OUT.png", "Where to draw it; by default sweep.png.", ("sweep",))
     share: Switch = option(

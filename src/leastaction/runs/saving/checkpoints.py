@@ -95,12 +95,6 @@ class Checkpoints:
             self._busy = True
             raise Stopped(self._signal)
 
-    @contextmanager
-    def between_steps(self) -> Iterator[None]:
-        """For another thread to look at the model."""
-        with self._lock:
-            yield
-
     def close(self) -> None:
         """Take no more checkpoints, and let the run wind up in spite of a first signal."""
         self._busy = True

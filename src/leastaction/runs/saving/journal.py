@@ -1,4 +1,8 @@
-"""What a service has acknowledged since its model was last saved, in SQLite beside that file."""
+"""The requests that a service has acknowledged since its model was last saved, in SQLite.
+
+They are a table of the model's history. A file that holds only that table was left by an earlier
+release, or lies beside a model that a roll-back has undone.
+"""
 
 import sqlite3
 from collections.abc import Iterator
@@ -8,12 +12,16 @@ from typing import NamedTuple
 
 from leastaction.tables.place import Place
 
+HISTORY, ALONE = "history", "journal"  # how the two kinds of file end
+
 _ENDINGS = "-wal", "-shm", ""  # of the files that SQLite keeps
+# A commit writes whole pages, and most requests are small.
+_SETTINGS = "page_size = 1024", "journal_mode = WAL", "synchronous = FULL", "fullfsync = ON"
 _TABLE = """CREATE TABLE IF NOT EXISTS entries
     (number INTEGER PRIMARY KEY, model TEXT, came REAL, kind TEXT, body BLOB, mark TEXT)"""
 _DAMAGES = sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT
 _ADVICE = (
-    "; this journal is damaged: with the service stopped, move it away with any -wal and -shm "
+    "; this file is damaged: with the service stopped, move it away with any -wal and -shm "
     "files beside it, and send again what came after the model's last checkpoint"
 )
 
@@ -30,33 +38,28 @@ class JournalEntry(NamedTuple):
 class Journal:
     """An entry is on the disk when `add` returns. Whatever fails raises an `OSError`."""
 
-    def __init__(self, model: Path) -> None:
-        self.path = _beside(model)
+    def __init__(self, model: Path, ending: str = HISTORY) -> None:
+        self.path = Path(f"{model.resolve()}.{ending}")
         self._connection: sqlite3.Connection | None = None
 
     def add(self, entry: JournalEntry) -> None:
         """It takes the place of any with its number, which a failed attempt may have left."""
-        with self._opened() as connection:
+        with self.opened() as connection:
             connection.execute("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?, ?, ?)", entry)
 
-    def entries(self) -> Iterator[JournalEntry]:
-        if self._exists():
-            with self._opened() as connection:
-                rows = connection.execute("SELECT * FROM entries ORDER BY number")
-                with closing(rows):
-                    yield from map(JournalEntry._make, rows)
+    def entries(self) -> list[JournalEntry]:
+        if not self.exists():
+            return []
+        with self.opened() as connection:
+            rows = connection.execute("SELECT * FROM entries ORDER BY number")
+            return list(map(JournalEntry._make, rows))
 
-    def remove_through(self, number: int) -> None:
-        if self._exists():
-            with self._opened() as connection:
-                connection.execute("DELETE FROM entries WHERE number <= ?", [number])
-
-    def move(self, model: Path) -> None:
-        """Become the journal of another file."""
-        self.close()
-        for ending in _ENDINGS:
-            with suppress(FileNotFoundError):
-                Path(f"{self.path}{ending}").replace(f"{_beside(model)}{ending}")
+    def remove(self, first: int = 0, last: int = 2**62) -> None:
+        if self.exists():
+            with self.opened() as connection:
+                connection.execute(
+                    "DELETE FROM entries WHERE number BETWEEN ? AND ?", [first, last]
+                )
 
     def close(self) -> None:
         if self._connection:
@@ -64,18 +67,18 @@ class Journal:
             self._connection = None
 
     def discard(self) -> None:
-        """The model's file has it all."""
         self.close()
         for ending in _ENDINGS:
-            Path(f"{self.path}{ending}").unlink(missing_ok=True)
+            if self.exists(ending):
+                Path(f"{self.path}{ending}").unlink()
 
-    def _exists(self) -> bool:
+    def exists(self, ending: str = "") -> bool:
         with suppress(OSError):  # as for a name that is too long
-            return self.path.exists()
+            return Path(f"{self.path}{ending}").exists()
         return False
 
     @contextmanager
-    def _opened(self) -> Iterator[sqlite3.Connection]:
+    def opened(self) -> Iterator[sqlite3.Connection]:
         try:
             if self._connection is None:
                 self._connection = _connect(self.path)
@@ -87,22 +90,19 @@ class Journal:
 
 def check_empty(model: Path) -> None:
     """Refuse to change a model whose service ended before it could save."""
-    with closing(Journal(model)) as journal:
-        if sum(1 for _ in journal.entries()):
-            raise Place(str(model)).error(
-                f"its service did not stop cleanly, and {journal.path.name} holds rows that the "
-                "model lacks; start `leastaction serve` on it and stop that, to save them"
-            )
-
-
-def _beside(model: Path) -> Path:
-    return Path(f"{model.resolve()}.journal")
+    for ending in HISTORY, ALONE:
+        with closing(Journal(model, ending)) as journal:
+            if journal.entries():
+                raise Place(str(model)).error(
+                    f"its service did not stop cleanly, and {journal.path.name} holds rows that "
+                    "the model lacks; start `leastaction serve` on it and stop that, to save them"
+                )
 
 
 def _connect(path: Path) -> sqlite3.Connection:
     connection = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
     try:
-        for setting in "journal_mode = WAL", "synchronous = FULL", "fullfsync = ON":
+        for setting in _SETTINGS:
             connection.execute(f"PRAGMA {setting}")
         connection.execute(_TABLE)
     except sqlite3.Error:

@@ -1,12 +1,15 @@
 """The models of a run, and their file. A single model is a fleet of one, with the empty name."""
 
-from collections.abc import Hashable, Sequence
+import copy
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import Any, NamedTuple, Self
 
 from leastaction.errors import InputError
-from leastaction.fleet.fleet import Fleet, enrol, load, newcomer, template_of
+from leastaction.fleet.fleet import Fleet, enrol, load, newcomer, packed, template_of
+from leastaction.models import packing
 from leastaction.models.handle import Handle
 from leastaction.models.model import Model
 from leastaction.runs.options.settings import ModelOptions
@@ -17,6 +20,15 @@ from leastaction.tables.labels.lab import Extent
 from leastaction.tables.place import Place
 from leastaction.tables.reading import Reading
 from leastaction.tables.values.times import EPOCHS
+
+
+class Progress(NamedTuple):
+    """How far a run has brought one model."""
+
+    model: Handle
+    reading: Reading
+    bookmark: Bookmark
+    health: dict[str, Any] | None  # None leaves what the model has
 
 
 class Models:
@@ -135,23 +147,40 @@ class Models:
         if self.fleet is not None and (model.has_rows or model.source):
             enrol(self.fleet, self.devices.get(device, device), model.model)
 
+    def note(self, moved: Iterable[Progress], reading: Reading, lab: Extent | None) -> None:
+        """Give the models the memos that a later run needs. A fleet notes its `reading` once."""
+        for model, own, bookmark, health in moved:
+            _annotate(model, own, bookmark, lab if self.fleet is None else None)
+            if health:
+                model.source = (model.source or {}) | {"health": health}
+        if self.fleet is not None:
+            _annotate(self.shared.handle, reading, Bookmark(), lab, self.fleet.classes)
+
     def save(self) -> None:
+        self._write(self.held.save)
+
+    def copy_to_save(self) -> Callable[[], None]:
+        """What saves the models as they are now, while they go on."""
+        held = self.held
+        tree = copy.deepcopy(packed(held) if isinstance(held, Fleet) else packing.pack(held))
+        return partial(self._write, lambda path: packing.write(path, tree))
+
+    def _write(self, save: Callable[[Path], None]) -> None:
         assert self.path is not None
         try:
-            self.held.save(self.path)
+            save(self.path)
         except OSError as error:
             cause = f"the model was not saved ({error.strerror}), and the file is as it was"
             raise OSError(f"{self.path}: {cause}") from error
 
 
-def annotate(
+def _annotate(
     model: Handle,
     reading: Reading,
     bookmark: Bookmark,
     lab: Extent | None,
     classes: Sequence[str] = (),
 ) -> None:
-    """Note in a model how its rows are read, and where it has stopped."""
     reading = _with_classes(reading, [*classes, *(model.classes or ())])
     model.source = (model.source or {}) | Memo(model.rows, reading, bookmark, lab).plain()
 

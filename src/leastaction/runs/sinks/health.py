@@ -1,27 +1,36 @@
 """The sinks that bring each seat's log up to date, from which its health is judged."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from leastaction.models.handle import Handle, labelled
+from leastaction.models.handle import labelled
 from leastaction.monitor.log import KEPT, Log
-from leastaction.monitor.trace import moments
-from leastaction.runs.seats import Answered
+from leastaction.monitor.trace import Trace, moments
+from leastaction.native.state import Floats
+from leastaction.runs.seats import Answered, Late
 from leastaction.runs.sinks.sink import Sink
 
+_TRACED = 2000  # rows whose answers are saved with the models, by all the seats together
 _FEWEST = 50  # rows that each model keeps, however many models there are
 
 
 class Healths(Sink):
     """Each seat's log. It takes the rows as they are answered, and `judge` takes their labels.
 
-    The seats keep about `rows` of their latest answers between them. `now` is when the rows came,
-    which only a service says.
+    A label that comes out of turn is set against the answers that `recall` finds between two times,
+    or else against the log's own. `now` is when the rows came, which only a service says.
     """
 
-    def __init__(self, found: Callable[[str], Log], rows: int) -> None:
-        self._found, self._rows = found, rows
+    def __init__(
+        self,
+        found: Callable[[str], Log],
+        recall: Callable[[str, float, float], Trace] | None = None,
+    ) -> None:
+        self._found = found
+        self._recall = recall or (lambda name, start, end: self[name].trace)
         self._each: dict[str, Log] = {}
         self.now: float | None = None
         self.judge = _Judge(self)
@@ -38,25 +47,56 @@ class Healths(Sink):
         log = self[name]
         assert answers.status is not None
         log.statuses.update(answers.status.tolist())
-        # A request's rows may come in two parts, and the second must not push out the first.
-        begun = self.now is not None and log.row_came == self.now
         log.row_came = self.now
-        # A service keeps all the rows of a request, since a client may send them all again.
-        if self.now is None and len(batch.t) > self._share:
+        if len(batch.t) > self._share:
             last = slice(-self._share, None)
             batch, answers = batch.part(last), answers.part(last)
-        log.trace.add(batch, answers, classes, max(self._share, begun * len(log.trace)))
+        log.trace.add(batch, answers, classes, self._share)
 
-    def note(self, name: str, model: Handle) -> None:
-        """Put a seat's log into its model's memo."""
-        if name in self._each and model.source:
-            log = self._each[name]
-            keep = self._share if self.now is None else len(log.trace)
-            model.source = model.source | {"health": log.plain(keep)}
+    def late(self, name: str, rows: Late) -> None:
+        if rows.answered is None:
+            return
+        self.answered(name, rows.answered)
+        batch, Y = rows.batch, rows.batch.valid_labels
+        own = _latest_labelled(Y)
+        times = moments((batch.t if batch.sampled is None else batch.sampled)[own])
+        windows = np.zeros(own.size) if batch.window is None else batch.window[own]
+        self.labelled(
+            name, times, Y[own], windows, np.max(times - moments(batch.t[own]), initial=0)
+        )
+
+    def labelled(
+        self, name: str, times: Floats, Y: NDArray[Any], windows: Floats, near: float
+    ) -> None:
+        """Labels out of turn, in place of any of their samples. `near` bounds a row's age."""
+        if not len(times):
+            return
+        log, windows = self[name], np.nan_to_num(windows)
+        trace = self._recall(name, (times - windows).min(), times.max())
+        said = [trace.said_of(*each, near) for each in zip(times, windows, strict=True)]
+        for time, given in zip(times, labelled(Y), strict=True):
+            log.remove_labels(time, np.flatnonzero(given))
+        self._add(log, times, Y, np.array(said))
+
+    def judged(self, name: str, rows: Answered) -> None:
+        """Labels in their turn, each beside the answer that it should match."""
+        batch, answers, _ = rows
+        if not batch.unfinished and (own := _latest_labelled(batch.Y)).size:
+            log = self[name]
+            times = moments((batch.t if batch.sampled is None else batch.sampled)[own])
+            self._add(log, times, batch.Y[own], log.trace.coded_answers(answers.part(own)))
+
+    def plain(self, name: str) -> dict[str, Any] | None:
+        """A seat's log as its model's memo holds it, if this run has used it."""
+        return self._each[name].plain(self._share) if name in self._each else None
+
+    def _add(self, log: Log, times: Floats, Y: NDArray[Any], said: Floats) -> None:
+        log.add_labels(times, log.trace.coded(Y), said)
+        log.label_came = self.now
 
     @property
     def _share(self) -> int:
-        return max(_FEWEST, self._rows // len(self._each))
+        return max(_FEWEST, _TRACED // len(self._each))
 
 
 class _Judge(Sink):
@@ -64,13 +104,11 @@ class _Judge(Sink):
         self._healths = healths
 
     def answered(self, name: str, rows: Answered) -> None:
-        batch, answers, _ = rows
-        present = labelled(batch.Y)
-        if batch.unfinished or not present.any():
-            return
-        own = np.unique(np.concatenate([np.flatnonzero(each)[-KEPT:] for each in present.T]))
-        log = self._healths[name]
-        times = moments((batch.t if batch.sampled is None else batch.sampled)[own])
-        said = log.trace.coded_answers(answers.part(own))
-        log.add_labels(times, log.trace.coded(batch.Y[own]), said)
-        log.label_came = self._healths.now
+        self._healths.judged(name, rows)
+
+
+def _latest_labelled(Y: NDArray[Any]) -> NDArray[np.intp]:
+    """The rows that hold as many of each target's last labels as a log keeps."""
+    if not (present := labelled(Y)).any():
+        return np.zeros(0, np.intp)
+    return np.unique(np.concatenate([np.flatnonzero(each)[-KEPT:] for each in present.T]))

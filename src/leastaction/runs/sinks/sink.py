@@ -54,7 +54,7 @@ class Predictions(Sink):
         self._held[name].append(self._layout.unanswered(stamps))
 
     def late(self, name: str, rows: Late) -> None:
-        if rows.answered:
+        if rows.answered and rows.kind == "taken":
             self._held[name].append(self._layout.answered(rows.batch.stamps, *rows.answered[1:]))
         else:
             self.unanswered(name, rows.batch.stamps)

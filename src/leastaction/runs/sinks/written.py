@@ -150,7 +150,7 @@ class _Refilled(_Resumed):
             self._held[name].append(self._earlier.answers(name, stamps))
 
     def late(self, name: str, rows: Late) -> None:
-        if rows.answered:  # they take the place of any lines that they had, as bad rows
+        if rows.kind == "taken":  # they take the place of any lines that they had, as bad rows
             self._earlier.answers(name, rows.batch.stamps)
             self._backfilled = True
         super().late(name, rows)

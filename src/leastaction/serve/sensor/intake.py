@@ -5,6 +5,7 @@ import copy
 import re
 import sys
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -51,10 +52,19 @@ class ReadRows(NamedTuple):
 
 
 class Intake:
-    """Until a device has had a row, its `model` is the one that it will share or start from."""
+    """Until a device has had a row, its `model` is the one that it will share or start from.
 
-    def __init__(self, model: Handle, reading: Reading, bookmark: Bookmark, trace: Trace) -> None:
-        self.model, self._reading, self.bookmark, self.trace = model, reading, bookmark, trace
+    `recall` gives the device's answers between two times, and one more on each side.
+    """
+
+    def __init__(
+        self,
+        model: Handle,
+        reading: Reading,
+        bookmark: Bookmark,
+        recall: Callable[[float, float], Trace],
+    ) -> None:
+        self.model, self._reading, self.bookmark, self._recall = model, reading, bookmark, recall
         self.has_moved = False  # whether it has had a row later than those of its model's file
         self._converter = _converter(reading)
         if bookmark.clock:
@@ -80,14 +90,15 @@ class Intake:
         times = moments(t)
         if times[0] > last and (t == batch.t).all() and (t[1:] >= t[:-1]).all():
             return ReadRows(batch, 0, None, converter)
-        places, again = self.trace.places(batch._replace(t=t)), None
+        trace = self._recall(times.min(), times.max())
+        places, again = trace.places(batch._replace(t=t)), None
         old, fresh = np.flatnonzero(places >= 0), np.flatnonzero(places < 0)
         if old.size:
             batch = self._converted(chunk.take(old.tolist()), t[old])[0]
-            if (changed := self.trace.brings_labels(places[old], batch.Y)).any():
+            if (changed := trace.brings_labels(places[old], batch.Y)).any():
                 cause = "it was answered before without this label; send that to /labels"
                 raise RefusalError(cause, batch.lines[int(changed.argmax())])
-            again = batch, self.trace.answers(places[old])
+            again = batch, trace.answers(places[old])
         if not fresh.size:
             return ReadRows(None, 0, again, self._converter)
         fresh = fresh[np.argsort(times[fresh], kind="stable")]
@@ -96,7 +107,7 @@ class Intake:
         if self._reading.timezone:  # the next local time follows the latest, and not the last sent
             latest = np.union1d(latest, batch.t.astype("datetime64[us]").view(np.int64)).tolist()
         converter.times.state = zoned, *latest[-2:]
-        self._check_lacking(batch, fresh, last)
+        self._check_lacking(batch, fresh, last, trace)
         if converter.times.zoneless:
             self._check_hours(batch, last)
         return ReadRows(batch, int((times[fresh] < last).sum()), again, converter)
@@ -169,8 +180,10 @@ class Intake:
         if not twice.any():
             return t
         other = np.where(t == passes[0], passes[1], passes[0])
-        known, known_other = (self._has_had(batch._replace(t=x), last) for x in (t, other))
-        held = np.union1d(self.trace.times, [-np.inf, self.last]).tolist()
+        both = moments(np.concatenate(passes))
+        trace = self._recall(both.min(), both.max())
+        known, known_other = (self._has_had(batch._replace(t=x), last, trace) for x in (t, other))
+        held = np.union1d(trace.times, [-np.inf, self.last]).tolist()
         for row, (first, second) in enumerate(zip(*map(moments, passes), strict=True)):
             if twice[row] and not known[row]:
                 if known_other[row]:
@@ -181,10 +194,10 @@ class Intake:
             bisect.insort(held, moments(t[row : row + 1])[0])
         return t
 
-    def _has_had(self, batch: Batch, last: float) -> NDArray[np.bool_]:
-        untraced = moments(batch.t) < self.trace.times.min(initial=np.inf)
+    def _has_had(self, batch: Batch, last: float, trace: Trace) -> NDArray[np.bool_]:
+        untraced = moments(batch.t) < trace.times.min(initial=np.inf)
         seen = untraced & (self._kinds(batch, last) == "seen")
-        return np.asarray(seen | (self.trace.places(batch) >= 0))
+        return np.asarray(seen | (trace.places(batch) >= 0))
 
     def _check_hours(self, batch: Batch, last: float) -> None:
         """With no zone, the second pass of an hour cannot be told from late rows."""
@@ -192,11 +205,11 @@ class Intake:
             if may_come_twice(batch.t[row], self.model.model.spacing):
                 raise refusal_of(batch, row, REPEATED)
 
-    def _check_lacking(self, batch: Batch, places: Ints, last: float) -> None:
+    def _check_lacking(self, batch: Batch, places: Ints, last: float, trace: Trace) -> None:
         """Rows may share a time only if they follow one another, here or as the model's last."""
         times = moments(batch.t)
         tied = np.where(times == last, "taken", "other_inputs")
-        kinds = np.where(np.isin(times, self.trace.times), tied, self._kinds(batch, last))
+        kinds = np.where(np.isin(times, trace.times), tied, self._kinds(batch, last))
         kinds[1:][(np.diff(times) == 0) & (np.diff(places) != 1)] = "other_inputs"
         if (lacking := np.isin(kinds, LACKING)).all():
             return

@@ -5,13 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from leastaction.errors import suggestion
 from leastaction.models.handle import Handle, HeldLabel, labelled
+from leastaction.monitor.checkup import Monitored
 from leastaction.monitor.trace import moments
-from leastaction.runs.seats import Answered
 from leastaction.runs.sinks.health import Healths
+from leastaction.serve import limits
 from leastaction.serve.limits import RefusalError
 from leastaction.serve.sensor.intake import refusal_of
 from leastaction.serve.sensor.objects import ObjectColumns, Objects, keys_of
+from leastaction.serve.sensor.recording import Recorder
 from leastaction.tables.batches import Batch
 from leastaction.tables.chunk import Chunk
 from leastaction.tables.formats.header import find
@@ -25,9 +28,11 @@ class LabelKeys:
     def __init__(self, reading: Reading) -> None:
         taken, self._by = [*reading.targets, *reading.by], reading.by
         # A target may be called `weight`.
-        time, self.weight, self.window = (
-            f"sample {name}" if find(name, taken) else name for name in ("time", "weight", "window")
+        time, self.weight, self.window, self.user, self.target = (
+            f"sample {name}" if find(name, taken) else name
+            for name in ("time", "weight", "window", "user", "target")
         )
+        self._targets = reading.targets
         self.time, times = time, [own for own in (reading.time, reading.sample_time) if own]
         spellings = {
             time: [own[0] for own in times if len(own) == 1],
@@ -38,7 +43,10 @@ class LabelKeys:
             spellings[reading.by[0]] = ["device"]
         terms = [self.weight, self.window]
         self._forms = [
-            (names, ObjectColumns([*names, *taken, *terms], terms, spellings))
+            (
+                names,
+                ObjectColumns([*names, *taken, *terms, self.user, self.target], terms, spellings),
+            )
             for names in [*(own for own in times if len(own) > 1), [time]]
         ]
 
@@ -47,13 +55,33 @@ class LabelKeys:
         time, columns = self._form(objects)
         return columns.chunk(objects), time
 
-    def check_bare(self, objects: Objects) -> None:
-        """Refuse retractions that say more than their sample, as if to spare the other targets."""
+    def users(self, objects: Objects) -> list[str | None]:
+        """Who sent each, if it says."""
+        users = self._said(objects, self.user)
+        for row, user in enumerate(users):
+            if len(user or "") > limits.NAME:
+                raise RefusalError(f"a user's name has at most {limits.NAME} characters", row)
+        return users
+
+    def withdrawn(self, objects: Objects) -> list[int | None]:
+        """The place of the target that each retraction names, or None for all of them."""
         time, columns = self._form(objects)
-        for row, each in enumerate(objects):
-            if strays := columns.strays(each, [*time, *self._by]):
-                cause = f"a retraction is of all the targets, so it has no {quoted(strays[0])}"
-                raise RefusalError(f"{cause}; to take back one, send it with a weight of 0", row)
+        found: list[int | None] = []
+        for row, name in enumerate(self._said(objects, self.target)):
+            strays = columns.strays(objects[row], [*time, *self._by, self.user, self.target])
+            if strays and len(self._targets) > 1:  # it may have been meant to spare the others
+                cause = f"a retraction has no {quoted(strays[0])}; to take back one target's label"
+                raise RefusalError(f"{cause}, name it as {self.target!r}", row)
+            if (target := name and find(name, self._targets)) is None and name:
+                cause = f"there is no target {quoted(name)}; {suggestion(name, self._targets)}"
+                raise RefusalError(cause, row)
+            found.append(self._targets.index(target) if target else None)
+        return found
+
+    def _said(self, objects: Objects, name: str) -> list[str | None]:
+        """As plain text, since a name such as NA is no missing value here."""
+        keys = [key for key in keys_of(objects) if find(key, [name])]
+        return [next((str(each[x]) for x in keys if each.get(x)), None) for each in objects]
 
     def _form(self, objects: Objects) -> tuple[list[str], ObjectColumns]:
         keys = keys_of(objects)
@@ -93,51 +121,66 @@ def corrections(batch: Batch, model: Handle) -> int:
 
 
 class Labeller:
-    """Gives one device's model its labels, and keeps the scores of those that are out of turn."""
+    """Gives one device's model its labels, and tells its health and its history."""
 
-    def __init__(self, name: str, model: Handle, healths: Healths) -> None:
-        self.name, self.model, self._healths = name, model, healths
+    def __init__(self, name: str, model: Handle, healths: Healths, recorder: Recorder) -> None:
+        self.name, self.model, self._healths, self._recorder = name, model, healths, recorder
         self._waiting = _waiting(model)
 
-    def score_late(self, answered: Answered) -> None:
-        """Keep the answers to rows that were back-filled, and score their labels."""
-        batch = answered.batch
-        self._healths.answered(self.name, answered)
-        health, times, Y = self._healths[self.name], moments(batch.t), batch.valid_labels
-        for row in np.flatnonzero(labelled(Y).any(axis=1)).tolist():
-            window = 0.0 if batch.window is None else batch.window[row]
-            health.add_sample(times[row], Y[row : row + 1], window, 0.0)
-            health.label_came = self._healths.now
+    def follow(self, rows: Batch) -> None:
+        """The model has had these rows, and so their own labels and those that waited for them."""
+        if (present := labelled(rows.Y)).any():
+            one = Monitored(self.model, self._healths[self.name])
+            for target, own in enumerate(present.T):
+                slips = one.log.passed_over(target, one.wild).tolist()
+                for time in sorted(set(slips).intersection(moments(rows.t[own]).tolist())):
+                    self._recorder.became(self.name, time, target, "doubted")
+        if self._waiting:
+            self._score_placed()
 
-    def score_placed(self) -> None:
-        """Score the labels that waited, and whose rows have now been answered."""
-        if not self._waiting:
-            return
+    def _score_placed(self) -> None:
         before, self._waiting = self._waiting, _waiting(self.model)
-        health = self._healths[self.name]
+        count = self._healths[self.name].trace.targets
         for time in sorted(before.keys() - self._waiting.keys()):
-            for target, held in self.model.labels_at(before[time]).items():
+            labels = self.model.labels_at(before[time])
+            for target, held in labels.items():
                 Y = np.array([held.value], object)
                 if self.model.classes is None:
-                    Y = np.where(np.arange(health.trace.targets) == target, [[held.value]], np.nan)
-                health.remove_labels(time, [target])
-                health.add_sample(time, Y, held.window, self.model.nearness)
+                    Y = np.where(np.arange(count) == target, [[held.value]], np.nan)
+                self._score(time, Y, held.window)
+                outcome = "doubted" if self._is_doubted(time, target) else "learned"
+                self._recorder.became(self.name, time, target, outcome)
+            for target in set(range(count)) - labels.keys():
+                self._recorder.became(self.name, time, target, "missed")
 
-    def take(self, item: Batch) -> str:
-        """Take one sample's labels, or retract them if it has none. Return the outcome."""
-        given = np.flatnonzero(labelled(item.Y)[0])
-        return self._label(item, given) if given.size else self._retract(item)
+    def label(self, item: Batch, user: str | None) -> str:
+        """Take one sample's labels. Return the outcome."""
+        targets = np.flatnonzero(labelled(item.Y)[0]).tolist()
+        outcome, time = self._label(item, targets), moments(item.t)[0]
+        taken = outcome in ("learned", "replaced")
+        doubted = [x for x in targets if taken and self._is_doubted(time, x)]
+        for x in targets:
+            self._recorder.edited(self.name, item, x, "doubted" if x in doubted else outcome, user)
+        return "doubted" if doubted else outcome
 
-    def _retract(self, item: Batch) -> str:
-        health = self._healths[self.name]
-        self.model.model.retract(item.t[0])
-        health.remove_labels(moments(item.t)[0], range(health.trace.targets))
+    def retract(self, item: Batch, target: int | None, user: str | None) -> str:
+        """Take back one sample's label for a target, or for all of them."""
+        held, log = self.model.labels_at(item.t[0]), self._healths[self.name]
+        targets = [x for x in held if target in (None, x)]
+        if targets == list(held):
+            self.model.model.retract(item.t[0])
+        elif targets:
+            y = np.where(np.arange(log.trace.targets) == target, held[targets[0]].value, np.nan)
+            self.model.label(item.t[0], y, 0.0, np.nan)
+        log.remove_labels(moments(item.t)[0], targets)
+        for each in targets:
+            self._recorder.edited(self.name, item, each, "retracted", user)
         return "retracted"
 
-    def _label(self, item: Batch, targets: Any) -> str:
+    def _label(self, item: Batch, targets: list[int]) -> str:
         assert item.weight is not None
         assert item.window is not None
-        health, times = self._healths[self.name], moments(item.t)
+        log, time = self._healths[self.name], moments(item.t)[0]
         y, weight, window = item.Y[0], item.weight[0], item.window[0]
         before, had, missed = self.model.sample(item.t[0]), self._labels, self.model.missed
         changes = self.model.label(item.t[0], y[0] if np.shape(y) == (1,) else y, weight, window)
@@ -145,19 +188,27 @@ class Labeller:
             return "stopped"
         if self.model.missed != missed:
             return "missed"
-        health.remove_labels(times[0], targets)
+        log.remove_labels(time, targets)
         if weight != 0:
-            health.label_came = self._healths.now
+            log.label_came = self._healths.now
             if changes.unplaced or self._waiting:
                 self._waiting |= (waiting := _waiting(self.model))
-                if times[0] in waiting:
+                if time in waiting:
                     return "waiting"
-            health.add_sample(times[0], item.Y, window, self.model.nearness)
+            self._score(time, item.Y, window)
         if changes.too_old:
             return "too_old"
         # The sample's earlier label may be another target's.
         replaced = before.has_label and (changes.replaced or self._labels == had)
         return "retracted" if weight == 0 else "replaced" if replaced else "learned"
+
+    def _score(self, time: float, Y: Any, window: float) -> None:
+        near = self.model.nearness
+        self._healths.labelled(self.name, np.array([time]), Y, np.array([window]), near)
+
+    def _is_doubted(self, time: float, target: int) -> bool:
+        one = Monitored(self.model, self._healths[self.name])
+        return time in one.log.passed_over(target, one.wild)
 
     @property
     def _labels(self) -> int:

@@ -13,6 +13,7 @@ from leastaction.serve.limits import RefusalError
 from leastaction.tables.chunk import Chunk
 from leastaction.tables.formats.header import MOST_COLUMNS, find
 from leastaction.tables.formats.text import flat
+from leastaction.tables.partitions import device_in, parted
 from leastaction.tables.place import quoted
 from leastaction.tables.spelling import key
 from leastaction.tables.typed import Number
@@ -125,16 +126,14 @@ def by_device(chunk: Chunk, by: Sequence[str]) -> dict[str, Chunk]:
     """Each device's rows. With no column of devices, all are those of the empty name."""
     if not by:
         return {"": chunk}
-    rows: dict[str, list[int]] = {}
-    for row, cell in enumerate(chunk.cells[by[0]]):
-        rows.setdefault(cell.strip(), []).append(row)
-    for name, own in rows.items():
-        check_device(name, by[0], own[0])
-    return {name: chunk.take(own) for name, own in rows.items()}
+    devices = list(map(device_in, chunk.cells[by[0]]))
+    for row, name in enumerate(devices):
+        check_device(name, by[0], row)
+    return parted(chunk, devices)
 
 
-def check_device(name: str, column: str, row: int | None = None) -> None:
-    if is_missing(name):
+def check_device(name: str | None, column: str, row: int | None = None) -> None:
+    if name is None or is_missing(name):
         raise RefusalError(f"the device's name, {column!r}, is missing", row)
     if len(name) > limits.NAME:
         raise RefusalError(f"a device's name has at most {limits.NAME} characters", row)

@@ -1,16 +1,20 @@
 """A sensor from a model's file, or from the options and the first rows."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from leastaction.errors import InputError
+from leastaction.options import validated
+from leastaction.runs.options.run import RunOptions
 from leastaction.runs.options.settings import ModelOptions
 from leastaction.runs.saving.models import Models, reading_for
 from leastaction.serve import limits
+from leastaction.serve.history.history import History
 from leastaction.serve.sensor.objects import Objects, keys_of
 from leastaction.serve.sensor.sensor import Sensor
 from leastaction.tables import condition
@@ -28,21 +32,27 @@ class Wanted(NamedTuple):
     path: Path
     reading: Reading
     settings: ModelOptions
-    share: bool
+    run: RunOptions
+
+    @classmethod
+    def of(cls, path: Path, given: Mapping[str, Any]) -> "Wanted":
+        """From the declared options of `serve`, by their names in Python."""
+        reading, settings = validated(Reading, given), validated(ModelOptions, given)
+        return cls(path, reading, settings, validated(RunOptions, given))
 
     def continued(self, found: Models | None) -> Reading:
         """How rows are to be read, as far as that is known before the first."""
         reading = self.reading
         if found and not (found.shared.reading and found.shared.reading.every):
             reading = replace(reading, every=None)  # tags may feed a model whose tables had no grid
-        reading = reading_for(found, reading, self.settings, self.share)
+        reading = reading_for(found, reading, self.settings, self.run.share)
         if reading.time == []:
             raise InputError(f"{self.path}: the model was made with no time; {_TIMELESS}")
         return reading
 
     def new(self, reading: Reading) -> Models:
         model = self.settings.build(reading.task == "classification" or bool(reading.classes))
-        return Models.new(model, reading, self.share, self.path)
+        return Models.new(model, reading, self.run.share, self.path)
 
 
 def is_settled(reading: Reading | None) -> bool:
@@ -50,7 +60,7 @@ def is_settled(reading: Reading | None) -> bool:
 
 
 def first_sensor(
-    wanted: Wanted, found: Models | None, reading: Reading, objects: Objects
+    wanted: Wanted, found: Models | None, reading: Reading, objects: Objects, history: History
 ) -> Sensor:
     """The first rows settle what the options leave open, as those of a file do."""
     keys = keys_of(objects)
@@ -76,7 +86,7 @@ def first_sensor(
     reading = replace(table.reading, decimal=reading.decimal, every=reading.every)
     if len(objects) == 1 and not found:  # one row is too little to settle them for every device
         reading = replace(reading, categories={})
-    return Sensor(found or wanted.new(reading), reading)
+    return Sensor(found or wanted.new(reading), reading, history)
 
 
 def warm_up(models: Models) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from leastaction.models.answers import Answers
-from leastaction.runs.seats import Answered
+from leastaction.runs.seats import Answered, Late
 from leastaction.runs.sinks.sink import Sink
 from leastaction.tables.batches import Batch
 from leastaction.tables.output.predictions import Layout
@@ -28,6 +28,10 @@ class Replies(Sink):
 
     def answered(self, name: str, rows: Answered) -> None:
         self.add(name, *rows)
+
+    def late(self, name: str, rows: Late) -> None:
+        if rows.answered:
+            self.add(name, *rows.answered)
 
     def add(self, name: str, batch: Batch, answers: Answers, classes: Sequence[Any]) -> None:
         layout = self._layout

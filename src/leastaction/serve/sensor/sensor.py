@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Set
 from dataclasses import replace
+from functools import partial
 from http import HTTPStatus
 from typing import Any, NamedTuple
 
@@ -12,20 +13,22 @@ from leastaction.monitor import checkup
 from leastaction.monitor.log import Log
 from leastaction.monitor.trace import Trace, moments
 from leastaction.runs.runner import Runner
-from leastaction.runs.saving.models import Models, annotate
-from leastaction.runs.seats import Answered, Seat, answer
+from leastaction.runs.saving.models import Models, Progress
+from leastaction.runs.seats import Seat
 from leastaction.runs.sinks.health import Healths
 from leastaction.runs.sinks.judging import Judging
 from leastaction.runs.sources import Part
 from leastaction.runs.together import Together
 from leastaction.serve import limits
+from leastaction.serve.history.history import History
 from leastaction.serve.limits import RefusalError
 from leastaction.serve.sensor.intake import Intake, ReadRows, refusal_of
 from leastaction.serve.sensor.labels import LabelKeys, Labeller, check_labels, corrections
 from leastaction.serve.sensor.objects import ObjectColumns, Objects, by_device, check_device
+from leastaction.serve.sensor.recording import Recorder
 from leastaction.serve.sensor.replies import Replies, Reply
 from leastaction.tables import condition
-from leastaction.tables.batches import Batch, blanks
+from leastaction.tables.batches import Batch, Seen
 from leastaction.tables.bookmark import Bookmark
 from leastaction.tables.devices import of_device
 from leastaction.tables.formats.header import find
@@ -33,10 +36,7 @@ from leastaction.tables.leaps import first_leap
 from leastaction.tables.place import quoted
 from leastaction.tables.reading import Reading
 
-TRACED = 2 * limits.ROWS  # rows whose answers are kept, by all the devices together
 REMEMBERED = 1000  # so many retractions are known again if they are repeated
-
-_UNANSWERED = "the row came too late to be answered, and is kept coarsely"
 
 
 class Plan(NamedTuple):
@@ -49,24 +49,30 @@ class Plan(NamedTuple):
 class Sensor:
     """The reading must be settled. `notes` are the service's own, and are saved with the models."""
 
-    def __init__(self, models: Models, reading: Reading) -> None:
-        self.models, self.reading = models, reading
+    def __init__(self, models: Models, reading: Reading, history: History) -> None:
+        self.models, self.reading, self.history = models, reading, history
+        self.row_count = models.counts["rows"]
         self.most_devices: int | None = None
         self.notes: dict[str, Any] = dict((models.shared.handle.source or {}).get("served", {}))
         self.label_keys, self.columns = LabelKeys(reading), _row_columns(reading)
-        self._healths, self._replies = Healths(self._health, TRACED), Replies(reading)
+        self._healths, self._replies = Healths(self._health, self.recall), Replies(reading)
+        self._recorder = Recorder(history, reading, self._healths, self._replies)
         self._healths.now = 0.0
         self._intakes: dict[str, Intake] = {}
         self._labellers: dict[str, Labeller] = {}
         judging = Judging([self._healths.judge], self._last_row)
         shared = models.shared.handle
         together = Together(shared, limits.REQUEST, reading.inputs or ()) if shared.shares else None
-        self._runner = Runner(self._seat, [self._healths, judging, self._replies], together)
+        sinks = self._replies, self._recorder, self._healths, judging
+        self._runner = Runner(self._seat, sinks, together)
+        classifying = shared.classes is not None
+        history.resume(self.notes.get("model"), reading.by, reading.targets, classifying)
         for name in [""] if models.fleet is None else models.devices:
             saved, model = models.saved(name), self._runner.seat(name).model
             own = reading if models.fleet is None else of_device(reading, saved.reading)
             own = replace(own, classes=[*own.classes, *(model.classes or ())])
-            self._intakes[name] = Intake(model, own, saved.bookmark, self._healths[name].trace)
+            self._intakes[name] = Intake(model, own, saved.bookmark, partial(self.recall, name))
+            self._recorder.zoned[name] = saved.bookmark.zoned
 
     @property
     def devices(self) -> Iterable[str]:
@@ -83,7 +89,23 @@ class Sensor:
             cause = f"{quoted(name)} is a new device, and the limit is {most:,}"
             raise RefusalError(f"{cause}; see --max-devices", line)
         reading = of_device(self.reading, None)
-        return Intake(self.models.shared.handle, reading, Bookmark(), Trace(0, None))
+        return Intake(self.models.shared.handle, reading, Bookmark(), partial(self.recall, name))
+
+    def recall(self, name: str, start: float, end: float, most: int = -1) -> Trace:
+        """A device's answers between two times and just outside them, or the `most` latest."""
+        if name not in self._runner.seats:
+            return Trace(0, None)
+        return self.history.recall(name, self._healths[name].trace.classes, start, end, most)
+
+    def moment(self, cell: str) -> float:
+        """A time that is spelled as a row's, as `moments` has it."""
+        intake = next(iter(self._intakes.values()), None) or self.intake("any", set())
+        return float(moments(np.array([intake.time_of(cell, intake.times)]))[0])
+
+    def share_with_history(self) -> None:
+        """Let it have the latest answers and labels in the models' file, as `learn` leaves them."""
+        for name in self.devices:
+            self._recorder.take_over(name, self.monitored(name))
 
     def last_times(self, names: Iterable[str]) -> dict[str, float]:
         """That of each device's last row, or −∞. Devices that share have one clock."""
@@ -105,21 +127,13 @@ class Sensor:
 
     def gather(self) -> None:
         """Note in the models all that their file must hold."""
-        fleet, shared = self.models.fleet, self.models.shared
-        for name, intake in self._intakes.items():
-            model = intake.model
-            annotate(model, intake.reading, intake.bookmark, shared.lab if fleet is None else None)
-            self._healths.note(name, model)
-        if fleet is not None:
-            moved = {name for name, intake in self._intakes.items() if intake.has_moved}
-            held = {x: own for x, own in self.reading.held.items() if x not in moved}
-            annotate(
-                shared.handle,
-                replace(self.reading, held=held),
-                Bookmark(),
-                shared.lab,
-                fleet.classes,
-            )
+        intakes, shared = self._intakes.items(), self.models.shared
+        each = [
+            Progress(x.model, x.reading, x.bookmark, self._healths.plain(k)) for k, x in intakes
+        ]
+        moved = {name for name, intake in intakes if intake.has_moved}
+        held = {x: own for x, own in self.reading.held.items() if x not in moved}
+        self.models.note(each, replace(self.reading, held=held), shared.lab)
         shared.handle.source = (shared.handle.source or {}) | {"served": self.notes}
 
     def rows(self, objects: Objects, now: float, may_leap: bool = False) -> Plan:
@@ -127,7 +141,8 @@ class Sensor:
         if self.reading.inputs:
             self.columns.check_some(objects, self.reading.inputs, "model's inputs")
         read: dict[str, tuple[Intake, ReadRows]] = {}
-        chunks = by_device(self.columns.chunk(objects), self.reading.by)
+        whole = self.columns.chunk(objects)
+        chunks = by_device(whole, self.reading.by)
         lasts = self.last_times(chunks)
         for name, chunk in chunks.items():
             intake = self.intake(name, read.keys(), chunk.lines[0])
@@ -146,19 +161,20 @@ class Sensor:
             for name, (_, rows) in read.items():
                 if rows.again:
                     self._replies.add(name, *rows.again, self._healths[name].trace.classes or ())
-            self._healths.now = now
-            for name, batch in late.items():
-                self._backfill(name, batch)
+                if name in fresh:
+                    self._recorder.zoned[name] = bool(rows.converter.times.zoned)
+            self._healths.now, self._recorder.cells = now, whole.cells
+            self.row_count += sum(len(batch.t) for batch in fresh.values())
+            if late:
+                seen = [(x, [Seen(batch, True, lacking=True)]) for x, batch in late.items()]
+                self._runner.run([Part(seen)])
             self._runner.run([Part([(name, [batch]) for name, batch in new.items()])])
             for name, batch in fresh.items():
                 intake, rows = read[name]
                 intake.move_on(batch, rows.converter, now)
-                self._labellers[name].score_placed()
+                self._labellers[name].follow(batch)
                 if name not in self._intakes:
-                    intake.model, intake.trace = (
-                        self._runner.seat(name).model,
-                        self._healths[name].trace,
-                    )
+                    intake.model = self._runner.seat(name).model
                     self._intakes[name] = intake
                     self.models.keep(name, intake.model)
             return reply
@@ -178,35 +194,42 @@ class Sensor:
         if count > limits.CORRECTIONS:
             raise limits.too_large("corrections of earlier labels", limits.CORRECTIONS)
         self._check_classes(found)
-        return self._labelling(found, set(), now)
+        users = self.label_keys.users(objects)
+        return self._labelling(found, now, lambda own, x: own.label(x, users[x.lines[0]]))
 
     def retractions(self, objects: Objects, now: float) -> Plan:
         """One that was carried out before is no fault, so that a client can try again."""
-        if len(self.reading.targets) > 1:
-            self.label_keys.check_bare(objects)
-        found = {
-            x: own._replace(Y=blanks(own.Y, len(own.t)))
-            for x, own in self._samples(objects).items()
-        }
-        earlier, repeats = self.notes.get("retracted", []), set()
+        targets, users = self.label_keys.withdrawn(objects), self.label_keys.users(objects)
+        found, earlier = self._samples(objects), self.notes.get("retracted", [])
         new: list[list[Any]] = []
+        repeats = set()
         for name, batch in found.items():
             for row, time in enumerate(moments(batch.t).tolist()):
-                sample = self._intakes[name].model.sample(batch.t[row])
-                line, stamp = batch.lines[row], quoted(str(batch.stamps[row]))
-                if [name, time] in new or (not sample.has_label and [name, time] in earlier):
+                model, line = self._intakes[name].model, batch.lines[row]
+                sample, stamp = model.sample(batch.t[row]), quoted(str(batch.stamps[row]))
+                target, own, held = targets[line], [name, time], sample.has_label
+                if target is not None:
+                    own, held = [*own, target], target in model.labels_at(batch.t[row])
+                if own in new or (not held and (own in earlier or own[:2] in earlier)):
                     repeats.add(line)
-                elif not sample.has_label:
-                    cause = f"the model holds no label with the sample time {stamp}"
+                elif not held:
+                    which = "" if target is None else f" for {self.reading.targets[target]!r}"
+                    cause = f"the model holds no label{which} with the sample time {stamp}"
                     raise RefusalError(cause, line, HTTPStatus.NOT_FOUND)
                 elif sample.settled:
                     cause = f"the label for {stamp} is too old to be taken back; see --roll-back"
                     raise RefusalError(cause, line)
                 else:
-                    new.append([name, time])
+                    new.append(own)
         if len(new) > limits.CORRECTIONS:
             raise limits.too_large("retractions", limits.CORRECTIONS)
-        plan = self._labelling(found, repeats, now)
+
+        def take(labeller: Labeller, item: Batch) -> str:
+            if (line := item.lines[0]) in repeats:
+                return "retracted"
+            return labeller.retract(item, targets[line], users[line])
+
+        plan = self._labelling(found, now, take)
 
         def carry_out() -> Reply:
             self.notes["retracted"] = [*earlier, *new][-REMEMBERED:]
@@ -224,16 +247,17 @@ class Sensor:
             found[name] = self._intakes[name].labels(chunk, time, keys.weight, keys.window)
         return found
 
-    def _labelling(self, found: dict[str, Batch], repeats: set[int], now: float) -> Plan:
+    def _labelling(
+        self, found: dict[str, Batch], now: float, take: Callable[[Labeller, Batch], str]
+    ) -> Plan:
         """The labels go to their models in the order of the request."""
         turns = sorted((x, name, row) for name in found for row, x in enumerate(found[name].lines))
 
         def carry_out() -> Reply:
             self._healths.now, reply = now, []
             times = {name: self._replies.times(batch) for name, batch in found.items()}
-            for line, name, row in turns:
-                label = found[name].part(slice(row, row + 1))
-                outcome = "retracted" if line in repeats else self._labellers[name].take(label)
+            for _, name, row in turns:
+                outcome = take(self._labellers[name], found[name].part(slice(row, row + 1)))
                 device = dict.fromkeys(self.reading.by, name)
                 reply.append(device | {"time": times[name][row], "outcome": outcome})
             for name in found:
@@ -242,18 +266,9 @@ class Sensor:
 
         return Plan(True, carry_out)
 
-    def _backfill(self, name: str, batch: Batch) -> None:
-        """Put a device's rows from before the model's last in their places, and answer them."""
-        model = self._runner.seat(name).model
-        answers = answer(model, batch, limits.REQUEST, late=True)
-        reason = np.where(answers.status == "stopped", _UNANSWERED, np.asarray(answers.reason))
-        answered = Answered.of(model, batch, answers._replace(reason=reason))
-        self._labellers[name].score_late(answered)
-        self._replies.answered(name, answered)
-
     def _seat(self, name: str) -> Seat:
         model = self.models.saved(name).handle
-        self._labellers[name] = Labeller(name, model, self._healths)
+        self._labellers[name] = Labeller(name, model, self._healths, self._recorder)
         return Seat(name, model, limits.REQUEST)
 
     def _last_row(self, name: str) -> Any:

@@ -4,6 +4,7 @@ const PERIOD = 2000; // milliseconds between two looks
 const PATIENCE = 8000;
 const OUTCOMES = {
   learned: "Saved, and learned.",
+  doubted: "Saved, but it is so far from the prediction that the model gives it next to no weight. Check it.",
   waiting: "Saved. It waits for the rows of that time, and is learned when they come.",
   missed: "Not learned, as too many results are waiting.",
   replaced: "Saved, in place of the earlier result.",

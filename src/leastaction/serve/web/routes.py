@@ -4,6 +4,7 @@ import asyncio
 import gzip
 import io
 import json
+import math
 import re
 import zlib
 from collections.abc import Callable
@@ -19,12 +20,14 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from leastaction import __version__
 from leastaction.monitor.checkup import Facts
 from leastaction.serve import limits
+from leastaction.serve.history.queries import Stretch
 from leastaction.serve.limits import RefusalError
 from leastaction.serve.service import LABELS, RETRACTIONS, ROWS, Service
-from leastaction.serve.web import metrics, schema
+from leastaction.serve.web import metrics, past, schema
 from leastaction.serve.web.guard import Guard
 from leastaction.serve.web.page import whole_page
 from leastaction.serve.web.view import Viewer
+from leastaction.tables.typed import Number
 
 _HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 _OF_STATUS = {
@@ -62,7 +65,7 @@ def application(service: Service, guard: Guard, worker: Executor) -> ASGIApp:
 
     @app.delete("/labels", openapi_extra=schema.RETRACTION)
     async def retract(request: Request) -> Response:
-        """Take back the labels of one sample time."""
+        """Take back the labels of one sample time, or only that of one target."""
         return await reply(lambda: service.take(RETRACTIONS, _sample(request, service)))
 
     @app.get("/health")
@@ -86,7 +89,34 @@ def application(service: Service, guard: Guard, worker: Executor) -> ASGIApp:
 
         return await reply(look)
 
+    _add_history(app, service)
     return _Admission(app, service, guard)
+
+
+def _add_history(app: FastAPI, service: Service) -> None:
+    """These routes only read, each in a thread of its own."""
+
+    @app.get("/answers", openapi_extra=schema.ANSWERS)
+    async def answers(request: Request) -> Response:
+        """List the answers as they were given, for the rows from one time to another."""
+        text = await asyncio.to_thread(past.answers, service, _query(request))
+        return Response(text, headers=_HEADERS, media_type="application/json")
+
+    @app.get("/labels", openapi_extra=schema.EDITS)
+    async def edits(request: Request) -> Response:
+        """List the labels of the samples from one time to another, each with its edits."""
+        return await asyncio.to_thread(lambda: _json(past.labels(service, _query(request))))
+
+    @app.get("/chart", include_in_schema=False)
+    async def chart(
+        device: str = "",
+        target: str | None = None,
+        start: float = -math.inf,
+        end: float = math.inf,
+        buckets: int = 1000,
+    ) -> Response:
+        given = service, Stretch(start, end, device), target, buckets
+        return await asyncio.to_thread(lambda: _json(past.chart(*given)))
 
 
 class _HealthCheck:
@@ -174,6 +204,15 @@ def _unpacked(packed: bytes) -> bytes:
     if len(body) > limits.BODY:
         raise limits.too_large("unpacked bytes", limits.BODY)
     return body
+
+
+def _query(request: Request) -> dict[str, str]:
+    """With its start and its end as a row's time would come."""
+    query = dict(request.query_params)
+    for name in query.keys() & {"start", "end"}:
+        time = _LOST_PLUS.sub(r"\1+", query[name])
+        query[name] = Number(time) if _NUMBER.fullmatch(time) and not time.isdigit() else time
+    return query
 
 
 def _sample(request: Request, service: Service) -> bytes:

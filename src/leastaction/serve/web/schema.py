@@ -7,6 +7,7 @@ from leastaction.serve import limits
 
 _TIME = {"type": ["string", "number"]}
 _NUMBER = {"type": ["number", "null"]}
+_TEXT = {"type": ["string", "null"]}
 _CELL = {"type": ["number", "string", "boolean", "null"]}
 _REFUSAL = {
     "type": "object",
@@ -60,6 +61,7 @@ _OUTCOMES = _responses(
             "outcome": {
                 "enum": [
                     "learned",
+                    "doubted",
                     "waiting",
                     "replaced",
                     "retracted",
@@ -73,7 +75,28 @@ _OUTCOMES = _responses(
     ),
 )
 _LABEL = {"time": _TIME, "weight": _NUMBER, "window": {"type": ["number", "string", "null"]}}
+_LABEL |= {"user": _TEXT}
+_TERMS = {"value": _CELL, "weight": _NUMBER, "window": _NUMBER}
+_EDIT = {"what": _TEXT, **_TERMS, "when": _TEXT, "user": _TEXT}
+_EDITS = {"type": "array", "items": {"type": "object", "properties": _EDIT}}
+_LISTED = {"time": _TIME, "target": _TEXT, **_TERMS, "outcome": _TEXT, "edits": _EDITS}
 
+
+def _query(*names: str) -> list[dict[str, Any]]:
+    return [
+        {"name": name, "in": "query", "required": name == "time", "schema": {"type": "string"}}
+        for name in names
+    ]
+
+
+ANSWERS = {
+    "parameters": _query("start", "end", "device"),
+    "responses": _responses("The answers, by time.", _objects(_ANSWER, limits.LISTED)),
+}
+EDITS = {
+    "parameters": _query("start", "end", "device", "learned"),
+    "responses": _responses("The labels, by time.", _objects(_LISTED, limits.LISTED)),
+}
 ROWS = {
     "requestBody": {"required": True, **_objects({}, limits.ROWS)},
     "responses": _responses("An answer for each row.", _objects(_ANSWER, limits.ROWS)),
@@ -83,9 +106,6 @@ LABELS = {
     "responses": _OUTCOMES,
 }
 RETRACTION = {
-    "parameters": [
-        {"name": name, "in": "query", "required": name == "time", "schema": {"type": "string"}}
-        for name in ("time", "device")
-    ],
+    "parameters": _query("time", "device", "target", "user"),
     "responses": _OUTCOMES | {"404": {"description": "There is no such label.", **_json(_REFUSAL)}},
 }

@@ -1,6 +1,5 @@
 """What the live page shows, as plain values."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -12,10 +11,11 @@ from leastaction.monitor.checkup import Facts, Monitored, shown
 from leastaction.monitor.log import FIRST_SAID, LABEL, TIME
 from leastaction.monitor.statuses import MEANINGS
 from leastaction.monitor.trace import LOWER, PREDICTION, UPPER, Trace, moments
-from leastaction.native.state import Floats
+from leastaction.serve.history.queries import plain
 from leastaction.serve.sensor.sensor import Sensor
 
 _POINTS = 600  # rows that are drawn
+_ROWS = 20_000  # among which those are chosen
 _LISTED = 8  # labels
 _DEVICES = 200
 
@@ -35,10 +35,10 @@ class Viewer:
         name = device if device in devices else next(iter(devices))
         assert name is not None
         one, reading, keys = sensor.monitored(name), sensor.reading, sensor.label_keys
-        trace, own = one.log.trace, devices[name]
+        trace, own = sensor.recall(name, -np.inf, np.inf, min(rows, _ROWS)), devices[name]
         dated = one.model.timeline.dated
         clock = not dated and reading.time_format != "number"
-        places = _thinned(trace, rows)
+        places = _thinned(trace, min(rows, _ROWS))
         if sensor.models.fleet is not None:
             view["devices"] = [_line(x, each) for x, each in list(devices.items())[:_DEVICES]]
             view["more_devices"] = max(len(devices) - _DEVICES, 0)
@@ -52,7 +52,9 @@ class Viewer:
             "meaning": MEANINGS.get(own["status"], "No row has come yet."),
             "t": trace.times[places].tolist(),
             "flagged": [trace.flags[x][0] != "ok" for x in places.tolist()],
-            "targets": [_target(sensor, one, k, places) for k in range(len(reading.targets))],
+            "targets": [
+                _target(sensor, one, k, trace.said[places, k]) for k in range(len(reading.targets))
+            ],
             "gains": self._explained(one, reading.targets, "s" if dated or clock else ""),
         }
 
@@ -87,13 +89,13 @@ def _thinned(trace: Trace, rows: int) -> Any:
     return np.linspace(first, len(trace) - 1, min(len(trace) - first, _POINTS)).round().astype(int)
 
 
-def _target(sensor: Sensor, one: Monitored, target: int, places: Any) -> Facts:
-    said, labels = one.log.trace.said[places, target], one.log.labels[target]
+def _target(sensor: Sensor, one: Monitored, target: int, said: Any) -> Facts:
+    labels = one.log.labels[target]
     return {
         "name": sensor.reading.targets[target],
-        "prediction": _plain(said[:, PREDICTION]),
-        "lower": _plain(said[:, LOWER]),
-        "upper": _plain(said[:, UPPER]),
+        "prediction": plain(said[:, PREDICTION]),
+        "lower": plain(said[:, LOWER]),
+        "upper": plain(said[:, UPPER]),
         "labels": labels[:, [TIME, LABEL]].tolist(),
         "waiting": _waiting(sensor, one, target),
         "latest": [
@@ -101,7 +103,7 @@ def _target(sensor: Sensor, one: Monitored, target: int, places: Any) -> Facts:
             | {"terms": _terms(sensor, one.model, target, own[TIME])}
             for own, guess in zip(
                 labels[::-1][:_LISTED].tolist(),
-                _plain(labels[::-1][:_LISTED, FIRST_SAID + PREDICTION]),
+                plain(labels[::-1][:_LISTED, FIRST_SAID + PREDICTION]),
                 strict=True,
             )
         ],
@@ -132,7 +134,3 @@ def _terms(sensor: Sensor, model: Handle, target: int, time: float) -> Facts:
 def _line(name: str, own: Facts) -> Facts:
     concern = own["concerns"][0] if own["concerns"] else ""
     return {"name": name, "verdict": own["verdict"], "status": own["status"], "concern": concern}
-
-
-def _plain(values: Floats) -> list[float | None]:
-    return [x if math.isfinite(x) else None for x in values.tolist()]
