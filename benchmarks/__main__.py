@@ -321,10 +321,11 @@ def serve(
     restarts: Annotated[int, typer.Option(min=0, help="The same over MQTT, with its broker.")] = 0,
 ) -> None:
     """Time the service beside a bare route and the command, or see that kills lose nothing."""
-    from benchmarks.service import costs, history, kills
+    from benchmarks.service import costs, history
+    from benchmarks.service.kills import over_http, over_mqtt
 
     if kills or restarts:
-        trials = (kills.over_http, kills), (kills.over_mqtt, restarts)
+        trials = (over_http, kills), (over_mqtt, restarts)
         _finish([target for trial, count in trials if count for target in trial(count)])
     parts = {"latency": costs.latency, "batches": costs.batches, "clients": costs.clients}
     parts |= {"memory": lambda: costs.memory(rows), "day": history.day, "year": history.year}

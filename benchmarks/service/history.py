@@ -54,7 +54,7 @@ def day(tags: int = 100, before: int = 45, tagged: int = 60) -> list[Target]:
             for _ in range(before):
                 service.take(ROWS, _body(list(islice(rows, DAY))))
             service.checkpoint()
-            start, kept = _written(), _size(folder)
+            start, kept = _written(), (folder / "m.npz.history").stat().st_size / before
             for row in islice(rows, DAY):
                 service.take(ROWS, _body(row))
                 with service.settled():
@@ -71,7 +71,7 @@ def day(tags: int = 100, before: int = 45, tagged: int = 60) -> list[Target]:
                 waits.append(time.perf_counter() - began)
                 time.sleep(0.01)
             saving.result()
-            saved, kept, start = _written() - start, _size(folder) - kept, _written()
+            saved, start = _written() - start, _written()
             for row in islice(rows, tagged):
                 for tag in row.keys() - {"time"}:
                     sent = {"time": row["time"], "value": row[tag]}
@@ -84,7 +84,7 @@ def day(tags: int = 100, before: int = 45, tagged: int = 60) -> list[Target]:
         "Written for a day's rows, a request each": by_row,
         "The same, with a message for each tag": by_tag,
         "Written for a checkpoint, with its earlier copy": saved,
-        "Growth of the history's file in that day": kept,
+        "The history's file, for each day": kept,
     }
     print_table(
         f"{tags} tags, a row a minute", ["What", "MB"], [(x, n / 1e6) for x, n in sizes.items()]
@@ -94,10 +94,6 @@ def day(tags: int = 100, before: int = 45, tagged: int = 60) -> list[Target]:
         Target("GB written a day, a message for each tag", (by_tag + saved) / 1e9, 1),
         Target("Seconds of the longest request during a checkpoint", max(waits), 1, strict=True),
     ]
-
-
-def _size(folder: Path) -> int:
-    return (folder / "m.npz.history").stat().st_size
 
 
 def year() -> list[Target]:
