@@ -11,7 +11,9 @@ from typer.testing import CliRunner
 
 import leastaction as la
 from leastaction.cli.app import app
+from leastaction.models.handle import Handle
 from leastaction.models.packing import pack
+from leastaction.monitor.log import Log
 from leastaction.tables.formats import reader
 
 GAP = range(150, 250)
@@ -229,3 +231,13 @@ def test_missed_labels_are_told_by_cause_and_the_buffer_may_grow(rows, lab, flee
     la.learn(rows[:398], labels=lab[:10], model="m.npz")
     found = la.learn(rows, labels=pd.concat([lab[:10], lab[40:]]), model="m.npz")
     assert (found.summary["changes"]["added"], found.summary["counts"]["missed"]) == (40, 8)
+
+
+def test_a_files_late_rows_and_their_labels_count_in_health(tmp_path):
+    t, path = np.arange(300), tmp_path / "m.npz"
+    table = pd.DataFrame({"time": t, "a": np.sin(t), "y": np.where(t % 5, np.nan, np.sin(t))})
+    for rows in table.drop(range(200, 250)), table, table:
+        la.learn(rows, target="y", model=path)
+    log = Log.of(Handle(la.load(path)), 1, path)
+    assert (log.statuses.total(), log.trace.times.tolist()) == (300, t.tolist())
+    assert log.scores(0)[0].scored == 59
