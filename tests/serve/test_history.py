@@ -99,6 +99,28 @@ def test_a_mistyped_result_is_doubted(serving, rows, share):
         assert [outcome(145, 1), outcome(139, 10)] == ["replaced", "doubted"]
 
 
+def test_a_mistyped_result_from_before_the_recent_ones_is_doubted_too(serving):
+    rng = np.random.default_rng(0)
+    rows = [{"time": t, "a": a} for t, a in enumerate(rng.normal(size=400).tolist())]
+    results = [{"time": x["time"], "y": 50 + x["a"] + rng.normal(0, 0.1)} for x in rows]
+    with serving(target="y") as client:
+        ok(client.post("/rows", json=[x | results[k] if k % 2 else x for k, x in enumerate(rows)]))
+        reply = ok(client.post("/labels", json=[results[100], results[110] | {"y": 500}]))
+    assert [x["outcome"] for x in reply] == ["learned", "doubted"]
+
+
+def test_the_history_gives_learn_the_weights_and_windows(serving, rows):
+    terms = {"weight": "sample weight", "sample_window": "sample window"}
+    label = {"time": rows[31]["time"], "y": 50.5}
+    with serving(target="y") as client:
+        ok(client.post("/rows", json=rows))
+        ok(client.post("/labels", json=label | {"weight": 0.5, "window": 9}))
+    rows[31] |= label | {"sample weight": 0.5, "sample window": 9}
+    tables = "m.npz.history", pd.DataFrame(rows)
+    found, expected = (la.learn(x, target="y", **terms).predictions["prediction"] for x in tables)
+    np.testing.assert_array_equal(found, expected)
+
+
 @pytest.mark.parametrize("together", [False, True])
 def test_one_target_is_withdrawn_alone(serving, rows, same_models, together):
     rows = [row | {"z": row["y"] + 1} if "y" in row else row for row in rows]

@@ -278,7 +278,7 @@ def test_a_roll_back_can_be_undone_with_the_rows_of_its_journal(serving, rows, s
     assert crashed.read_bytes() == whole
 
 
-def test_an_earlier_releases_checkpoint_comes_back_with_its_journal(serving):
+def test_an_earlier_releases_checkpoint_comes_back_with_its_journal(serving, caplog):
     samples = Path(__file__).parents[1] / "formats/version2/histories"
     Path("m.npz.earlier").mkdir()
     for ending in "", ".journal", ".journal-wal":
@@ -292,6 +292,7 @@ def test_an_earlier_releases_checkpoint_comes_back_with_its_journal(serving):
             assert len(answers) == 100 * (turn + 1)
             assert not Path("m.npz.journal").exists()
         earlier.roll_back(Path("m.npz"), "2025-01-10")
+    assert "lost" not in caplog.text
 
 
 def no_room(*_):

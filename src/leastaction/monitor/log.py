@@ -100,6 +100,10 @@ class Log:
         labels, slips = self._scored(self.labels[target], wild)
         return np.asarray(labels[slips, TIME])
 
+    def judges(self, target: int, time: float) -> bool:
+        """Whether the label of this sample time is among those that `scores` looks at."""
+        return time in self._scored(self.labels[target], 0)[0][:, TIME]
+
     def _scored(self, labels: Floats, wild: int) -> tuple[Floats, NDArray[np.intp]]:
         """Those of the recent labels that can be scored, and the places of the slips among them."""
         labels = labels[-RECENT:]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from leastaction.atomic import replacing
 from leastaction.errors import InputError
-from leastaction.runs.saving.journal import ALONE, Journal, JournalEntry
+from leastaction.runs.saving.journal import ALONE, Journal
 from leastaction.runs.saving.lock import locked
 from leastaction.runs.saving.models import Models
 from leastaction.serve.history.history import History
@@ -69,23 +69,16 @@ def roll_back(model: Path, text: str) -> tuple[datetime, Path | None]:
             shutil.copyfileobj(source, draft)
             undone = _copy_aside(model) if model.exists() else None
             if undone:
-                _set_aside(unsaved, undone)
+                Journal(undone, ALONE).set_aside(unsaved)
         Receipt(model).discard()
         history.roll_back(times[-1].timestamp())
         alone.discard()
-        _set_aside(entries, model)
+        alone.set_aside(entries)
     return times[-1], undone
 
 
 def spelled(when: datetime) -> str:
     return when.strftime("%Y-%m-%dT%H:%M:%SZ")
-
-
-def _set_aside(entries: list[JournalEntry], model: Path) -> None:
-    """In a journal beside the model that they follow on from, where a service finds them."""
-    with closing(Journal(model, ALONE)) as journal:
-        for entry in entries:
-            journal.add(entry)
 
 
 def _saved(model: Path) -> datetime:

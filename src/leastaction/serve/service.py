@@ -299,7 +299,7 @@ class Service:
         found = Models.load(self.path) if self.path.exists() else None
         self.reading = self._wanted.continued(found)
         warm_up(found or self._wanted.new(self.reading))
-        unlogged = self._history.open() or (self._alone.exists() and not self._alone.exists("-wal"))
+        unlogged = self._history.open() or self._alone.lacks_its_log()
         journal = self._alone if self._alone.entries() else self._journal
         last = max((entry.number for entry in journal.entries()), default=0)
         if found is None or not is_settled(found.shared.reading):

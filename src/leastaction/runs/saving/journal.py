@@ -61,6 +61,22 @@ class Journal:
                     "DELETE FROM entries WHERE number BETWEEN ? AND ?", [first, last]
                 )
 
+    def set_aside(self, entries: list[JournalEntry]) -> None:
+        """Hold these, in a file that is known to be whole with no write-ahead log."""
+        for entry in entries:
+            self.add(entry)
+        if entries:
+            with self.opened() as connection:
+                connection.execute("PRAGMA user_version = 1")
+        self.close()
+
+    def lacks_its_log(self) -> bool:
+        """Whether a service was killed over this file alone, and the write-ahead log has gone."""
+        if not self.exists() or self.exists("-wal"):
+            return False
+        with self.opened() as connection:
+            return not connection.execute("PRAGMA user_version").fetchone()[0]
+
     def close(self) -> None:
         if self._connection:
             self._connection.close()

@@ -156,9 +156,13 @@ class Labeller:
     def label(self, item: Batch, user: str | None) -> str:
         """Take one sample's labels. Return the outcome."""
         targets = np.flatnonzero(labelled(item.Y)[0]).tolist()
-        outcome, time = self._label(item, targets), moments(item.t)[0]
-        taken = outcome in ("learned", "replaced")
-        doubted = [x for x in targets if taken and self._is_doubted(time, x)]
+        one = Monitored(self.model, self._healths[self.name])
+        wild, time = one.wild, moments(item.t)[0]
+        outcome, doubted = self._label(item, targets), []
+        if outcome in ("learned", "replaced"):
+            # Of a label that health does not look at, only the model's own count can tell.
+            unjudged = [x for x in targets if one.wild > wild and not one.log.judges(x, time)]
+            doubted = [x for x in targets if x in unjudged or self._is_doubted(time, x)]
         for x in targets:
             self._recorder.edited(self.name, item, x, "doubted" if x in doubted else outcome, user)
         return "doubted" if doubted else outcome
