@@ -149,6 +149,28 @@ def test_requests_go_on_while_a_checkpoint_is_written(serving, rows, monkeypatch
     same_models(crashed, "m.npz")
 
 
+@pytest.mark.parametrize("share", [False, True])
+def test_a_fleet_is_saved_as_it_was_when_the_checkpoint_began(serving, rows, monkeypatch, share):
+    rows = [row | {"unit": "pqrs"[k % (3 if k < 70 else 4)]} for k, row in enumerate(rows)]
+    complete = module.Service._complete
+
+    def overtaken(*given):
+        client.post("/labels", json={"time": rows[31]["time"], "unit": "q", "y": 51})
+        client.post("/rows", json=[x for x in rows[60:100] if x["unit"] in "ps"])
+        complete(*given)
+
+    with serving(target="y", by="unit", share=share) as client:
+        client.post("/rows", json=rows[:60])
+        with monkeypatch.context() as patch:
+            patch.setattr(module.Service, "_complete", overtaken)
+            client.service.checkpoint()
+        crashed, expected = crash(), client.post("/rows", json=rows[100:]).json()
+    saved = la.load(crashed)
+    assert {x: saved[x].counts["rows"] for x in saved} == dict.fromkeys("pqr", 20)
+    with serving(model=crashed) as client:
+        assert client.post("/rows", json=rows[100:]).json() == expected
+
+
 @pytest.mark.parametrize("harm", ["cut", "garbled", "gone"])
 def test_a_harmed_write_ahead_log_is_noticed(serving, rows, harm, monkeypatch):
     monkeypatch.setattr(module, "_TICK", 3600)  # so that the log holds the requests alone

@@ -177,7 +177,7 @@ class Fleet(Mapping[Hashable, M]):
         """Write every device to one `.npz` file, atomically. `leastaction.load` reads it."""
         packing.write(path, self._packed())
 
-    def _packed(self) -> packing.Tree:
+    def _packed(self, devices: bool = True) -> packing.Tree:
         tree: packing.Tree = {
             "kind": "Fleet",
             "template": packing.pack(self._template),
@@ -186,7 +186,8 @@ class Fleet(Mapping[Hashable, M]):
         if self._shared:
             tree |= self._shared.packed(self._models)
         else:
-            tree["devices"] = [[name, packing.pack(each)] for name, each in self._models.items()]
+            own = self._models if devices else {}
+            tree["devices"] = [[name, packing.pack(each)] for name, each in own.items()]
         return tree
 
     def _missed(self, devices: Iterable[Hashable]) -> Counter[str]:
@@ -226,9 +227,9 @@ class Fleet(Mapping[Hashable, M]):
         )
 
 
-def packed(fleet: Fleet[Any]) -> packing.Tree:
-    """All that a fleet is. Some of the arrays are its own, and not copies."""
-    return fleet._packed()
+def packed_in_common(fleet: Fleet[Any]) -> packing.Tree:
+    """All of a fleet but the `devices` that have models of their own. Its arrays are no copies."""
+    return fleet._packed(devices=False)
 
 
 def template_of(fleet: Fleet[M]) -> M:

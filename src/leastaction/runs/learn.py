@@ -234,7 +234,9 @@ class Learning:
         ]
         for name, seat in seats.items():
             self.models.keep(name, seat.model)
-        self.models.note(moved, feed.reading, feed.lab.extent if feed.lab else None)
+        lab = feed.lab.extent if feed.lab else None
+        self.models.note(moved, lab)
+        self.models.note_in_common(feed.reading, lab)
 
     def _save(self) -> None:
         if self.models.fleet is not None or self.runner.seats[""].changed:

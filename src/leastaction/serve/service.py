@@ -22,7 +22,7 @@ from leastaction.models.model import COUNTS
 from leastaction.monitor.checkup import VERDICTS, Facts, fleet_checkup
 from leastaction.runs.saving.journal import ALONE, Journal, JournalEntry
 from leastaction.runs.saving.lock import locked
-from leastaction.runs.saving.models import Models
+from leastaction.runs.saving.models import Copy, Models
 from leastaction.serve import earlier, limits
 from leastaction.serve.history.history import History
 from leastaction.serve.history.queries import in_utc
@@ -48,6 +48,7 @@ _REMINDER = 86400  # seconds for which health speaks of a session that the broke
 _INTERVAL = 86400.0  # seconds between two checkpoints, unless --checkpoint says otherwise
 _AGAIN = 60.0  # seconds until a checkpoint that failed is tried again
 _TICK = 1.0  # seconds for which the history's records may wait in memory
+_TURN = 0.001  # seconds between two steps of a long job, in which a request can take the lock
 _WAITING = 1000  # records that may wait so
 _EXPIRY = 3600.0  # seconds between two looks for records that are too old
 _OVERHEAD = 100  # bytes of an entry beside its body
@@ -146,7 +147,7 @@ class Service:
         while more:
             with self._lock:
                 more = self._based and self._history.expire(time.time())
-            time.sleep(0.001)  # a request that waits gets its turn
+            time.sleep(_TURN)
 
     def take(self, kind: str, body: bytes, mark: str = "", repeat: bool = False) -> Reply:
         """Once this returns, the request outlives a crash. A `RefusalError` has changed nothing.
@@ -424,14 +425,16 @@ class Service:
                 sensor.notes["entry"] = entry
                 if self._clients:
                     sensor.notes["clients"] = dict(self._clients)
-                sensor.gather()
-                models, self._changed = sensor.models, False
-                write = models.copy_to_save() if copying and self._based else models.save
+                self._changed = False
+                if not (copy := sensor.begin_copy() if copying and self._based else None):
+                    sensor.gather()
+            if copy:
+                self._complete(sensor, copy)
             try:
                 earlier.keep(self.path)
             except OSError as error:
                 _log.warning("no earlier checkpoint was kept for today: %s", error)
-            write()
+            (copy or sensor.models).save()
             _sync_folder(self.path)
             with self._lock:
                 self._journal.remove(0, entry)
@@ -443,6 +446,17 @@ class Service:
             raise OSError(self._unsaved) from error
         finally:
             self._saved_at = time.monotonic()
+
+    def _complete(self, sensor: Sensor, copy: Copy) -> None:
+        """A device at a time, with any requests between them."""
+        with self._lock:
+            names = list(copy.left)
+        for name in names:
+            time.sleep(_TURN)
+            with self._lock:
+                sensor.keep_as_is([name])
+        with self._lock:
+            sensor.copy = None
 
     def _save_at_end(self) -> None:
         try:

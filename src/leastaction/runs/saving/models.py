@@ -3,12 +3,11 @@
 import copy
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from leastaction.errors import InputError
-from leastaction.fleet.fleet import Fleet, enrol, load, newcomer, packed, template_of
+from leastaction.fleet.fleet import Fleet, enrol, load, newcomer, packed_in_common, template_of
 from leastaction.models import packing
 from leastaction.models.handle import Handle
 from leastaction.models.model import Model
@@ -147,31 +146,55 @@ class Models:
         if self.fleet is not None and (model.has_rows or model.source):
             enrol(self.fleet, self.devices.get(device, device), model.model)
 
-    def note(self, moved: Iterable[Progress], reading: Reading, lab: Extent | None) -> None:
-        """Give the models the memos that a later run needs. A fleet notes its `reading` once."""
-        for model, own, bookmark, health in moved:
-            _annotate(model, own, bookmark, lab if self.fleet is None else None)
+    def note(self, moved: Iterable[Progress], lab: Extent | None) -> None:
+        """Give these models the memos that a later run needs."""
+        for model, reading, bookmark, health in moved:
+            _annotate(model, reading, bookmark, lab if self.fleet is None else None)
             if health:
                 model.source = (model.source or {}) | {"health": health}
+
+    def note_in_common(self, reading: Reading, lab: Extent | None) -> None:
+        """What a fleet notes once for all its devices."""
         if self.fleet is not None:
             _annotate(self.shared.handle, reading, Bookmark(), lab, self.fleet.classes)
 
     def save(self) -> None:
-        self._write(self.held.save)
+        _write(self.path, self.held.save)
 
-    def copy_to_save(self) -> Callable[[], None]:
-        """What saves the models as they are now, while they go on."""
-        held = self.held
-        tree = copy.deepcopy(packed(held) if isinstance(held, Fleet) else packing.pack(held))
-        return partial(self._write, lambda path: packing.write(path, tree))
 
-    def _write(self, save: Callable[[Path], None]) -> None:
-        assert self.path is not None
-        try:
-            save(self.path)
-        except OSError as error:
-            cause = f"the model was not saved ({error.strerror}), and the file is as it was"
-            raise OSError(f"{self.path}: {cause}") from error
+class Copy:
+    """The models as they were at one moment, to be saved while they go on.
+
+    A whole fleet would take too long to copy at once. So each device that is `left` must be taken
+    before its model changes, and before the copy is saved.
+    """
+
+    def __init__(self, models: Models) -> None:
+        held, self._models = models.held, models
+        common = packed_in_common(held) if isinstance(held, Fleet) else packing.pack(held)
+        self._tree = copy.deepcopy(common)
+        names = models.fleet if models.fleet is not None and models.apart else ()
+        self.left = {str(name): (place, name) for place, name in enumerate(names)}
+        if self.left:
+            self._tree["devices"] = [None] * len(self.left)
+
+    def take(self, device: str) -> None:
+        assert self._models.fleet is not None
+        place, name = self.left.pop(device)
+        own = copy.deepcopy(packing.pack(self._models.fleet[name]))
+        self._tree["devices"][place] = [name, own]
+
+    def save(self) -> None:
+        _write(self._models.path, lambda path: packing.write(path, self._tree))
+
+
+def _write(path: Path | None, save: Callable[[Path], None]) -> None:
+    assert path is not None
+    try:
+        save(path)
+    except OSError as error:
+        cause = f"the model was not saved ({error.strerror}), and the file is as it was"
+        raise OSError(f"{path}: {cause}") from error
 
 
 def _annotate(

@@ -13,7 +13,7 @@ from leastaction.monitor import checkup
 from leastaction.monitor.log import Log
 from leastaction.monitor.trace import Trace, moments
 from leastaction.runs.runner import Runner
-from leastaction.runs.saving.models import Models, Progress
+from leastaction.runs.saving.models import Copy, Models, Progress
 from leastaction.runs.seats import Seat
 from leastaction.runs.sinks.health import Healths
 from leastaction.runs.sinks.judging import Judging
@@ -52,6 +52,7 @@ class Sensor:
     def __init__(self, models: Models, reading: Reading, history: History) -> None:
         self.models, self.reading, self.history = models, reading, history
         self.row_count = models.counts["rows"]
+        self.copy: Copy | None = None  # that a checkpoint is making
         self.most_devices: int | None = None
         self.notes: dict[str, Any] = dict((models.shared.handle.source or {}).get("served", {}))
         self.label_keys, self.columns = LabelKeys(reading), _row_columns(reading)
@@ -127,13 +128,33 @@ class Sensor:
 
     def gather(self) -> None:
         """Note in the models all that their file must hold."""
-        intakes, shared = self._intakes.items(), self.models.shared
-        each = [
-            Progress(x.model, x.reading, x.bookmark, self._healths.plain(k)) for k, x in intakes
-        ]
-        moved = {name for name, intake in intakes if intake.has_moved}
+        self._note(self.devices)
+        self._note_in_common()
+
+    def begin_copy(self) -> Copy:
+        """Of the models as they are now. `keep_as_is` adds the devices that are left."""
+        self._note(() if self.models.apart else self.devices)
+        self._note_in_common()
+        self.copy = Copy(self.models)
+        return self.copy
+
+    def keep_as_is(self, names: Iterable[str]) -> None:
+        """Give these devices to the copy that is being made, if it lacks them."""
+        for name in names:
+            if self.copy and name in self.copy.left:
+                self._note([name])
+                self.copy.take(name)
+
+    def _note(self, names: Iterable[str]) -> None:
+        own = ((self._intakes[name], self._healths.plain(name)) for name in names)
+        moved = (Progress(x.model, x.reading, x.bookmark, health) for x, health in own)
+        self.models.note(moved, self.models.shared.lab)
+
+    def _note_in_common(self) -> None:
+        shared = self.models.shared
+        moved = {name for name, intake in self._intakes.items() if intake.has_moved}
         held = {x: own for x, own in self.reading.held.items() if x not in moved}
-        self.models.note(each, replace(self.reading, held=held), shared.lab)
+        self.models.note_in_common(replace(self.reading, held=held), shared.lab)
         shared.handle.source = (shared.handle.source or {}) | {"served": self.notes}
 
     def rows(self, objects: Objects, now: float, may_leap: bool = False) -> Plan:
@@ -157,6 +178,7 @@ class Sensor:
             self._check_leaps(new, now)
 
         def carry_out() -> Reply:
+            self.keep_as_is(fresh)
             reply = self._replies.reply = [{}] * len(objects)
             for name, (_, rows) in read.items():
                 if rows.again:
@@ -254,6 +276,7 @@ class Sensor:
         turns = sorted((x, name, row) for name in found for row, x in enumerate(found[name].lines))
 
         def carry_out() -> Reply:
+            self.keep_as_is(found)
             self._healths.now, reply = now, []
             times = {name: self._replies.times(batch) for name, batch in found.items()}
             for _, name, row in turns:
