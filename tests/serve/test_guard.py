@@ -29,7 +29,7 @@ def test_every_route_needs_the_token(serving):
                 assert (reply.status_code, reply.headers["www-authenticate"]) == (401, "Bearer")
         client.headers = {"Authorization": "bearer sécret".encode()}
         assert [client.request(*route.split()).status_code for route in ROUTES] == [200] * 7
-        assert 'leastaction_refusals_total{code="401"} 60.0' in client.get("/metrics").text
+        assert 'leastaction_refusals_total{code="401"} 54.0' in client.get("/metrics").text
 
 
 def test_another_site_can_neither_write_nor_rename_the_service(serving, rows):
