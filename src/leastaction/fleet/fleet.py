@@ -175,6 +175,9 @@ class Fleet(Mapping[Hashable, M]):
 
     def save(self, path: archive.PathLike) -> None:
         """Write every device to one `.npz` file, atomically. `leastaction.load` reads it."""
+        packing.write(path, self._packed())
+
+    def _packed(self, devices: bool = True) -> packing.Tree:
         tree: packing.Tree = {
             "kind": "Fleet",
             "template": packing.pack(self._template),
@@ -183,8 +186,9 @@ class Fleet(Mapping[Hashable, M]):
         if self._shared:
             tree |= self._shared.packed(self._models)
         else:
-            tree["devices"] = [[name, packing.pack(each)] for name, each in self._models.items()]
-        packing.write(path, tree)
+            own = self._models if devices else {}
+            tree["devices"] = [[name, packing.pack(each)] for name, each in own.items()]
+        return tree
 
     def _missed(self, devices: Iterable[Hashable]) -> Counter[str]:
         each = (Handle(self._models.get(name, self._template)).missed for name in devices)
@@ -221,6 +225,11 @@ class Fleet(Mapping[Hashable, M]):
             self._merged(count, groups, {name: each[i] for name, each in results.items()}, empty)
             for i, empty in enumerate(blank)
         )
+
+
+def packed_in_common(fleet: Fleet[Any]) -> packing.Tree:
+    """All of a fleet but the `devices` that have models of their own. Its arrays are no copies."""
+    return fleet._packed(devices=False)
 
 
 def template_of(fleet: Fleet[M]) -> M:

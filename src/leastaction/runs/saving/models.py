@@ -1,12 +1,14 @@
 """The models of a run, and their file. A single model is a fleet of one, with the empty name."""
 
-from collections.abc import Hashable, Sequence
+import copy
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Self
+from typing import Any, NamedTuple, Self
 
 from leastaction.errors import InputError
-from leastaction.fleet.fleet import Fleet, enrol, load, newcomer, template_of
+from leastaction.fleet.fleet import Fleet, enrol, load, newcomer, packed_in_common, template_of
+from leastaction.models import packing
 from leastaction.models.handle import Handle
 from leastaction.models.model import Model
 from leastaction.runs.options.settings import ModelOptions
@@ -17,6 +19,15 @@ from leastaction.tables.labels.lab import Extent
 from leastaction.tables.place import Place
 from leastaction.tables.reading import Reading
 from leastaction.tables.values.times import EPOCHS
+
+
+class Progress(NamedTuple):
+    """How far a run has brought one model."""
+
+    model: Handle
+    reading: Reading
+    bookmark: Bookmark
+    health: dict[str, Any] | None  # None leaves what the model has
 
 
 class Models:
@@ -135,23 +146,64 @@ class Models:
         if self.fleet is not None and (model.has_rows or model.source):
             enrol(self.fleet, self.devices.get(device, device), model.model)
 
+    def note(self, moved: Iterable[Progress], lab: Extent | None) -> None:
+        """Give these models the memos that a later run needs."""
+        for model, reading, bookmark, health in moved:
+            _annotate(model, reading, bookmark, lab if self.fleet is None else None)
+            if health:
+                model.source = (model.source or {}) | {"health": health}
+
+    def note_in_common(self, reading: Reading, lab: Extent | None) -> None:
+        """What a fleet notes once for all its devices."""
+        if self.fleet is not None:
+            _annotate(self.shared.handle, reading, Bookmark(), lab, self.fleet.classes)
+
     def save(self) -> None:
-        assert self.path is not None
-        try:
-            self.held.save(self.path)
-        except OSError as error:
-            cause = f"the model was not saved ({error.strerror}), and the file is as it was"
-            raise OSError(f"{self.path}: {cause}") from error
+        _write(self.path, self.held.save)
 
 
-def annotate(
+class Copy:
+    """The models as they were at one moment, to be saved while they go on.
+
+    A whole fleet would take too long to copy at once. So each device that is `left` must be taken
+    before its model changes, and before the copy is saved.
+    """
+
+    def __init__(self, models: Models) -> None:
+        held, self._models = models.held, models
+        common = packed_in_common(held) if isinstance(held, Fleet) else packing.pack(held)
+        self._tree = copy.deepcopy(common)
+        names = models.fleet if models.fleet is not None and models.apart else ()
+        self.left = {str(name): (place, name) for place, name in enumerate(names)}
+        if self.left:
+            self._tree["devices"] = [None] * len(self.left)
+
+    def take(self, device: str) -> None:
+        assert self._models.fleet is not None
+        place, name = self.left.pop(device)
+        own = copy.deepcopy(packing.pack(self._models.fleet[name]))
+        self._tree["devices"][place] = [name, own]
+
+    def save(self) -> None:
+        _write(self._models.path, lambda path: packing.write(path, self._tree))
+
+
+def _write(path: Path | None, save: Callable[[Path], None]) -> None:
+    assert path is not None
+    try:
+        save(path)
+    except OSError as error:
+        cause = f"the model was not saved ({error.strerror}), and the file is as it was"
+        raise OSError(f"{path}: {cause}") from error
+
+
+def _annotate(
     model: Handle,
     reading: Reading,
     bookmark: Bookmark,
     lab: Extent | None,
     classes: Sequence[str] = (),
 ) -> None:
-    """Note in a model how its rows are read, and where it has stopped."""
     reading = _with_classes(reading, [*classes, *(model.classes or ())])
     model.source = (model.source or {}) | Memo(model.rows, reading, bookmark, lab).plain()
 
