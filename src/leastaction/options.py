@@ -10,14 +10,16 @@ import csv
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from datetime import timedelta
-from enum import Enum, auto
+from enum import Enum, StrEnum, auto
 from functools import cache
+from pathlib import Path
 from typing import Annotated, Any, NamedTuple, TypeVar
 
 from leastaction.errors import InputError, suggestion
 
 _Group = TypeVar("_Group")
 
+_LONGEST_SECRET = 2**20  # characters
 _UNITS = {"d": 86400, "h": 3600, "min": 60}  # in seconds
 # What an option takes, by the first word of pydantic's name for the error.
 _TAKES = {"float": "numbers", "int": "whole numbers", "path": "the path of a file"}
@@ -33,6 +35,28 @@ class Later(Enum):
     FORGETS = auto()  # the value is not saved
 
 
+class Group(StrEnum):
+    """The headings of the help, in their order."""
+
+    MAIN = "Options"
+    PLANT = "What you know of the plant"
+    LABELS = "The lab's results"
+    READING = "Reading the table"
+    LONG = "Tables with a line for each tag"
+    DATABASES = "Databases"
+    FLEETS = "Many devices"
+    MODEL = "The model"
+    LAWS = "The laws' own parameters"
+
+
+class Concerns(Enum):
+    """Which table a field of `Reading` is for, where the labels have one of their own."""
+
+    ROWS = auto()
+    LABELS = auto()
+    BOTH = auto()
+
+
 class Declaration(NamedTuple):
     """What `option` was told."""
 
@@ -43,6 +67,8 @@ class Declaration(NamedTuple):
     meaning: Callable[[Any], Any]
     laws: tuple[str, ...]
     keyword: str
+    group: Group
+    concerns: Concerns
     kind: Any = None  # the field's type, which `declared` fills in
 
 
@@ -56,6 +82,8 @@ def option(
     meaning: Callable[[Any], Any] = lambda value: value,
     laws: tuple[str, ...] = (),
     keyword: str = "",
+    group: Group = Group.MAIN,
+    concerns: Concerns = Concerns.ROWS,
 ) -> Any:
     """A field that is an option.
 
@@ -68,8 +96,12 @@ def option(
         meaning: a value without its spelling, by which `Later.REPEATS` compares two.
         laws: for a law's parameter, the laws that have it.
         keyword: its name in Python and as a flag, if that is not the field's.
+        group: its heading in the help. The laws' parameters have their own.
+        concerns: for a field of `Reading`, the table that it is for.
     """
-    metadata = {"option": Declaration(metavar, text, commands, later, meaning, laws, keyword)}
+    group = Group.LAWS if laws else group
+    own = Declaration(metavar, text, commands, later, meaning, laws, keyword, group, concerns)
+    metadata = {"option": own}
     if isinstance(default, list):
         return field(default_factory=default.copy, metadata=metadata)
     return field(default=default, metadata=metadata)
@@ -125,6 +157,21 @@ def _refusal(group: Any, fault: Mapping[str, Any]) -> InputError:
     return InputError(f"{name} {cause}" if cause else f"{name}: {fault['msg']}")
 
 
+def secret(path: Path | None, option: str) -> str | None:
+    """The one line of a file. No message repeats it."""
+    if path is None:
+        return None
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(_LONGEST_SECRET).strip()
+    except (OSError, UnicodeError) as error:
+        cause = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
+        raise InputError(f"{path}: {option} cannot read it: {cause}") from None
+    if not (text and text.isprintable()):
+        raise InputError(f"{path}: {option} must hold one line of text, which is not empty")
+    return text
+
+
 # The kinds of value. Each takes the flag's text, or Python's own value.
 
 
@@ -148,7 +195,9 @@ def is_many(value: object) -> bool:
 
 
 def texts(value: Any) -> list[str]:
-    """One value or several, each as text."""
+    """One value or several, each as text. A mapping gives `KEY=VALUE` for each item."""
+    if isinstance(value, Mapping):
+        return [f"{name}={each}" for name, each in value.items()]
     return [str(each) for each in value] if is_many(value) else [str(value)]
 
 

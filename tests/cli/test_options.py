@@ -1,5 +1,6 @@
 """An option is declared once, and its flag, its keyword and its memory follow."""
 
+import re
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -12,7 +13,7 @@ from typer.testing import CliRunner
 from leastaction.cli.app import app
 from leastaction.cli.options import with_declared_options
 from leastaction.errors import InputError
-from leastaction.options import Later, Period, option, validated
+from leastaction.options import Later, Period, declared, option, validated
 from leastaction.runs.options import run
 from leastaction.runs.options.settings import ModelOptions
 from leastaction.runs.saving import memo, saved
@@ -59,6 +60,16 @@ def test_every_subcommand_refuses_a_second_value(line, name):
     assert result.exit_code == 2
     assert result.stderr == f"leastaction: error: {name} is given 2 times; give it once\n"
     assert len({type(each) for each in get_command(app).commands.values()}) == 1
+
+
+def test_the_help_speaks_of_soft_sensors_and_puts_the_laws_options_last():
+    assert "Soft sensors" in CliRunner().invoke(app, ["--help"]).stdout
+    text = CliRunner().invoke(app, ["learn", "--help"]).stdout
+    marks = "soft sensor", "--target COL", "of the plant:", "--derive", "--seed", "The laws' own"
+    places = list(map(text.index, marks))
+    assert places == sorted(places)
+    last = re.findall(r"^  --([a-z-]+)", text[places[-1] :], re.MULTILINE)
+    assert last == [x.replace("_", "-") for x, own in declared(ModelOptions).items() if own.laws]
 
 
 def test_numpys_values_are_taken():

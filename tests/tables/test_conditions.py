@@ -2,10 +2,12 @@
 
 import re
 
+import pandas as pd
 import pytest
 
 from leastaction.errors import InputError
-from leastaction.tables.condition import DEEPEST, LONGEST, parse
+from leastaction.tables.formula import DEEPEST, LONGEST
+from leastaction.tables.formula import condition as parse
 
 TABLE = """t,feed,FI-1.PV,low limit,flow (t/h),state,pump,y
 0,20,1,5,-3,Run,true,1
@@ -44,6 +46,11 @@ TABLE = """t,feed,FI-1.PV,low limit,flow (t/h),state,pump,y
         ("not (feed > 10 and t = 0)", "123"),
         ("feed > 10 or feed = ''", "023"),
         ("state != ''", "012"),
+        ("feed / FI-1.PV > 10", "03"),
+        ("(feed + 5)/2 >= 12.5 and (t < 3)", "0"),
+        ("abs(feed - 20) < 16", "01"),
+        ("increase(FI-1.PV) = 1", "123"),
+        ("log(t) = ''", "0"),
     ],
 )
 def test_the_rows_that_meet_a_condition(read, condition, rows):
@@ -89,10 +96,12 @@ def test_its_column_need_not_be_an_input_and_is_read_as_any_other(read):
         ("feed > 1e999", "too large"),
         ("fead > 10", "no column 'fead' for --valid-when; did you mean 'feed'?"),
         ("state = run", "text goes between quotes"),
-        ("feed - t > 0", "no arithmetic"),
+        ("feed/t > 0", "a sign of arithmetic between spaces"),
+        ("feed + (t > 1) > 0", "a comparison is no number"),
+        ("feed and t > 1", "expected a comparison"),
         ("state > 1", "'Run' is not a number"),
         ("y > 0", "comes with the label"),
-        ("__import__('os').getcwd() = 1", "no functions"),
+        ("__import__('os').getcwd() = 1", "there is no function"),
         ("(" * 900 + "feed > 1" + ")" * 900, f"{DEEPEST} deep"),
         ("not " * 400 + "feed > 1", f"{DEEPEST} deep"),
         ("feed > 1 or " * 200 + "t > 1", f"the limit is {LONGEST:,}"),
@@ -102,6 +111,14 @@ def test_its_column_need_not_be_an_input_and_is_read_as_any_other(read):
 def test_a_condition_that_is_unclear_is_refused(read, condition, message):
     with pytest.raises(InputError, match=re.escape(message)):
         read(TABLE, valid_when=condition)
+
+
+@pytest.mark.parametrize("condition", ["a > 0.1", "a <= 0.7", "a = 0.3", "a = '0.3'", "a = b"])
+def test_single_precision_compares_as_the_same_numbers_in_csv(read, condition):
+    values = [0.1, 0.3, 0.7, None]
+    frame = pd.DataFrame({"t": range(4), "a": values, "b": values, "y": 1}).astype({"a": "float32"})
+    expected = read(frame.to_csv(index=False), valid_when=condition).valid.tolist()
+    assert read(frame.to_parquet(), valid_when=condition).valid.tolist() == expected
 
 
 def test_a_condition_at_the_limits_is_read():

@@ -35,7 +35,11 @@ def _root(
         bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
-    """Neural networks that learn in time, by the principle of least cognitive action."""
+    """Soft sensors: estimate a rare or late measurement, such as a lab's, from a plant's readings.
+
+    Start with `leastaction learn plant.csv --target COLUMN`. The models learn in time, by the
+    principle of least cognitive action.
+    """
     escape_what_consoles_lack()
 
 

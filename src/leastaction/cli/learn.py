@@ -19,10 +19,11 @@ from leastaction.cli.options import FileArgument, JsonFlag, with_declared_option
 
 @with_declared_options
 def learn(file: FileArgument, *, as_json: JsonFlag = False, **given: Any) -> None:
-    """Predict each row of FILE, then learn from its label.
+    """Build a soft sensor from FILE, and say how good it is.
 
-    Prints the model's error beside those of the last label and the running mean. A law's
-    parameters that are left out are derived from the spacing of the rows.
+    Each row's target is predicted from its other columns, and then its label, such as a lab's
+    result, is learned if it has one. The model's error is printed beside those of the last label
+    and the running mean. A first run usually needs only --target.
     """
     with failures_as_messages(), notices():
         from leastaction.runs.learn import Learning

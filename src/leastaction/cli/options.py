@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable
 from inspect import Parameter, Signature, signature
-from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -11,24 +10,36 @@ from typer.core import TyperCommand
 
 from leastaction.cli.messages import failures_as_messages
 from leastaction.errors import InputError
-from leastaction.options import Declaration, Repeatable, Switch, declared, flag
+from leastaction.options import Declaration, Group, Repeatable, Switch, declared, flag
 from leastaction.runs.options.run import options_of
 from leastaction.runs.options.settings import LIST_KINDS, LawName, ModelOptions
 
 FileArgument = Annotated[
-    Path,
+    str,
     Argument(
         metavar="FILE",
-        help="CSV, JSON Lines, xlsx, Parquet, SQLite, or a folder or zip; - for standard input.",
+        help="CSV, JSON Lines, xlsx, Parquet, SQLite, a folder, a zip or a database's URL; - for "
+        "standard input.",
     ),
 ]
 JsonFlag = Annotated[bool, Option("--json", help="Print the summary as JSON.")]
 
 
 class Subcommand(TyperCommand):
-    """Refuses a flag of one value that is given twice, where Typer would keep the last."""
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        """Under their groups' headings, which Typer's plain help leaves out."""
+        sections: dict[str, list[Any]] = {title: [] for title in ("Arguments", *Group)}
+        for each in self.get_params(ctx):
+            usual = "Arguments" if each.param_type_name == "argument" else Group.MAIN
+            if record := each.get_help_record(ctx):
+                sections[getattr(each, "rich_help_panel", None) or usual].append(record)
+        for title, records in sections.items():
+            if records:
+                with formatter.section(title):
+                    formatter.write_dl(records)
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Refuse a flag of one value that is given twice, where Typer would keep the last."""
         rest = super().parse_args(ctx, list(args))
         *_, flags = self.make_parser(ctx).parse_args(args)
         with failures_as_messages():
@@ -71,7 +82,9 @@ def _parameter(option: Declaration, command: str) -> Parameter:
             metavar, text = "LIST", f"{text} Repeat it for more."
         if option.keyword == "law":
             text = f"Any of {', '.join(LawName)}; by default all."
-    shown = Option(name, metavar=metavar, help=text, show_default=False)
+    shown = Option(
+        name, metavar=metavar, help=text, show_default=False, rich_help_panel=option.group
+    )
     annotation = Annotated[kind | None, shown]
     return Parameter(option.keyword, Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 

@@ -9,7 +9,7 @@ from leastaction import extras
 from leastaction.cli.messages import failures_as_messages, notices
 from leastaction.cli.options import with_declared_options
 from leastaction.errors import InputError
-from leastaction.options import validated
+from leastaction.options import secret, validated
 from leastaction.runs.options.settings import ModelOptions
 from leastaction.tables.reading import Reading, duration
 
@@ -85,12 +85,12 @@ def serve(
         others = mqtt_password_file, mqtt_client_id, mqtt_max_bytes, given["every"]
         if mqtt is None and any((*files, *others)):
             raise InputError("--every and the options --mqtt-... need a broker; give --mqtt")
-        password = server.secret(mqtt_password_file, "--mqtt-password-file")
+        password = secret(mqtt_password_file, "--mqtt-password-file")
         broker = None if mqtt is None else Broker.of(mqtt, password, *files)
         if broker:
             most = mqtt_max_bytes or MOST_BYTES
             broker = broker._replace(client_id=mqtt_client_id, most_bytes=most)
-        door = server.Door(host, port, allow_host or [], server.secret(token_file, "--token-file"))
+        door = server.Door(host, port, allow_host or [], secret(token_file, "--token-file"))
         reading, settings = validated(Reading, given), validated(ModelOptions, given)
         wanted = Wanted(model, reading, settings, bool(given["share"]))
         interval = duration(checkpoint, "--checkpoint")[0]

@@ -77,7 +77,7 @@ def learn(source: Any, **options: Any) -> Result:
     """Predict each row of a table, then learn from its label, as `leastaction learn` does.
 
     Args:
-        source: the path of a file, or a data frame.
+        source: the path of a file, a database's URL, or a data frame.
         options: the command's flags, as in `target="purity", delay="2h", skip_bad_rows=True`.
             They may be lists, a `timedelta` or a law, and `labels` may be a data frame.
     """

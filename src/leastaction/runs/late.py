@@ -24,7 +24,7 @@ FORGOTTEN = "forgotten"  # the model no longer holds the rows of that time, so i
 
 def kinds_of(model: Handle, rows: Batch, loose: Sequence[str] = ()) -> NDArray[np.str_]:
     """One of `KINDS` or `FORGOTTEN` for each row. In `loose` inputs, missing agrees with all."""
-    own = [k for k, name in enumerate(rows.names) if name not in CALENDAR]
+    own = [k for k, name in enumerate(rows.names) if name not in (*CALENDAR, *rows.relative)]
     found = model.compare(rows.t, rows.X[:, own], [rows.names[k] for k in own], loose)
     early = model.timeline.floats("t", rows.t) < model.began
     return np.select(

@@ -5,6 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from leastaction.options import validated
+from leastaction.runs.options.job import origin_of
+from leastaction.runs.options.run import RunOptions
 from leastaction.runs.past import PredictingTogether, Predictor
 from leastaction.runs.runner import Runner, spreading
 from leastaction.runs.saving.models import Models, check_scheduler
@@ -25,9 +27,12 @@ from leastaction.tables.reading import Reading
 class Predicting:
     """Opening it reads the model's file and the start of the table. `run` does the rest."""
 
-    def __init__(self, file: Path, model: Path, out: Path, options: Mapping[str, Any]) -> None:
+    def __init__(self, file: str, model: Path, out: Path, options: Mapping[str, Any]) -> None:
         given = validated(Reading, options)
-        check_apart({"--predictions": out}, {"the input": file, "the model": model})
+        password = validated(RunOptions, options).password_file
+        rows = origin_of(file, password)
+        kept = {"the input": rows if isinstance(rows, Path) else None, "the password": password}
+        check_apart({"--predictions": out}, kept | {"the model": model})
         self._out, self._scheduler = out, options.get("scheduler")
         self._models = models = Models.load(model)
         self._many = models.fleet is not None
@@ -36,7 +41,7 @@ class Predicting:
         if not (models.apart or _has_label(models.shared)):
             raise Place(str(model)).error("the model has had no label yet, so it cannot predict")
         bookmark = None if self._many else models.shared.bookmark
-        self._feed = Feed(file, reading, bookmark=bookmark, learning=False)
+        self._feed = Feed(rows, reading, bookmark=bookmark, learning=False)
         self.live = self._feed.rows.reader.live
         numbers = range(1, (models.typical.handle.target_count or 1) + 1)
         classes = reading.classes if reading.task == "classification" else None

@@ -5,14 +5,12 @@ import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from pathlib import Path
 from typing import NamedTuple
 
 import uvicorn
 
 from leastaction.errors import InputError
 from leastaction.runs.saving.checkpoints import stopping_signals
-from leastaction.serve import limits
 from leastaction.serve.mqtt.bridge import Bridge
 from leastaction.serve.mqtt.broker import Broker
 from leastaction.serve.service import Service
@@ -38,21 +36,6 @@ class Door(NamedTuple):
             raise InputError(
                 f"other computers can reach --host {self.host}, so it needs --token-file"
             )
-
-
-def secret(path: Path | None, option: str) -> str | None:
-    """The one line of a file. No message repeats it."""
-    if path is None:
-        return None
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            text = file.read(limits.BODY).strip()
-    except (OSError, UnicodeError) as error:
-        cause = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
-        raise InputError(f"{path}: {option} cannot read it: {cause}") from None
-    if not (text and text.isprintable()):
-        raise InputError(f"{path}: {option} must hold one line of text, which is not empty")
-    return text
 
 
 def serve(service: Service, door: Door, broker: Broker | None) -> None:

@@ -39,7 +39,7 @@ def describe(feed: Feed) -> list[tuple[str, str]]:
     lines = {
         "format": table.reader.about + (", decimal commas" if reading.decimal == "," else ""),
         **columns(reading),
-        "ignored": listed([name for name in table.reader.names if name not in taken]),
+        "ignored": listed([x for x in (*table.reader.names, *own.derived) if x not in taken]),
         "labels": f"{feed.labelled.name}, by {_time(feed.labelled.reading)}" if feed.lab else "",
     }
     return [(title, text) for title, text in lines.items() if text]
@@ -57,6 +57,7 @@ def columns(reading: Reading) -> dict[str, str]:
         "good": f"{listed([reading.quality])} is {listed(reading.good)}" if reading.quality else "",
         "every": printable(reading.every or ""),
         "inputs": listed(reading.numeric) if inputs else "none",
+        "derived": printable("; ".join(reading.derive)),
         "categories": listed(kinds),
         "calendar": "time of day, week and year" if reading.calendar else "",
         "empty": listed([x for x in inputs if x not in valued]),

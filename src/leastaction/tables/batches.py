@@ -11,26 +11,40 @@ from numpy.typing import NDArray
 
 from leastaction.errors import InputError
 from leastaction.models.handle import labelled
-from leastaction.tables import condition
+from leastaction.tables import formula
 from leastaction.tables.chunk import Chunk
+from leastaction.tables.derived import Sheet
 from leastaction.tables.formats.header import find
 from leastaction.tables.place import BadRowError, quoted
 from leastaction.tables.reading import Reading
+from leastaction.tables.stops import stops
 from leastaction.tables.values.cells import Numbers, find_decimal, is_status
 from leastaction.tables.values.classes import Classes
 from leastaction.tables.values.inputs import InputReader, calendar
 from leastaction.tables.values.measures import ColumnNotes, Measures
 from leastaction.tables.values.repeats import Repeats
-from leastaction.tables.values.stops import Stops
 from leastaction.tables.values.times import Times, check_order
+from leastaction.tables.values.totals import Totals
 from leastaction.tables.values.undetected import NOT_DETECTED, undetected
 from leastaction.tables.values.weights import weighed, weights, windows
 
 _T = TypeVar("_T")
 
 _TARGET_ADVICE = "; if the target holds classes, use --task classification"
-_CHANGING = "times", "inputs", "classes", "column_notes", "_repeats"
-_BY_ROW = "t", "X", "Y", "known_at", "stamps", "lines", "sampled", "weight", "window", "stops"
+_CHANGING = "times", "inputs", "classes", "column_notes", "_repeats", "_totals"
+_BY_ROW = (
+    "t",
+    "X",
+    "Y",
+    "known_at",
+    "stamps",
+    "lines",
+    "sampled",
+    "weight",
+    "window",
+    "stops",
+    "counted",
+)
 
 
 class Batch(NamedTuple):
@@ -49,6 +63,10 @@ class Batch(NamedTuple):
     unfinished: bool = False  # a last line that may be half written, so it is not to be learned
     carried: bool = False  # such a line of the last run, which has had its answer
     cut: bool = False  # the rest of its chunk follows, and no bookmark lies between them
+    # The inputs that depend on earlier rows say nothing of which row this is. What they are
+    # worked out from does.
+    relative: Sequence[str] = ()
+    counted: NDArray[np.float64] | None = None
 
     def part(self, rows: slice) -> "Batch":
         return self._replace(**{name: taken(getattr(self, name), rows) for name in _BY_ROW})
@@ -168,7 +186,8 @@ class Converter:
         self._window_column, self._window = reading.window_column, None
         if reading.sample_window is not None and self._window_column is None:
             self._window = self.times.length(reading.sample_window, "--sample-window")
-        self._stops: Stops | None = None
+        self._totals = Totals(reading.totals, ordered)
+        self._formulas = list(map(formula.formula, reading.derive))
         self._last: Sequence[Any] = ()
         if (reading.calendar or reading.timezone) and not self.times.dated:
             option = "--calendar" if reading.calendar else "--timezone"
@@ -185,6 +204,7 @@ class Converter:
             categories=self.inputs.categories,
             units=self.column_notes.known_units,
             results=self._repeats.results,
+            totals=self._totals.saved,
         )
 
     def __copy__(self) -> "Converter":
@@ -248,29 +268,31 @@ class Converter:
                 features = calendar(self.times.local(t, column))
         else:
             t = np.array(stamps)
-        features = self.inputs.read(chunk, numbers) | features
+        measured = self.inputs.read(chunk, numbers)
+        sheet = Sheet(chunk, t, numbers, self._totals, measured)
+        for each in self._formulas:
+            sheet.derive(each)
+        derived = {x: values for x, values in sheet.derived.items() if x in self.inputs.numeric}
+        features = measured | derived | features
         X = np.array(list(features.values()), float).reshape(-1, count).T.copy()
         weight = weights(chunk.column(reading.weight), numbers.strict()) if reading.weight else None
-        window, stops = self._windows(chunk, numbers), self._stopped(chunk, numbers)
+        window = self._windows(chunk, numbers)
+        reasons = stops(reading.valid_when, sheet) if reading.valid_when else None
         Y = self._labels(weighed(self._with_limits(chunk), reading, self.decimal), numbers)
         if self.ordered:
             self._repeats.blank(t, Y)
         known_at = self._known_at(chunk, t, Y)
         self.position += count
         rows = Batch(t, X, list(features), Y, known_at, stamps, chunk.lines)
-        return rows._replace(weight=weight, window=window, stops=stops)
+        if sheet.relative:
+            counted = np.column_stack(list(sheet.counted.values()))
+            rows = rows._replace(relative=sheet.relative, counted=counted)
+        return rows._replace(weight=weight, window=window, stops=reasons)
 
     def _windows(self, chunk: Chunk, numbers: Numbers) -> NDArray[np.float64] | None:
         if self._window_column is not None:
             return windows(chunk.column(self._window_column), numbers, self.decimal, self.times)
         return None if self._window is None else np.full(len(chunk.lines), self._window)
-
-    def _stopped(self, chunk: Chunk, numbers: Measures) -> NDArray[np.object_] | None:
-        if (text := self._reading.valid_when) is None:
-            return None
-        if self._stops is None:
-            self._stops = Stops(text, condition_columns(self._reading, chunk.cells))
-        return self._stops.read(chunk, numbers.uncounted())
 
     def _with_limits(self, chunk: Chunk) -> Chunk:
         if not (remarks := [name for name in self.remarks if name in chunk.cells]):
@@ -317,18 +339,14 @@ def _shallow(thing: _T) -> _T:
     return other
 
 
-def condition_columns(
-    reading: Reading, columns: Collection[str], of_numbers: bool = False
-) -> dict[str, str]:
-    """For each name in --valid-when, which of a table's columns it means."""
-    return {x: find(x, columns) or x for x in condition.names(reading.valid_when, of_numbers)}
-
-
 def number_columns(reading: Reading, columns: Collection[str]) -> list[str]:
     """Those of a table's columns that may show the decimal mark."""
-    names = [*(reading.inputs or ()), *reading.targets]
+    names = [*reading.underived(reading.inputs or ()), *reading.targets]
     names += filter(None, (reading.weight, reading.window_column))
     if reading.time_format in ("number", "s", "ms", "excel"):
         names += reading.time or ()
     names = [name for name in names if name not in reading.categorical]
-    return list(dict.fromkeys([*names, *condition_columns(reading, columns, True).values()]))
+    parts = formula.nodes(formula.condition(reading.valid_when)) if reading.valid_when else ()
+    compared = (x for part in parts if formula.is_of_numbers(part) for x in formula.names(part))
+    names += (find(x, columns) or x for x in reading.underived([*reading.operands, *compared]))
+    return list(dict.fromkeys(names))

@@ -22,6 +22,7 @@ from leastaction.tables.batches import (
     joined,
 )
 from leastaction.tables.chunk import Chunk
+from leastaction.tables.stops import UNKNOWN
 from leastaction.tables.table import Table
 
 Keys = NDArray[np.uint64]
@@ -84,12 +85,16 @@ def from_plain(time: Any) -> Any:
 
 def keys_of(batch: Batch) -> Keys:
     """The same however the values were spelled, and whichever categories had appeared."""
-    Y, names = batch.Y, batch.names
+    X, Y, names = batch.X, batch.Y, batch.names
+    if batch.counted is not None:
+        own = [k for k, name in enumerate(names) if name not in batch.relative]
+        X = np.hstack([X[:, own], batch.counted])
+        names = [names[k] for k in own] + [f"#{k}" for k in range(batch.counted.shape[1])]
     if Y.ndim == 1:
         codes = {name: zlib.crc32(str(name).encode()) for name in set(Y)}
         Y = np.array([codes[name] for name in Y], float)[:, None]
     salts = [zlib.crc32(name.encode()) for name in names] + list(range(Y.shape[1]))
-    values = np.hstack([batch.X, Y])
+    values = np.hstack([X, Y])
     bits = values.view(np.uint64) ^ np.array(salts, np.uint64)
     for factor in 0xBF58476D1CE4E5B9, 0x94D049BB133111EB:
         bits = (bits ^ (bits >> np.uint64(31))) * np.uint64(factor)
@@ -182,8 +187,10 @@ class Resumption:
         if seen and not self.seen and self._table.reader.live:  # a pipe may never give a summary
             _log.warning("rows that the model has seen, up to %s, are skipped", self.start.stamp)
         if seen:
+            # Whether a file's first row is stopped may depend on the row before it.
+            unsure = not self.seen and batch.stops is not None and batch.stops[0].endswith(UNKNOWN)
             self.seen += seen
-            self._revise(batch.part(slice(seen)))
+            self._revise(batch.part(slice(int(unsure), seen)))
             yield self._seen(batch.part(slice(seen)))
         if seen < len(keys):
             yield from self._revision()

@@ -18,11 +18,17 @@ from leastaction.tables.table import Table
 def of_device(whole: Reading, own: Reading | None) -> Reading:
     """How one device's rows are read, given what earlier runs found of its inputs."""
     worded = {name: kinds for name, kinds in whole.categories.items() if not kinds}
-    reading = replace(whole, by=[], sort=False, categories=worded, held={})
+    reading = replace(whole, by=[], sort=False, categories=worded, held={}, totals={})
     if own is None:
         return reading
     numeric = {*reading.numeric, *own.numeric} - own.categories.keys()
-    return replace(reading, numeric=sorted(numeric), categories=own.categories, results=own.results)
+    return replace(
+        reading,
+        numeric=sorted(numeric),
+        categories=own.categories,
+        results=own.results,
+        totals=own.totals,
+    )
 
 
 class _Reader:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from leastaction.errors import InputError
+from leastaction.options import Concerns
 from leastaction.tables.batches import Item
 from leastaction.tables.bookmark import Bookmark, Resumption
 from leastaction.tables.formats.file import Origin
@@ -54,7 +55,11 @@ class Feed:
         """Refuse an option that could have been for either table, and fits neither."""
         readers = self.rows.reader, self.labelled.reader
         if (reading.table or reading.query) and not any(x.is_database for x in readers):
-            raise self.rows.reader.file.error("--table and --query are for a SQLite database")
+            raise self.rows.reader.file.error(
+                "--table and --query are for a SQLite database or a database's URL"
+            )
+        if reading.labels_query and not (self.lab and self.labelled.reader.is_database):
+            raise InputError("--labels-query is for a database that is given as --labels")
         long = [x.tags for x in readers if isinstance(x, Pivot | LongResults) and x.tags]
         if reading.quality and not any(tags.quality for tags in long):
             cause = f"there is no column {reading.quality!r} for --quality"
@@ -81,11 +86,9 @@ class Feed:
         if self.lab is None:
             return reading
         theirs = self.lab.table.reading
-        shared = ("targets", "task", "classes", "label_time", "delay", "weight", "sample_window")
-        taken = {name: getattr(theirs, name) for name in shared}
-        taken["repeated"] = theirs.repeated
+        taken = theirs.options_for(Concerns.LABELS)
         units, time = reading.units | theirs.units, theirs.time or reading.sample_time
-        return replace(reading, sample_time=time, units=units, **taken)
+        return replace(reading, sample_time=time, units=units, repeated=theirs.repeated, **taken)
 
     def batches(self, ending: bool = True) -> Iterator[Item]:
         """Every row, once, in order. Unless `ending`, a later call brings more of them."""

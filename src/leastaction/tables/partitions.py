@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from leastaction.tables.batches import condition_columns
 from leastaction.tables.chunk import Chunk
 from leastaction.tables.place import BadRowError
 from leastaction.tables.table import Table
@@ -28,8 +27,8 @@ class Partition(NamedTuple):
 def partitions(table: Table) -> Iterator[Partition]:
     """All the rows in order. A pipe gives what it has without waiting."""
     reader, reading = table.reader, table.reading
-    wanted = [*reading.by, *(reading.time or ()), *(reading.inputs or ())]
-    wanted += condition_columns(reading, reader.names).values()
+    wanted = [*reading.by, *(reading.time or ()), *reading.underived(reading.inputs or ())]
+    wanted += filter(None, map(reader.find, reading.watched))
     names = list(dict.fromkeys([*wanted, *reading.of_labels]))
     held: list[Chunk | BadRowError] = []
     rows = 0

@@ -1,12 +1,15 @@
 """How a table is read: the user's choices, and then what the file settled."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Any
 
 from leastaction.errors import InputError
 from leastaction.options import (
     CommaList,
+    Concerns,
+    Group,
     Later,
     OneText,
     Period,
@@ -14,12 +17,13 @@ from leastaction.options import (
     Repeatable,
     Switch,
     choice,
+    declared,
     option,
     period,
     single,
     split,
 )
-from leastaction.tables.condition import parse, respelled
+from leastaction.tables import formula
 from leastaction.tables.spelling import column_keys, key
 
 _SECONDS = {"ms": 1e-3, "s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60}
@@ -38,6 +42,10 @@ _OF_LABEL_FILES = "learn", "sweep"
 
 def _keys_in_any_order(names: list[str]) -> list[str]:
     return sorted(column_keys(names))
+
+
+def _formulas_in_any_order(texts: list[str]) -> dict[str, str]:
+    return {key(name): formula.spelled(tree) for name, tree in map(formula.formula, texts)}
 
 
 def duration(text: str, option: str = "this option") -> tuple[float, bool]:
@@ -87,6 +95,7 @@ class Reading:
         later=Later.REPEATS,
         meaning=column_keys,
         keyword="target",
+        concerns=Concerns.LABELS,
     )
     # The list is empty if rows are one unit apart.
     time: Repeatable | None = option(
@@ -112,12 +121,22 @@ class Reading:
         default=[],
         later=Later.REPEATS,
         meaning=column_keys,
+        group=Group.FLEETS,
     )
     task: _TaskName | None = option(
-        "|".join(_TASKS), "By default a numeric target means regression.", later=Later.REPEATS
+        "|".join(_TASKS),
+        "By default a numeric target means regression.",
+        later=Later.REPEATS,
+        group=Group.LABELS,
+        concerns=Concerns.LABELS,
     )
     classes: _ClassNames = option(
-        "A,B,...", "The classes whose probabilities a pipe gets.", default=[], later=Later.EXTENDS
+        "A,B,...",
+        "The classes whose probabilities a pipe gets.",
+        default=[],
+        later=Later.EXTENDS,
+        group=Group.LABELS,
+        concerns=Concerns.LABELS,
     )
     categorical: Repeatable = option(
         "COL,...",
@@ -125,9 +144,14 @@ class Reading:
         default=[],
         later=Later.REPEATS,
         meaning=_keys_in_any_order,
+        group=Group.PLANT,
     )
     calendar: Switch = option(
-        "", "Add the time of day, week and year as inputs.", default=False, later=Later.REPEATS
+        "",
+        "Add the time of day, week and year as inputs.",
+        default=False,
+        later=Later.REPEATS,
+        group=Group.PLANT,
     )
     label_time: Repeatable = option(
         "COL,...",
@@ -135,34 +159,62 @@ class Reading:
         default=[],
         later=Later.REPEATS,
         meaning=column_keys,
+        group=Group.LABELS,
+        concerns=Concerns.LABELS,
     )
     sample_time: Repeatable | None = option(
-        "COL,...", "With --labels: the time in that table. Found if it is plain.", _OF_LABEL_FILES
+        "COL,...",
+        "With --labels: the time in that table. Found if it is plain.",
+        _OF_LABEL_FILES,
+        group=Group.LABELS,
     )
     delay: Period | None = option(
-        "2h", "How long every label takes to become known.", later=Later.REPEATS, meaning=duration
+        "2h",
+        "How long every label takes to become known.",
+        later=Later.REPEATS,
+        meaning=duration,
+        group=Group.LABELS,
+        concerns=Concerns.LABELS,
     )
     time_format: OneText | None = option(
         "FORM",
         "dmy, mdy, ymd, yymd; epoch s, ms, us, ns; excel, clock, number; or a % pattern.",
         _ALL,
+        group=Group.READING,
     )
     timezone: OneText | None = option(
-        "ZONE", "The zone of times with no offset: Europe/Rome.", _ALL, later=Later.REPEATS
+        "ZONE",
+        "The zone of times with no offset: Europe/Rome.",
+        _ALL,
+        later=Later.REPEATS,
+        group=Group.READING,
+        concerns=Concerns.BOTH,
     )
     na: Repeatable = option(
-        "TEXT", "A spelling of missing. Repeat it for more.", _ALL, default=[], later=Later.EXTENDS
+        "TEXT",
+        "A spelling of missing. Repeat it for more.",
+        _ALL,
+        default=[],
+        later=Later.EXTENDS,
+        group=Group.READING,
+        concerns=Concerns.BOTH,
     )
-    decimal: OneText | None = option(".|,", "The decimal mark. Found if it is plain.", _ALL)
+    decimal: OneText | None = option(
+        ".|,", "The decimal mark. Found if it is plain.", _ALL, group=Group.READING
+    )
     # A table leaves the next three as they were given, since each file shows its own.
     separator: OneText | None = option(
-        "CHAR", "A character, tab or space. Found if left out.", _OF_FILES
+        "CHAR", "A character, tab or space. Found if left out.", _OF_FILES, group=Group.READING
     )
     encoding: OneText | None = option(
-        "NAME", "A file's is found, and a pipe's is UTF-8.", _OF_FILES
+        "NAME",
+        "A file's is found, and a pipe's is UTF-8.",
+        _OF_FILES,
+        group=Group.READING,
+        concerns=Concerns.BOTH,
     )
     sheet: OneText | None = option(
-        "NAME", "xlsx: the sheet, if several have the columns.", _OF_FILES
+        "NAME", "xlsx: the sheet, if several have the columns.", _OF_FILES, group=Group.READING
     )
     sort: Switch = option(
         "",
@@ -170,6 +222,7 @@ class Reading:
         _OF_FILES,
         default=False,
         later=Later.FORGETS,
+        group=Group.READING,
     )
     skip_bad_rows: Switch = option(
         "",
@@ -177,24 +230,41 @@ class Reading:
         _OF_FILES,
         default=False,
         later=Later.FORGETS,
+        group=Group.READING,
+        concerns=Concerns.BOTH,
     )
     valid_when: _ConditionText | None = option(
         "'feed > 10'",
         "Rows that fail this are a stop, and are neither predicted nor learned.",
         later=Later.REPEATS,
-        meaning=lambda text: respelled(parse(text), key),
+        meaning=lambda text: formula.spelled(formula.condition(text)),
+        group=Group.PLANT,
+    )
+    derive: Repeatable = option(
+        "'NAME = FORMULA'",
+        "A further input, such as 'ratio = steam / feed' or 'rain = increase(total)'. Repeat it "
+        "for more.",
+        _ALL,
+        default=[],
+        later=Later.REPEATS,
+        meaning=_formulas_in_any_order,
+        group=Group.PLANT,
     )
     weight: _WeightColumn | None = option(
         "COL",
         "How far to trust each label: empty is 1, 0 is none.",
         later=Later.REPEATS,
         meaning=key,
+        group=Group.LABELS,
+        concerns=Concerns.LABELS,
     )
     sample_window: _SampleWindow | None = option(
         "8h|COL",
         "A label is the mean over this long before its time.",
         later=Later.REPEATS,
         meaning=_length_or_column,
+        group=Group.LABELS,
+        concerns=Concerns.LABELS,
     )
     status: Switch | None = option(
         "",
@@ -206,13 +276,29 @@ class Reading:
         "FILE has a line for each tag and time, in these columns.",
         _OF_FILES,
         default=[],
+        group=Group.LONG,
     )
     labels_long: Repeatable = option(
-        "TEST,RESULT", "The --labels table has a line for each test.", _OF_LABEL_FILES, default=[]
+        "TEST,RESULT",
+        "The --labels table has a line for each test.",
+        _OF_LABEL_FILES,
+        default=[],
+        group=Group.LONG,
     )
-    quality: OneText | None = option("COL", "A long table's column of quality flags.", _OF_FILES)
+    quality: OneText | None = option(
+        "COL",
+        "A long table's column of quality flags.",
+        _OF_FILES,
+        group=Group.LONG,
+        concerns=Concerns.BOTH,
+    )
     good: Repeatable = option(
-        "VALUE,...", "The good qualities. Other readings are missing.", _OF_FILES, default=[]
+        "VALUE,...",
+        "The good qualities. Other readings are missing.",
+        _OF_FILES,
+        default=[],
+        group=Group.LONG,
+        concerns=Concerns.BOTH,
     )
     every: Period | None = option(
         "1min",
@@ -220,20 +306,36 @@ class Reading:
         _ALL,
         later=Later.REPEATS,
         meaning=duration,
+        group=Group.LONG,
     )
     names: CommaList = option(
-        "A,B,...", "The columns' names, in place of a header.", _OF_FILES, default=[]
+        "A,B,...",
+        "The columns' names, in place of a header.",
+        _OF_FILES,
+        default=[],
+        group=Group.READING,
     )
     table: OneText | None = option(
-        "NAME", "SQLite: the table, if several have the columns.", _OF_FILES
+        "NAME",
+        "The table. In SQLite it is found, unless several have the columns.",
+        _OF_FILES,
+        group=Group.DATABASES,
     )
     query: OneText | None = option(
-        "SQL", "SQLite: a SELECT statement that gives the rows.", _OF_FILES
+        "SQL", "A SELECT statement that gives the rows.", _OF_FILES, group=Group.DATABASES
+    )
+    labels_query: OneText | None = option(
+        "SQL",
+        "The same for --labels, where FILE is a database too.",
+        _OF_LABEL_FILES,
+        group=Group.DATABASES,
     )
     repeats: _RepeatsName | None = option(
         "|".join(_REPEATS),
         "Whether a target's repeated value is one result. Found if it is plain.",
         _OF_LABEL_FILES,
+        group=Group.LABELS,
+        concerns=Concerns.LABELS,
     )
     disregard: Repeatable = option(
         "COL,...",
@@ -241,6 +343,8 @@ class Reading:
         _OF_FILES,
         default=[],
         later=Later.EXTENDS,
+        group=Group.LONG,
+        concerns=Concerns.BOTH,
     )
     # Only a table fills these in.
     settled: bool = False  # names are kept as they stand here, however a file spells them
@@ -251,6 +355,7 @@ class Reading:
     held: dict[str, Any] = field(default_factory=dict)  # by device, where a long table's tags stood
     repeated: list[str] = field(default_factory=list)  # the targets whose results are held
     results: dict[str, Any] = field(default_factory=dict)  # their latest, as times and values
+    totals: dict[str, Any] = field(default_factory=dict)  # the same for the counters of `increase`
 
     def __post_init__(self) -> None:
         if self.delay is not None and self.label_time:
@@ -262,7 +367,8 @@ class Reading:
         if self.delay is not None:
             duration(self.delay, "--delay")
         if self.valid_when is not None:
-            parse(self.valid_when)
+            formula.condition(self.valid_when)
+        formula.check_formulas(self.derive)
         if self.every is not None and not duration(self.every, "--every")[0]:
             raise InputError("--every takes a time of more than 0, such as 1min")
         if not all(self.names):
@@ -285,8 +391,44 @@ class Reading:
         more = [name for name in (self.weight, self.window_column) if name is not None]
         return [*self.targets, *self.label_time, *more]
 
+    @property
+    def derived(self) -> list[str]:
+        """The columns that --derive makes."""
+        return [formula.formula(text).name for text in self.derive]
+
+    @property
+    def operands(self) -> list[str]:
+        """The table's columns that --derive needs, as it spells them."""
+        each = (formula.names(formula.formula(text).tree) for text in self.derive)
+        return self.underived(name for names in each for name in names)
+
+    @property
+    def watched(self) -> list[str]:
+        """The same with those of --valid-when."""
+        tested = formula.names(formula.condition(self.valid_when)) if self.valid_when else []
+        return self.underived([*self.operands, *tested])
+
+    @property
+    def measured(self) -> list[str]:
+        """The table's columns that are inputs, or that inputs are derived from."""
+        own = self.underived(self.inputs or ())
+        return own + [x for x in self.operands if key(x) not in map(key, own)]
+
+    def underived(self, names: Iterable[str]) -> list[str]:
+        """Those of these names that no formula makes, each once."""
+        derived = set(map(key, self.derived))
+        return [name for name in dict.fromkeys(names) if not derived or key(name) not in derived]
+
+    def options_for(self, *tables: Concerns) -> dict[str, Any]:
+        """The values of the options that concern these."""
+        return {
+            x: getattr(self, x) for x, own in declared(Reading).items() if own.concerns in tables
+        }
+
     def without_labels(self) -> "Reading":
-        return replace(self, targets=[], label_time=[], delay=None, weight=None, sample_window=None)
+        return replace(self, **Reading().options_for(Concerns.LABELS))
 
     def of_times_alone(self) -> "Reading":
-        return replace(self.without_labels(), inputs=[], calendar=False, valid_when=None)
+        return replace(
+            self.without_labels(), inputs=[], calendar=False, valid_when=None, derive=[], totals={}
+        )

@@ -9,16 +9,17 @@ from itertools import filterfalse, islice, pairwise
 
 from leastaction.errors import InputError
 from leastaction.models.classifier import MOST_CLASSES
-from leastaction.tables import condition
+from leastaction.tables import formula
 from leastaction.tables.chunk import Chunk, Column
-from leastaction.tables.formats.header import ROW_NAMES, keys_named, whole_and_parts
+from leastaction.tables.formats.header import ROW_NAMES, find, keys_named, whole_and_parts
 from leastaction.tables.formats.reader import TableReader
 from leastaction.tables.place import Place, quoted
 from leastaction.tables.reading import Reading
-from leastaction.tables.spelling import key
+from leastaction.tables.spelling import column_keys, key
 from leastaction.tables.typed import Seconds
 from leastaction.tables.values.cells import (
     Numbers,
+    if_missing,
     is_blank,
     is_finite_number,
     is_status,
@@ -114,18 +115,72 @@ def label_columns(reader: TableReader, reading: Reading, wanted: Sequence[str]) 
     return own | (present(reading.of_labels) - present(wanted))
 
 
-def check_condition(reader: TableReader, reading: Reading, own_labels: bool) -> None:
-    """Refuse a --valid-when that names what is no column, or one that comes with the label."""
-    late = reading.of_labels if own_labels else reading.targets
-    keys = keys_named(late)
-    for name in condition.names(reading.valid_when):
-        if key(name) in keys:
+def check_formulas(reader: TableReader, reading: Reading, own_labels: bool) -> None:
+    """Refuse a formula or a condition that names what is no column, or comes with the label."""
+    late, operands = (
+        keys_named(reading.of_labels if own_labels else reading.targets),
+        reading.operands,
+    )
+    for name in () if reading.settled else reader.names:
+        if find(name, reading.derived):
+            raise reader.file.error(f"it has a column {name!r}, so --derive needs another name")
+        if any(formula.splits(text, name) for text in reading.derive):
+            cause = f"in --derive, {name!r} could be a column or arithmetic"
+            raise reader.file.error(f"{cause}; put each column's name between backticks")
+    for name in reading.watched:
+        option = "--derive" if name in operands else "--valid-when"
+        if key(name) in late:
+            advice = "; to leave a label out, give it a --weight of 0" * (name not in operands)
             raise InputError(
-                f"--valid-when cannot use {name!r}, which comes with the label and is not known "
-                "when a row is predicted; to leave a label out, give it a --weight of 0"
+                f"{option} cannot use {name!r}, which comes with the label and is not known "
+                f"when a row is predicted{advice}"
             )
-        hint = "text goes between quotes, and there is no arithmetic"
-        reader.column("--valid-when", name, hint)
+        hint = "text goes between quotes, and a sign of arithmetic between spaces"
+        reader.column(option, name, formula.BACKTICKS if name in operands else hint)
+
+
+def without_derived(reading: Reading) -> tuple[Reading, list[str]]:
+    """A reading of the table's own columns, and those derived ones that are to be inputs too."""
+    if not (derived := reading.derived):
+        return reading, []
+    others = [*reading.of_labels, *(reading.time or ()), *reading.by, *reading.categorical]
+    if named := [name for name in derived if key(name) in keys_named(others)]:
+        raise InputError(
+            f"{named[0]!r} is made by --derive, so it can be an input of numbers, but not the "
+            "time, the device, a category or a column of the labels"
+        )
+
+    def own(given: list[str]) -> list[str]:
+        lists = (
+            x.split(",") if set(column_keys([x])) & set(map(key, derived)) else [x]
+            for x in reading.underived(given)
+        )
+        return reading.underived(name for names in lists for name in names)
+
+    wanted = keys_named(derived if reading.inputs is None else reading.inputs)
+    chosen = [name for name in derived if key(name) in wanted - keys_named(reading.ignore)]
+    inputs = reading.inputs and own(reading.inputs)
+    return replace(
+        reading, inputs=inputs, ignore=own(reading.ignore), numeric=own(reading.numeric)
+    ), chosen
+
+
+def with_derived(reading: Reading, derived: list[str]) -> Reading:
+    """Put those back, once the table has settled its own."""
+    inputs = [*(reading.inputs or ()), *derived]
+    return replace(reading, inputs=inputs, numeric=[*reading.numeric, *derived])
+
+
+def check_operands(reader: TableReader, reading: Reading) -> None:
+    """Refuse a formula on a column of text, which would be missing on every row."""
+    numbers = Numbers(reading.decimal, reading.na)
+    for name, cells in _counts(
+        reader, list(filter(None, map(reader.find, reading.operands)))
+    ).items():
+        given = (x for x in cells if not (is_blank(x) or is_status(x) or numbers.is_na(x)))
+        if (word := next(filter(is_word, given), None)) and not holds_numbers(cells, numbers):
+            cause = f"--derive needs numbers, and {name!r} holds text such as {quoted(word)}"
+            raise reader.file.error(f"{cause}; {if_missing(word)}")
 
 
 def plain_time(reader: TableReader, first: Chunk, names: Sequence[str], option: str) -> list[str]:

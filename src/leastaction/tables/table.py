@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from leastaction.errors import InputError
-from leastaction.tables import condition
 from leastaction.tables.batches import Batch, Converter, Skipped, number_columns
 from leastaction.tables.chunk import Chunk
 from leastaction.tables.formats import reader as readers
@@ -31,9 +30,12 @@ from leastaction.tables.roles import (
     assign_kinds,
     assign_task,
     assign_time,
-    check_condition,
+    check_formulas,
+    check_operands,
     counters,
     label_columns,
+    with_derived,
+    without_derived,
 )
 from leastaction.tables.values.cells import find_decimal, is_finite_number
 from leastaction.tables.values.doubts import missing_codes, shuffles
@@ -70,11 +72,12 @@ class Table:
         growing: bool = False,
         resumed: bool = False,
     ) -> None:
+        reading, derived = without_derived(reading)
         wanted = [*(reading.time or ()), *(reading.inputs or ()), *reading.categorical, *reading.by]
         labels, given = reading.of_labels, reading
-        watched = condition.names(reading.valid_when)
+        watched = reading.watched
         every = [*labels, *wanted, *reading.ignore, *watched]
-        named, resumed = own_labels or bool(wanted), resumed or reading.settled
+        named, resumed = own_labels or bool(wanted or watched), resumed or reading.settled
         if reading.long:
             every = [*reading.long, *filter(None, [reading.quality]), *every]
         reader = open_reader(origin, reading, every, growing and not reading.sort, named)
@@ -94,7 +97,7 @@ class Table:
             reading = replace(reader.reading, sort=False, held={})
         if trends:  # the next file shows its own layout
             reading = replace(reading, long=given.long)
-        check_condition(reader, reading, own_labels)
+        check_formulas(reader, reading, own_labels)
         if not own_labels:
             present = label_columns(reader, reading, [*wanted, *watched])
             self.unread = sorted(present)
@@ -105,8 +108,9 @@ class Table:
         if beside and reading.time is None and all(map(reader.find, beside.time or ())):
             reading = replace(reading, time=beside.time)
         self.first = first = reader.first(may_be_empty=resumed)
-        self._reading = reading = _settle(reader, first, reading, beside)
-        self.converter = Converter(reading, reader.usual_decimal, beside is None, reader.live)
+        reading = _settle(reader, first, reading, beside)
+        self._reading = with_derived(reading, derived)
+        self.converter = Converter(self._reading, reader.usual_decimal, beside is None, reader.live)
         self.converter.remarks = _remarks(reader, reading) if beside else []
         self._expect_numbers([name for name in map(reader.find, watched) if name])
         self.converter.task_guessed = reader.live and given.task is None
@@ -123,7 +127,7 @@ class Table:
         reading, column_notes, first = self._reading, self.converter.column_notes, self.first
         targets = reading.targets if self.classes is None else []
         compared = [name for name in watched if any(map(is_finite_number, first.cells[name]))]
-        for name in [*reading.numeric, *targets, *compared]:
+        for name in [*reading.underived(reading.numeric), *targets, *compared]:
             if name not in reading.categories:
                 column_notes.expect(first.column(name))
         needed = {*watched, *(reading.time or ())}
@@ -281,13 +285,14 @@ def _unmarked(reader: TableReader, reading: Reading, option: str) -> TableReader
 
 def _has_become_wide(reader: TableReader, reading: Reading) -> bool:
     """A model that began with a long table can go on with a wide one."""
-    if not (reading.settled and all(map(reader.find, reading.inputs or reading.targets))):
+    if not (reading.settled and all(map(reader.find, reading.measured or reading.targets))):
         return False
     tag = reader.find(reading.long[0])  # a pipe of JSON Lines has every column that is asked for
     return tag is None or set(reader.first(may_be_empty=True).cells[tag]) == {"NA"}
 
 
 def _settle(reader: TableReader, first: Chunk, reading: Reading, beside: Reading | None) -> Reading:
+    new = not reading.settled
     reading = assign_columns(reader, first, reading, "--sample-time" if beside else "--time")
     reading = replace(assign_time(reader, reading, beside), settled=True)
     names = number_columns(reading, reader.names)
@@ -298,6 +303,8 @@ def _settle(reader: TableReader, first: Chunk, reading: Reading, beside: Reading
         if not (decimal := beside.decimal if beside else None):
             raise
     reading = assign_kinds(reader, first, replace(reading, decimal=decimal))
+    if new and not reader.live:
+        check_operands(reader, reading)
     if not reading.targets:
         return reading
     reading = assign_task(reader, reading)

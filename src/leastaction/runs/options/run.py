@@ -6,7 +6,16 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from leastaction.errors import suggestion
-from leastaction.options import Declaration, ReadBy, Repeatable, Switch, declared, option, period
+from leastaction.options import (
+    Declaration,
+    Group,
+    ReadBy,
+    Repeatable,
+    Switch,
+    declared,
+    option,
+    period,
+)
 from leastaction.runs.options.settings import ModelOptions
 from leastaction.tables.reading import Reading, duration
 
@@ -19,7 +28,21 @@ _Seconds = Annotated[float, ReadBy(lambda value: duration(period(value), "--chec
 class RunOptions:
     # From Python, this may be a data frame in place of a path.
     labels: Any = option(
-        "FILE", "A table of timed labels, each for the last row up to it.", ("learn", "sweep")
+        "FILE",
+        "A file or a database's URL with timed labels, each for the last row up to it.",
+        ("learn", "sweep"),
+    )
+    password_file: Path | None = option(
+        "FILE",
+        "Holds the password of the user in a database's URL.",
+        ("learn", "sweep", "predict"),
+        group=Group.DATABASES,
+    )
+    labels_password_file: Path | None = option(
+        "FILE",
+        "The same for --labels, where FILE has another server or user.",
+        ("learn", "sweep"),
+        group=Group.DATABASES,
     )
     predictions: Path | None = option(
         "OUT.csv", "Write every row's prediction here; - for standard output.", _LEARN
@@ -42,9 +65,13 @@ class RunOptions:
         "With --by, learn one relation, and an offset for each device.",
         ("learn", "serve"),
         default=False,
+        group=Group.FLEETS,
     )
     scheduler: str | None = option(
-        "ADDRESS", "A Dask scheduler, in place of the local cores.", ("learn", "sweep", "predict")
+        "ADDRESS",
+        "A Dask scheduler, in place of the local cores.",
+        ("learn", "sweep", "predict"),
+        group=Group.FLEETS,
     )
 
 

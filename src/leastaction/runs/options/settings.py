@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import leastaction as la
 from leastaction.errors import InputError
-from leastaction.options import ReadBy, choice, declared, flag, option, seconds_in, texts
+from leastaction.options import Group, ReadBy, choice, declared, flag, option, seconds_in, texts
 
 if TYPE_CHECKING:  # `--help` must not wait for Numba
     from leastaction.laws.law import Law
@@ -94,14 +94,17 @@ class ModelOptions:
         "|".join(LawName),
         "How the model learns. green finds the inputs that matter and their delays, and "
         "the last four move a network's weights. The default, auto, mixes green with networks.",
+        group=Group.MODEL,
     )
     hidden: _Widths | None = option(
-        "N,...", "The widths of the hidden layers; 0 for none. Not for green."
+        "N,...", "The widths of the hidden layers; 0 for none. Not for green.", group=Group.MODEL
     )
     spacing: Annotated[float, ReadBy(_read_spacing)] | None = option(
-        "NUMBER", "The usual time between rows, in seconds for dates. Measured if left out."
+        "NUMBER",
+        "The usual time between rows, in seconds for dates. Measured if left out.",
+        group=Group.MODEL,
     )
-    seed: int | None = option("N", "The seed of the initial weights.")
+    seed: int | None = option("N", "The seed of the initial weights.", group=Group.MODEL)
     neuron_mass: float | None = option("NUMBER", "the neurons' mass.", laws=("constrained",))
     weight_mass: _PerWeight | None = option("NUMBER", "the weights' mass.", laws=("constrained",))
     damping: float | None = option(
@@ -122,9 +125,11 @@ class ModelOptions:
     )
     noise: float | None = option("NUMBER", "the variance of a label's error.", laws=("riccati",))
     prior: _PerWeight | None = option("NUMBER", "the first weights' variance.", laws=("riccati",))
-    buffer: int | None = option("N", "How many of the latest rows to keep exactly.")
+    buffer: int | None = option(
+        "N", "How many of the latest rows to keep exactly.", group=Group.MODEL
+    )
     bounds: Annotated[TargetBounds | None, ReadBy(read_bounds)] = option(
-        "LOW,HIGH", "The range of the target. An empty side has no bound."
+        "LOW,HIGH", "The range of the target. An empty side has no bound.", group=Group.PLANT
     )
 
     def __post_init__(self) -> None:

@@ -32,15 +32,15 @@ class Memo(NamedTuple):
         forgotten = {name: getattr(Reading(), name) for name in names}
         return {
             "rows": self.rows,
-            "reading": plain_reading(self.reading) | forgotten,
+            "reading": vars(self.reading) | forgotten,
             "bookmark": self.bookmark._asdict() | {"files": files},
             "lab": self.lab and self.lab._asdict(),
         }
 
 
 def plain_reading(reading: Reading) -> dict[str, Any]:
-    """As a model file and the summary hold it."""
-    return dict(vars(reading))
+    """As the summary shows it, without the long lists of the counters' readings."""
+    return vars(reading) | {"totals": {name: own[-1:] for name, own in reading.totals.items()}}
 
 
 def _stored_reading(plain: dict[str, Any]) -> Reading:

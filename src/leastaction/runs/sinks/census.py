@@ -11,7 +11,7 @@ from leastaction.runs.seats import Answered
 from leastaction.runs.sinks.sink import Sink
 from leastaction.tables.account import counted, listed
 from leastaction.tables.place import printable
-from leastaction.tables.values.stops import UNKNOWN
+from leastaction.tables.stops import UNKNOWN
 
 _SHOWN = 5  # reasons
 

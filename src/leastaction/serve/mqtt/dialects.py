@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 
 from leastaction.serve import limits
 from leastaction.serve.limits import RefusalError
-from leastaction.tables import condition
 from leastaction.tables.formats.header import find
 from leastaction.tables.formats.text import flat
 from leastaction.tables.place import quoted
@@ -53,8 +52,7 @@ class Dialects:
 
     def __init__(self, reading: Reading, label_time: str, since_1970: bool) -> None:
         self._reading, self._label_time, self._since_1970 = reading, label_time, since_1970
-        self._columns = [*(reading.inputs or ()), *reading.of_labels, *reading.by]
-        self._columns += condition.names(reading.valid_when)
+        self._columns = [*reading.measured, *reading.watched, *reading.of_labels, *reading.by]
 
     def objects(self, body: bytes, rows: bool) -> bytes:
         """Rows, or else labels or retractions. A body that needs no change is not written anew."""
@@ -143,7 +141,7 @@ class Dialects:
             row = found.setdefault("" if one_row else str(each["t"]), {})
             row |= {"time": each["t"], str(each["id"]): None if self._is_bad(each) else each["v"]}
         for row in found.values() if rows else ():
-            if lacking := [x for x in self._reading.inputs or () if not find(x, row)]:
+            if lacking := [x for x in self._reading.measured if not find(x, row)]:
                 raise RefusalError(
                     f"its readings are no whole row, as they lack {quoted(lacking[0])}; "
                     "send them to the topic tags, with --every"

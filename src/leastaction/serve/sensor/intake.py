@@ -113,10 +113,10 @@ class Intake:
     def labels(self, chunk: Chunk, time: list[str], weight: str, window: str) -> Batch:
         """Given the names of their columns. One with a weight of 0 keeps its value."""
         own = self._converter.reading
-        shared = "task", "classes", "time_format", "timezone", "na", "decimal", "units"
-        reading = Reading(own.targets, time, [], sample_window=window)
-        reading = replace(reading, **{name: getattr(own, name) for name in shared})
-        converter = _converter(reading)
+        reading = replace(own.of_times_alone(), time=time, sample_window=window)
+        converter = _converter(
+            replace(reading, targets=own.targets, task=own.task, classes=own.classes)
+        )
         converter.times = self.times
         batch = _whole(converter, chunk, time)
         assert batch.window is not None

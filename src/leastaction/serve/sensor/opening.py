@@ -13,10 +13,10 @@ from leastaction.runs.saving.models import Models, reading_for
 from leastaction.serve import limits
 from leastaction.serve.sensor.objects import Objects, keys_of
 from leastaction.serve.sensor.sensor import Sensor
-from leastaction.tables import condition
 from leastaction.tables.formats.frame import Frame
 from leastaction.tables.formats.header import find
 from leastaction.tables.reading import Reading
+from leastaction.tables.roles import without_derived
 from leastaction.tables.table import Table
 
 _TIMELESS = "a service tells a row that is sent again by its time, so it needs a time column"
@@ -55,8 +55,8 @@ def first_sensor(
     """The first rows settle what the options leave open, as those of a file do."""
     keys = keys_of(objects)
     cells = {name: [each.get(name) or "" for each in objects] for name in keys}
-    named = [*reading.of_labels, *(reading.inputs or ()), *reading.categorical, *reading.ignore]
-    for name in [*named, *condition.names(reading.valid_when)]:
+    own = without_derived(reading)[0]
+    for name in [*own.of_labels, *(own.inputs or ()), *own.categorical, *own.ignore, *own.watched]:
         parts = [name] if reading.settled or find(name, cells) else name.split(",")
         cells |= {part: [""] * len(objects) for part in parts if not find(part, cells)}
     try:

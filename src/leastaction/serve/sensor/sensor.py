@@ -24,7 +24,6 @@ from leastaction.serve.sensor.intake import Intake, ReadRows, refusal_of
 from leastaction.serve.sensor.labels import LabelKeys, Labeller, check_labels, corrections
 from leastaction.serve.sensor.objects import ObjectColumns, Objects, by_device, check_device
 from leastaction.serve.sensor.replies import Replies, Reply
-from leastaction.tables import condition
 from leastaction.tables.batches import Batch, blanks
 from leastaction.tables.bookmark import Bookmark
 from leastaction.tables.devices import of_device
@@ -54,6 +53,7 @@ class Sensor:
         self.most_devices: int | None = None
         self.notes: dict[str, Any] = dict((models.shared.handle.source or {}).get("served", {}))
         self.label_keys, self.columns = LabelKeys(reading), _row_columns(reading)
+        self._measured = reading.measured
         self._healths, self._replies = Healths(self._health, TRACED), Replies(reading)
         self._healths.now = 0.0
         self._intakes: dict[str, Intake] = {}
@@ -125,7 +125,7 @@ class Sensor:
     def rows(self, objects: Objects, now: float, may_leap: bool = False) -> Plan:
         """`now` is the computer's time at which the request first came."""
         if self.reading.inputs:
-            self.columns.check_some(objects, self.reading.inputs, "model's inputs")
+            self.columns.check_some(objects, self._measured, "model's inputs")
         read: dict[str, tuple[Intake, ReadRows]] = {}
         chunks = by_device(self.columns.chunk(objects), self.reading.by)
         lasts = self.last_times(chunks)
@@ -293,8 +293,8 @@ class Sensor:
 
 
 def _row_columns(reading: Reading) -> ObjectColumns:
-    inputs, time = reading.inputs or [], reading.time or []
+    inputs, time = reading.measured, reading.time or []
     names = list(dict.fromkeys([*reading.by, *time, *inputs, *reading.of_labels]))
-    names += [x for x in condition.names(reading.valid_when) if find(x, names) is None]
+    names += [x for x in reading.watched if find(x, names) is None]
     plain = {time[0]: ["time"]} if not find("time", names) else {}
     return ObjectColumns(names, inputs, plain)

@@ -295,7 +295,7 @@ class _TagGrid:
 
     def _object(self, t: float, values: dict[str, Any]) -> dict[str, Any]:
         assert self._reading.time
-        cells = dict.fromkeys(self._reading.inputs or ()) | values
+        cells = dict.fromkeys(self._reading.measured) | values
         return self.named(cells | {self._reading.time[0]: self._stamp(t)})
 
     def _clock(self) -> int:

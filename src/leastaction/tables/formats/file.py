@@ -17,6 +17,7 @@ from typing import IO, Any, NamedTuple
 
 from leastaction import extras
 from leastaction.errors import InputError
+from leastaction.tables.formats.database import Database
 from leastaction.tables.formats.frame import Frame
 from leastaction.tables.place import Place
 
@@ -28,7 +29,7 @@ _BLOCK = 2**16
 _GAP = "\0" * 4  # what a run of NULs is cut down to
 _NULS = re.compile(f"{_GAP}\0*")
 
-Origin = Path | Frame  # where a table comes from
+Origin = Path | Frame | Database  # where a table comes from
 NumberedLine = tuple[int, str]  # as in a `Row`, line 0 says that a pipe has nothing more for now
 
 
@@ -42,7 +43,7 @@ class ZipMember(NamedTuple):
 class File:
     """A file can be read any number of times, and a pipe, which is `live`, once.
 
-    For a data frame or a folder it has only a name.
+    For a data frame, a folder or a database's server it has only a name.
     """
 
     columns_assumed = False  # whether it has each column that is asked for, as a JSON pipe does
@@ -57,7 +58,7 @@ class File:
         if isinstance(origin, ZipMember):
             self.name = f"{origin.archive.filename}/{origin.info.filename}"
             self._allowance //= len(origin.archive.infolist())
-        elif isinstance(origin, Frame):
+        elif isinstance(origin, Frame | Database):
             self.name = origin.name
         elif str(origin) == "-":
             self.name, self.live = "standard input", True

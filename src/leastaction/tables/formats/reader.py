@@ -40,7 +40,7 @@ class TableReader(ABC):
 
     @property
     def is_database(self) -> bool:
-        return self.about.startswith("SQLite")
+        return self.about.startswith("SQL")
 
     def unfinished_row(self) -> Chunk | None:
         """The line that is kept apart, if it has all its cells."""

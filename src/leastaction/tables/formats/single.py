@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from leastaction.tables.chunk import Chunk
 from leastaction.tables.formats import reader
 from leastaction.tables.formats.blocks import Block, BlockPlan
+from leastaction.tables.formats.database import Database
 from leastaction.tables.formats.file import File
 from leastaction.tables.formats.frame import Frame
 from leastaction.tables.formats.header import (
@@ -20,6 +21,7 @@ from leastaction.tables.formats.header import (
     width,
 )
 from leastaction.tables.formats.parquet import parquet_format
+from leastaction.tables.formats.queried import database_format
 from leastaction.tables.formats.reader import ChunkOrFault, TableReader
 from leastaction.tables.formats.sqlite import sqlite_format
 from leastaction.tables.formats.text import text_format
@@ -210,6 +212,8 @@ def _keys(cells: list[str]) -> list[str]:
 def _open(file: File, reading: Reading, wanted: Sequence[str], named: bool) -> Format:
     if isinstance(frame := file.origin, Frame):
         return Format("data frame", [frame.header], frame.blocks, ".")
+    if isinstance(database := file.origin, Database):
+        return database_format(file, database, reading)
     start = file.start()
     if start.startswith(ZIP):
         return xlsx_format(file, reading.sheet, wanted)

@@ -12,8 +12,10 @@ import numpy as np
 
 from leastaction.errors import InputError
 from leastaction.models.handle import labelled
+from leastaction.options import Concerns
 from leastaction.tables.batches import Batch
 from leastaction.tables.bookmark import from_plain, to_plain
+from leastaction.tables.formats.database import Database
 from leastaction.tables.formats.file import Origin
 from leastaction.tables.labels.samples import LabSamples
 from leastaction.tables.partitions import partitions
@@ -24,6 +26,7 @@ from leastaction.tables.table import Table
 _log = logging.getLogger("leastaction")
 
 _SETTLING = 2.0  # seconds for which a table that has shrunk may be in the midst of being rewritten
+_POLL = 60.0  # seconds after which a server's table is read again
 _FATES = "used", "before_first_row", "after_last_row", "same_row", "in_gap"
 
 
@@ -58,7 +61,8 @@ class Lab:
         if not rows.reading.time:
             raise rows.reader.file.error("--labels needs a time column here; name it with --time")
         self._origin, self._rows, self.extent = origin, rows, extent
-        self.followed = rows.reader.live and isinstance(origin, Path) and origin.is_file()
+        lasts = isinstance(origin, Database) or (isinstance(origin, Path) and origin.is_file())
+        self.followed = rows.reader.live and lasts
         self.current = False  # the rows reach as far as the model has, so this is no old export
         self.rolled = False  # this run is the first to take it for an export that rolls
         self.fates = Counter[str]()  # of the results, as `Labels` has found them
@@ -70,32 +74,18 @@ class Lab:
         self._tried = self._signature  # that of the last version to be taken or refused
         self._shrunk: tuple[int, ...] | None = None  # that of one which waits to settle
         self._samples: dict[str, LabSamples] = {}
-        in_database = rows.reader.is_database
+        in_database = rows.reader.is_database or bool(reading.labels_query)
         own = Reading(
-            reading.targets,
+            **reading.options_for(Concerns.LABELS, Concerns.BOTH),
             time=reading.sample_time,
             inputs=[],
             by=rows.reading.by,
-            task=reading.task,
-            classes=reading.classes,
-            label_time=reading.label_time,
-            delay=reading.delay,
-            timezone=reading.timezone,
             zoned_after=reading.zoned_after,
-            na=reading.na,
-            encoding=reading.encoding,
             sheet=None if rows.reader.about.startswith("xlsx") else reading.sheet,
-            skip_bad_rows=reading.skip_bad_rows,
-            weight=reading.weight,
-            sample_window=reading.sample_window,
             long=reading.labels_long,
-            quality=reading.quality,
-            good=reading.good,
-            repeats=reading.repeats,
             repeated=reading.repeated,
-            disregard=reading.disregard,
             table=None if in_database else reading.table,
-            query=None if in_database else reading.query,
+            query=reading.labels_query if in_database else reading.query,
             units={name: unit for name, unit in reading.units.items() if name in reading.targets},
         )
         self._resumed = reading.settled
@@ -167,6 +157,8 @@ class Lab:
 
     def _look(self) -> tuple[int, ...] | None:
         """What changes when the file does, or None if it is not there."""
+        if isinstance(self._origin, Database):
+            return (int(time.monotonic() / _POLL),)
         if isinstance(self._origin, Path):
             with suppress(OSError):
                 status = self._origin.stat()

@@ -5,7 +5,6 @@ from itertools import chain
 from typing import Any
 
 from leastaction.errors import InputError
-from leastaction.tables import condition
 from leastaction.tables.chunk import Chunk, Moved, clock_text
 from leastaction.tables.formats import reader
 from leastaction.tables.formats.header import distinct, find
@@ -118,7 +117,7 @@ class Pivot(TableReader):
         labels = reading.of_labels if self._own_labels else []
         names = [*(reading.inputs or ()), *reading.categorical, *labels, *reading.ignore]
         names = names if reading.settled else parts(names)
-        names += condition.names(reading.valid_when)
+        names += reading.watched
         unique = {find(name, names[:i]) or name for i, name in enumerate(names)}
         return [x for x in dict.fromkeys(names) if x in unique and not self.find(x)]
 

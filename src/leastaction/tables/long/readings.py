@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from leastaction.tables import condition
 from leastaction.tables.batches import Batch, Converter
 from leastaction.tables.chunk import Chunk, Column
 from leastaction.tables.formats.header import MOST_COLUMNS, ROW_NAMES, keys_named
@@ -41,7 +40,7 @@ class TagReadings:
             clock.times = clock.times.afresh(fold)
         self.per_second = 10**9 if reading.time_format == "ns" else 10**6  # of a date's number
         self.own = [*(reading.time or ()), *reading.by]  # the columns that are no tags
-        named = [*reading.of_labels, *condition.names(reading.valid_when), *(reading.inputs or ())]
+        named = [*reading.of_labels, *reading.watched, *(reading.inputs or ())]
         self._named, self._ignored = keys_named(named), keys_named(reading.ignore)
         self._targets, self._worded = keys_named(reading.targets), keys_named(reading.categorical)
         # What a label's line says of it, such as its weight, is read as if it were a tag.

@@ -86,7 +86,7 @@ def as_trends(base: TableReader, reading: Reading) -> Trends | None:
     if named and _in_step(base, trends):
         return None
     wanted = keys_named([*reading.of_labels, *(reading.inputs or ()), *reading.ignore])
-    wanted |= keys_named(reading.categorical)
+    wanted |= keys_named([*reading.categorical, *reading.operands])
     names = [name for trend in trends for name in trend.values]
     tags = {x: x if key(x) in wanted else (tags or {}).get(x, x) for x in names}
     return Trends(base, reading, trends, tags)

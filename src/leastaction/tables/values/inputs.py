@@ -34,7 +34,7 @@ class InputReader:
     """A column's first value settles its kind. A shallow copy is a snapshot."""
 
     def __init__(self, reading: Reading) -> None:
-        self._names, self._forced = reading.inputs or [], reading.categorical
+        self._names, self._forced = reading.underived(reading.inputs or ()), reading.categorical
         # These two are replaced, never changed.
         self.numeric = frozenset(reading.numeric)
         self.categories = {name: list[str]() for name in self._forced} | reading.categories

@@ -1,0 +1,59 @@
+"""The service works formulas out as a run does, through restarts, repeats and late rows."""
+
+import shutil
+
+import pytest
+
+RAIN = {"target": "y", "derive": ["rain = increase(total)"], "ignore": "total"}
+
+
+@pytest.fixture
+def known(rows):
+    """With a total that restarts and has blanks, and its rise."""
+    total, last = 0, None
+    for k, row in enumerate(rows):
+        total = (total if k % 20 else 0) + k % 7
+        row["total"] = row["rain"] = None
+        if k % 13 != 12:
+            row["total"] = total
+            row["rain"] = None if last is None else total - last * (total >= last)
+            last = total
+    return rows
+
+
+def without(name, rows):
+    return [{x: value for x, value in row.items() if x != name} for row in rows]
+
+
+def answers(client, rows):
+    reply = client.post("/rows", json=rows)
+    assert reply.status_code == 200, reply.text
+    return reply.json()
+
+
+def test_restarts_and_repeats_change_no_rise(serving, known, tmp_path):
+    with serving(model="ready.npz", target="y") as client:
+        expected = answers(client, without("total", known))
+    rows = without("rain", known)
+    with serving(**RAIN) as client:
+        got = answers(client, rows[:50])
+        assert answers(client, rows[:50]) == got
+    with serving() as client:
+        got += [answers(client, [row])[0] for row in rows[50:65]]
+        assert answers(client, rows[40:70])[:25] == got[40:]
+        got += answers(client, rows[65:100])
+        for path in tmp_path.glob("m.npz*"):  # as a kill would leave them
+            if path.is_file() and "lock" not in path.name:
+                shutil.copy(path, path.name.replace("m.npz", "killed.npz"))
+    with serving(model="killed.npz") as client:
+        got += answers(client, rows[100:])
+    assert got == expected
+
+
+def test_a_late_row_rises_from_the_one_before_it_and_does_not_upset_the_next(serving, known):
+    known[66]["rain"] += known[65]["rain"]
+    requests = [known[:65], known[66:70], [known[70], known[65]], known[71:]]
+    with serving(model="ready.npz", target="y") as client:
+        expected = [answers(client, without("total", rows)) for rows in requests]
+    with serving(**RAIN) as client:
+        assert [answers(client, without("rain", rows)) for rows in requests] == expected
