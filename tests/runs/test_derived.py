@@ -1,6 +1,7 @@
 """A derived column gives the predictions of the same column in the table, however rows come."""
 
 import io
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,9 @@ from typer.testing import CliRunner
 import leastaction as la
 from leastaction.cli.app import app
 from leastaction.errors import InputError
+from leastaction.runs.saving.models import Models
+from leastaction.tables.feed import Feed
+from leastaction.tables.formats.frame import Frame
 from leastaction.tables.values import totals
 
 RAIN = {"target": "y", "derive": "rain = increase(total)", "ignore": "total"}
@@ -53,6 +57,22 @@ def test_a_split_run_equals_an_unbroken_one(monkeypatch, start, kept, timed):
     whole = predicted(rows, **options)
     la.learn(rows[:200], model="m.npz", **options)
     np.testing.assert_equal(predicted(rows[start:], model="m.npz")[-100:], whole[200:])
+
+
+def test_a_run_may_be_split_between_rows_of_one_time(plant):
+    rows = plant.assign(time=plant.time // 30, total=plant.index // 3 * 2)
+    whole = predicted(rows, **RAIN)
+    la.learn(rows[:199], model="m.npz", **RAIN)
+    np.testing.assert_equal(predicted(rows[199:], model="m.npz"), whole[199:])
+
+
+def test_rows_that_come_again_have_their_first_rises():
+    rows, rain = gauge()
+    la.learn(rows, model="m.npz", **RAIN)
+    reading = Models.load(Path("m.npz")).shared.reading
+    for start in 0, int(np.nanargmax(rain)):
+        batches = Feed(Frame(rows[start:], "rows"), reading).batches()
+        np.testing.assert_equal(np.concatenate([x.X[:, 0] for x in batches]), rain[start:])
 
 
 def test_an_export_that_overlaps_has_no_other_rows_and_withdraws_no_label(monkeypatch, recwarn):

@@ -30,9 +30,11 @@ class Subcommand(TyperCommand):
         """Under their groups' headings, which Typer's plain help leaves out."""
         sections: dict[str, list[Any]] = {title: [] for title in ("Arguments", *Group)}
         for each in self.get_params(ctx):
-            usual = "Arguments" if each.param_type_name == "argument" else Group.MAIN
-            if record := each.get_help_record(ctx):
-                sections[getattr(each, "rich_help_panel", None) or usual].append(record)
+            record = each.get_help_record(ctx)
+            if record and each.param_type_name == "argument":
+                sections["Arguments"].append((each.metavar or record[0], record[1]))
+            elif record:
+                sections[getattr(each, "rich_help_panel", None) or Group.MAIN].append(record)
         for title, records in sections.items():
             if records:
                 with formatter.section(title):

@@ -1,7 +1,7 @@
 """The values of formulas on a chunk's rows. What is undefined is missing."""
 
-from collections.abc import Collection
-from functools import reduce
+from collections.abc import Mapping
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -32,15 +32,24 @@ class Sheet:
         t: NDArray[Any],
         numbers: Measures,
         totals: Totals,
-        inputs: Collection[str],
+        inputs: Mapping[str, Floats],
     ) -> None:
         self.chunk, self._t, self._totals, self._inputs = chunk, t, totals, inputs
-        self._numbers, self.uncounted = numbers, numbers.uncounted()
+        self._numbers = numbers
         self.derived: dict[str, Floats] = {}
         self.relative: list[str] = []  # those of them that depend on earlier rows
         self.counted: dict[str, Floats] = {}  # the columns of the table that counters read
         self._rises: dict[str, Floats] = {}
         self._read: dict[str, Floats] = {}
+
+    @cached_property
+    def uncounted(self) -> Measures:
+        return self._numbers.uncounted()
+
+    @cached_property
+    def _marks(self) -> Floats:
+        """The sum of each row's inputs, which is enough to tell two rows of one time apart."""
+        return sum(map(np.nan_to_num, self._inputs.values()), np.zeros(len(self._t)))
 
     def derive(self, formula: Formula) -> None:
         counts = any(isinstance(x, Operation) and x.word == "increase" for x in nodes(formula.tree))
@@ -89,7 +98,7 @@ class Sheet:
             return _OF_ONE[tree.word](parts[0])
         if tree.word == "increase":
             if (name := spelled(tree.parts[0])) not in self._rises:
-                self._rises[name] = self._totals.rises(name, self._t, parts[0])
+                self._rises[name] = self._totals.rises(name, self._t, parts[0], self._marks)
             return self._rises[name]
         from scipy.special import cosdg, sindg  # exact at right angles, but slow to import
 

@@ -99,7 +99,8 @@ def formula(text: str) -> Formula:
     return Formula(name, tree)
 
 
-def check_formulas(texts: list[str]) -> None:
+@lru_cache(maxsize=16)
+def check_formulas(texts: tuple[str, ...]) -> None:
     """Each has its own name, and may use only those before it."""
     if len(texts) > MOST_FORMULAS:
         raise InputError(f"--derive has {len(texts):,} formulas, and the limit is {MOST_FORMULAS}")

@@ -355,7 +355,7 @@ class Reading:
     held: dict[str, Any] = field(default_factory=dict)  # by device, where a long table's tags stood
     repeated: list[str] = field(default_factory=list)  # the targets whose results are held
     results: dict[str, Any] = field(default_factory=dict)  # their latest, as times and values
-    totals: dict[str, Any] = field(default_factory=dict)  # the same for the counters of `increase`
+    totals: dict[str, Any] = field(default_factory=dict)  # the latest readings of its counters
 
     def __post_init__(self) -> None:
         if self.delay is not None and self.label_time:
@@ -368,7 +368,7 @@ class Reading:
             duration(self.delay, "--delay")
         if self.valid_when is not None:
             formula.condition(self.valid_when)
-        formula.check_formulas(self.derive)
+        formula.check_formulas(tuple(self.derive))
         if self.every is not None and not duration(self.every, "--every")[0]:
             raise InputError("--every takes a time of more than 0, such as 1min")
         if not all(self.names):

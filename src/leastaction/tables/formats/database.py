@@ -37,11 +37,15 @@ def located(text: str, password_file: Path | None) -> "Database | Path":
     """What a URL names, which for SQLite is a file. No message repeats the text."""
     try:
         from sqlalchemy import make_url
-        from sqlalchemy.exc import ArgumentError
+        from sqlalchemy.exc import ArgumentError, NoSuchModuleError
     except ImportError as error:
         raise InputError(extras.advice("sql", "a database's URL")) from error
     try:
         url = make_url(re.sub("^postgres://", "postgresql://", text))
+        url.get_dialect()
+    except NoSuchModuleError:
+        cause = f"no kind of database is called {text.partition(':')[0]!r}"
+        raise InputError(f"{cause}; if the URL is that of a file, download it first") from None
     except (ArgumentError, ValueError):
         example = "postgresql://USER@HOST:5432/DATABASE"
         raise InputError(f"the database's URL cannot be read; write it as {example}") from None
@@ -114,9 +118,6 @@ class Database:
                 yield connection
         except ImportError as error:
             raise place.error(f"its driver is not installed ({error})") from None
-        except exc.NoSuchModuleError:
-            cause = f"no kind of database is called {self.url.drivername!r}"
-            raise place.error(f"{cause}; if this is a file, download it first") from None
         except exc.SQLAlchemyError as error:
             said = str(getattr(error, "orig", error))
             said = (said.replace(password, "***") if password else said).strip().partition("\n")[0]
