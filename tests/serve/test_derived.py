@@ -50,6 +50,14 @@ def test_restarts_and_repeats_change_no_rise(serving, known, tmp_path):
     assert got == expected
 
 
+def test_a_row_needs_only_the_columns_of_the_formulas(serving, known):
+    rows = [{x: row.get(x) for x in ("time", "total", "y")} for row in known]
+    with serving(target="y", derive=RAIN["derive"], inputs="rain") as client:
+        assert answers(client, rows)[-1]["prediction"] is not None
+        assert "such as 'total'" in client.post("/rows", json={"time": 999, "y": 1}).text
+        assert "not a number" in client.post("/rows", json={"time": 999, "total": "oops"}).text
+
+
 def test_a_late_row_rises_from_the_one_before_it_and_does_not_upset_the_next(serving, known):
     known[66]["rain"] += known[65]["rain"]
     requests = [known[:65], known[66:70], [known[70], known[65]], known[71:]]

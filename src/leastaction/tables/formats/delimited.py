@@ -52,7 +52,7 @@ def _read(data: bytes, separator: str, plan: BlockPlan) -> list[Sequence[str]]:
         chosen = table.select(plan.numeric)
         numbers = chosen.to_tensor(null_to_nan=True, row_major=False).to_numpy()
         missing = sum(column.null_count for column in chosen.columns)
-        if np.count_nonzero(np.abs(numbers) <= LARGEST) + missing < numbers.size:
+        if np.count_nonzero((numbers <= LARGEST) & (numbers >= -LARGEST)) + missing < numbers.size:
             raise ValueError("a message must quote the cell, which may be 1e999 or nan(1)")
         typed = {x: Typed(y, y, frame_cell) for x, y in zip(numeric, numbers.T, strict=True)}
     return [typed.get(name) or table[name].to_pylist() for name in names]

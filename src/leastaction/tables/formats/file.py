@@ -10,7 +10,6 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from functools import partial
 from itertools import filterfalse
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -164,9 +163,10 @@ class File:
     def _find_encoding(self) -> str:
         """Unicode, if the first line that is not ASCII is valid as that, or else cp1252."""
         with self._open() as (_, stream):
-            lines = iter(partial(stream.readline, LONGEST_LINE), b"")
-            if (line := next(filterfalse(bytes.isascii, lines), None)) is None:
+            blocks = iter(lambda: stream.read(2**18) + stream.readline(LONGEST_LINE), b"")
+            if (block := next(filterfalse(bytes.isascii, blocks), None)) is None:
                 return "utf-8"
+            line = next(filterfalse(bytes.isascii, io.BytesIO(block)))
 
         from charset_normalizer import from_bytes
 

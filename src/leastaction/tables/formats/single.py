@@ -35,7 +35,7 @@ from leastaction.tables.values.cells import is_value
 ZIP = b"PK\x03\x04"
 
 _BOM = "\ufeff"
-_NUMBERS_A_CELL = 20  # a chunk may hold so many typed numbers in place of one cell of text
+_NUMBERS_A_CELL = 40  # a chunk may hold so many typed numbers in place of one cell of text
 _LEAST_CELLS = 10  # but such a row still counts as so many cells, since its answers need room too
 
 

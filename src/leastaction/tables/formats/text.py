@@ -99,7 +99,8 @@ def text_format(file: File, reading: Reading, wanted: Sequence[str], named: bool
     decimal = "." if name == "comma" else None
     first = list(rows(split, head))
     mark = None if name == "space" or file.live else _SEPARATORS.get(name, reading.separator)
-    return Format(about, first, partial(_body, again, partial(rows, split), first, mark), decimal)
+    body = partial(_body, again, partial(rows, split), first, mark, {})
+    return Format(about, first, body, decimal)
 
 
 def _body(
@@ -107,15 +108,23 @@ def _body(
     rows: Callable[..., Iterator[Row]],
     head: list[Row],
     mark: str | None,
+    kept: dict[tuple[NumberedLine, ...], list[Sequence[str]]],
     plan: BlockPlan,
 ) -> Iterator[Block]:
-    """The rows under the header. Only a delimited file has a `mark`, and goes to Arrow."""
+    """The rows under the header. Only a delimited file has a `mark`, and goes to Arrow.
+
+    The first rows are looked at again and again to settle the roles, so their columns are `kept`.
+    """
     if mark is None or not head[plan.start :]:
         yield Block(islice(rows(every()), plan.start, None))
         return
     lines = islice(every(), head[plan.start][0] - 1, None)
     while block := list(islice(lines, plan.size)):
-        columns = parsed_columns([text for _, text in block], mark, plan)
+        early = not plan.numeric and block[0][0] - head[plan.start][0] < HEAD
+        if not (early and (columns := kept.get(tuple(block)))):
+            columns = parsed_columns([text for _, text in block], mark, plan)
+            if early:
+                kept[tuple(block)] = columns
         yield Block(rows(block, lines), range(block[0][0], block[-1][0] + 1), columns)
 
 
