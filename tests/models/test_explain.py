@@ -72,6 +72,7 @@ def test_an_input_that_never_varied_or_never_came_has_an_unknown_gain(plant):
     t, X, y = plant
     said = trained(la.Regressor(), t, X.assign(a=0.1, b=np.nan).to_numpy(), y).explain()
     unknown = {"gain": 0, "low": -np.inf, "high": np.inf, "delay": 0, "share": 0}
+    unknown |= {"dead_time": 0, "lag": 0}
     assert said[2] == said[3] == unknown
     assert said[4] != unknown
 

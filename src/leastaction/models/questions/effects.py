@@ -68,7 +68,7 @@ class _Trial:
     def __init__(self, stream: Stream, head: int, process: Process, device: int) -> None:
         assert isinstance(stream.features, CheckedFeatures)
         self.stream, self.features, self.head, self.device = stream, stream.features, head, device
-        self.roles = process.known.wanted
+        self.roles, self.binary = process.known.wanted, process.binary
         recent = np.argsort(process.labels[TIME, : process.count], kind="stable")[-_RECENT:]
         lags = process.lags[:, recent].T.reshape(recent.size, -1, LAGS)
         self.spreads = np.ma.masked_invalid(lags[..., 0]).std(axis=0).filled(0.0)
@@ -111,10 +111,12 @@ class _Trial:
         by_lag += (gain - by_lag.sum()) * np.abs(by_lag) / (np.abs(by_lag).sum() or 1.0)
         response = by_lag @ step_responses(_ROWS)
         sign = int(self.roles[i]) if abs(self.roles[i]) == RISES else 0
-        # It spans what the labels leave open, and the gains in most states of the plant.
+        # It spans what the labels leave open, and the gains in most states of the plant. A class's
+        # probability is level in most states, so only its mean gain says anything.
         centres = [gain] if self.roles[i] else [gain, slope.mean]
         doubt = np.add.outer(centres, _NINETY * slope.deviation * np.array([-1, 1]))
-        ends = [*doubt.flat, *np.quantile(lasting, [0.05, 0.95]), *now]
+        states = [] if self.binary else [*np.quantile(lasting, [0.05, 0.95]), *now]
+        ends = [*doubt.flat, *states]
         low, high = float(min(ends)), float(max(ends))
         disputed = sign * (gain + slope.mean) < -_DISPUTED * slope.deviation
         low, high = max(low, 0.0) if sign > 0 else low, min(high, 0.0) if sign < 0 else high

@@ -27,8 +27,7 @@ from leastaction.serve.sensor.labels import LabelKeys, Labeller, check_labels, c
 from leastaction.serve.sensor.objects import ObjectColumns, Objects, by_device, check_device
 from leastaction.serve.sensor.recording import Recorder
 from leastaction.serve.sensor.replies import Replies, Reply
-from leastaction.tables import condition
-from leastaction.tables.batches import Batch, Seen
+from leastaction.tables.batches import Batch, Seen, blanks
 from leastaction.tables.bookmark import Bookmark
 from leastaction.tables.devices import of_device
 from leastaction.tables.formats.header import find
@@ -56,6 +55,7 @@ class Sensor:
         self.most_devices: int | None = None
         self.notes: dict[str, Any] = dict((models.shared.handle.source or {}).get("served", {}))
         self.label_keys, self.columns = LabelKeys(reading), _row_columns(reading)
+        self._measured = reading.measured
         self._healths, self._replies = Healths(self._health, self.recall), Replies(reading)
         self._recorder = Recorder(history, reading, self._healths, self._replies)
         self._healths.now = 0.0
@@ -160,7 +160,7 @@ class Sensor:
     def rows(self, objects: Objects, now: float, may_leap: bool = False) -> Plan:
         """`now` is the computer's time at which the request first came."""
         if self.reading.inputs:
-            self.columns.check_some(objects, self.reading.inputs, "model's inputs")
+            self.columns.check_some(objects, self._measured, "model's inputs")
         read: dict[str, tuple[Intake, ReadRows]] = {}
         whole = self.columns.chunk(objects)
         chunks = by_device(whole, self.reading.by)
@@ -331,8 +331,8 @@ class Sensor:
 
 
 def _row_columns(reading: Reading) -> ObjectColumns:
-    inputs, time = reading.inputs or [], reading.time or []
+    inputs, time = reading.measured, reading.time or []
     names = list(dict.fromkeys([*reading.by, *time, *inputs, *reading.of_labels]))
-    names += [x for x in condition.names(reading.valid_when) if find(x, names) is None]
+    names += [x for x in reading.watched if find(x, names) is None]
     plain = {time[0]: ["time"]} if not find("time", names) else {}
     return ObjectColumns(names, inputs, plain)

@@ -10,13 +10,13 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from functools import partial
 from itertools import filterfalse
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from leastaction import extras
 from leastaction.errors import InputError
+from leastaction.tables.formats.database import Database
 from leastaction.tables.formats.frame import Frame
 from leastaction.tables.place import Place
 
@@ -28,7 +28,7 @@ _BLOCK = 2**16
 _GAP = "\0" * 4  # what a run of NULs is cut down to
 _NULS = re.compile(f"{_GAP}\0*")
 
-Origin = Path | Frame  # where a table comes from
+Origin = Path | Frame | Database  # where a table comes from
 NumberedLine = tuple[int, str]  # as in a `Row`, line 0 says that a pipe has nothing more for now
 
 
@@ -42,7 +42,7 @@ class ZipMember(NamedTuple):
 class File:
     """A file can be read any number of times, and a pipe, which is `live`, once.
 
-    For a data frame or a folder it has only a name.
+    For a data frame, a folder or a database's server it has only a name.
     """
 
     columns_assumed = False  # whether it has each column that is asked for, as a JSON pipe does
@@ -57,7 +57,7 @@ class File:
         if isinstance(origin, ZipMember):
             self.name = f"{origin.archive.filename}/{origin.info.filename}"
             self._allowance //= len(origin.archive.infolist())
-        elif isinstance(origin, Frame):
+        elif isinstance(origin, Frame | Database):
             self.name = origin.name
         elif str(origin) == "-":
             self.name, self.live = "standard input", True
@@ -163,9 +163,10 @@ class File:
     def _find_encoding(self) -> str:
         """Unicode, if the first line that is not ASCII is valid as that, or else cp1252."""
         with self._open() as (_, stream):
-            lines = iter(partial(stream.readline, LONGEST_LINE), b"")
-            if (line := next(filterfalse(bytes.isascii, lines), None)) is None:
+            blocks = iter(lambda: stream.read(2**18) + stream.readline(LONGEST_LINE), b"")
+            if (block := next(filterfalse(bytes.isascii, blocks), None)) is None:
                 return "utf-8"
+            line = next(filterfalse(bytes.isascii, io.BytesIO(block)))
 
         from charset_normalizer import from_bytes
 
