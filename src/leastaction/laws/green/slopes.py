@@ -152,7 +152,7 @@ def _features(process: Process, gap: float, hidden: NDArray[np.bool_]) -> tuple[
     relevances = [
         [process.priors.relevance(i, k, gap) for k in range(LAGS)] for i in range(live.size)
     ]
-    table, shared = np.reshape(relevances, units.shape), SHARED * max(np.sum(live & ~hidden), 1)
+    table, shared = np.reshape(relevances, units.shape), SHARED * (np.sum(live & ~hidden) or 1)
     weights = np.sqrt(table / np.where(hidden, table.sum(axis=1), shared)[:, None])
     z = (lags - centres[..., None]).filled(0.0) * units[..., None]
     return z * weights[..., None], units * weights

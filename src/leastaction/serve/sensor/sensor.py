@@ -27,7 +27,7 @@ from leastaction.serve.sensor.labels import LabelKeys, Labeller, check_labels, c
 from leastaction.serve.sensor.objects import ObjectColumns, Objects, by_device, check_device
 from leastaction.serve.sensor.recording import Recorder
 from leastaction.serve.sensor.replies import Replies, Reply
-from leastaction.tables.batches import Batch, Seen, blanks
+from leastaction.tables.batches import Batch, Seen
 from leastaction.tables.bookmark import Bookmark
 from leastaction.tables.devices import of_device
 from leastaction.tables.formats.header import find
