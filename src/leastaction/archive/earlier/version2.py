@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from leastaction.archive.earlier import heads2, inputs2, pulses, rows2
+from leastaction.archive.earlier import conditions, heads2, inputs2, pulses, rows2
 from leastaction.archive.schema import Record
 
 _LATE = 1
@@ -23,7 +23,10 @@ def migrated(old: Record) -> Record:
         devices = old["devices"]
         if "numbered" not in old:
             devices = [[name, migrated(model)] for name, model in devices]
+        else:
+            devices = [[*device[:2], conditions.migrated(device[2])] for device in devices]
         return old | {"template": migrated(old["template"]), "devices": devices}
+    old = old | {"source": conditions.migrated(old["source"])}
     if old["kind"] == "Learner":
         state = _state(old["state"], {}, _bare)
         return old | {"state": rows2.with_ledger(state, state["rows"]["features"], {}, 0)}
