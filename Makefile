@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo serve-demo test lint docs
+.PHONY: demo serve-demo test test-slow lint docs
 
 demo: $(VENV)/.has-package
 	mkdir -p build
@@ -14,17 +14,25 @@ demo: $(VENV)/.has-package
 	@echo "Open build/report.html in a browser."
 
 PORT ?= 8000
-serve-demo: $(VENV)/.has-serve-extra
-	rm -rf build/serve && mkdir -p build/serve
-	$(BIN)/python examples/simulate_sensor.py build/serve/sensor.csv --rows 3000
-	$(BIN)/leastaction learn build/serve/sensor.csv --target co --delay 1h --model build/serve/sensor.npz
-	@echo "Open http://127.0.0.1:$(PORT)/ in a browser. The signal sticks after half a minute. Ctrl-C stops."
-	@$(BIN)/python examples/feed_service.py build/serve/sensor.csv --url http://127.0.0.1:$(PORT) & \
+OPCUA_PORT ?= 4840
+serve-demo: $(VENV)/.has-opcua-extra
+	rm -rf build/serve
+	$(BIN)/python examples/simulate_dryer.py build/serve
+	$(BIN)/leastaction learn build/serve/historian.csv --long TagName,Value --quality Quality --good Good \
+		--timezone UTC --labels build/serve/lab.csv --target moisture --sample-time Sampled \
+		--model build/serve/dryer.npz
+	sed 's/:4840/:$(OPCUA_PORT)/' examples/dryer.toml > build/serve/dryer.toml
+	@echo "Open http://127.0.0.1:$(PORT)/ in a browser. The steam meter sticks after half a minute. Ctrl-C stops."
+	@$(BIN)/python examples/opcua_dryer.py --port $(OPCUA_PORT) & \
 		trap "kill $$! 2>/dev/null" EXIT; trap : INT TERM; \
-		$(BIN)/leastaction serve --model build/serve/sensor.npz --port $(PORT)
+		$(BIN)/leastaction serve build/serve/dryer.toml --port $(PORT)
 
 test: $(VENV)/.has-test-extra
-	$(BIN)/python -m pytest -n 2
+	$(BIN)/python -m pytest -n 2 -m "not slow"
+
+test-slow: $(VENV)/.has-test-extra
+	npm install --silent --prefix build/node node-opcua@2.182.2
+	NODE_PATH=$(CURDIR)/build/node/node_modules $(BIN)/python -m pytest -m slow
 
 lint: $(VENV)/.has-lint-extra
 	$(BIN)/ruff check

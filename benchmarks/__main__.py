@@ -314,21 +314,23 @@ def limits(
 def serve(
     part: Annotated[
         list[str] | None,
-        typer.Option(help="latency, batches, clients, memory, day or year; repeatable."),
+        typer.Option(help="latency, batches, clients, memory, day, year, sensors."),
     ] = None,
     rows: Annotated[int, typer.Option(min=10_000, help="The rows for memory.")] = 1_000_000,
     kills: Annotated[int, typer.Option(min=0, help="Only kill the service so many times.")] = 0,
     restarts: Annotated[int, typer.Option(min=0, help="The same over MQTT, with its broker.")] = 0,
+    opcua: Annotated[int, typer.Option(min=0, help="The same with an OPC UA server.")] = 0,
 ) -> None:
     """Time the service beside a bare route and the command, or see that kills lose nothing."""
-    from benchmarks.service import costs, history
+    from benchmarks.service import costs, history, plant
     from benchmarks.service.kills import over_http, over_mqtt
 
-    if kills or restarts:
-        trials = (over_http, kills), (over_mqtt, restarts)
+    if kills or restarts or opcua:
+        trials = (over_http, kills), (over_mqtt, restarts), (plant.over_opcua, opcua)
         _finish([target for trial, count in trials if count for target in trial(count)])
     parts = {"latency": costs.latency, "batches": costs.batches, "clients": costs.clients}
     parts |= {"memory": lambda: costs.memory(rows), "day": history.day, "year": history.year}
+    parts["sensors"] = plant.sensors
     _finish([target for name in _chosen(part, parts) for target in parts[name]()])
 
 

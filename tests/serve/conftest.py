@@ -1,4 +1,6 @@
 import asyncio
+import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -6,14 +8,17 @@ from pathlib import Path
 import httpx
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
 import leastaction as la
+from leastaction.cli.app import app as command
 from leastaction.models.packing import pack
 from leastaction.runs.options.run import check_keywords
-from leastaction.serve import limits
+from leastaction.serve import limits, server
 from leastaction.serve.sensor.opening import Wanted
 from leastaction.serve.service import Service
 from leastaction.serve.web.guard import Guard
+from leastaction.serve.web.overview import Overview
 from leastaction.serve.web.routes import application
 
 
@@ -92,3 +97,49 @@ def same_models():
             np.testing.assert_equal(a[part], b[part], part)
 
     return same_models
+
+
+@pytest.fixture
+def planted(monkeypatch):
+    """A client of a settings file's sensors, which run in this process until the block ends."""
+    monkeypatch.setattr(limits, "BUSY", 60.0)
+
+    @contextmanager
+    def planted(text, file="plant.toml"):
+        Path(file).write_text(text, "utf-8")
+        served = []
+        monkeypatch.setattr(server, "serve", lambda *given: served.extend(given))
+        result = CliRunner().invoke(command, ["serve", file])
+        assert result.exit_code == 0, result.output
+        plant, door = served
+        with plant.running(), plant.connected():
+            app = Overview(plant.stations, Guard(door.host, door.names, door.token))
+            with httpx.Client(transport=Direct(app), base_url="http://127.0.0.1:8000") as client:
+                client.plant = plant
+                yield client
+
+    return planted
+
+
+@pytest.fixture
+def until():
+    def until(holds):
+        deadline = time.monotonic() + 60
+        while not holds():
+            assert time.monotonic() < deadline
+            time.sleep(0.02)
+
+    return until
+
+
+@pytest.fixture
+def certify():
+    """Makes a certificate and its key by the manual's command."""
+    manual = (Path(__file__).parents[2] / "docs/connections.md").read_text("utf-8")
+    line = manual[manual.index("openssl req") :].partition("```")[0]
+
+    def certify(name):
+        subprocess.run(line.replace("sensor", name), shell=True, check=True, capture_output=True)
+        return Path(f"{name}.pem"), Path(f"{name}.key")
+
+    return certify

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from paho.mqtt import subscribe
 
 import leastaction as la
 from benchmarks.service.mosquitto import PATIENCE, PROGRAM, Mosquitto, Plant
@@ -114,6 +115,21 @@ def test_stored_rows_may_follow_live_ones(bridged, broker, plant, serving, rows,
         found = answers_through(plant, rows[99]["time"])
     assert [found[row["time"]] for row in rows[:100]] == expected[:100]
     same_models("m.npz", "unbroken.npz")
+
+
+def test_the_latest_answer_is_also_published_as_plain_values(bridged, broker, plant, rows):
+    rows = [row | {"unit": "a/#"} for row in rows]
+    with bridged(broker, target="y", by="unit"):
+        for part in rows[:40], rows[100:], rows[40:100]:
+            plant.send("rows", part)
+        last = answers_through(plant, rows[99]["time"])[rows[-1]["time"]]
+    names = [name for name in last if name != "unit" and last[name] not in ("", None)]
+    kept = subscribe.simple(
+        "unit/7/values/#", msg_count=len(names), hostname="127.0.0.1", port=broker.port
+    )
+    assert {x.topic: x.payload.decode() for x in kept} == {
+        f"unit/7/values/a%2F%23/{name}": str(last[name]) for name in names
+    }
 
 
 def test_tags_are_held_on_a_grid(bridged, broker, plant):

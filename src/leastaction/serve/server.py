@@ -1,25 +1,24 @@
-"""The service with its ways in, from its start to the signal that stops it."""
+"""The sensors with their ways in, from the start to the signal that stops them."""
 
+import ctypes
 import logging
+import platform
 import signal
 import socket
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 from typing import NamedTuple
 
 import uvicorn
 
 from leastaction.errors import InputError
 from leastaction.runs.saving.checkpoints import stopping_signals
-from leastaction.serve.mqtt.bridge import Bridge
-from leastaction.serve.mqtt.broker import Broker
-from leastaction.serve.service import Service
+from leastaction.serve.plant import Plant
 from leastaction.serve.web.guard import Guard, is_loopback
-from leastaction.serve.web.routes import application
+from leastaction.serve.web.overview import Overview
 
 _log = logging.getLogger("leastaction")
 
 _CONNECTIONS = 1000
+_M_MMAP_THRESHOLD = -3
 _GRACE = 10  # seconds for the requests under way, at the end
 
 
@@ -38,16 +37,14 @@ class Door(NamedTuple):
             )
 
 
-def serve(service: Service, door: Door, broker: Broker | None) -> None:
+def serve(plant: Plant, door: Door) -> None:
     door.check()
-    with ExitStack() as stack:
-        listener = stack.enter_context(_bound(door))
-        stack.enter_context(service.running())
-        worker = stack.enter_context(ThreadPoolExecutor(1))
-        app = application(service, Guard(door.host, door.names, door.token), worker)
+    if len(plant.stations) > 1:
+        _give_back_memory()
+    with _bound(door) as listener, plant.running():
         server = uvicorn.Server(
             uvicorn.Config(
-                app,
+                Overview(plant.stations, Guard(door.host, door.names, door.token)),
                 interface="asgi3",
                 http="h11",  # httptools drops the body of a request that offers an upgrade
                 lifespan="off",
@@ -65,12 +62,20 @@ def serve(service: Service, door: Door, broker: Broker | None) -> None:
         for number in stopping_signals():
             if signal.getsignal(number) != signal.SIG_IGN:
                 signal.signal(number, lambda *_: setattr(server, "should_exit", True))
-        if broker:
-            stack.enter_context(Bridge(service, broker).running())
-        listener.listen()
-        host = f"[{door.host}]" if ":" in door.host else door.host
-        _log.info("serving %s at http://%s:%d/", service.path, host, listener.getsockname()[1])
-        server.run([listener])
+        with plant.connected():
+            listener.listen()
+            host, port = (
+                f"[{door.host}]" if ":" in door.host else door.host,
+                listener.getsockname()[1],
+            )
+            _log.info("serving %s at http://%s:%d/", plant.path, host, port)
+            server.run([listener])
+
+
+def _give_back_memory() -> None:
+    """Left alone, glibc keeps the freed copies of a checkpoint, once for each sensor's thread."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 2**18)
 
 
 def _is_news(record: logging.LogRecord) -> bool:

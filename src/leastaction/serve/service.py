@@ -52,6 +52,7 @@ _TURN = 0.001  # seconds between two steps of a long job, in which a request can
 _WAITING = 1000  # records that may wait so
 _EXPIRY = 3600.0  # seconds between two looks for records that are too old
 _OVERHEAD = 100  # bytes of an entry beside its body
+_COPYING = threading.Lock()  # the sensors of a process take turns, so it holds one copy at a time
 
 
 class Service:
@@ -80,6 +81,7 @@ class Service:
         self.reading = wanted.reading
         self.session_lost: float | None = None  # when a broker was found to have dropped its queue
         self.broker_connected: bool | None = None  # None if there is no broker
+        self.troubles: dict[str, str] = {}  # what connections add to health, each under its own key
         self.refusals = Counter[int]()  # by HTTP status
 
     @property
@@ -137,7 +139,7 @@ class Service:
 
     def checkpoint(self) -> None:
         """Save what has changed. Requests wait only while the model is copied."""
-        with self._saving:
+        with _COPYING, self._saving:
             if self._based and self._changed:
                 self._save()
 
@@ -493,6 +495,7 @@ class Service:
             facts["concerns"] = ["No row has come yet."]
             del facts["devices"]
         troubles = ["The MQTT broker is not connected."] if self.broker_connected is False else []
+        troubles += list(self.troubles.values())
         if self.session_lost and time.time() - self.session_lost < _REMINDER:
             troubles.append("The MQTT broker lost the service's session, and what it had queued.")
         if self._storage:

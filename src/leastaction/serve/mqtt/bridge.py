@@ -26,6 +26,7 @@ from leastaction.serve import limits
 from leastaction.serve.limits import RefusalError
 from leastaction.serve.mqtt.broker import Broker
 from leastaction.serve.mqtt.dialects import Dialects, TagReading, written
+from leastaction.serve.mqtt.values import PlainValues
 from leastaction.serve.sensor.replies import Reply
 from leastaction.serve.sensor.tags import tag_step
 from leastaction.serve.service import LABELS, RETRACTIONS, ROWS, TAGS, Service
@@ -69,6 +70,7 @@ class Bridge:
         self._probe: int | None = None  # the number of a round trip that no message has crossed
         self._brief = 0  # connections in a row that soon ended
         self._largest = 0  # bytes of a message that was published
+        self._values = PlainValues()
         kept = service.broker_client(broker.prefix)
         self._name = broker.client_id or kept or broker.first_name(service.path)
         self._had_session = kept == self._name
@@ -281,9 +283,12 @@ class Bridge:
         self._answer(self._prefix + TAGS, reply)
 
     def _answer(self, topic: str, reply: Reply) -> None:
-        """A broker ends the connection on a message that is too large, each time it is sent."""
         if reply and reply[-1].keys() == {"detail", "row"}:
             self._refuse(topic, RefusalError(reply.pop()["detail"]))
+        self.publish_answers(reply, topic)
+
+    def publish_answers(self, reply: Reply, topic: str = "") -> None:
+        """A broker ends the connection on a message that is too large, each time it is sent."""
         room = self._broker.most_bytes - len(self._prefix.encode()) - _HEADER
         parts, size = list[list[str]](), room
         for text in (json.dumps(each, allow_nan=False) for each in reply):
@@ -297,6 +302,9 @@ class Bridge:
             parts[-1].append(text)
         for part in parts:
             self._publish("answers", f"[{', '.join(part)}]")
+        for own, text in self._values.of(reply, self._service.reading.by):
+            if len(own) + len(text.encode()) <= room:  # at QoS 0, they never crowd out an answer
+                self._client.publish(self._prefix + own, text, retain=True)
 
     def _refuse(self, topic: str, refusal: RefusalError) -> None:
         self._service.refusals[refusal.status.value] += 1

@@ -80,7 +80,7 @@ class Dialects:
             raise limits.too_large("readings", limits.ROWS)
         if len({x.tag for x in found}) == 1 and self._has(tag) and not self._has(found[0].tag):
             found = [x._replace(tag=tag) for x in found]
-        found.sort(key=lambda x: _order(x.sent.get("time")))
+        found.sort(key=lambda x: time_order(x.sent.get("time")))
         return found
 
     def _readings(self, given: Any, device: str, tag: str) -> list[TagReading]:
@@ -134,7 +134,7 @@ class Dialects:
         named = all(isinstance(x, dict) and x.keys() >= {"id", "v", "t"} for x in records)
         if not records or not named or self._has("v") or records in (given, [given]):
             return records
-        records.sort(key=lambda x: _order(x["t"]))
+        records.sort(key=lambda x: time_order(x["t"]))
         one_row = rows and len({str(x["id"]) for x in records}) == len(records)
         found: dict[str, Record] = {}
         for each in records:
@@ -266,7 +266,7 @@ def _seconds(cell: Any) -> Decimal | None:
     return Decimal(cell) * Decimal(str(EPOCHS[unit])) if unit else None
 
 
-def _order(cell: Any) -> float:
+def time_order(cell: Any) -> float:
     """Times that only the model can read stay as they came."""
     text = str(cell)
     try:

@@ -3,6 +3,8 @@
 Dates are counted in microseconds since 1970. A grid's state is kept in the sensor's notes.
 """
 
+import json
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import islice
@@ -32,8 +34,21 @@ _ASLEEP = 5 * _MICRO  # no rows are made up if the computer's clock skips two st
 _LATE_STEPS, _LATE = 10, 60 * _MICRO  # a reading that is overtaken by more than both is reported
 
 
+class Scan(NamedTuple):
+    """All that a source has had to say up to a time. Times are microseconds since 1970 in UTC."""
+
+    until: int
+    readings: list[tuple[int, str | None, Any]]  # in order; one with no tag begins a gap
+    standing: dict[str, tuple[int, Any]]  # what targets held at first, which is not learned
+    held: bool  # a target that repeats its value has no new result
+
+    def request(self, every: str) -> bytes:
+        scan = json.dumps(self, separators=(",", ":"), allow_nan=False)
+        return json.dumps({"every": every, "scan": scan}).encode()
+
+
 class Message(NamedTuple):
-    """One reading. With no `tag`, it only says that time has passed."""
+    """One reading, or a scan. With neither, it only says that time has passed."""
 
     every: str
     tag: str | None
@@ -44,6 +59,7 @@ class Message(NamedTuple):
     retained: bool  # it was published before the service subscribed
     queued: bool  # it may have waited, so its arrival does not give its time
     may_leap: bool  # its sender confirms its time
+    scan: Scan | None
 
     @classmethod
     def of(cls, given: dict[str, Any], reading: Reading) -> Self:
@@ -52,15 +68,21 @@ class Message(NamedTuple):
         if own and not own.keys() & {"sent", "value"}:
             raise RefusalError('a reading is a value alone, or an object with "value" and "time"')
         time, value = own.get("time", own.get("timestamp")), own.get("value", own.get("sent"))
-        value = value or None
-        if isinstance(value, Number):  # it is held as text, beside those that a table has left
-            value = value.replace(".", reading.decimal or ".")
+        value = _text(value, reading)
         quality = reading.quality and find(reading.quality, own)
         if quality and not is_good(own[quality] or "", reading.good):
             value = None
-        flags = [given.get(name) == "True" for name in ("again", "retained", "queued")]
-        flags.append(limits.take_confirmation([own]))
-        return cls(given["every"], given.get("tag"), given.get("device", ""), time, value, *flags)
+        again, retained, queued = (given.get(x) == "True" for x in ("again", "retained", "queued"))
+        scan = Scan(*json.loads(given["scan"], parse_float=Number)) if "scan" in given else None
+        about = given["every"], given.get("tag"), given.get("device", ""), time, value
+        return cls(*about, again, retained, queued, limits.take_confirmation([own]), scan)
+
+
+def _text(value: Any, reading: Reading) -> str | None:
+    """A value is held as text, beside those that a table has left."""
+    if isinstance(value, Number):
+        return value.replace(".", reading.decimal or ".")
+    return None if value in (None, "") else str(value)
 
 
 def tag_step(reading: Reading, every: str) -> float:
@@ -90,7 +112,16 @@ def reached(sensor: Sensor) -> float:
     )
 
 
+def position(sensor: Sensor, every: str) -> tuple[int | None, dict[str, int]]:
+    """Where a scan goes on: the time that the rows have reached, and each target's last result."""
+    return _TagGrid(sensor, "", every, 0.0).position()
+
+
 def planned(sensor: Sensor, message: Message, now: float) -> Plan:
+    if message.scan:
+        holder = _TagGrid(sensor, "", message.every, now)
+        labels, faults = holder.scan(message.scan)
+        return _plan(sensor, [holder], now, "; ".join(faults[:3]), labels)
     if message.tag is None:
         devices = [x for x, own in sensor.notes.get("tags", {}).items() if own["by_clock"]]
         holders = [_TagGrid(sensor, device, message.every, now) for device in devices]
@@ -105,9 +136,7 @@ def planned(sensor: Sensor, message: Message, now: float) -> Plan:
     if holder.has_had(tag, t, message) or (tag in reading.targets and message.value is None):
         return NOTHING
     if tag in reading.targets and message.time is not None and t <= holder.last_row:
-        label = holder.named({sensor.label_keys.time: message.time, tag: message.value})
-        plan = sensor.labels([label], now, may_leap=True)
-        return _plan(sensor, [holder], now, first=plan)
+        return _plan(sensor, [holder], now, first=[holder.label(message.time, tag, message.value)])
     if tag in reading.targets and message.time is None and message.retained:
         return NOTHING  # nothing says how old it is
     if tag in reading.targets and message.time is None and message.queued:
@@ -124,7 +153,11 @@ def planned(sensor: Sensor, message: Message, now: float) -> Plan:
 
 
 def _plan(
-    sensor: Sensor, holders: list["_TagGrid"], now: float, fault: str = "", first: Plan = NOTHING
+    sensor: Sensor,
+    holders: list["_TagGrid"],
+    now: float,
+    fault: str = "",
+    first: Sequence[Plan] = (),
 ) -> Plan:
     """A fault is the reply's last object, and has a `detail`."""
     if not holders:
@@ -133,7 +166,8 @@ def _plan(
     plan = sensor.rows(rows, now, may_leap=True) if rows else NOTHING  # each reading was checked
 
     def carry_out() -> Reply:
-        first.carry_out()
+        for label in first:
+            label.carry_out()
         sensor.notes.setdefault("tags", {}).update({x.device: x.state() for x in holders})
         reply = plan.carry_out()
         for holder in holders:
@@ -175,7 +209,7 @@ class _TagGrid:
 
     def time_of(self, message: Message) -> float:
         if message.time is None:
-            t: float = self._clock()
+            t: float = self._clock(round(self._now * _MICRO))
         else:
             read = self._intake.time_of(message.time, self._times)
             t = (
@@ -237,13 +271,47 @@ class _TagGrid:
                 grid.values[tag], self._by_clock = value, True
                 return
             self._by_clock = message.time is None
-        t = t if grid.latest is None else max(t, grid.latest)
-        self._skip_outage(t)
-        self._rows += grid.add(t, tag, value)
+        self._hold(t, tag, value)
+
+    def label(self, time: str, tag: str, value: str | None) -> Plan:
+        """For a row that has been answered."""
+        label = self.named({self._sensor.label_keys.time: time, tag: value})
+        return self._sensor.labels([label], self._now, may_leap=True)
+
+    def scan(self, scan: Scan) -> tuple[list[Plan], list[str]]:
+        """Its labels for earlier rows, and why any of its readings could not be taken."""
+        grid, labels, faults = self._grid, [], []
+        self._by_clock = False
+        for name, (utc, given) in scan.standing.items():
+            self._seen.setdefault(name, [self._clock(utc), _text(given, self._reading)])
+        for utc, tag, given in scan.readings:
+            t, value = self._clock(utc), _text(given, self._reading)
+            if tag is None:
+                self._close(t)
+                self._start_again()
+                continue
+            if type(given) is str and (fault := self.fault(tag, value)):
+                faults.append(fault)
+                value = None
+            if tag in self._reading.targets and not self._is_result(tag, t, value, scan.held):
+                continue
+            if tag not in self._reading.targets or (t > self.last_row and grid.due is not None):
+                self._hold(t, tag, value)
+                continue
+            try:
+                labels.append(self.label(self._stamp(t), tag, value))
+            except (RefusalError, InputError) as error:
+                faults.append(f"the result {value} of {tag} is not learned: {error.cause}")
+        self._close(self._clock(scan.until))
+        return labels, faults
+
+    def position(self) -> tuple[int | None, dict[str, int]]:
+        seen = {x: self._utc(t) for x, (t, _) in self._seen.items() if x in self._reading.targets}
+        return None if self._reached == -np.inf else self._utc(self._reached), seen
 
     def tick(self) -> bool:
         """Whether the computer's clock has moved the grid on."""
-        grid, t = self._grid, self._clock()
+        grid, t = self._grid, self._clock(round(self._now * _MICRO))
         self._skip_outage(t)
         if grid.due is None and grid.values:
             grid.add(max(t, grid.latest or t), *next(iter(grid.values.items())))
@@ -267,6 +335,28 @@ class _TagGrid:
         """The time of the latest reading or row, or −∞."""
         latest = self._grid.latest
         return float(self.last_row if latest is None else max(latest, self.last_row))
+
+    def _hold(self, t: float, tag: str, value: str | None) -> None:
+        grid = self._grid
+        t = t if grid.latest is None else max(t, grid.latest)
+        self._skip_outage(t)
+        self._rows += grid.add(t, tag, value)
+
+    def _close(self, t: float) -> None:
+        """No more readings are to come up to this time."""
+        if self._grid.due is not None and t >= self._grid.due:
+            self._skip_outage(t)
+            if self._grid.due is None:
+                self._hold(t, *next(iter(self._grid.values.items())))
+            self._rows += self._grid.until(t)
+
+    def _is_result(self, tag: str, t: float, value: str | None, held: bool) -> bool:
+        """Whether a target's reading is new. If so, it is now the target's latest."""
+        last, had = self._seen.get(tag, (-np.inf, None))
+        if value is None or (value == had and (held or t <= last)):
+            return False
+        self._seen[tag] = [max(t, last), value]
+        return True
 
     def _check_leap(self, t: float) -> None:
         assert self._grid.step is not None
@@ -298,16 +388,25 @@ class _TagGrid:
         cells = dict.fromkeys(self._reading.measured) | values
         return self.named(cells | {self._reading.time[0]: self._stamp(t)})
 
-    def _clock(self) -> int:
-        """A model whose dates have no zone gets the computer's local time."""
+    def _clock(self, utc: int) -> int:
+        """A time on the model's clock. One whose dates have no zone has the computer's."""
         if not self._times.dated:
             raise RefusalError("the model's times are plain numbers, so a reading needs its time")
         if self._reading.zoned_after:
-            return self._times.tick(round(self._now * _MICRO))
+            return self._times.tick(utc)
         if self._times.zoned is None:
             self._times.zoned = True
-        local = datetime.fromtimestamp(self._now).replace(tzinfo=UTC).timestamp()
-        return round((self._now if self._times.zoned else local) * _MICRO)
+        offset = datetime.fromtimestamp(utc // _MICRO, UTC).astimezone().utcoffset()
+        return (
+            utc if self._times.zoned or not offset else utc + int(offset.total_seconds()) * _MICRO
+        )
+
+    def _utc(self, t: float) -> int:
+        """The inverse of `_clock`. A second pass finds the offset beside a change of the clocks."""
+        utc = int(t)
+        for _ in range(2):
+            utc += int(t) - self._clock(utc)
+        return utc
 
     def _skip_outage(self, t: float) -> None:
         """After one, the grid starts again from the present, with the values that it holds."""

@@ -1,0 +1,28 @@
+"""A sensor's place in the process: its service, the thread that works for it, and its broker."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
+from leastaction.serve.mqtt.bridge import Bridge
+from leastaction.serve.mqtt.broker import Broker
+from leastaction.serve.sensor.replies import Reply
+from leastaction.serve.service import Service
+from leastaction.serve.settings import SensorSettings
+
+
+class Station:
+    """`failure` says why it is not being served."""
+
+    def __init__(
+        self, name: str, service: Service, broker: Broker | None, settings: SensorSettings
+    ) -> None:
+        self.name, self.service, self.broker, self.settings = name, service, broker, settings
+        self.worker = ThreadPoolExecutor(1)
+        self.failure: Exception | None = None
+        self.bridge: Bridge | None = None
+        self.stack = ExitStack()
+
+    def answered(self, reply: Reply) -> None:
+        """Pass on answers that another connection has had."""
+        if self.bridge:
+            self.bridge.publish_answers(reply)
