@@ -114,14 +114,16 @@ def practice(
     regime: Annotated[list[str] | None, typer.Option(help="prompt or late; repeatable.")] = None,
     table: Annotated[
         list[str] | None,
-        typer.Option(help="errors, peers, published, ablation or, if named, parts; repeatable."),
+        typer.Option(
+            help="errors, peers, published, ablation or, if named, parts or hindsight; repeatable."
+        ),
     ] = None,
     cache: Cache = Path("build/peers"),
     fresh: Fresh = False,
     jobs: Jobs = 1,
 ) -> None:
     """Score the default model and a practitioner's pipelines on streams with rare labels."""
-    from benchmarks.labs import practice
+    from benchmarks.labs import hindsight, practice
     from benchmarks.labs.cases import TIMINGS, Lab, files
     from benchmarks.labs.trial import Trial
 
@@ -131,12 +133,13 @@ def practice(
         "peers": practice.peers,
         "published": practice.published,
         "ablation": practice.ablation,
+        "hindsight": lambda trial: hindsight.errors(trial.labs, trial.jobs),
     }
     if not (paths := files(labs, streams)):
         raise typer.BadParameter(f"{labs} has no CSV file with the columns time, target and known")
     chosen = [Lab.read(paths[name]) for name in _chosen(stream, paths)]
     trial = Trial(chosen, _chosen(regime, TIMINGS), cache, fresh, jobs, labs / "peers.csv")
-    names = _chosen(table or [name for name in tables if name != "parts"], tables)
+    names = _chosen(table or ["errors", "peers", "published", "ablation"], tables)
     _finish([target for name in names for target in tables[name](trial)])
 
 

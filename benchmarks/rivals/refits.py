@@ -48,7 +48,7 @@ class Refitted:
                 continue
             held = slice(max(0, count - (self.window or count)), count)
             first = firsts.min()
-            answers = self._answers(X[rows[held]], y[held], X[first : ends.max()])
+            answers = self.answers(X[rows[held]], y[held], X[first : ends.max()])
             for each, start, end in zip(result, firsts, ends, strict=True):
                 each[start:end] = answers[start - first : end - first]
         return result
@@ -61,7 +61,7 @@ class Refitted:
             yield count, min(following, labels + 1)
             count = following
 
-    def _answers(self, X: Floats, y: Floats, asked: Floats) -> Floats:
+    def answers(self, X: Floats, y: Floats, asked: Floats) -> Floats:
         """Features are standardised by the labelled rows, and those that never varied dropped."""
         high, low = np.fmax.reduce(X), np.fmin.reduce(X)
         varied = high - low > 1e-12 * abs(high) + 1e-100  # not by rounding, or a mean's last trace

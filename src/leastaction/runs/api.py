@@ -91,7 +91,8 @@ def learn(source: Any, **options: Any) -> Result:
     for text in run.warnings():
         warnings.warn(text, RuntimeWarning, stacklevel=2)
     index = getattr(source, "index", None) if hasattr(source, "iloc") else None
-    return Result(run, summary, _framed(kept.columns(), None if run.job.reading.sort else index))
+    columns = kept.columns() | (run.hindsight.columns() if run.hindsight else {})
+    return Result(run, summary, _framed(columns, None if run.job.reading.sort else index))
 
 
 def sweep(source: Any, **options: Any) -> SweepResult:

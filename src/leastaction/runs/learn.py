@@ -13,6 +13,7 @@ from leastaction.errors import DivergenceError, InputError
 from leastaction.models.handle import Handle
 from leastaction.monitor.log import Log
 from leastaction.monitor.rules import missed_lines
+from leastaction.runs.hindsight import Hindsight
 from leastaction.runs.options.job import RunPlan
 from leastaction.runs.pace import Pace
 from leastaction.runs.runner import Runner, spreading
@@ -72,7 +73,11 @@ class Learning:
         self._next_look = 0.0
         self.live = self.feed.rows.reader.live
         reading = self.feed.reading
-        self.layout = Layout(reading.targets, self.feed.classes, reading.by, bool(reading.status))
+        columns = reading.targets, self.feed.classes, reading.by, bool(reading.status)
+        self.layout = Layout(*columns, hindsight=job.hindsight)
+        self.hindsight = (
+            Hindsight(job, self.feed, self.layout, reporting) if job.hindsight else None
+        )
         self._resumed = bool(self.models.devices or self.models.counts["rows"])
         self._devices = Devices(self.feed, self.models, resumes=job.model is not None)
         self._scores = Scores(self.feed)
@@ -111,9 +116,13 @@ class Learning:
         save = self._save if job.model else None
         abandon = partial(self._abandon, leave) if leave else None
         checkpoints = Checkpoints(save, job.checkpoint, self.live, signals, abandon)
-        with self._lock, checkpoints.running():
-            stopped = self._through(checkpoints, show)
-            self._backlog.empty()
+        with self._lock:
+            with checkpoints.running():
+                stopped = self._through(checkpoints, show)
+                self._backlog.empty()
+            if self.hindsight and not stopped:
+                seats = self.runner.seats.values()
+                self.hindsight.finish(seats, self._devices.feeds, self.models.sharing)
         self._gather()
         self._warn_of_missed()
         kind = Summary if self.models.fleet is None else FleetSummary
@@ -152,15 +161,17 @@ class Learning:
         with ExitStack() as stack:
             stack.callback(checkpoints.close)
             spread = stack.enter_context(spreading(self.models.apart, job.scheduler))
-            if job.predictions:
-                own = partial(check_own, job.predictions, self.models, self.feed)
-                self._written = written(job.predictions, self.layout, self._resumed, self.live, own)
+            if path := self.hindsight.path if self.hindsight else job.predictions:
+                own = partial(check_own, path, self.models, self.feed)
+                self._written = written(path, self.layout, self._resumed, self.live, own)
                 stack.enter_context(self._written.writing(checkpoints.live))
                 stack.callback(checkpoints.close)
                 self.runner.sinks.append(self._written)
             source: Iterable[Part] = self._devices
             if (job.model or self.live) and not self._needs_long_steps:
                 source = Pace(source, self.feed.rows, checkpoints.is_stopping)
+            if self.hindsight:
+                source = self.hindsight.follow(source, self._written, self.runner.sinks)
             try:
                 self.runner.run(source, spread, partial(self._progress, show), checkpoints.step)
                 checkpoints.close()

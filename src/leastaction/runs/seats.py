@@ -93,7 +93,7 @@ class Seat:
             if self.error is None:
                 with self._surviving():
                     answered = self._take(item)
-            if stamps := _stamps(item):
+            if stamps := stamps_of(item):
                 self.answered += len(stamps) if answered else 0
                 outcomes.append(answered or Unanswered(stamps))
             elif isinstance(item, Results) and self.error is None and self.model.unplaced:
@@ -161,8 +161,8 @@ class Seat:
     def accept(self, batch: Batch, answers: Answers) -> list[RowOutcome]:
         """Like `take`, for rows that were answered together with other devices' rows."""
         self.after, self.changed = batch.after, True
-        self.answered += len(_stamps(batch))
-        return [Answered.of(self.model, batch, answers)] if _stamps(batch) else []
+        self.answered += len(stamps_of(batch))
+        return [Answered.of(self.model, batch, answers)] if stamps_of(batch) else []
 
 
 def backfill(
@@ -205,7 +205,7 @@ def total(changes: Sequence[Changes]) -> Changes:
     return Changes(*map(sum, zip(*changes, strict=True)))
 
 
-def _stamps(item: Item) -> Sequence[object]:
+def stamps_of(item: Item) -> Sequence[object]:
     """The times of an item's rows of this file, as that spells them."""
     if isinstance(item, Batch):
         return () if item.carried else item.stamps

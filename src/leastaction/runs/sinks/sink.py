@@ -44,7 +44,7 @@ class Predictions(Sink):
     """Gives `write` the rows of the predictions table, in the order of the input."""
 
     def __init__(self, layout: Layout, write: Callable[[Cells], None]) -> None:
-        self._layout, self._write = layout, write
+        self._layout, self.writers = layout, [write]
         self._held: defaultdict[str, list[Cells]] = defaultdict(list)
 
     def answered(self, name: str, rows: Answered) -> None:
@@ -58,6 +58,10 @@ class Predictions(Sink):
             self._held[name].append(self._layout.answered(rows.batch.stamps, *rows.answered[1:]))
         else:
             self.unanswered(name, rows.batch.stamps)
+
+    def _write(self, cells: Cells) -> None:
+        for write in self.writers:
+            write(cells)
 
     def end_part(self, owners: Sequence[str | None]) -> None:
         held, self._held = self._held, defaultdict(list)

@@ -174,7 +174,7 @@ class _Refilled(_Resumed):
     def _secure(self) -> None:
         if not self._drafting:
             super()._secure()
-        elif self._fresh or self._backfilled:
+        elif self._fresh or self._backfilled or (self._complete and self._layout.hindsight):
             _put(self._absent, self._earlier.absent(self._complete))
             left = self._earlier.left()
             self._old.close()

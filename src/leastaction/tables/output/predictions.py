@@ -19,7 +19,12 @@ class Layout:
     """The columns: the time, the answers, perhaps their statuses, and last any device."""
 
     def __init__(
-        self, targets: list[str], classes: list[str] | None, by: list[str], status: bool = False
+        self,
+        targets: list[str],
+        classes: list[str] | None,
+        by: list[str],
+        status: bool = False,
+        hindsight: bool = False,
     ) -> None:
         self._classes, self._status = classes or [], status
         if classes is None:
@@ -27,6 +32,11 @@ class Layout:
             names = [x + name for x in prefixes for name in ("prediction", "lower", "upper")]
         else:
             names = ["prediction", *(f"p_{name}" for name in classes)]
+        self.live = range(1, 1 + len(names))
+        start = 1 + len(names)
+        if hindsight and classes is None:  # they are empty until the run has ended
+            names += [f"{x}hindsight{end}" for x in prefixes for end in ("", "_lower", "_upper")]
+        self.hindsight = range(start, 1 + len(names))
         self.numeric = range(1 if classes is None else 2, 1 + len(names))  # the rest hold text
         names += ["status", "reason"] if status else []
         self.header, self.by = ["time", *names, *by], by
@@ -38,6 +48,7 @@ class Layout:
     def answered(self, stamps: Sequence[object], answers: Answers, known: Sequence[Any]) -> Cells:
         """`known` names the columns of the probabilities. Classes yet to appear get 0."""
         cells = [stamps, *self._predicted(answers, known)]
+        cells += [[None] * len(stamps)] * len(self.hindsight)
         if self._status:
             assert answers.status is not None
             assert answers.reason is not None
