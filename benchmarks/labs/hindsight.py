@@ -20,7 +20,7 @@ _GAINS = 0.0, 0.5, 1.0  # on the interpolated residuals
 
 
 def errors(labs: Sequence[Lab], jobs: int) -> list[Target]:
-    """Errors over those of the live answers, whose labels come at once."""
+    """Errors over those of the live answers, whose labels come at once unless they are late."""
     rows = Parallel(jobs)(delayed(_scores)(lab) for lab in labs)
     table = pd.DataFrame(rows, pd.Index([lab.stream.name for lab in labs], name="Stream"))
     held, shown = table.index.isin(HELD_OUT), table.copy()
@@ -47,7 +47,9 @@ def _scores(lab: Lab) -> dict[str, float]:
     rows = rows[rows >= len(labels) // 10]
     frame = pd.DataFrame(stream.inputs).add_prefix("x").assign(time=stream.times, y=labels)
     said = la.learn(frame, time="time", target="y", hindsight=True).predictions.iloc[rows]
-    truth = stream.targets[rows]
+    frame["known"] = pd.Series(lab.known).where(~np.isnan(labels))
+    late = la.learn(frame, time="time", target="y", label_time="known", hindsight=True)
+    truth, late = stream.targets[rows], late.predictions.iloc[rows]
 
     def error(answers: Floats) -> float:
         return float(np.sqrt(np.mean((answers - truth) ** 2)))
@@ -59,6 +61,7 @@ def _scores(lab: Lab) -> dict[str, float]:
     peers = [error(each) for each in _pipelines(lab, labels, rows)]
     return {
         "Hindsight / live": error(said["hindsight"].to_numpy()) / live,
+        "With late labels": error(late["hindsight"]) / error(late["prediction"]),
         "Ridge / live": peers[len(_GAINS) - 1] / live,
         "Best pipeline / live": min(peers) / live,
         f"{LEVEL:.0%} coverage": coverage("hindsight_"),

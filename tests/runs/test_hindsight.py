@@ -96,7 +96,9 @@ def test_devices_that_share_lend_the_relation_and_keep_their_offsets():
     truth = 3 * a + np.array([-2, 2, 0])[unit]
     y = np.where(k % np.array([5, 100, 1000])[unit] == 4 - 5 * (unit == 2), truth, np.nan)
     frame = pd.DataFrame({"time": k, "unit": unit, "a": a, "y": y + rng.normal(0, 0.05, 900)})
-    misses = said(frame, by="unit", share=True).hindsight - truth
+    estimates = said(frame, by="unit", share=True, bounds=(None, 8)).hindsight
+    assert estimates.max() == 8
+    misses = estimates - truth.clip(max=8)
     assert misses[unit < 2].abs().mean() < 0.15
     assert misses[unit == 2].std() < 0.15
 

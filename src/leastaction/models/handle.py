@@ -207,6 +207,10 @@ class Handle:
         """Whether the model has the Green law in it."""
         return isinstance(self.model, Estimator) and bool(self.model._recipe.fits)
 
+    def within_bounds(self, values: Floats) -> Floats:
+        """Values with a last axis of targets, kept within a `Regressor`'s bounds."""
+        return self.model._within_bounds(values) if isinstance(self.model, Regressor) else values
+
     def size_with(self, inputs: int, heads: int) -> int:
         """About how many bytes a copy grows to with so many inputs, and targets or classes."""
         model = self.model

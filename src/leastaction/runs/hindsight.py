@@ -81,9 +81,10 @@ class Hindsight:
             for group in [sound] if sharing and sound else [[seat] for seat in sound]:
                 live = self._live(group)
                 devices = [partial(self._rows, x.name, feeds[x.name], *live) for x in group]
-                low, high = group[0].model.settings.bounds or (None, None)
+                bounded, targets = group[0].model.within_bounds, self._estimates.width // 3
                 for target, places, values in estimates(devices):
-                    self._estimates[places, 3 * target : 3 * target + 3] = values.clip(low, high)
+                    own = bounded(values[..., None].repeat(targets, axis=2))[..., target]
+                    self._estimates[places, 3 * target : 3 * target + 3] = own
         if self.path and self._out:
             self._fill(self.path, self._out)
 
@@ -138,7 +139,8 @@ class Hindsight:
         """With the results that the lab's table has for them at the end."""
         last, columns = -np.inf, {name: k for k, name in enumerate(self._names)}
         absent = [np.nan if name in self._inputs else 0.0 for name in columns]  # 0 for a category
-        for (first, own), (_, after) in pairwise(chain(self._get(name, _ROWS), [(0, None)])):
+        parts: Iterator[Any] = chain(self._get(name, _ROWS), [(0, None)])
+        for (first, own), (_, after) in pairwise(parts):
             batch, count = own, len(own.t)
             if feed.labels:
                 batch = feed.labels.final(own, _expected(own.t) if after is None else after.t[0])
