@@ -31,9 +31,11 @@ def errors(labs: Sequence[Lab], jobs: int) -> list[Target]:
             ]
     print_frame("Hindsight on withheld labels", shown)
     ratios, coverage = table["Hindsight / live"], table[f"{LEVEL:.0%} coverage"]
+    both = [*ratios, *table["With late labels"]]
     return [
-        Target("hindsight / live: geometric mean", float(gmean(ratios)), 0.8),
-        Target("hindsight / live: worst", float(ratios.max()), 1.0),
+        Target("hindsight / live, prompt labels: geometric mean", float(gmean(ratios)), 0.8),
+        Target("hindsight / live, prompt and late: geometric mean", float(gmean(both)), 0.8),
+        Target("hindsight / live: worst", float(max(both)), 1.0),
         Target("hindsight's coverage: mean", float(coverage.mean()), 0.94, least=0.87),
     ]
 

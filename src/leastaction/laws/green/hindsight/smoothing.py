@@ -21,7 +21,6 @@ _WINDOW_ROWS = 16  # that stand for a composite's window
 _LEVEL, _NORMAL, _NORMAL_LABELS = 0.9, 1.645, 10  # a quantile, and its prior with its worth
 _OPTIMISM = 1.2  # errors are 1 + this / √labels times those of labels that the priors were tuned on
 _LEAST_LIVE, _LIVE_LABELS = 0.1, 3  # the live answer's weight, and the worth of a prior of 1
-_WIDE = 3.0  # times the usual width of its intervals, beyond which the fit is doubted
 _CARRIED = 0.5  # the share of a live answer's miss of a label that is put down to the row
 
 _PLACE, _VALID, _WEIGHT, _WINDOW, _TARGETS = range(5)  # then each target's label and live answer
@@ -220,7 +219,7 @@ class _Block:
         sure = np.divide(self._width, widths, out=1.0 * trained, where=widths > self._width)
         theirs = self._weight * sure**2
         ours = (1 - self._weight) / (1 + (cut / doubts) ** 2)
-        usual = _WIDE * self._widths[points.devices[0] not in self._points.devices]
+        usual = self._widths[points.devices[0] not in self._points.devices]
         ours *= (usual / np.maximum(answers[:, 2] - answers[:, 1], usual)) ** 4
         share = (theirs / (theirs + ours + 1e-300))[:, None]
         carried = np.where(trained[:, None], live + self._carried(points)[:, None], 0.0)
