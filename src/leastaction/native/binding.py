@@ -16,6 +16,7 @@ from numba.extending import NativeValue, models, register_model, unbox
 
 WORDS = 3  # a field is a number, or an address and up to two lengths
 _WORD = ir.IntType(64)
+_SIZE, _ITEM, _DATA, _SHAPE, _STRIDES = range(2, 7)  # the parts of an array, as Numba has one
 _NUMBERS = {float: types.float64, int: types.int64, bool: types.boolean}
 
 
@@ -75,12 +76,27 @@ def _template(method: Any, context: Any) -> tuple[str, Any]:
 
 def make_array(context: Any, builder: Any, kind: Any, data: Any, shape: list[Any]) -> Any:
     """A contiguous array over memory that something else keeps alive."""
-    array = context.make_array(kind)(context, builder)
     strides = [builder.mul(length, _WORD(8)) for length in shape[1:]] + [_WORD(8)]
-    context.populate_array(
-        array, data=data, shape=shape, strides=strides, itemsize=_WORD(8), meminfo=None
-    )
-    return array._getvalue()
+    size = builder.mul(*shape) if shape[1:] else shape[0]
+    array = context.get_value_type(kind)(None)
+    for place, part in (_SIZE, size), (_ITEM, _WORD(8)), (_DATA, data):
+        array = builder.insert_value(array, part, place)
+    for axis, (length, stride) in enumerate(zip(shape, strides, strict=True)):
+        array = builder.insert_value(array, length, [_SHAPE, axis])
+        array = builder.insert_value(array, stride, [_STRIDES, axis])
+    return array
+
+
+def data_of(builder: Any, array: Any) -> Any:
+    """The address of an array's first element."""
+    return builder.extract_value(array, _DATA)
+
+
+def shape_of(builder: Any, array: Any) -> list[Any]:
+    """The length of each of its axes."""
+    return [
+        builder.extract_value(array, [_SHAPE, k]) for k in range(len(array.type.elements[_SHAPE]))
+    ]
 
 
 class _Model(models.PrimitiveModel):  # type: ignore[misc]

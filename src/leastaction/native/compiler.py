@@ -1,9 +1,10 @@
 """The two ways to compile a function: as a kernel, or as an entry that Python calls."""
 
+import gc
 import hashlib
 import logging
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -62,6 +63,32 @@ class _Cache(FunctionCache):  # type: ignore[misc]
             super().save_overload(sig, data)
 
 
+@contextmanager
+def _in_haste(typing: Any) -> Iterator[None]:
+    """While Numba holds its lock: collect no garbage, and type each kind of call only once.
+
+    A compilation keeps millions of objects, which the collector would go through again and again.
+    """
+    resolve, collecting, found = typing.resolve_function_type, gc.isenabled(), dict[Any, Any]()
+
+    def remembering(function: Any, kinds: Any, keywords: Any) -> Any:
+        if isinstance(function, str):  # a step such as static_getitem, which may be given a slice
+            return resolve(function, kinds, keywords)
+        key = function, tuple(kinds), tuple(dict(keywords).items())
+        if found.get(key) is None:
+            found[key] = resolve(function, kinds, keywords)
+        return found[key]
+
+    gc.disable()
+    typing.resolve_function_type = remembering
+    try:
+        yield
+    finally:
+        typing.resolve_function_type = resolve
+        if collecting:
+            gc.enable()
+
+
 class Entry:
     """A function that Python calls, compiled for each set of argument types and kept on disk."""
 
@@ -93,7 +120,8 @@ class Entry:
             logging.getLogger("leastaction").info(
                 "compiling the kernels for this machine; %s", outlook
             )
-            return compile_anew(*arguments)
+            with _in_haste(dispatcher.typingctx):
+                return compile_anew(*arguments)
 
         dispatcher._compiler.compile = announce
         dispatcher.compile(signature)

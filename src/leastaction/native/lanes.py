@@ -14,7 +14,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
-from leastaction.native.binding import make_array
+from leastaction.native.binding import data_of, make_array
 from leastaction.native.compiler import OPTIONS
 
 WIDTH = 8
@@ -128,9 +128,8 @@ _bind_operator(operator.mul, "fmul")
 _bind_operator(operator.truediv, "fdiv")
 
 
-def _element(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    array = context.make_array(signature.args[0])(context, builder, values[0])
-    return builder.gep(array.data, [values[1]])
+def _element(builder: Any, values: Any) -> Any:
+    return builder.gep(data_of(builder, values[0]), [values[1]])
 
 
 def _is_wide(context: Any) -> bool:
@@ -154,7 +153,7 @@ def _store_in_pieces(builder: Any, pointer: Any, count: Any, lanes: Any) -> None
 
 def _access(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     """Load or store all the lanes, or under a mask where fewer remain."""
-    pointer = builder.bitcast(_element(context, builder, signature, values), _VECTOR.as_pointer())
+    pointer = builder.bitcast(_element(builder, values), _VECTOR.as_pointer())
     count, stored = values[2], values[3] if len(values) > 3 else None
     loaded = cgutils.alloca_once(builder, _VECTOR)
     with builder.if_else(builder.icmp_signed(">=", count, _INT64(WIDTH))) as (whole, part):
@@ -191,7 +190,7 @@ def _span(typing: Any, array: Any, start: Any, count: Any) -> Any:
     flat = array.copy(ndim=1)
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        data = _element(context, builder, signature, values)
+        data = _element(builder, values)
         return make_array(context, builder, flat, data, [values[2]])
 
     return flat(array, types.int64, types.int64), generate

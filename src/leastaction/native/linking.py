@@ -5,6 +5,7 @@ kernel eight calls deep is compiled eight times. This module reaches into Numba'
 avoid that, and is the reason why the project caps Numba's version.
 """
 
+from types import SimpleNamespace
 from typing import Any
 
 from llvmlite import binding as llvm
@@ -12,15 +13,25 @@ from numba.core import typed_passes, untyped_passes
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 
-# Kernels have no `with`, closures or array expressions, and no references to count.
+from leastaction.native.lowering import ShortLowering
+
+# Kernels have no `with`, closures, array expressions or tests of types, and no references to count.
 _NEEDLESS = {
     untyped_passes.WithLifting,
     untyped_passes.InlineClosureLikes,
     untyped_passes.InlineInlinables,
     typed_passes.NopythonRewrites,
     typed_passes.IRLegalization,
+    typed_passes.InlineOverloads,
+    untyped_passes.FindLiterallyCalls,
+    untyped_passes.LiteralUnroll,
+    untyped_passes.MakeFunctionToJitFunction,
+    untyped_passes.RewriteDynamicRaises,
+    untyped_passes.RewriteSemanticConstants,
+    untyped_passes.DeadBranchPrune,
 }
 _MOST_INLINED = 40  # basic blocks
+_BUNDLE = 20  # kernels
 
 
 class _Piece(JITCodeLibrary):  # type: ignore[misc]
@@ -43,16 +54,21 @@ class _Piece(JITCodeLibrary):  # type: ignore[misc]
         module.data_layout = self._codegen._data_layout
 
     def _optimize_final_module(self) -> None:
-        pass
+        for function in self._final_module.functions:
+            if not function.is_declaration and function.linkage == llvm.Linkage.external:
+                function.linkage = "weak_odr"  # the linker keeps it, though nothing calls it yet
 
     def _finalize_final_module(self) -> None:
-        # Numba writes to a global of each function that it compiles, so those must exist.
-        names = (v.name for v in self._final_module.global_variables if "NumbaEnv" in v.name)
-        stubs = "".join(f'@"{name}" = common global ptr null\n' for name in names)
-        self._stubs = llvm.parse_assembly(stubs)
-        self._codegen._add_module(self._stubs)
-        self._codegen._engine.finalize_object()
         self._finalized = True
+
+    def get_pointer_to_function(self, name: str) -> int:
+        self._ensure_finalized()
+        return 0
+
+    @property
+    def codegen(self) -> Any:
+        """Numba would give each function its Python surroundings, which no kernel uses."""
+        return SimpleNamespace(set_env=lambda name, surroundings: None)
 
 
 class _Whole(JITCodeLibrary):  # type: ignore[misc]
@@ -61,17 +77,24 @@ class _Whole(JITCodeLibrary):  # type: ignore[misc]
     _linking_libraries: list[Any]
 
     def finalize(self) -> None:
-        # The linker drops a function that nothing calls yet, so callers must come first.
+        """Each link takes time in proportion to all that is linked so far, so it goes by bundles."""
         ordered: dict[Any, None] = {}
         _add_callees_first(self._linking_libraries, ordered)
-        self._linking_libraries = list(reversed(ordered))
+        pieces = [each._final_module for each in ordered if isinstance(each, _Piece)]
+        for start in range(0, len(pieces), _BUNDLE):
+            bundle = pieces[start].clone()
+            for piece in pieces[start + 1 : start + _BUNDLE]:
+                bundle.link_in(piece, preserve=True)
+            self._final_module.link_in(bundle)
+        # The linker drops one of Numba's own functions if nothing calls it yet.
+        self._linking_libraries = [x for x in reversed(ordered) if not isinstance(x, _Piece)]
         super().finalize()
 
     def _optimize_final_module(self) -> None:
         for function in self._final_module.functions:
-            if function.linkage == llvm.Linkage.linkonce_odr:
+            if function.linkage in (llvm.Linkage.linkonce_odr, llvm.Linkage.weak_odr):
                 function.linkage = "internal"
-        options = llvm.create_pipeline_tuning_options(speed_level=3)
+        options = llvm.create_pipeline_tuning_options(speed_level=2)
         options.loop_vectorization = options.slp_vectorization = options.loop_unrolling = False
         builder = llvm.create_pass_builder(self._codegen._tm, options)
         builder.getModulePassManager().run(self._final_module, builder)
@@ -92,7 +115,11 @@ class KernelCompiler(Compiler):  # type: ignore[misc]
     def define_pipelines(self) -> Any:
         """Numba's own passes, but for those that kernels do not need."""
         [pipeline] = super().define_pipelines()
-        pipeline.passes = [each for each in pipeline.passes if each[0] not in _NEEDLESS]
+        pipeline.passes = [
+            (ShortLowering if kind is typed_passes.NativeLowering else kind, words)
+            for kind, words in pipeline.passes
+            if kind not in _NEEDLESS
+        ]
         pipeline.finalize()
         return [pipeline]
 
