@@ -32,7 +32,10 @@ def within_budget(blocks: Floats, now: float, most: int) -> Floats:
     """
     if len(blocks) <= most:
         return blocks
-    blocks = blocks[np.lexsort((blocks[:, START], blocks[:, OWNER]))]
+    from scipy.sparse import csr_array  # it takes a while, and short streams never need it
+
+    order = np.lexsort((blocks[:, START], blocks[:, OWNER]))
+    means, blocks = blocks[:, MEANS:], np.asfortranarray(blocks[:, :MEANS].take(order, axis=0))
     middles, owners = 0.5 * (blocks[:, START] + blocks[:, END]), blocks[:, OWNER]
     ages, fineness = np.maximum(now - middles, 1e-300), float(most)
     ends = np.diff(owners) != 0
@@ -45,9 +48,9 @@ def within_budget(blocks: Floats, now: float, most: int) -> Floats:
         if starts.size <= _SLACK * most or fineness < 1e-3:
             break
         fineness *= min(_SLACK * most / starts.size, 0.9)
-    weights = np.where(np.isnan(blocks[:, MEANS:]), 0.0, blocks[:, [RUNNING]])
-    sums = np.add.reduceat(np.where(weights > 0, blocks[:, MEANS:], 0.0) * weights, starts)
-    totals = np.add.reduceat(weights, starts)
+    merging = csr_array((blocks[:, RUNNING], order, np.append(starts, order.size)))
+    known = ~np.isnan(means)
+    sums, totals = merging @ np.where(known, means, 0.0), merging @ known
     return np.column_stack(
         [
             blocks[starts, :END],

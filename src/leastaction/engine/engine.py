@@ -163,12 +163,12 @@ class Engine(Replayer):
     def _needed(self) -> tuple[Floats, Floats]:
         """The numbers of the rows that a replay needs, and of those whose labels wait."""
         ledger, records = self.stream.ledger, self.stream.ledger.records
-        rows = np.concatenate([records.older[:, : NEEDED + 1], records.held[:, : NEEDED + 1]])
-        since = rows[(rows[:, NEEDED] > 0) & (rows[:, NUMBER] >= self.snapshots[0].rows), NUMBER]
-        held = ledger.held
-        open_rows = held[(held[:, TURN] >= ledger.first_open) & (held[:, MANNER] != UNPLACED)]
-        waits = np.isinf(open_rows[:, TURN])
-        return np.union1d(since, open_rows[~waits, ROW]), np.unique(open_rows[waits, ROW])
+        held = records.older, records.held
+        since = np.concatenate([each[:, NUMBER][each[:, NEEDED] > 0] for each in held])
+        rows, turns, manners = (ledger.held[:, k].copy() for k in (ROW, TURN, MANNER))
+        is_open, waits = (turns >= ledger.first_open) & (manners != UNPLACED), np.isinf(turns)
+        needed = np.union1d(since[since >= self.snapshots[0].rows], rows[is_open & ~waits])
+        return needed, np.unique(rows[is_open & waits])
 
     def _let_rows_go(self) -> None:
         """Keep the oldest raw rows only coarsely, but for the records that the ledger needs."""

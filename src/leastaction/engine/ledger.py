@@ -44,6 +44,7 @@ TOO_LATE, BEFORE_FIRST_ROW, NO_ROOM = range(len(CAUSES))
 # one that is learned at once, and so needs no room to wait.
 SOON, NOW = -math.inf, -1e308
 
+_FEW = 2**13  # entries
 _REMEMBERED = 2**14  # entries, so that an edit is noticed even when it is too late to correct
 
 
@@ -163,15 +164,15 @@ class Ledger(State):
         held = self.held
         kept = (held[:, TURN] >= self.first_open) | (held[:, ROW] >= self.records.first_recent)
         kept[-_REMEMBERED:] = True
-        self.forgotten = held[~kept, SAMPLED].max(initial=self.forgotten)
+        self.forgotten = held[:, SAMPLED].max(initial=self.forgotten, where=~kept)
         self.keep(held.compress(kept, axis=0))
         if self.mean_count:
             self._keep_open_means()
 
     def keep(self, entries: Floats) -> None:
-        """Hold only these entries, with room for about as many again."""
+        """Hold only these entries, with room for as many again, or for more while they are few."""
         count, turns, queue = len(entries), entries[:, TURN], self.queue
-        room = 2 * count + 16
+        room = max(2 * count, min(4 * count, _FEW)) + 16
         if not (0.75 * room <= self.order.size <= room and self.order.size == len(self.entries)):
             self.enlarge("entries", (room, entries.shape[1]))
             for owner, name in (self, "order"), (queue, "places"), (queue, "times"):

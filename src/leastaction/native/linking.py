@@ -77,7 +77,7 @@ class _Whole(JITCodeLibrary):  # type: ignore[misc]
     _linking_libraries: list[Any]
 
     def finalize(self) -> None:
-        """Each link takes time in proportion to all that is linked so far, so it goes by bundles."""
+        """A link takes time in proportion to all that is linked so far, so it goes by bundles."""
         ordered: dict[Any, None] = {}
         _add_callees_first(self._linking_libraries, ordered)
         pieces = [each._final_module for each in ordered if isinstance(each, _Piece)]

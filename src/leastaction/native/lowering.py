@@ -15,7 +15,7 @@ from numba.core.compiler_machinery import register_pass
 from leastaction.native.binding import data_of, make_array, shape_of
 
 _WORD = llvm.IntType(64)
-_EXTREMES = {min: "<", max: ">"}
+_EXTREMES: dict[Any, str] = {min: "<", max: ">"}
 
 
 class _Lower(lowering.Lower):  # type: ignore[misc]
@@ -30,7 +30,8 @@ class _Lower(lowering.Lower):  # type: ignore[misc]
 
     def lower_expr(self, resty: Any, expr: Any) -> Any:
         builder = self.builder
-        kind = self.typeof(expr.value.name) if isinstance(expr._kws.get("value"), ir.Var) else None
+        value = expr._kws.get("value")
+        kind: Any = self.typeof(value.name) if isinstance(value, ir.Var) else None
         if expr.op in ("getitem", "static_getitem"):
             index = expr.index if expr.op == "getitem" else expr.index_var
             if index is not None and (axes := self._axes(kind, index)):
