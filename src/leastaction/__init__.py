@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from leastaction.models.learner import Learner
     from leastaction.models.regressor import Regressor
     from leastaction.network.network import Network
-    from leastaction.runs.api import learn, sweep
+    from leastaction.runs.api import edit, learn, sweep
 
 __version__ = "0.2.0"
 
@@ -39,6 +39,7 @@ __all__ = [
     "Regressor",
     "Riccati",
     "Signal",
+    "edit",
     "learn",
     "load",
     "potentials",
@@ -61,6 +62,7 @@ _HOMES = {
     "Regressor": "models.regressor",
     "Riccati": "laws.riccati",
     "Signal": "continuous.signal",
+    "edit": "runs.api",
     "learn": "runs.api",
     "load": "fleet.fleet",
     "simulate": "continuous.simulate",

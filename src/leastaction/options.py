@@ -251,7 +251,7 @@ def split(value: object) -> list[str]:
 
 
 OneText = Annotated[str, single("one value")]
-Repeatable = Annotated[list[str], ReadBy(texts)]  # the only kind whose flag may come twice
+Repeatable = Annotated[list[str], ReadBy(texts)]  # its flag may come twice
 CommaList = Annotated[list[str], ReadBy(split)]
 Period = Annotated[str, single("a length of time", period)]
 Switch = Annotated[bool, ReadBy(_switch)]  # `Switch | None` has a flag --no-NAME too

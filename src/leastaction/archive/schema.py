@@ -102,7 +102,7 @@ _NOTES = Some(
     reading=dict,  # `tables.reading.Reading` declares it, and a run checks it by that
     bookmark=BOOKMARK,
     lab=Either(None, LAB),
-    health=HEALTH,
+    health=Either(HEALTH, HEALTH | {"bias": [MATRIX]}),  # the second if the model has a base
     served=Some(model=str, entry=int, marks=list, retracted=list, tags=dict, clients=dict),
 )
 SOURCE = Either(None, _NOTES)

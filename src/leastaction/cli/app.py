@@ -8,6 +8,7 @@ import typer
 from typer import Option
 
 from leastaction import __version__
+from leastaction.cli.edit import edit
 from leastaction.cli.explain import explain
 from leastaction.cli.inspect import inspect
 from leastaction.cli.learn import learn
@@ -19,7 +20,7 @@ from leastaction.cli.serve import serve
 from leastaction.cli.sweep import sweep
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None)
-for _command in learn, predict, serve, inspect, explain, sweep, reproduce:
+for _command in learn, predict, serve, inspect, explain, edit, sweep, reproduce:
     app.command(cls=Subcommand)(_command)
 
 

@@ -11,6 +11,7 @@ from typer.core import TyperCommand
 from leastaction.cli.messages import failures_as_messages
 from leastaction.errors import InputError
 from leastaction.options import Declaration, Group, Repeatable, Switch, declared, flag
+from leastaction.runs.options.known import Assignments, Known
 from leastaction.runs.options.run import options_of
 from leastaction.runs.options.settings import LIST_KINDS, LawName, ModelOptions
 
@@ -76,7 +77,7 @@ def _parameter(option: Declaration, command: str) -> Parameter:
         kind = bool
     elif option.kind == Switch | None:
         kind, name = bool, f"{name}/{flag('no_' + option.keyword)}"
-    elif option.kind in (Repeatable, Repeatable | None):
+    elif option.kind in (Repeatable, Repeatable | None, Assignments):
         kind = list[str]
     elif command == "sweep" and _is_swept(option):
         kind, metavar = list[str], "A,B,..."
@@ -92,5 +93,5 @@ def _parameter(option: Declaration, command: str) -> Parameter:
 
 
 def _is_swept(option: Declaration) -> bool:
-    """The bounds are the target's, and so are the same for every setting."""
-    return option.keyword in declared(ModelOptions) and option.keyword != "bounds"
+    """What is known of the plant is the same for every setting."""
+    return option.keyword in declared(ModelOptions) and option.keyword not in declared(Known)

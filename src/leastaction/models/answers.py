@@ -30,6 +30,7 @@ class Answers(NamedTuple):
     ahead: Floats | None = None  # with a horizon, the forecast that was made at each row
     ahead_lower: Floats | None = None
     ahead_upper: Floats | None = None
+    base: Floats | None = None  # its column, which a run fills in; NaN for a target with none
 
     @classmethod
     def joined(cls, parts: Sequence["Answers"]) -> "Answers":

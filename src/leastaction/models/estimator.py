@@ -268,14 +268,17 @@ class Estimator(Model):
             self._names = inputs.names
             self._begin(np.flatnonzero(present).tolist(), present.size)
         elif self._names is not None and inputs.names not in (None, self._names):
-            self._names = tuple(dict.fromkeys(self._names + inputs.names))
-            if len(self._names) > self._inputs:
-                self._inputs, self._quick = len(self._names), None
-                self._features.idle = np.setdiff1d(np.arange(self._inputs), self._features.columns)
-                self._engine.have_inputs(self._inputs)
+            self._have_names(inputs.names)
         self._timeline = rows.timeline
         labels = self._encode(rows.labels)
         return self._drive(task, rows, self._arranged(inputs), labels, level)
+
+    def _have_names(self, more: Sequence[Hashable]) -> None:
+        self._names = tuple(dict.fromkeys([*(self._names or ()), *more]))
+        if len(self._names) > (self._inputs or 0):
+            self._inputs, self._quick = len(self._names), None
+            self._features.idle = np.setdiff1d(np.arange(self._inputs), self._features.columns)
+            self._engine.have_inputs(self._inputs)
 
     def _arranged(self, inputs: Columns) -> Floats:
         return inputs.arranged(self._names) if self._names else inputs.values

@@ -22,7 +22,7 @@ from leastaction.laws.law import Law
 from leastaction.models import sizes
 from leastaction.models.answers import Answers
 from leastaction.models.arguments.columns import Columns, Names
-from leastaction.models.arguments.knowledge import Knowledge
+from leastaction.models.arguments.knowledge import Knowledge, of_target
 from leastaction.models.arguments.timeline import Timeline
 from leastaction.models.classifier import Classifier
 from leastaction.models.estimator import Estimator, checked_level
@@ -112,7 +112,7 @@ class Handle:
     def have_room(self, devices: int) -> None:
         """Have room for at least this many."""
         if devices > self.room:
-            self._estimator._have_devices(devices)
+            self.estimator._have_devices(devices)
 
     @property
     def device(self) -> int:
@@ -162,7 +162,7 @@ class Handle:
     @property
     def settings(self) -> Settings:
         """The arguments of a `Regressor` or a `Classifier`."""
-        model = self._estimator
+        model = self.estimator
         law, recipe = model._law, model._recipe
         parameters = law._settings() if law else {}
         bounds = model._knowledge.bounds.get(None)
@@ -179,11 +179,23 @@ class Handle:
         knowledge = self.knowledge.changed(**given)
         if self.classes is not None and knowledge != Knowledge(dropped=knowledge.dropped):
             raise InputError(f"{', '.join(given)}: only a target of numbers can have that")
-        self._estimator._know(knowledge)
+        self.estimator._know(knowledge)
+
+    def bases(self, targets: int) -> list[Any]:
+        """Each target's base, or None."""
+        names = self.target_names or range(targets)
+        return [of_target(self.knowledge.base, k, name) for k, name in enumerate(names)]
+
+    def add_inputs(self, names: Sequence[Hashable]) -> None:
+        """Know these too, as inputs that have had no value yet."""
+        if self.input_names is not None:
+            model = self.estimator
+            model._check_inputs(Columns(np.zeros((0, len(names))), tuple(names)))
+            model._have_names(tuple(names))
 
     def rename(self, names: Mapping[Any, Hashable]) -> None:
         """Give some inputs new names."""
-        model, old = self._estimator, self.input_names or ()
+        model, old = self.estimator, self.input_names or ()
         if model._inputs is not None:
             if unknown := [name for name in names if name not in old]:
                 raise InputError(f"{unknown[0]!r} is no input; {suggestion(unknown[0], old)}")
@@ -223,7 +235,7 @@ class Handle:
 
     def effects(self) -> dict[Hashable, dict[Hashable, Effect]]:
         """Like `explain`, with each input's response, and always by target. None is a lone one."""
-        return self._estimator._effects()
+        return self.estimator._effects()
 
     def copy_on_floats(self) -> "Handle":
         """A copy of the model that takes times as its clock counts them, from `all_now` on."""
@@ -251,7 +263,7 @@ class Handle:
         they had come in their turn, and gives the answers that they would have had. Those of a row
         from before the reach of a correction are NaN, as a stopped row's are.
         """
-        model = self._estimator
+        model = self.estimator
         inputs = Columns.of_rows("X", X, names)
         return model._many(model._answer_many(t, inputs, Y, known_at, **more))
 
@@ -259,7 +271,7 @@ class Handle:
         self, devices: Ints, t: Any, X: Any, Y: Any, known_at: Any, **options: Any
     ) -> Any:
         """Like `run` on a model that devices share, given the number of each row's device."""
-        model = self._estimator
+        model = self.estimator
         more = options.pop("return_interval" if self.classes is None else "return_proba", False)
         status = options.pop("return_status", False)
         level = checked_level(options.pop("level", 0.9))
@@ -331,7 +343,7 @@ class Handle:
         Only the inputs that both the model and the rows have are compared. In those that are
         `loose`, a missing value agrees with any other.
         """
-        model = self._estimator
+        model = self.estimator
         places = {name: k for k, name in enumerate(model._names or names)}
         shared = [k for k, name in enumerate(names) if name in places]
         columns = np.array([places[names[k]] for k in shared], int)
@@ -445,7 +457,8 @@ class Handle:
         return amend.reconcile(model._engine, given, complete, model._device)
 
     @property
-    def _estimator(self) -> Estimator:
+    def estimator(self) -> Estimator:
+        """The model, which must be a `Regressor` or a `Classifier`."""
         if not isinstance(self.model, Estimator):
             raise TypeError(f"only a Regressor or a Classifier can do this, not {self.model!r}")
         return self.model

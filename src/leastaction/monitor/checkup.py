@@ -8,7 +8,7 @@ import numpy as np
 
 from leastaction.models.answers import STATUSES
 from leastaction.models.handle import Handle
-from leastaction.monitor.log import RECENT, Log
+from leastaction.monitor.log import Log, wild_labels
 from leastaction.monitor.rules import LEVELS, LastRow, RecentTarget, Unlearned, findings
 from leastaction.monitor.scores import Score
 from leastaction.monitor.words import length
@@ -29,8 +29,7 @@ class Monitored(NamedTuple):
 
     @property
     def wild(self) -> int:
-        """A shared model draws in every lone far label, and does not count those as wild."""
-        return RECENT if self.model.shares else self.model.model.counts["wild_labels"]
+        return wild_labels(self.model)
 
     def scores(self) -> list[Score]:
         return self.log.scores(self.wild)
@@ -137,9 +136,11 @@ def _errors(own: Facts) -> str:
     if own["metric"] != "rmse":
         rates = f"last label {own['last_label']:.1%}, majority class {own['running_mean']:.1%}"
         return f"error rate {own['model']:.1%} {over} ({rates})."
+    base = "" if own["base"] is None else f", updated base {own['base']:.4g}"
     return (
         f"RMSE {own['model']:.4g} {over} (last label {own['last_label']:.4g}, running mean "
-        f"{own['running_mean']:.4g}), bias {own['bias']:+.3g}, coverage {own['coverage']:.0%}."
+        f"{own['running_mean']:.4g}{base}), bias {own['bias']:+.3g}, "
+        f"coverage {own['coverage']:.0%}."
     )
 
 
@@ -156,7 +157,7 @@ def _latest(lasts: Iterable[Facts]) -> Facts:
 
 def _figures(score: Score) -> Facts:
     bias = None if score.classifying else score.biases.get("model")
-    return score.figures() | {"bias": bias, "passed_over": score.passed_over}
+    return score.figures() | {"bias": bias}
 
 
 def _badness(facts: Facts, scores: Sequence[Score]) -> tuple[int, float]:

@@ -6,14 +6,16 @@ from typing import NamedTuple
 
 from leastaction.models.handle import Effect, Handle
 from leastaction.monitor.words import length
+from leastaction.tables.account import listed
 
-HEADER = "Input", "Gain", "90% interval", "Delay", "Share"
+LEAST_SHARE, _FAINT = 0.02, 0.002
+HEADER = "Input", "Gain", "90% interval", "Dead time", "Lag", "Share"
 MEANING = (
-    "The gain is the lasting change of the target for a lasting rise of 1 in the input, the delay "
-    "is the mean time by which the target follows, and the share is the input's part in the "
-    "prediction's movement. These are associations in the data, not proof of cause."
+    "The gain is the lasting change of the target for a lasting rise of 1 in the input, which "
+    "begins after the dead time and is 63% done after the lag. The share is the input's part in "
+    "the prediction's movement. These are associations in the data, not proof of cause."
 )
-DOUBT = "* The interval holds 0, so the sign is not known and the delay means little."
+DOUBT = "* The interval holds 0, so the sign is not known and the times mean little."
 CATEGORIES = (
     "A category is an input that is 1 or 0, so a change from one category to another is worth the "
     "difference of their gains."
@@ -26,6 +28,29 @@ class Explanation(NamedTuple):
     name: str  # of the target or the class
     title: str
     effects: dict[str, Effect]  # by descending share
+
+    @property
+    def mattering(self) -> dict[str, Effect]:
+        """Those with a share, a gain that the labels have shown, or a sign from the user."""
+        return {
+            name: x
+            for name, x in self.effects.items()
+            if x.share >= LEAST_SHARE or x.sign or (x.share >= _FAINT and not holds_zero(x))
+        }
+
+    def remarks(self) -> list[str]:
+        """One line for all the other inputs, and one for each sign that the labels dispute."""
+        shown, found = self.mattering, []
+        if rest := [name for name in self.effects if name not in shown]:
+            share = sum(self.effects[name].share for name in rest)
+            found.append(f"Hardly matter, with {share:.1%} between them: {listed(rest)}.")
+        return found + [
+            f"The labels disagree with the sign of {listed([name])}: they say that the target "
+            f"{'falls' if x.sign > 0 else 'rises'} with it. Check the sign, and whether a "
+            "controller moves that input."
+            for name, x in shown.items()
+            if x.disputed
+        ]
 
 
 def explanations(model: Handle, targets: Sequence[str] = ()) -> list[Explanation]:
@@ -49,9 +74,10 @@ def cells(effect: Effect, unit: str) -> list[str]:
     """All of a row but the input's name. `unit` is as `length` takes it."""
     share = f"{effect.share:.1%}"
     if math.isinf(effect.high):
-        return ["", "nothing to go by", "", share]
+        return ["", "nothing to go by", "", "", share]
     interval = f"{effect.low:.3g} to {effect.high:.3g}{' *' * holds_zero(effect)}"
-    return [f"{effect.gain:+.3g}", interval, length(effect.delay, unit), share]
+    times = length(effect.dead_time, unit), length(effect.lag, unit)
+    return [f"{effect.gain:+.3g}", interval, *times, share]
 
 
 def footnotes(effects: Sequence[Effect], categories: bool) -> list[str]:

@@ -12,8 +12,11 @@ from numpy.typing import NDArray
 
 from leastaction.archive.file import damaged
 from leastaction.models.handle import Handle
+from leastaction.monitor.bias import Bias
 from leastaction.monitor.scores import Score, terms
 from leastaction.monitor.trace import (
+    BASE,
+    JUDGED,
     LAST_LABEL,
     LOWER,
     PREDICTION,
@@ -40,7 +43,8 @@ class Log:
         self.trace = Trace(targets, [] if classifying else None)
         self.statuses = Counter[str]()
         # For each target, its latest labels in order of time, beside what had been said of them.
-        self.labels = [np.zeros((0, FIRST_SAID + len(SAID))) for _ in range(targets)]
+        self.labels = [np.zeros((0, FIRST_SAID + len(JUDGED))) for _ in range(targets)]
+        self.bias = Bias([False] * targets)
         self.row_came: float | None = None  # None if it came from a table, in a run just now
         self.label_came: float | None = None
         self._scores: tuple[int, list[Score]] | None = None  # with the `wild` that gave them
@@ -49,12 +53,13 @@ class Log:
     def of(cls, model: Handle, targets: int, file: Path | None) -> Self:
         """As a model has noted it, if it has. What came from a table came as the file was saved."""
         log = cls(targets, model.classes is not None)
+        log.bias.based = [name is not None for name in model.bases(targets)]
         if (plain := (model.source or {}).get("health")) is None:
             return log
         try:
             log.trace, log.statuses = Trace.read(plain["trace"]), Counter(plain["statuses"])
-            shape = -1, FIRST_SAID + len(SAID)
-            log.labels = [np.reshape(own, shape) for own in plain["labels"]]
+            log.labels = [_with_base(own) for own in plain["labels"]]
+            log.bias = Bias(log.bias.based, plain.get("bias", ()))
             saved = file.stat().st_mtime if file and file.exists() else None
             log.row_came, log.label_came = (plain[x] or saved for x in _ARRIVALS)
         except (LookupError, TypeError, ValueError) as error:
@@ -67,7 +72,7 @@ class Log:
             "statuses": dict(self.statuses),
             "labels": list(self.labels),
             **{name: getattr(self, name) for name in _ARRIVALS},
-        }
+        } | ({"bias": list(self.bias.misses)} if any(self.bias.based) else {})
 
     @property
     def last_label(self) -> float | None:
@@ -87,18 +92,19 @@ class Log:
         """Those of this sample time, for the targets at these places."""
         for target in targets:
             self.labels[target] = self.labels[target][self.labels[target][:, TIME] != time]
+            self.bias.remove(np.array([time]), target)
         self._scores = None
 
     def scores(self, wild: int) -> list[Score]:
         """Of each target's recent labels. Up to `wild` of them may be left out as slips."""
         if self._scores is None or self._scores[0] != wild:
-            self._scores = wild, [self._score(own, wild) for own in self.labels]
+            self._scores = wild, [self._score(k, wild) for k in range(len(self.labels))]
         return self._scores[1]
 
     def passed_over(self, target: int, wild: int) -> Floats:
         """The sample times of the labels that `scores` leaves out."""
-        labels, slips = self._scored(self.labels[target], wild)
-        return np.asarray(labels[slips, TIME])
+        labels, found = self._scored(self.labels[target], wild)
+        return np.asarray(labels[found, TIME])
 
     def judges(self, target: int, time: float) -> bool:
         """Whether the label of this sample time is among those that `scores` looks at."""
@@ -110,23 +116,39 @@ class Log:
         labels = labels[~np.isnan(labels[:, FIRST_SAID + LAST_LABEL])]
         if not (wild and len(labels) and self.trace.classes is None):
             return labels, np.zeros(0, np.intp)
-        return labels, _slips(labels[:, LABEL], labels[:, FIRST_SAID + PREDICTION])[:wild]
+        return labels, slips(labels[:, LABEL], labels[:, FIRST_SAID + PREDICTION])[:wild]
 
-    def _score(self, labels: Floats, wild: int) -> Score:
-        labels, slips = self._scored(labels, wild)
+    def _score(self, target: int, wild: int) -> Score:
+        labels, found = self._scored(self.labels[target], wild)
         score = Score(self.trace.classes is not None)
-        if len(slips):
+        if len(found):
             last = labels[:, FIRST_SAID + LAST_LABEL]
-            for slip in np.sort(slips):  # the baseline that repeats a label must not suffer either
+            for slip in np.sort(found):  # the baseline that repeats a label must not suffer either
                 last[last == labels[slip, LABEL]] = last[slip]
-            labels, score.passed_over = np.delete(labels, slips, axis=0), len(slips)
+            labels, score.passed_over = np.delete(labels, found, axis=0), len(found)
         said = labels[:, FIRST_SAID:]
         band = None if score.classifying else (said[:, LOWER], said[:, UPPER])
-        score.add(terms(labels[:, LABEL], said[:, [PREDICTION, LAST_LABEL, RUNNING_MEAN]], band))
+        guesses = [said[:, [PREDICTION, LAST_LABEL, RUNNING_MEAN]]]
+        if self.bias.based[target]:  # it has no ridge, and may have labels from before the base
+            base = np.where(np.isnan(said[:, BASE]), said[:, LAST_LABEL], said[:, BASE])
+            guesses += [np.full(len(said), np.nan), base]
+        score.add(terms(labels[:, LABEL], np.column_stack(guesses), band))
         return score
 
 
-def _slips(labels: Floats, predictions: Floats) -> NDArray[np.intp]:
+def wild_labels(model: Handle) -> int:
+    """How many it has passed over. A shared model draws in lone far labels, and counts none."""
+    return RECENT if model.shares else model.model.counts["wild_labels"]
+
+
+def _with_base(labels: Floats) -> Floats:
+    """An earlier release kept no column for the base."""
+    if labels.shape[1] == FIRST_SAID + len(SAID):
+        return np.column_stack([labels, np.full(len(labels), np.nan)])
+    return np.reshape(labels, (-1, FIRST_SAID + len(JUDGED)))
+
+
+def slips(labels: Floats, predictions: Floats) -> NDArray[np.intp]:
     """The places of the labels that look mistyped, with the furthest first.
 
     A model says how many labels it has passed over, but not which. A slip is far from its

@@ -4,7 +4,7 @@ A rule looks at one subject, and gives a finding or nothing. `RULES`, at the end
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -12,7 +12,8 @@ import numpy as np
 
 from leastaction.models.handle import missed_in_words
 from leastaction.monitor.gathering.evidence import RunEvidence, calibration
-from leastaction.monitor.scores import BASELINES, Score
+from leastaction.monitor.log import RECENT
+from leastaction.monitor.scores import Score, Slip
 from leastaction.monitor.statuses import FLAGS, OK
 from leastaction.monitor.words import error_text, length, metric, titles
 from leastaction.tables.account import counted
@@ -24,6 +25,7 @@ FEWEST_IN_RUN = 30  # scored labels
 _MARGIN = 0.05  # of a baseline's error
 _PERIODS = 20
 _RIDGE_MARGIN = 0.1  # of the model's error
+_NAMED = 10  # slips
 _WITHIN = 0.9  # of the labels, for a tolerance
 
 # Health raises alarms, and is looked at all day, so its limits leave more room for chance.
@@ -87,14 +89,24 @@ def missed_lines(missed: dict[str, int]) -> list[str]:
     return [f"{text[0].upper()}{text[1:]}." for text in missed_in_words(missed, "--buffer")]
 
 
+def slips_in_words(slips: Sequence[Slip]) -> str:
+    """Empty if there are none."""
+    each = [f"{x.label:.6g} at {x.stamp} (predicted {x.prediction:.4g})" for x in slips[:_NAMED]]
+    more = f" and {len(slips) - _NAMED:,} more" * (len(slips) > _NAMED)
+    text = f"The errors leave out {counted(len(slips), 'wild label')} that the model passed over"
+    return f"{text}: {', '.join(each)}{more}." if slips else ""
+
+
 def _standing(score: Score) -> Finding:
     errors, named = score.errors, titles(score.classifying)
-    ties = [name for name in BASELINES if errors[name] == errors["model"]]
+    ties = [name for name in score.baselines if errors[name] == errors["model"]]
     for relation, names in ("WORSE than", score.worse_than), ("no better than", ties):
         if names:
             baselines = " and the ".join(named[name] for name in names)
             return Finding("bad", f"The model is {relation} the {baselines}.")
-    return Finding("good", "The model beats both baselines.")
+    return Finding(
+        "good", f"The model beats {'all three' if 'base' in errors else 'both'} baselines."
+    )
 
 
 def _compared(score: Score) -> tuple[str, str]:
@@ -230,6 +242,14 @@ def _flagged_rows(target: RunTarget) -> Finding | None:
     return Finding("unknown", text)
 
 
+def _left_out(target: RunTarget) -> Finding | None:
+    evidence, place = target
+    if not (own := [slip for slip in evidence.slips if slip.target == place]):
+        return None
+    level = "doubtful" if len(own) * RECENT > _MANY_SLIPS * target.whole.scored else "unknown"
+    return Finding(level, slips_in_words(own), "It passed over many labels.")
+
+
 def _one_large_error(target: RunTarget) -> Finding | None:
     evidence, scored = target.evidence, target.evidence.scored[target.place]
     errors = scored["errors"][:, 0]
@@ -328,6 +348,7 @@ RULES: dict[type, tuple[Callable[[Any], Finding | None], ...]] = {
         _tolerance,
         _ridge,
         _unchecked_end,
+        _left_out,
         _flagged_rows,
         _one_large_error,
         _prompt_labels,

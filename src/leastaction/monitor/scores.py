@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,12 +12,22 @@ from leastaction.models.handle import labelled
 from leastaction.monitor.keeping import Arrays
 from leastaction.native.state import Floats
 
-BASELINES = "last_label", "running_mean"
-PREDICTORS = "model", *BASELINES, "ridge"  # only a report has the ridge
+BASELINES = "last_label", "running_mean", "base"
+PREDICTORS = "model", "last_label", "running_mean", "ridge", "base"
+_OPTIONAL = "ridge", "base"  # only a report has the ridge; one that is absent says NaN
 
 # How the terms of several labels become one row of terms that stands for them all. Errors are
 # joined as a norm, since a sum of squares would overflow or underflow in extreme units.
 REDUCERS = {"count": np.add, "errors": np.hypot, "excess": np.add, "held": np.add}
+
+
+class Slip(NamedTuple):
+    """A label that looks mistyped, and that the model has passed over."""
+
+    target: int
+    stamp: str
+    label: float
+    prediction: float
 
 
 def terms(labels: NDArray[Any], said: NDArray[Any], band: Sequence[Floats] | None) -> Arrays:
@@ -104,14 +114,19 @@ class Score:
         return self.surprise / self.scored if self.classifying and self.scored else None
 
     @property
+    def baselines(self) -> list[str]:
+        """Those that have been scored."""
+        return [name for name in BASELINES if name in self.errors]
+
+    @property
     def worse_than(self) -> list[str]:
         """The baselines that have a smaller error than the model."""
         errors = self.errors
-        return [name for name in BASELINES if errors and errors[name] < errors["model"]]
+        return [name for name in self.baselines if errors[name] < errors["model"]]
 
     @property
     def best_baseline(self) -> str:
-        return min(BASELINES, key=self.errors.__getitem__)
+        return min(self.baselines, key=self.errors.__getitem__)
 
     @property
     def ratio(self) -> float:
@@ -125,6 +140,7 @@ class Score:
             "scored": self.scored,
             "metric": self.metric,
             **{name: self.errors.get(name) for name in ("model", *BASELINES)},
+            "passed_over": self.passed_over,
             "worse_than": self.worse_than,
             "coverage": self.held if self.scored and not self.classifying else None,
         }
@@ -145,7 +161,9 @@ class Tally:
             if not rows.size:
                 continue
             own = rows if score.classifying else (rows, target)
-            guesses = answers.prediction, answers.last_label, answers.running_mean
+            guesses = [answers.prediction, answers.last_label, answers.running_mean]
+            if answers.base is not None:
+                guesses += [np.full(Y.shape, np.nan), answers.base]
             band = None
             if answers.lower is not None and answers.upper is not None:
                 band = answers.lower[own], answers.upper[own]
@@ -157,4 +175,5 @@ class Tally:
 
 
 def _named(values: Floats) -> dict[str, float]:
-    return dict(zip(PREDICTORS, values.tolist(), strict=False))
+    named = zip(PREDICTORS, values.tolist(), strict=False)
+    return {name: x for name, x in named if not (name in _OPTIONAL and math.isnan(x))}

@@ -15,6 +15,9 @@ from leastaction.tables.bookmark import keys_of
 
 SAID = "prediction", "lower", "upper", "last_label", "running_mean"
 PREDICTION, LOWER, UPPER, LAST_LABEL, RUNNING_MEAN = range(len(SAID))
+# Only some models have these. They follow all the rest, each with a column for every target.
+_MORE = "base", "p_off_spec", "ahead", "ahead_lower", "ahead_upper"
+JUDGED, BASE = (*SAID, "base"), len(SAID)  # what a label is set against
 
 _TIME, _KEY, _FIRST = range(3)
 _EACH = 1 + len(SAID)  # columns for a target: the label that came with the row, and what was said
@@ -37,7 +40,7 @@ class Trace:
 
     def __init__(self, targets: int, classes: list[Any] | None) -> None:
         self.targets, self.classes = targets, classes
-        self._end = self.width(targets)  # the classes' probabilities follow
+        self._end = self.width(targets)  # the classes' probabilities follow, or else `_MORE`
         self._table = np.zeros((0, self._end))
         self.flags: list[tuple[str, str]] = []  # each row's status and reason
         self.lost = -np.inf  # the time of the last row that it has let go
@@ -96,12 +99,19 @@ class Trace:
         assert answers.reason is not None
         places = [self._code(name) for name in classes]
         said, labels = self.coded_answers(answers), self.coded(batch.Y)
-        self._make_room(len(batch.t), keep)
+        more = [getattr(answers, name) for name in _MORE]
+        while more and more[-1] is None:
+            more.pop()
+        self._make_room(len(batch.t), keep, len(more))
         had = len(self)
         rows = self._table[had : had + len(batch.t)]
         rows[:, _TIME], rows[:, _KEY] = moments(batch.t), _keys(batch)
         own = self._by_target(rows)
-        own[:, :, 0], own[:, :, 1:] = labels, said
+        own[:, :, 0], own[:, :, 1:] = labels, said[:, :, :BASE]
+        rows[:, self._end :] = self._blank
+        for place, part in enumerate(more):
+            if part is not None:
+                rows[:, self._end + place * self.targets :][:, : self.targets] = part
         if answers.probabilities is not None:
             rows[:, self._end + np.array(places, int)] = answers.probabilities
         self.flags += zip(answers.status.tolist(), answers.reason.tolist(), strict=True)
@@ -122,7 +132,7 @@ class Trace:
             return self
         parts = self, *later
         flags = [flag for each in parts for flag in each.flags]
-        table, start = np.zeros((len(flags), max(x.table.shape[1] for x in parts))), 0
+        table, start = np.full((len(flags), max(x.table.shape[1] for x in parts)), self._blank), 0
         for each in parts:
             table[start : start + len(each), : each.table.shape[1]] = each.table
             start += len(each)
@@ -165,7 +175,9 @@ class Trace:
     def answers(self, places: Ints) -> Answers:
         """Those that these rows got. The probabilities are in the order of `classes`."""
         flags = np.array([self.flags[place] for place in places.tolist()], object)
-        answers = self.decoded(self.said[places])._replace(status=flags[:, 0], reason=flags[:, 1])
+        answers = self.decoded(self._all_said(places, _MORE))._replace(
+            status=flags[:, 0], reason=flags[:, 1]
+        )
         if self.classes is None:
             return answers
         self._make_room(0, len(self))
@@ -178,10 +190,12 @@ class Trace:
         window that had a baseline.
         """
         end = int(self.times.searchsorted(time, "right"))
-        nothing = np.full((self.targets, len(SAID)), np.nan)
+        nothing = np.full((self.targets, len(JUDGED)), np.nan)
         if not end or time - self.times[end - 1] > near or time - window < self.times[0]:
             return nothing
         means, _ = self.means(np.array([time]), np.array([window]), np.array([end - 1]))
+        if not window:  # a base has something to say before the first label too
+            means[0, :, BASE] = self._all_said([end - 1], _MORE[:1])[0, :, BASE]
         return np.asarray(means[0])
 
     def means(self, ends: Floats, lengths: Floats, lasts: Ints) -> tuple[Floats, Ints]:
@@ -191,7 +205,7 @@ class Trace:
         A row counts if it has a baseline, so not if it was stopped or came before the first label.
         """
         firsts = np.minimum(self.times.searchsorted(window_starts(ends, lengths), "right"), lasts)
-        said = self.said[firsts.min() : lasts[-1] + 1]
+        said = self._all_said(slice(firsts.min(), lasts[-1] + 1), _MORE[:1])
         said = np.concatenate([said, said[-1:]])  # `reduceat` needs a place after the last
         counts = ~np.isnan(said[:, :, [LAST_LABEL]])
         edges = np.column_stack([firsts, lasts + 1]).ravel() - firsts.min()
@@ -207,15 +221,15 @@ class Trace:
         return np.array([codes[name] for name in Y], float).reshape(-1, 1)
 
     def coded_answers(self, answers: Answers) -> Floats:
-        """In the shape of `said`."""
-        said = np.full((len(answers.prediction), self.targets, len(SAID)), np.nan)
-        for place, name in enumerate(SAID):
+        """By row, target, and the names in `JUDGED`."""
+        said = np.full((len(answers.prediction), self.targets, len(JUDGED)), np.nan)
+        for place, name in enumerate(JUDGED):
             if (part := getattr(answers, name)) is not None:
                 said[:, :, place] = self.coded(part)
         return said
 
     def decoded(self, said: Floats) -> Answers:
-        parts: dict[str, Any] = dict(zip(SAID, np.moveaxis(said, 2, 0), strict=True))
+        parts: dict[str, Any] = dict(zip((*SAID, *_MORE), np.moveaxis(said, 2, 0), strict=False))
         if self.classes is not None:
             names = "prediction", "last_label", "running_mean"
             parts = {name: self.named(parts[name][:, 0]) for name in names}
@@ -232,17 +246,33 @@ class Trace:
             self.classes.append(name)
         return self.classes.index(name)
 
+    def _all_said(self, places: Any, names: Sequence[str]) -> Floats:
+        """Like `said` for some rows, with the first of `_MORE` too."""
+        rows = self.table[places]
+        more = np.full((len(rows), len(names) * self.targets), np.nan)
+        if self.classes is None:
+            own = rows[:, self._end : self._end + more.shape[1]]
+            more[:, : own.shape[1]] = own
+        by_name = more.reshape(len(rows), len(names), self.targets)
+        return np.concatenate([self.said[places], by_name.transpose(0, 2, 1)], axis=2)
+
+    @property
+    def _blank(self) -> float:
+        """What a row has in a later column that it lacks."""
+        return np.nan if self.classes is None else 0.0
+
     def _by_target(self, rows: Floats) -> Floats:
         return rows[:, _FIRST : self._end].reshape(len(rows), self.targets, _EACH)
 
-    def _make_room(self, count: int, keep: int) -> None:
-        width = self._end + len(self.classes or ())
+    def _make_room(self, count: int, keep: int, more: int = 0) -> None:
+        width = self._end + len(self.classes or ()) + more * self.targets
+        width = max(width, self._table.shape[1])
         if len(self) + count > len(self._table) or width > self._table.shape[1]:
             held = self.table[-keep:]
             if gone := len(self) - len(held):
                 self.lost = float(self.times[gone - 1])
             del self.flags[:gone]
-            self._table = np.zeros((len(held) * 3 // 2 + count + 8, width))
+            self._table = np.full((len(held) * 3 // 2 + count + 8, width), self._blank)
             self._table[: len(held), : held.shape[1]] = held
 
 

@@ -35,7 +35,8 @@ def verdict(evidence: RunEvidence, target: int) -> Verdict:
         return Verdict("bad", name, "No. A simple baseline does as well or better.", found)
     if doubts := [each.doubt for each in found if each.level in ("doubtful", "bad")]:
         return Verdict("doubtful", name, f"With care. {doubts[0]}", found)
-    return Verdict("good", name, "Yes. It clearly beats both simple baselines.", found)
+    base = " and the base" * ("base" in evidence.score(target).errors)
+    return Verdict("good", name, f"Yes. It clearly beats both simple baselines{base}.", found)
 
 
 def fleet_verdict(target: str, levels: Mapping[str, str]) -> Verdict:

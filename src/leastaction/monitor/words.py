@@ -10,6 +10,7 @@ def titles(classifying: bool) -> dict[str, str]:
         "last_label": "last label",
         "running_mean": "majority class" if classifying else "running mean",
         "ridge": "refitted ridge",
+        "base": "updated base",
     }
 
 

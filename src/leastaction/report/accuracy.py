@@ -19,6 +19,10 @@ BASELINES = (
     "Each baseline had only the labels that were known before the row. The first two use no "
     "inputs. The ridge is a linear regression on the row's inputs, refitted as the labels come."
 )
+_BASE = (
+    "The updated base is the base plus its bias, which is the median of its last seven known "
+    "errors. Where the base has no value, the last label stands in."
+)
 
 
 def errors(evidence: RunEvidence, target: int) -> list[PagePart]:
@@ -26,6 +30,8 @@ def errors(evidence: RunEvidence, target: int) -> list[PagePart]:
     if not scored.rows:
         return [f"{name}: no label has tested a prediction."]
     blocks: list[PagePart] = [_table(evidence, target)]
+    if "base" in evidence.score(target).errors:
+        blocks.append(_BASE)
     if scored.rows >= 10:
         if not evidence.classifying:
             blocks.append(_agreement(evidence, target))
@@ -58,9 +64,9 @@ def _table(evidence: RunEvidence, target: int) -> Listing:
         rows.append(["Bias", f"{whole.scored:,}", *(f"{x:+.3g}" for x in whole.biases.values())])
     if tolerance:
         misses = evidence.misses[target]
-        counted, shares = misses.counted(tolerance), misses.within(tolerance)
+        counted, shares = misses.counted(tolerance), misses.within(tolerance)[: len(whole.errors)]
         rows.append([f"Within {counted}", f"{whole.scored:,}", *(f"{x:.1%}" for x in shares)])
-    header = ["Figure", "Labels", *map(str.capitalize, titles(kind).values())]
+    header = ["Figure", "Labels", *(titles(kind)[x].capitalize() for x in whole.errors)]
     return Listing(f"errors-{target + 1}", caption, header, rows)
 
 

@@ -22,7 +22,8 @@ from leastaction.report.figures import BLUE, COLOURS, GREEN, GREY, INK, RED, can
 GAP = 5.0  # usual steps
 _DELAYS, _FEWEST_TIMES = 4, 6  # how far a response is drawn
 _PINK, _ORANGE, _PURPLE, _OLIVE = (COLOURS[k] for k in (3, 4, 7, 8))
-_LINES = (BLUE, 1.8), (RED, 1.1), (GREY, 1.1), (_PINK, 1.1)  # each predictor's colour and width
+# Each predictor's colour and width.
+_LINES = (BLUE, 1.8), (RED, 1.1), (GREY, 1.1), (_PINK, 1.1), (GREEN, 1.1)
 _TONES = dict(zip(STATUSES, (BLUE, _OLIVE, GREY, _ORANGE, _PINK, _PURPLE, RED, GREEN), strict=True))
 _ON_TOP: Any = {"clip_on": False, "zorder": 3}  # of the frame too
 _LEGEND_COLUMNS = 8  # more do not fit in one line
@@ -118,8 +119,8 @@ def agreement(evidence: RunEvidence, target: int) -> Figure:
     usual = edges[: np.searchsorted(shares[:, 0], 0.95) + 1]
     end = 2 * max(usual[usual < 1e300][-1], tolerance.size if tolerance else 0)
     end = end if 1e-280 < end < 1e300 else 1.0
-    names = titles(evidence.classifying).values()
-    for values, name, (colour, width) in zip(shares.T, names, _LINES, strict=True):
+    names = [titles(evidence.classifying)[name] for name in evidence.score(target).errors]
+    for values, name, (colour, width) in zip(shares.T, names, _LINES, strict=False):
         x, y = np.append(np.minimum(edges, 2 * end), 2 * end), np.append(values, 1.0)
         right.step(x, y, where="post", color=colour, lw=width, label=name, zorder=1 + width)
     if tolerance:
@@ -172,8 +173,8 @@ def rolling(evidence: RunEvidence, target: int) -> Figure:
     gaps = _breaks(t)
     x = _times(panels[-1], evidence, np.insert(t, gaps, t[gaps]))
     errors = np.array([list(score.errors.values()) for score in scores])
-    names = titles(evidence.classifying).values()
-    for values, name, (colour, weight) in zip(errors.T, names, _LINES, strict=True):
+    names = [titles(evidence.classifying)[name] for name in scores[0].errors]
+    for values, name, (colour, weight) in zip(errors.T, names, _LINES, strict=False):
         line = np.insert(values, gaps, np.nan)
         panels[0].plot(x, line, color=colour, linewidth=weight, label=name, zorder=1 + weight)
     if 0 < 30 * (usual := np.median(errors[:, 0]) or errors[:, 0].mean()) < errors.max():

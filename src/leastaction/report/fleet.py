@@ -86,7 +86,9 @@ def _judged(device: Device, target: int) -> _Judged:
 def _table(name: str, target: int, judged: Sequence[_Judged]) -> Listing:
     first = judged[0].device.evidence
     kind = first.classifying
-    header = ["Device", "Labels", *map(str.capitalize, titles(kind).values()), "Model ÷ baseline"]
+    based = any("base" in each.device.evidence.score(target).errors for each in judged)
+    named = {x: title for x, title in titles(kind).items() if based or x != "base"}
+    header = ["Device", "Labels", *map(str.capitalize, named.values()), "Model ÷ baseline"]
     tolerance = first.tolerances[target]
     if tolerance:
         tolerance = first.misses[target].counted(tolerance)
@@ -95,7 +97,8 @@ def _table(name: str, target: int, judged: Sequence[_Judged]) -> Listing:
     for device, _, answer, ratio in judged[:_MOST_ROWS]:
         evidence, cells = device.evidence, list[object]([None] * (len(header) - 2))
         if count := evidence.scored[target].rows:
-            cells = [error_text(kind, x) for x in evidence.score(target).errors.values()]
+            errors = evidence.score(target).errors
+            cells = [error_text(kind, errors[x]) if x in errors else None for x in named]
             cells.append(Bar(f"{ratio:.2f}", min(ratio, 1.0)))
             if tolerance:
                 cells.append(f"{evidence.misses[target].within(tolerance)[0]:.1%}")
@@ -103,8 +106,8 @@ def _table(name: str, target: int, judged: Sequence[_Judged]) -> Listing:
         rows.append([device.name, f"{count:,}", *cells, f"{flagged:.1%}", answer])
     header += ["Rows flagged", "Can it be trusted?"]
     caption = (
-        f"{name}: each device's {metric(kind)}, worst first. The ratio is to the better of the "
-        "first two baselines, so the model leads where it is under 1."
+        f"{name}: each device's {metric(kind)}, worst first. The ratio is to the best baseline "
+        "other than the ridge, so the model leads where it is under 1."
     )
     if len(judged) > _MOST_ROWS:
         caption += f" These are the first {_MOST_ROWS} of {len(judged):,} devices."

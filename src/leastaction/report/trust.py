@@ -17,7 +17,7 @@ from leastaction.report.figures import picture
 from leastaction.report.page import Bar, Listing, Page, PagePart, Section
 
 _MOST_TARGETS, _MOST_CURVES, _MOST_BARS = 8, 4, 25
-_MOST_RESPONSES, _LEAST_SHARE = 6, 0.02
+_MOST_RESPONSES = 6
 
 
 def trust_page(
@@ -108,25 +108,29 @@ def _explained(evidence: RunEvidence, model: Handle, targets: range) -> list[Pag
 
 
 def _effects(evidence: RunEvidence, found: Explanation, number: int) -> list[PagePart]:
-    listed, dated = dict(list(found.effects.items())[:_MOST_BARS]), evidence.dated
+    listed, dated = dict(list(found.mattering.items())[:_MOST_BARS]), evidence.dated
     rows: list[list[object]] = []
     for name, effect in listed.items():
         *figures, share = explanation.cells(effect, "s" if dated else "")
         rows.append([name, *figures, Bar(share, effect.share)])
     caption = f"{found.title}: what the model has found each input to do, as it stands at the end."
-    if len(found.effects) > _MOST_BARS:
-        caption += f" These are the first {_MOST_BARS} of {len(found.effects):,} inputs."
+    if len(found.mattering) > _MOST_BARS:
+        caption += f" These are the first {_MOST_BARS} of {len(found.mattering):,} inputs."
     if not dated:
-        caption += " Delays are in the time column's unit, or in rows if there is none."
+        caption += " Times are in the time column's unit, or in rows if there is none."
     categories = any("=" in name and name not in evidence.inputs for name in listed)
     caption = " ".join([caption, *explanation.footnotes(list(listed.values()), categories)])
     table = Listing(f"effects-{number}", caption, explanation.HEADER, rows)
-    important = [(name, x) for name, x in listed.items() if x.share >= _LEAST_SHARE]
+    important = [(name, x) for name, x in listed.items() if x.share >= explanation.LEAST_SHARE]
     if not (drawn := dict(important[:_MOST_RESPONSES])):
-        return [table]
+        return [table, *found.remarks()]
     names = "; ".join(f"{k}. {name}" for k, name in enumerate(drawn, 1))
     caption = f"{found.title}: how it follows a lasting rise of 1 in an input ({names})."
-    return [table, picture(f"responses-{number}", caption, charts.responses(drawn, dated))]
+    return [
+        table,
+        *found.remarks(),
+        picture(f"responses-{number}", caption, charts.responses(drawn, dated)),
+    ]
 
 
 def _scrambled(evidence: RunEvidence, model: Handle, targets: range) -> list[PagePart]:

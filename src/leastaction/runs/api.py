@@ -1,4 +1,4 @@
-"""`leastaction.learn` and `leastaction.sweep`: the command's work, for Python."""
+"""`leastaction.learn`, `sweep` and `edit`: the command's work, for Python."""
 
 import logging
 import os
@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from leastaction.options import texts
+from leastaction.runs.editing import edited
 from leastaction.runs.learn import Learning
 from leastaction.runs.options.job import RunPlan
 from leastaction.runs.sinks.sink import Predictions
@@ -109,6 +110,16 @@ def sweep(source: Any, **options: Any) -> SweepResult:
     for text in ranked.warnings:
         warnings.warn(text, RuntimeWarning, stacklevel=2)
     return SweepResult(ranked)
+
+
+def edit(model: str | os.PathLike[str], **options: Any) -> list[str]:
+    """Change a saved model or fleet, as `leastaction edit` does, and say what was done.
+
+    Args:
+        model: the path of its file.
+        options: the command's flags, as in `rename={"TI7": "TI107"}, drop="vibration"`.
+    """
+    return edited(Path(model), options)
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from typing import Any
 from leastaction.atomic import discard_drafts
 from leastaction.errors import DivergenceError, InputError
 from leastaction.models.handle import Handle
-from leastaction.monitor.log import Log
+from leastaction.monitor.log import Log, wild_labels
 from leastaction.monitor.rules import missed_lines
 from leastaction.runs.hindsight import Hindsight
 from leastaction.runs.options.job import RunPlan
@@ -29,6 +29,7 @@ from leastaction.runs.sinks.gaps import Gaps, LateCounts
 from leastaction.runs.sinks.health import Healths
 from leastaction.runs.sinks.judging import Judging
 from leastaction.runs.sinks.scores import Backlog, Scores
+from leastaction.runs.sinks.sifting import Sifting
 from leastaction.runs.sinks.sink import FailureLog, Sink
 from leastaction.runs.sinks.written import PredictionsSink, written
 from leastaction.runs.sources import Devices, Part
@@ -74,7 +75,8 @@ class Learning:
         self.live = self.feed.rows.reader.live
         reading = self.feed.reading
         columns = reading.targets, self.feed.classes, reading.by, bool(reading.status)
-        self.layout = Layout(*columns, hindsight=job.hindsight)
+        told = self.models.shared.handle.knowledge
+        self.layout = Layout(*columns, hindsight=job.hindsight, told=told)
         self.hindsight = (
             Hindsight(job, self.feed, self.layout, reporting) if job.hindsight else None
         )
@@ -83,11 +85,14 @@ class Learning:
         self._scores = Scores(self.feed)
         self.report = Report(self.feed, self._devices, job.tolerance)
         self._healths = Healths(self._health)
-        judges: list[Sink] = [self._scores, self._healths.judge]
-        if reporting or job.report:
-            judges.append(self.report)
+        judges: list[Sink] = (
+            [self._scores, self.report] if reporting or job.report else [self._scores]
+        )
+        self._sifting = Sifting(judges, lambda name: wild_labels(self.runner.seats[name].model))
         followed = bool(self.feed.lab and self.feed.lab.followed)
-        self._judging, self._census = Judging(judges, self._earlier), Census(reading.inputs or ())
+        judges = [self._sifting, self._healths.judge]
+        self._judging = Judging(judges, self._earlier, self._healths.bias)
+        self._census = Census(reading.inputs or ())
         self._backlog = Backlog(self._labels, followed, [self._judging])
         judging = self._backlog if self.feed.lab else self._judging
         together = None
@@ -119,14 +124,14 @@ class Learning:
         with self._lock:
             with checkpoints.running():
                 stopped = self._through(checkpoints, show)
-                self._backlog.empty()
+                self._empty()
             if self.hindsight and not stopped:
                 seats = self.runner.seats.values()
                 self.hindsight.finish(seats, self._devices.feeds, self.models.sharing)
         self._gather()
         self._warn_of_missed()
         kind = Summary if self.models.fleet is None else FleetSummary
-        found = SummarySinks(self._scores, self._census, self._judging, self._late)
+        found = SummarySinks(self._scores, self._census, self._judging, self._late, self._sifting)
         summary = kind(self.feed, self._devices, self.models, self.runner, found, stopped)
         if job.report:
             self.report.write(job.report, summary)
@@ -213,8 +218,12 @@ class Learning:
             elif seat.after and not seat.error:
                 seat.after = seat.after[0], feed.resumption.mark
         if not (self._resumed or (self.job.model and self.live)):
-            self._backlog.empty()
+            self._empty()
             self._check_learned()
+
+    def _empty(self) -> None:
+        self._backlog.empty()
+        self._sifting.empty()
 
     def _check_learned(self) -> None:
         feed, scores = self.feed, self._scores.pooled().values()
@@ -286,7 +295,8 @@ def _open(job: RunPlan) -> tuple[Feed, Models]:
     feed = Feed(job.rows, reading, job.labels, bookmark, found.shared.lab if found else None)
     if (found.sharing if found else job.share) and not feed.reading.time:
         raise InputError("devices that share need --time, to put their rows in one order")
-    if found:
-        return feed, found
-    model = job.settings.build(feed.classes is not None)
-    return feed, Models.new(model, reading, job.share, job.model)
+    if not found:
+        model = job.settings.build(feed.classes is not None)
+        found = Models.new(model, reading, job.share, job.model)
+    found.tell(job.settings, feed.reading)
+    return feed, found

@@ -1,11 +1,13 @@
 """Predicting a table with a saved model or fleet, which learns nothing from it."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from leastaction.options import validated
 from leastaction.runs.options.job import origin_of
+from leastaction.runs.options.known import Known
 from leastaction.runs.options.run import RunOptions
 from leastaction.runs.past import PredictingTogether, Predictor
 from leastaction.runs.runner import Runner, spreading
@@ -46,7 +48,9 @@ class Predicting:
         numbers = range(1, (models.typical.handle.target_count or 1) + 1)
         classes = reading.classes if reading.task == "classification" else None
         targets = reading.targets or list(map(str, numbers))
-        self._layout = Layout(targets, classes, self._feed.reading.by, bool(reading.status))
+        models.tell(validated(Known, options), replace(self._feed.reading, targets=targets))
+        columns = targets, classes, self._feed.reading.by, bool(reading.status)
+        self._layout = Layout(*columns, told=models.shared.handle.knowledge)
         self._census = Census(())
         self._together = None
         if models.sharing:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from leastaction.codes import are_codes
 from leastaction.errors import DivergenceError, InputError
 from leastaction.models.answers import Answers
 from leastaction.models.handle import Changes, Handle
@@ -37,6 +38,12 @@ class Answered(NamedTuple):
         if batch.stops is not None:
             reason = np.where(batch.stops == "", np.asarray(answers.reason), batch.stops)
             answers = answers._replace(reason=reason)
+        if model.knowledge.base:
+            base = np.full(answers.prediction.shape, np.nan)
+            for k, name in enumerate(model.bases(np.size(base, 1))):
+                if name in batch.names:
+                    base[:, k] = batch.X[:, batch.names.index(name)]
+            answers = answers._replace(base=np.where(are_codes(base), np.nan, base))
         return cls(batch._replace(after=None), answers, model.classes or ())
 
 

@@ -68,7 +68,7 @@ def sweep(table: Any, options: Mapping[str, Any], show: Callable[[float], None])
         raise InputError("give --target, the column to predict")
     if plot:
         _check_plot(plot, inputs)
-    feed = Feed(job.rows, job.reading, job.labels)
+    feed = Feed(job.rows, grid[0].seeds[0].with_bases(job.reading), job.labels)
     if len(feed.reading.targets) > 1:
         raise InputError("sweep ranks by one --target")
     scores = Scores(feed)
@@ -102,11 +102,13 @@ def _tried(
     show: Callable[[float], None],
 ) -> Runner:
     """The runner has a seat for each point and seed, in their order."""
-    settings = (each for point in grid for each in point.seeds)
-    models = {str(i): each.build(feed.classes is not None) for i, each in enumerate(settings)}
+    models = {}
+    for i, each in enumerate(each for point in grid for each in point.seeds):
+        models[str(i)] = model = Handle(each.build(feed.classes is not None))
+        model.tell(**each.changes(model, feed.reading))
 
     def start(name: str) -> Seat:
-        return Seat(name, Handle(models.pop(name)), feed.rows.name, (DivergenceError,))
+        return Seat(name, models.pop(name), feed.rows.name, (DivergenceError,))
 
     labels = feed.labels
     backlog = labels and Backlog(lambda name: labels, False, [judging])

@@ -200,7 +200,7 @@ class Resumption:
     def _seen(self, rows: Batch) -> Seen:
         """A category is missing until it has appeared, and a tag until it has reported."""
         reading = self._table.reading
-        plain = () if self._table.pivoted else set(reading.inputs or ())
+        plain = () if self._table.pivoted else set(reading.inputs or ()) - set(reading.added)
         loose = [name for name in rows.names if name not in plain]
         clock = copy.copy(self._table.converter.times)
         return Seen(rows._replace(after=(reading, self.mark)), self._timed, loose, clock)

@@ -141,6 +141,19 @@ def spelled(tree: Tree) -> str:
     return f"`{key(tree.text)}`" if isinstance(tree, Name) else repr(tree)
 
 
+def renamed(text: str, option: str, new: Callable[[str], str | None]) -> str:
+    """A formula or a condition, with those names changed for which there is a `new` one."""
+    match = _DEFINITION.fullmatch(text) if option == "--derive" else None
+    parser = _Parser(text, option, match.start(2) if match else 0)
+    parser.value() if match else parser.condition()
+    spans = [(*match.span(1), formula(text).name)] if match else []
+    for start, end, name in reversed(spans + parser.spans):
+        if other := new(name):
+            rest = text[start + len(text[start:end].rstrip()) :]
+            text = f"{text[:start]}`{other.replace('`', '``')}`{rest}"
+    return text
+
+
 def splits(text: str, column: str) -> bool:
     """Whether a formula has this column's name bare, so that its signs would be arithmetic."""
     if not re.search(r"\w\s*[-+*/]+\s*\w", column):
@@ -165,6 +178,7 @@ class _Parser:
             raise InputError(f"{option} has {len(text):,} characters, and the limit is {LONGEST:,}")
         self._text, self._option = text, option
         self._depth = self._signs = 0
+        self.spans: list[tuple[int, int, str]] = []  # where each name stands
         self._ahead = [_Token("end", "", len(text)), *reversed(list(self._tokens(start)))]
 
     def condition(self) -> Operation:
@@ -285,6 +299,12 @@ class _Parser:
         )
 
     def _operand(self) -> Tree:
+        first, tree = self._next, self._bare_operand()
+        if isinstance(tree, Name) and first.kind != "(":
+            self.spans.append((first.start, self._next.start, tree.text))
+        return tree
+
+    def _bare_operand(self) -> Tree:
         first = last = self._next
         if self._takes("("):
             return self._closed(self._inside(self._either), first)

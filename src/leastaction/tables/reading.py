@@ -355,6 +355,7 @@ class Reading:
     held: dict[str, Any] = field(default_factory=dict)  # by device, where a long table's tags stood
     repeated: list[str] = field(default_factory=list)  # the targets whose results are held
     results: dict[str, Any] = field(default_factory=dict)  # their latest, as times and values
+    added: list[str] = field(default_factory=list)  # inputs that `edit` added; early rows lack them
     totals: dict[str, Any] = field(default_factory=dict)  # the latest readings of its counters
 
     def __post_init__(self) -> None:

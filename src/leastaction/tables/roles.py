@@ -12,7 +12,7 @@ from leastaction.models.classifier import MOST_CLASSES
 from leastaction.tables import formula
 from leastaction.tables.chunk import Chunk, Column
 from leastaction.tables.formats.header import ROW_NAMES, find, keys_named, whole_and_parts
-from leastaction.tables.formats.reader import TableReader
+from leastaction.tables.formats.reader import RENAMED, TableReader
 from leastaction.tables.place import Place, quoted
 from leastaction.tables.reading import Reading
 from leastaction.tables.spelling import column_keys, key
@@ -49,6 +49,8 @@ def assign_columns(
     reader: TableReader, first: Chunk, reading: Reading, time_option: str
 ) -> Reading:
     """Check the user's names against the file, and settle from the file the roles left open."""
+    if not reading.settled:  # then the only inputs that are known to be numbers are the bases
+        reading = replace(reading, numeric=[reader.column("--base", x) for x in reading.numeric])
     given = {
         "--target": reading.targets,
         time_option: reading.time or [],
@@ -136,7 +138,8 @@ def check_formulas(reader: TableReader, reading: Reading, own_labels: bool) -> N
                 f"when a row is predicted{advice}"
             )
         hint = "text goes between quotes, and a sign of arithmetic between spaces"
-        reader.column(option, name, formula.BACKTICKS if name in operands else hint)
+        hint = formula.BACKTICKS if name in operands else hint
+        reader.column(option, name, RENAMED if reading.settled else hint)
 
 
 def without_derived(reading: Reading) -> tuple[Reading, list[str]]:

@@ -11,7 +11,7 @@ from leastaction.models.answers import STATUSES, Answers
 from leastaction.monitor.gathering.ridge import Ridge, RidgeInputs
 from leastaction.monitor.gathering.tolerance import Misses, Tolerance
 from leastaction.monitor.keeping import Arrays, Bins, Spread, Thinned, joined, taken
-from leastaction.monitor.scores import PREDICTORS, REDUCERS, Score, terms
+from leastaction.monitor.scores import PREDICTORS, REDUCERS, Score, Slip, terms
 from leastaction.monitor.statuses import OK, STOPPED, Statuses, numbered
 from leastaction.monitor.trace import moments
 from leastaction.native.state import Floats
@@ -28,8 +28,8 @@ _SHADES = 40
 class RunEvidence:
     """Call `add` for each chunk and then `settle`. Classes are numbered as in `classes`.
 
-    Errors are those of the model, the last label, the running mean and the ridge, on the rows where
-    the last label had something to say. A class's error is 1 if it is wrong.
+    Errors are those of the model, the last label, the running mean, the ridge and any base, on the
+    rows where the last label had something to say. A class's error is 1 if it is wrong.
     """
 
     def __init__(
@@ -52,7 +52,8 @@ class RunEvidence:
         self.pairs = [Thinned(_PAIRS) for _ in targets]  # of a label and its prediction
         self.worst: list[Arrays] = [{} for _ in targets]
         self._latest_labels: list[Arrays] = [{} for _ in targets]
-        self.misses = [Misses(len(PREDICTORS), tolerance) for tolerance in self.tolerances]
+        self.misses = [Misses(len(PREDICTORS), x) for x in self.tolerances]
+        self.slips: list[Slip] = []  # which were left out
         self.statuses = Statuses(len(targets), classifying)
         self.labels = np.zeros(len(targets), int)
         self.prompt = np.zeros(len(targets), int)  # labels that were known at once
@@ -155,6 +156,7 @@ class RunEvidence:
         if answers.probabilities is None:
             blank = 0 * answers.last_label
             bands = {"lower": answers.lower + blank, "upper": answers.upper + blank}
+            bands["base"] = np.full(Y.shape, np.nan) if answers.base is None else answers.base
             return {"Y": Y, "said": np.stack(said, axis=2), "predicted": said[0] + blank} | bands
         numbers = {name: float(number) for number, name in enumerate(self.classes)}
         coded = np.array([[numbers.get(name, np.nan) for name in each] for each in (Y, *said)]).T
@@ -178,8 +180,9 @@ class RunEvidence:
             fitted = ridge.add(rows["t"][labelled], labels | {"y": rows["Y"][labelled, k]})
             said = rows["said"][labelled, k]
             fitted = np.where(np.isnan(fitted), said[:, _RUNNING_MEAN], fitted)
+            base = [] if self.classifying else [rows["base"][labelled, k]]
             if (some := ~np.isnan(said[:, _LAST_LABEL])).any():
-                self._tested(k, rows, labelled[some], np.column_stack([said, fitted])[some])
+                self._tested(k, rows, labelled[some], np.column_stack([said, fitted, *base])[some])
 
     def _tested(self, target: int, rows: Arrays, some: NDArray[np.intp], said: Floats) -> None:
         """Some rows have labels that test what each predictor `said`."""

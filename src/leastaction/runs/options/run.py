@@ -9,6 +9,7 @@ from leastaction.errors import suggestion
 from leastaction.options import (
     Declaration,
     Group,
+    Later,
     ReadBy,
     Repeatable,
     Switch,
@@ -16,6 +17,7 @@ from leastaction.options import (
     option,
     period,
 )
+from leastaction.runs.options.edits import Edits
 from leastaction.runs.options.settings import ModelOptions
 from leastaction.tables.reading import Reading, duration
 
@@ -96,6 +98,9 @@ class RunOptions:
 
 def options_of(command: str) -> list[Declaration]:
     """In the order of its help."""
+    if command == "edit":  # it takes all that a model remembers
+        remembered = (x for group in (Reading, ModelOptions) for x in declared(group).values())
+        return [*declared(Edits).values(), *(x for x in remembered if x.later is not Later.FORGETS)]
     groups = Reading, RunOptions, ModelOptions
     return [x for group in groups for x in declared(group).values() if command in x.commands]
 

@@ -1,6 +1,5 @@
 """The options that say what model to make, and the model that they make."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
@@ -10,13 +9,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import leastaction as la
 from leastaction.errors import InputError
 from leastaction.options import Group, ReadBy, choice, declared, flag, option, seconds_in, texts
+from leastaction.runs.options.known import Known
 
 if TYPE_CHECKING:  # `--help` must not wait for Numba
     from leastaction.laws.law import Law
     from leastaction.models.estimator import Estimator
     from leastaction.models.handle import Handle
-
-TargetBounds = tuple[float | None, float | None]
 
 
 class LawName(StrEnum):
@@ -60,23 +58,6 @@ def _read_widths(value: object) -> list[int]:
     return widths
 
 
-def read_bounds(value: Any) -> TargetBounds | None:
-    """From `0,100`, `0,` or a pair. None if both sides are open."""
-    sides = value.split(",") if isinstance(value, str) else value
-    try:
-        low, high = (None if x is None or not str(x).strip() else float(x) for x in sides)
-    except (TypeError, ValueError):
-        raise InputError(
-            "--bounds takes the lowest and the highest value, as in 0,100 or 0.5,2.5, with nothing "
-            f"for an open side, as in '0,'; not {value!r}"
-        ) from None
-    low, high = -math.inf if low is None else low, math.inf if high is None else high
-    if not low < high:
-        raise InputError(f"--bounds takes the lowest value and then a higher one, not {value!r}")
-    bounds = None if math.isinf(low) else low, None if math.isinf(high) else high
-    return None if bounds == (None, None) else bounds
-
-
 _PerWeight = float | list[float]  # Python may give a value for each weight
 _Widths = Annotated[list[int], ReadBy(_read_widths)]
 _Coefficients = Annotated[list[float], ReadBy(partial(_read_list, float, "0,1"))]
@@ -87,7 +68,7 @@ _WITH_OPERATOR = "dissipative", "riccati"
 
 
 @dataclass(frozen=True)
-class ModelOptions:
+class ModelOptions(Known):
     """None is an option that was not given. A sweep names its settings in this order."""
 
     law: Annotated[Any, ReadBy(_read_law)] = option(
@@ -128,11 +109,9 @@ class ModelOptions:
     buffer: int | None = option(
         "N", "How many of the latest rows to keep exactly.", group=Group.MODEL
     )
-    bounds: Annotated[TargetBounds | None, ReadBy(read_bounds)] = option(
-        "LOW,HIGH", "The range of the target. An empty side has no bound.", group=Group.PLANT
-    )
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         law, given = self.law or LawName.AUTO, self.parameters
         for name in given:
             if not isinstance(law, LawName):
@@ -155,9 +134,8 @@ class ModelOptions:
         return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
 
     def build(self, classify: bool) -> "Estimator":
-        if classify and self.bounds:
-            raise InputError("--bounds is for a target of numbers, and this one holds classes")
-        kind = la.Classifier if classify else partial(la.Regressor, bounds=self.bounds)
+        """A model that has yet to be told what is `Known`."""
+        kind = la.Classifier if classify else la.Regressor
         return kind(
             self._law(),
             hidden=self.hidden,
@@ -179,8 +157,6 @@ class ModelOptions:
         given = {name: getattr(self, name) for name in kept}
         if not isinstance(self.law, LawName | None):
             given["law"], kept["law"] = repr(self.law), repr(own.law) if own.law else LawName.AUTO
-        given["bounds"] = self.bounds and spelled_bounds(self.bounds)
-        kept["bounds"] = (bounds := bounds_of(model)) and spelled_bounds(bounds)
         kept |= own.parameters
         for name, value in (given | self.parameters).items():
             if value is not None and _plain(value) != (had := _plain(kept.get(name))):
@@ -200,27 +176,6 @@ class ModelOptions:
 
 def law_name(model: "Handle") -> str:
     return LawName.AUTO.value if model.law is None else type(model.law).__name__.lower()
-
-
-def bounds_of(model: "Handle") -> TargetBounds | None:
-    """Those of any model, or None if it has none."""
-    bounds = (
-        model.settings.bounds if isinstance(model.model, la.Regressor | la.Classifier) else None
-    )
-    return bounds if bounds and any(side is not None for side in bounds) else None
-
-
-def spelled_bounds(bounds: TargetBounds | None) -> str:
-    """As the option has them."""
-    sides = bounds or (None, None)
-    return ",".join("" if x is None else repr(x + 0.0).removesuffix(".0") for x in sides)
-
-
-def bounds_text(bounds: TargetBounds | None) -> str:
-    low, high = spelled_bounds(bounds).split(",")
-    if low and high:
-        return f"{low} to {high}"
-    return f"at least {low}" if low else high and f"at most {high}"
 
 
 def spelled(value: Any) -> str:

@@ -11,6 +11,8 @@ from leastaction.fleet.fleet import Fleet, enrol, load, newcomer, packed_in_comm
 from leastaction.models import packing
 from leastaction.models.handle import Handle
 from leastaction.models.model import Model
+from leastaction.options import flag
+from leastaction.runs.options.known import Known, told_flag
 from leastaction.runs.options.settings import ModelOptions
 from leastaction.runs.saving.memo import Memo
 from leastaction.runs.saving.saved import Saved
@@ -73,16 +75,17 @@ class Models:
     @property
     def missed(self) -> dict[str, int]:
         """How many labels they have missed, by cause."""
-        each = [model.missed for model in self._each]
+        each = [model.missed for model in self.each]
         return {cause: sum(own[cause] for own in each) for cause in each[0]}
 
     @property
     def unplaced(self) -> int:
         """How many of their labels wait for rows near them."""
-        return sum(model.unplaced for model in self._each)
+        return sum(model.unplaced for model in self.each)
 
     @property
-    def _each(self) -> list[Handle]:
+    def each(self) -> list[Handle]:
+        """The model in common, and those that devices have of their own."""
         own = self.fleet.values() if self.fleet is not None and self.apart else ()
         return [self.shared.handle, *map(Handle, own)]
 
@@ -107,9 +110,22 @@ class Models:
             raise self.shared.conflict(*conflict)
         if share and not self.sharing:
             raise self.shared.conflict("share", True, False)
-        for model in self._each:
+        for model in self.each:
             if settings.buffer not in (None, model.model.buffer):
                 model.model.buffer, self.changed = settings.buffer, True
+
+    def tell(self, known: Known, reading: Reading, editing: bool = False) -> None:
+        """Once the reading is settled. What would make a model learn again needs `editing`."""
+        each = [(model, known.changes(model, reading)) for model in self.each]
+        for model, changes in each if not editing else ():
+            for name, own in ("bounds", "bounds"), ("base", "base"), ("sign", "signs"):
+                if own in changes and (model.all_rows or self.devices):
+                    given = f" {flag(name)} ".join(getattr(known, name))
+                    raise self.shared.conflict(name, given, told_flag(name, model, reading))
+        for model, changes in each:
+            if changes:
+                model.tell(**changes)
+                self.changed = True
 
     def continued(self, given: Reading) -> Reading:
         """The models' reading, with those of the options that a later run may change."""
@@ -224,7 +240,7 @@ def reading_for(
         raise InputError("--share lets the devices of a fleet learn together; give --by too")
     if not reading.targets:
         raise InputError("give --target, the column to predict, or the --model to go on with")
-    return reading
+    return settings.with_bases(reading)
 
 
 def _with_classes(reading: Reading, classes: list[str]) -> Reading:

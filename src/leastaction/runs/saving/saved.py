@@ -11,6 +11,8 @@ from leastaction.models.estimator import Estimator
 from leastaction.models.handle import Handle
 from leastaction.models.model import Model
 from leastaction.options import Declaration, Later, Switch, declared, flag
+from leastaction.runs.options.known import Known
+from leastaction.runs.options.settings import ModelOptions
 from leastaction.runs.saving.memo import Memo
 from leastaction.tables.account import listed
 from leastaction.tables.bookmark import Bookmark
@@ -18,6 +20,10 @@ from leastaction.tables.labels.lab import Extent
 from leastaction.tables.place import Place
 from leastaction.tables.reading import Reading
 from leastaction.tables.spelling import column_keys, key
+
+# The options that not even `edit` can change.
+FIXED = {"target", "time", "by", "task", "classes", "share"}
+FIXED |= declared(ModelOptions).keys() - {"buffer", *declared(Known)}
 
 
 class Saved(NamedTuple):
@@ -75,9 +81,10 @@ class Saved(NamedTuple):
         had = "with " + _option(kept_name or name, kept)
         if kept is None or kept is False or kept == []:
             had = "without " + _option(name, True)
+        edit = "" if name in FIXED else ", change it with `leastaction edit`"
         return Place(str(self.path)).error(
             f"the model was made {had}, so it cannot go on with {_option(name, given)}; "
-            "leave that out, or give --model a new name"
+            f"leave that out{edit}, or give --model a new name"
         )
 
     def _adopted(self, given: Reading) -> Reading:
@@ -96,6 +103,7 @@ class Saved(NamedTuple):
                 "found in a file; let it learn from a data frame or from dictionaries"
             )
         names = model.target_names
+        inputs = tuple(name for name in inputs if name not in model.knowledge.dropped)
         return replace(
             given,
             targets=list(map(str, names)) if names else given.targets,

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leastaction.models.handle import labelled
+from leastaction.monitor.bias import Bias
 from leastaction.monitor.log import KEPT, Log
-from leastaction.monitor.trace import Trace, moments
+from leastaction.monitor.trace import BASE, LAST_LABEL, Trace, moments
 from leastaction.native.state import Floats
 from leastaction.runs.seats import Answered, Late
 from leastaction.runs.sinks.sink import Sink
@@ -73,10 +74,18 @@ class Healths(Sink):
             return
         log, windows = self[name], np.nan_to_num(windows)
         trace = self._recall(name, (times - windows).min(), times.max())
-        said = [trace.said_of(*each, near) for each in zip(times, windows, strict=True)]
+        said = np.array([trace.said_of(*each, near) for each in zip(times, windows, strict=True)])
         for time, given in zip(times, labelled(Y), strict=True):
             log.remove_labels(time, np.flatnonzero(given))
-        self._add(log, times, Y, np.array(said))
+        if any(log.bias.based):
+            known = np.full(len(times), np.nextafter(log.trace.times.max(initial=-np.inf), np.inf))
+            said[:, :, BASE] = log.bias.updated(
+                times, known, Y, said[:, :, BASE], said[:, :, LAST_LABEL]
+            )
+        self._add(log, times, Y, said)
+
+    def bias(self, name: str) -> Bias:
+        return self[name].bias
 
     def judged(self, name: str, rows: Answered) -> None:
         """Labels in their turn, each beside the answer that it should match."""

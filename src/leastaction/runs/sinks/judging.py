@@ -7,6 +7,7 @@ import numpy as np
 
 from leastaction.models.answers import Answers
 from leastaction.models.handle import labelled
+from leastaction.monitor.bias import Bias
 from leastaction.monitor.trace import LAST_LABEL, Trace, moments, window_starts
 from leastaction.native.state import Floats
 from leastaction.runs.seats import Answered
@@ -25,10 +26,16 @@ class Judging(Sink):
 
     A stopped row loses its label. The row of a composite has the means over its window in place of
     its own answers. `earlier` gives the time of a seat's last row before this run, if it had any.
+    A base is scored only if `bias` gives the seat's, with which it is then updated.
     """
 
-    def __init__(self, judges: Iterable[Sink], earlier: Callable[[str], Any]) -> None:
-        self._judges, self._earlier = list(judges), earlier
+    def __init__(
+        self,
+        judges: Iterable[Sink],
+        earlier: Callable[[str], Any],
+        bias: Callable[[str], Bias] | None = None,
+    ) -> None:
+        self._judges, self._earlier, self._bias = list(judges), earlier, bias
         self._traces: dict[str, Trace] = {}
         self._longest: dict[str, float] = {}  # of each seat's windows so far
         self.stopped = 0  # labels on stopped rows
@@ -42,6 +49,10 @@ class Judging(Sink):
         batch = batch._replace(Y=batch.valid_labels)
         if batch.window is not None:
             answers = self._averaged(name, batch, batch.window, answers)
+        if self._bias and rows.answers.base is not None:
+            answers = _with_bias(self._bias(name), batch, answers)
+        elif answers.base is not None:
+            answers = answers._replace(base=None)
         for judge in self._judges:
             judge.answered(name, Answered(batch, answers, classes))
 
@@ -96,3 +107,15 @@ class Judging(Sink):
         needed = len(trace) - int(trace.times.searchsorted(moments(batch.t[:1])[0] - longest))
         trace.add(batch, answers, (), max(needed + 1, _FEWEST, _KEPT // len(self._traces)))
         return trace
+
+
+def _with_bias(bias: Bias, batch: Batch, answers: Answers) -> Answers:
+    """The base is updated on the rows that have a label, and NaN on the others."""
+    assert answers.base is not None
+    base = np.full(answers.base.shape, np.nan)
+    if (own := labelled(batch.Y).any(axis=1)).any():
+        times = moments((batch.t if batch.sampled is None else batch.sampled)[own])
+        known = times if batch.known_at is None else moments(batch.known_at[own])
+        said = answers.base[own], answers.last_label[own]
+        base[own] = bias.updated(times, known, batch.Y[own], *said)
+    return answers._replace(base=base)

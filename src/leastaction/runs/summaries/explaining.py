@@ -16,6 +16,7 @@ from leastaction.tables.account import listed
 from leastaction.tables.place import Place
 
 _WIDTH = 100
+_LEFT = 0, 2  # the columns that are set to the left
 
 
 def explained(path: Path) -> tuple[dict[str, Any], str]:
@@ -42,7 +43,7 @@ def explained(path: Path) -> tuple[dict[str, Any], str]:
     if not any(found.values()):
         raise place.error(cause)
 
-    effects = [x for own in found.values() for one in own for x in one.effects.values()]
+    effects = [x for own in found.values() for one in own for x in one.mattering.values()]
     categories = any(saved.reading and saved.reading.categories for saved in each.values())
     notes = *explanation.footnotes(effects, categories), explanation.MEANING
     paragraphs.append("\n".join(textwrap.fill(note, _WIDTH) for note in notes))
@@ -53,7 +54,11 @@ def explained(path: Path) -> tuple[dict[str, Any], str]:
 def _facts(found: list[Explanation]) -> dict[str, Any]:
     return {
         "targets": {
-            one.name: {"inputs": {name: _figures(effect) for name, effect in one.effects.items()}}
+            one.name: {
+                "inputs": {name: _figures(effect) for name, effect in one.effects.items()},
+                "minor": [name for name in one.effects if name not in one.mattering],
+                "disputed": [name for name, effect in one.effects.items() if effect.disputed],
+            }
             for one in found
         }
     }
@@ -76,14 +81,16 @@ def _table(found: Explanation, unit: str) -> str:
     title = listed([found.title])
     if not found.effects:
         return f"{title}\n  The model has no inputs."
-    rows = [list(explanation.HEADER)]
-    rows += [[listed([name]), *explanation.cells(x, unit)] for name, x in found.effects.items()]
-    a, b, c, d, e = (max(map(_columns, column)) for column in zip(*rows, strict=True))
-    lines = [title]
-    for name, gain, ends, delay, share in rows:
-        padded = name + " " * (a - _columns(name))
-        lines.append(f"  {padded}  {gain:>{b}}  {ends:<{c}}  {delay:>{d}}  {share:>{e}}")
-    return "\n".join(lines)
+    shown, lines = found.mattering, [title]
+    rows = [list(explanation.HEADER)] if shown else []
+    rows += [[listed([name]), *explanation.cells(x, unit)] for name, x in shown.items()]
+    widths = [max(map(_columns, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        gaps = [" " * (width - _columns(cell)) for cell, width in zip(row, widths, strict=True)]
+        cells = (x + gaps[k] if k in _LEFT else gaps[k] + x for k, x in enumerate(row))
+        lines.append("  ".join(["", *cells]))
+    wrap = textwrap.TextWrapper(_WIDTH, "  ", "  ")
+    return "\n".join([*lines, *map(wrap.fill, found.remarks())])
 
 
 def _columns(text: str) -> int:

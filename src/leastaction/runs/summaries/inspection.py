@@ -6,7 +6,8 @@ from typing import Any
 
 from leastaction.monitor import checkup
 from leastaction.monitor.log import Log
-from leastaction.runs.options.settings import bounds_of, bounds_text, law_name
+from leastaction.runs.options.known import told_facts, told_lines
+from leastaction.runs.options.settings import law_name
 from leastaction.runs.saving.memo import plain_reading
 from leastaction.runs.saving.models import Models
 from leastaction.runs.saving.saved import Saved
@@ -20,9 +21,9 @@ def inspected(path: Path) -> tuple[dict[str, Any], str]:
     kind, law, reading = type(saved.model).__name__, law_name(saved.handle), saved.reading
     facts: dict[str, Any] = {"file": str(path), "kind": type(models.held).__name__, "law": law}
     facts["settings"] = repr(saved.model)
-    facts["bounds"] = bounds = bounds_of(saved.handle)
+    facts |= told_facts(saved.handle, reading)
     rest = {"counts": counts, **waits(models), "reading": reading and plain_reading(reading)}
-    lines = {"settings": facts["settings"], "bounds": bounds_text(bounds)}
+    lines = {"settings": facts["settings"], **told_lines(saved.handle, reading)}
     if models.fleet is not None:
         lines["devices"] = listed(list(models.devices))
     if reading:

@@ -55,7 +55,9 @@ class Report(Sink):
 
         feed, seats = self._feed, summary.seats
         asked = tolerances(tolerance, len(feed.reading.targets), feed.classes is not None)
-        for evidence in (self._evidence[name] for name in seats):
+        for name in seats:
+            evidence = self._evidence[name]
+            evidence.slips = summary.slips.get(name, [])
             evidence.settle()
             evidence.tolerances = list(asked if tolerance else self._tolerances)
         rows = counted(sum(evidence.rows for evidence in self._evidence.values()), "row")

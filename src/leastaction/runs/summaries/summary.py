@@ -5,10 +5,11 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from leastaction.monitor.rules import findings, missed_lines
+from leastaction.monitor.rules import findings, missed_lines, slips_in_words
 from leastaction.monitor.scores import Score
 from leastaction.monitor.words import metric, titles
-from leastaction.runs.options.settings import bounds_of, bounds_text, law_name
+from leastaction.runs.options.known import told_facts, told_lines
+from leastaction.runs.options.settings import law_name
 from leastaction.runs.runner import Runner
 from leastaction.runs.saving.memo import plain_reading
 from leastaction.runs.saving.models import Models
@@ -17,6 +18,7 @@ from leastaction.runs.sinks.census import Census
 from leastaction.runs.sinks.gaps import LateCounts
 from leastaction.runs.sinks.judging import Judging
 from leastaction.runs.sinks.scores import Scores
+from leastaction.runs.sinks.sifting import Sifting
 from leastaction.runs.sources import Devices
 from leastaction.tables.account import counted, describe, listed, notes
 from leastaction.tables.feed import Feed
@@ -44,6 +46,7 @@ class SummarySinks(NamedTuple):
     census: Census
     judging: Judging
     late: LateCounts
+    sifting: Sifting
 
 
 class Summary:
@@ -59,8 +62,13 @@ class Summary:
         stopped: str | None,  # the signal that ended the run
     ) -> None:
         self._feed, self._models, self._runner = feed, models, runner
-        self._scores, self.census, self._judging, self._late = found
-        self._bounds = bounds_of(models.shared.handle)
+        self._scores, self.census, self._judging, self._late, sifting = found
+        self.slips = sifting.slips
+        for name, own in self.slips.items():
+            for slip in own:
+                self._scores.tallies[name].scores[
+                    feed.reading.targets[slip.target]
+                ].passed_over += 1
         self.stopped, self.path, self.counts = stopped, models.path, models.counts
         self.count_lines = count_lines(models, models.path)
         self._waits = waits(models)
@@ -88,7 +96,7 @@ class Summary:
             "task": self.task,
             "classes": None if feed.classes is None else reading.classes,
             "law": self.law,
-            "bounds": self._bounds and list(self._bounds),
+            **told_facts(self._models.shared.handle, reading),
             "targets": _targets(self._pooled),
             "statuses": self.census.statuses(),
             "reasons": self.census.reasons(),
@@ -106,12 +114,19 @@ class Summary:
     def as_text(self) -> str:
         rows = counted(self._runner.rows, "row")
         lines = [f"{self._feed.rows.name}: {rows}, {self.task}, law {self.law}"]
-        lines += titled([*describe(self._feed), ("bounds", bounds_text(self._bounds))])
+        told = told_lines(self._models.shared.handle, self._feed.reading)
+        lines += titled([*describe(self._feed), *told.items()])
         lines += ["", *map(_wrapped, self.notes()), *map(_wrapped, self.count_lines)]
         if census := [*map(_wrapped, self.census.missing_lines()), *self.census.status_lines()]:
             lines += ["", *census]
-        for name, score in self._pooled.items():
-            lines += ["", *_paragraph(name, score)]
+        for k, (name, score) in enumerate(self._pooled.items()):
+            slips = [
+                slip._replace(stamp=f"{slip.stamp} of {device}") if device else slip
+                for device, own in self.slips.items()
+                for slip in own
+                if slip.target == k
+            ]
+            lines += ["", *_paragraph(name, score, slips_in_words(slips))]
         return "\n".join(lines)
 
     def notes(self) -> list[str]:
@@ -230,7 +245,7 @@ def _targets(scores: Mapping[str, Score]) -> dict[str, Any]:
     }
 
 
-def _paragraph(target: str, score: Score) -> list[str]:
+def _paragraph(target: str, score: Score, slips: str) -> list[str]:
     if not score.labels:
         return [f"{target}: no new labels to score"]
     if not score.scored:
@@ -244,6 +259,7 @@ def _paragraph(target: str, score: Score) -> list[str]:
         lines.append(f"The log loss of the probabilities was {score.log_loss:.4f}.")
     else:
         lines.append(f"The 90% interval held {score.held:.1%} of them.")
+    lines += [_wrapped(slips)] if slips else []
     return [*lines, *(finding.text for finding in findings(score))]
 
 

@@ -170,7 +170,8 @@ class History:
             given |= {"start": start, "end": end}
             series = {"series": self.series(database, device)}
             rows = database.execute(_RECALL, given | series).fetchall()[::-1]
-        table = stacked([row[0] for row in rows], Trace.width(count))
+        blank = np.nan if classes is None else 0.0
+        table = stacked([row[0] for row in rows], Trace.width(count), blank)
         stored = Trace.of(count, classes, table, [row[1:] for row in rows])
         waiting = self._rows.get(device, ())
         return stored.joined(

@@ -90,10 +90,11 @@ def transaction(database: sqlite3.Connection) -> Iterator[None]:
         yield
 
 
-def stacked(blobs: Sequence[bytes], least: int) -> Floats:
-    """Rows of numbers, filled with zeros to one width, which is at `least` this."""
+def stacked(blobs: Sequence[bytes], least: int, blank: float = 0.0) -> Floats:
+    """Rows of numbers, filled with `blank` to one width, which is at `least` this."""
     width = max([8 * least, *map(len, blobs)])
-    whole = b"".join(blob.ljust(width, b"\0") for blob in blobs)
+    filler = np.full(width // 8, blank, "<f8").tobytes()
+    whole = b"".join(blob + filler[len(blob) :] for blob in blobs)
     return np.frombuffer(whole, "<f8").reshape(len(blobs), width // 8).astype(float)
 
 

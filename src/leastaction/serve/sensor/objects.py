@@ -144,7 +144,7 @@ def _in_place_of(stray: str, name: str) -> str:
         return f"{name!r} holds a list or an object, and not one value"
     return (
         f"there is no column {quoted(stray)}; did you mean {name!r}? If not, send {name!r} too, "
-        "as null if it has no value"
+        "as null if it has no value; for a tag with a new name, see `leastaction edit --rename`"
     )
 
 

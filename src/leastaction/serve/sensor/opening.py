@@ -48,6 +48,8 @@ class Wanted(NamedTuple):
         reading = reading_for(found, reading, self.settings, self.run.share)
         if reading.time == []:
             raise InputError(f"{self.path}: the model was made with no time; {_TIMELESS}")
+        if found and is_settled(reading):
+            found.tell(self.settings, reading)
         return reading
 
     def new(self, reading: Reading) -> Models:
@@ -86,7 +88,9 @@ def first_sensor(
     reading = replace(table.reading, decimal=reading.decimal, every=reading.every)
     if len(objects) == 1 and not found:  # one row is too little to settle them for every device
         reading = replace(reading, categories={})
-    return Sensor(found or wanted.new(reading), reading, history)
+    models = found or wanted.new(reading)
+    models.tell(wanted.settings, reading)
+    return Sensor(models, reading, history)
 
 
 def warm_up(models: Models) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from leastaction.models.answers import Answers
+from leastaction.models.handle import Knowledge
 from leastaction.runs.seats import Answered, Late
 from leastaction.runs.sinks.sink import Sink
 from leastaction.tables.batches import Batch
@@ -16,14 +17,16 @@ from leastaction.tables.values.times import EPOCHS
 
 Reply = list[dict[str, Any]]
 
+_ENDS = "lower", "upper", "ahead_lower", "ahead_upper"
+
 
 class Replies(Sink):
     """Puts each answer in its row's place in `reply`."""
 
-    def __init__(self, reading: Reading) -> None:
+    def __init__(self, reading: Reading, told: Knowledge) -> None:
         self._reading = reading
         self._worded = reading.time_format not in ("number", "excel", *EPOCHS)
-        self._layout = Layout(reading.targets, None, [], status=True)
+        self._layout = Layout(reading.targets, None, [], status=True, told=told)
         self.reply: Reply = []
 
     def answered(self, name: str, rows: Answered) -> None:
@@ -38,11 +41,12 @@ class Replies(Sink):
         if answers.lower is None or answers.upper is None:
             every = list(dict.fromkeys([*self._reading.classes, *classes]))
             layout = Layout(self._reading.targets, every, [], status=True)
-        elif np.isinf(answers.upper - answers.lower).any():  # JSON has no infinity
-            lower, upper = (
-                np.where(np.isinf(x), np.nan, x) for x in (answers.lower, answers.upper)
+        else:  # JSON has no infinity
+            ends = {name: getattr(answers, name) for name in _ENDS}
+            wide = {name: x for name, x in ends.items() if x is not None and np.isinf(x).any()}
+            answers = answers._replace(
+                **{x: np.where(np.isinf(y), np.nan, y) for x, y in wide.items()}
             )
-            answers = answers._replace(lower=lower, upper=upper)
         cells = layout.answered(self.times(batch), answers, classes)
         for line, row in zip(batch.lines, zip(*cells, strict=True), strict=True):
             self.reply[line] = dict(zip(layout.header, row, strict=True))

@@ -56,12 +56,13 @@ class Sensor:
         self.notes: dict[str, Any] = dict((models.shared.handle.source or {}).get("served", {}))
         self.label_keys, self.columns = LabelKeys(reading), _row_columns(reading)
         self._measured = reading.measured
-        self._healths, self._replies = Healths(self._health, self.recall), Replies(reading)
+        told = models.shared.handle.knowledge
+        self._healths, self._replies = Healths(self._health, self.recall), Replies(reading, told)
         self._recorder = Recorder(history, reading, self._healths, self._replies)
         self._healths.now = 0.0
         self._intakes: dict[str, Intake] = {}
         self._labellers: dict[str, Labeller] = {}
-        judging = Judging([self._healths.judge], self._last_row)
+        judging = Judging([self._healths.judge], self._last_row, self._healths.bias)
         shared = models.shared.handle
         together = Together(shared, limits.REQUEST, reading.inputs or ()) if shared.shares else None
         sinks = self._replies, self._recorder, self._healths, judging

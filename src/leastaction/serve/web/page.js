@@ -189,6 +189,7 @@ function showHealth(view, own) {
     ["Error of repeating the last result", error(own.last_label)],
     [`Error of the ${view.classes ? "commonest class" : "running mean"}`, error(own.running_mean)],
   ];
+  if (own.base !== null) rows.push(["Error of the base, with its bias updated", error(own.base)]);
   if (own.coverage !== null) {
     rows.push(["Bias (prediction less result)", figure(own.bias, 3)]);
     rows.push(["Results inside the 90% interval", percent(own.coverage)]);

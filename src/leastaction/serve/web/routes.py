@@ -7,7 +7,7 @@ import json
 import math
 import re
 import zlib
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import Executor, Future
 from http import HTTPStatus
 from typing import Any
@@ -23,7 +23,7 @@ from leastaction.serve import limits
 from leastaction.serve.history.queries import Stretch
 from leastaction.serve.limits import RefusalError
 from leastaction.serve.service import LABELS, RETRACTIONS, ROWS, Service
-from leastaction.serve.web import metrics, past, schema
+from leastaction.serve.web import metrics, past, questions, schema
 from leastaction.serve.web.guard import Guard
 from leastaction.serve.web.page import whole_page
 from leastaction.serve.web.view import Viewer
@@ -89,8 +89,28 @@ def application(service: Service, guard: Guard, worker: Executor) -> ASGIApp:
 
         return await reply(look)
 
+    _add_questions(app, service, reply)
     _add_history(app, service)
     return _Admission(app, service, guard)
+
+
+def _add_questions(
+    app: FastAPI, service: Service, reply: Callable[..., Awaitable[Response]]
+) -> None:
+    @app.post("/forecast", openapi_extra=schema.FORECAST)
+    async def forecast(request: Request) -> Response:
+        """The target some time after the last row, with the inputs held or changed."""
+        return await reply(questions.forecast, service, await _body(request), _query(request))
+
+    @app.get("/explain", openapi_extra=schema.EXPLAIN)
+    async def explain(request: Request) -> Response:
+        """Each input's gain, dead time, lag and share."""
+        return await reply(questions.explain, service, _query(request))
+
+    @app.get("/contributions", openapi_extra=schema.CONTRIBUTIONS)
+    async def contributions(request: Request) -> Response:
+        """Why the prediction has moved since some time, by input and by labels."""
+        return await reply(questions.contributions, service, _query(request))
 
 
 def _add_history(app: FastAPI, service: Service) -> None:
@@ -207,9 +227,9 @@ def _unpacked(packed: bytes) -> bytes:
 
 
 def _query(request: Request) -> dict[str, str]:
-    """With its start and its end as a row's time would come."""
+    """With its times as a row's time would come."""
     query = dict(request.query_params)
-    for name in query.keys() & {"start", "end"}:
+    for name in query.keys() & {"start", "end", "since"}:
         time = _LOST_PLUS.sub(r"\1+", query[name])
         query[name] = Number(time) if _NUMBER.fullmatch(time) and not time.isdigit() else time
     return query

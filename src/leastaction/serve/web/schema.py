@@ -50,6 +50,7 @@ _ANSWER = {
     "prediction": {"type": ["number", "string", "null"]},
     "lower": _NUMBER,
     "upper": _NUMBER,
+    **dict.fromkeys(["p_off_spec", "ahead", "ahead_lower", "ahead_upper"], _NUMBER),
     "status": {"enum": list(STATUSES)},
     "reason": {"type": "string"},
 }
@@ -80,11 +81,12 @@ _TERMS = {"value": _CELL, "weight": _NUMBER, "window": _NUMBER}
 _EDIT = {"what": _TEXT, **_TERMS, "when": _TEXT, "user": _TEXT}
 _EDITS = {"type": "array", "items": {"type": "object", "properties": _EDIT}}
 _LISTED = {"time": _TIME, "target": _TEXT, **_TERMS, "outcome": _TEXT, "edits": _EDITS}
+_NEEDED = "time", "since"
 
 
 def _query(*names: str) -> list[dict[str, Any]]:
     return [
-        {"name": name, "in": "query", "required": name == "time", "schema": {"type": "string"}}
+        {"name": name, "in": "query", "required": name in _NEEDED, "schema": {"type": "string"}}
         for name in names
     ]
 
@@ -108,4 +110,26 @@ LABELS = {
 RETRACTION = {
     "parameters": _query("time", "device", "target", "user"),
     "responses": _OUTCOMES | {"404": {"description": "There is no such label.", **_json(_REFUSAL)}},
+}
+_ASKED = {
+    "horizon": _TIME,
+    "changes": {"type": "object", "additionalProperties": {"type": "number"}},
+    "level": {"type": "number"},
+    "device": _TIME,
+}
+_FORECAST = {name: _ANSWER[name] for name in ("prediction", "lower", "upper", "status", "reason")}
+FORECAST = {
+    "requestBody": {
+        "required": True,
+        **_json({"type": "object", "properties": _ASKED, "required": ["horizon"]}),
+    },
+    "responses": _responses("The forecast.", _json({"type": "object", "properties": _FORECAST})),
+}
+EXPLAIN = {
+    "parameters": _query("device"),
+    "responses": _responses("Figures by input, or first by target.", _json({"type": "object"})),
+}
+CONTRIBUTIONS = {
+    "parameters": _query("since", "device"),
+    "responses": _responses("Parts by input, or first by target.", _json({"type": "object"})),
 }

@@ -76,8 +76,8 @@ def _gains(model: Handle, targets: list[str], unit: str) -> list[Facts]:
         {
             "title": each.title,
             "header": explanation.HEADER,
-            "rows": [[name, *explanation.cells(x, unit)] for name, x in each.effects.items()],
-            "notes": explanation.footnotes(list(each.effects.values()), False),
+            "rows": [[name, *explanation.cells(x, unit)] for name, x in each.mattering.items()],
+            "notes": each.remarks() + explanation.footnotes(list(each.mattering.values()), False),
         }
         for each in found
     ]

@@ -13,6 +13,7 @@ from leastaction.tables.values.cells import is_value
 CHUNK_CELLS = 50_000
 
 ChunkOrFault = Chunk | BadRowError
+RENAMED = "if it was renamed or removed, see --rename and --drop of `leastaction edit`"
 
 
 class TableReader(ABC):
@@ -80,7 +81,7 @@ class TableReader(ABC):
         """
         found = []
         for name in (x for text in given for x in ([text] if self.find(text) else text.split(","))):
-            column = self.column(option, name)
+            column = self.column(option, name, RENAMED if respell else "")
             if respell:
                 self.names[self.names.index(column)] = column = name
             found.append(column)

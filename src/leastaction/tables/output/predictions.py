@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from leastaction.fleet.rows import aligned
 from leastaction.models.answers import Answers
+from leastaction.models.handle import Knowledge
 from leastaction.tables.place import printable
 from leastaction.tables.values.cells import is_finite_number
 
@@ -25,6 +26,7 @@ class Layout:
         by: list[str],
         status: bool = False,
         hindsight: bool = False,
+        told: Knowledge | None = None,
     ) -> None:
         self._classes, self._status = classes or [], status
         if classes is None:
@@ -37,6 +39,10 @@ class Layout:
         if hindsight and classes is None:  # they are empty until the run has ended
             names += [f"{x}hindsight{end}" for x in prefixes for end in ("", "_lower", "_upper")]
         self.hindsight = range(start, 1 + len(names))
+        self._asked = ["p_off_spec"] if told and told.spec else []
+        self._asked += ["ahead", "ahead_lower", "ahead_upper"] if told and told.ahead else []
+        self._targets = len(targets)
+        names += [x + name for x in prefixes for name in self._asked] if self._asked else []
         self.numeric = range(1 if classes is None else 2, 1 + len(names))  # the rest hold text
         names += ["status", "reason"] if status else []
         self.header, self.by = ["time", *names, *by], by
@@ -49,6 +55,9 @@ class Layout:
         """`known` names the columns of the probabilities. Classes yet to appear get 0."""
         cells = [stamps, *self._predicted(answers, known)]
         cells += [[None] * len(stamps)] * len(self.hindsight)
+        for k in range(self._targets):
+            for own in (getattr(answers, name) for name in self._asked):
+                cells += [[None] * len(stamps)] if own is None else _columns(own[:, [k]])
         if self._status:
             assert answers.status is not None
             assert answers.reason is not None

@@ -1,0 +1,279 @@
+"""The options that a model can be told at any time: what is known, and which answers are wanted."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+
+from leastaction.errors import InputError, suggestion
+from leastaction.options import Group, Period, ReadBy, flag, is_many, option
+from leastaction.tables.reading import Reading, duration
+from leastaction.tables.spelling import column_keys, key
+
+if TYPE_CHECKING:  # `--help` must not wait for Numba
+    from leastaction.models.handle import Handle
+
+Range = tuple[float | None, float | None]
+
+_SIGNS = {"+": 1, "+1": 1, "1": 1, "-": -1, "−": -1, "-1": -1, "0": 0}
+_ANSWERING = "learn", "predict", "serve"
+
+
+def _assignments(value: Any) -> list[str]:
+    """As the flag has them, from text, a pair of limits, a mapping or a list."""
+    if isinstance(value, Mapping):
+        return [f"{name}={text}" for name, each in value.items() for text in _assignments(each)]
+    parts = list(value) if is_many(value) else [value]
+    texts = ["" if each is None else str(each) for each in parts]
+    return texts if all(isinstance(each, str) for each in parts) else [",".join(texts)]
+
+
+Assignments = Annotated[list[str], ReadBy(_assignments)]  # its flag may come twice
+
+
+class Told(NamedTuple):
+    """What one target has."""
+
+    bounds: Range | None
+    spec: Range | None
+    base: Any
+    sign: dict[Any, int]
+
+
+@dataclass(frozen=True)
+class Known:
+    """With `TARGET=` in front, a value is for that target alone."""
+
+    base: Assignments = option(
+        "[TARGET=]COL",
+        "A column with another model's estimate of the target, whose error is learned.",
+        default=[],
+        group=Group.PLANT,
+    )
+    sign: Assignments = option(
+        "[TARGET=]COL=+|-",
+        "The target can only rise, or only fall, with this input. Repeat it for more.",
+        default=[],
+        group=Group.PLANT,
+    )
+    bounds: Assignments = option(
+        "[TARGET=]LOW,HIGH",
+        "The range of the target. An empty side has no bound.",
+        default=[],
+        group=Group.PLANT,
+    )
+    spec: Assignments = option(
+        "[TARGET=]LOW,HIGH",
+        "Add p_off_spec, the chance of a result outside these limits. A side may be empty.",
+        _ANSWERING,
+        default=[],
+        group=Group.PLANT,
+    )
+    ahead: Period | None = option(
+        "45min",
+        "Add the forecast that each row makes for so much later.",
+        _ANSWERING,
+        group=Group.PLANT,
+    )
+    ramp: Period | None = option(
+        "30min", "A label's effect enters the predictions over this time.", group=Group.PLANT
+    )
+
+    def __post_init__(self) -> None:
+        for name in "bounds", "spec":
+            for text in getattr(self, name):
+                _range(name, text.rpartition("=")[2])
+        for text in self.sign:
+            if "=" not in text or text.rpartition("=")[2].strip() not in _SIGNS:
+                raise InputError(f"--sign takes an input and + or -, as in steam=-, not {text!r}")
+        for name, text in self._lengths.items():
+            duration(text, flag(name))
+
+    @property
+    def _lengths(self) -> dict[str, str]:
+        return {x: getattr(self, x) for x in ("ahead", "ramp") if getattr(self, x) is not None}
+
+    def bases(self, reading: Reading) -> list[str]:
+        """The columns that --base names."""
+        return [name for text in self.base if (name := _column(text, reading.targets)[1])]
+
+    def with_bases(self, reading: Reading) -> Reading:
+        """A new model's reading, in which each base is an input of numbers."""
+        if reading.settled or not (bases := list(dict.fromkeys(self.bases(reading)))):
+            return reading
+        for name in bases:
+            if key(name) in column_keys([*reading.of_labels, *reading.categorical]):
+                raise InputError(
+                    f"--base {name} must be a column of numbers that is known before the label, "
+                    "so it cannot be a category, a target or a column of the labels"
+                )
+
+        def without(given: list[str]) -> list[str]:
+            keys = set(map(key, bases))
+            parts = (x.split(",") if keys & set(column_keys([x])) else [x] for x in given)
+            return [name for names in parts for name in names if key(name) not in keys]
+
+        inputs = reading.inputs and [*without(reading.inputs), *bases]
+        return replace(reading, inputs=inputs, ignore=without(reading.ignore), numeric=bases)
+
+    def changes(self, model: "Handle", reading: Reading) -> dict[str, Any]:
+        """What a model is to be told, by the names that `Handle.tell` takes, where that is new."""
+        from leastaction.tables.values.times import Times
+
+        had = told(model, reading)
+        wanted, found = [own._replace(sign=dict(own.sign)) for own in had], dict[str, Any]()
+        if len(had) > 1 and any(_column(x, reading.targets)[0] is None for x in self.base if x):
+            raise InputError("with several targets, --base takes TARGET=COL")
+        said = set[tuple[Any, ...]]()
+        for name, target, what, value in sorted(
+            self._items(reading, model.knowledge.inputs), key=lambda x: x[1] != ""
+        ):
+            if (name, key(target), what) in said:
+                raise InputError(f"{flag(name)} is given twice for the same thing; give it once")
+            said.add((name, key(target), what))
+            for k in [_place(name, target, reading.targets)] if target else range(len(had)):
+                if name == "sign":
+                    value_of = {x: y for x, y in (wanted[k].sign | {what: value}).items() if y}
+                    wanted[k] = wanted[k]._replace(sign=value_of)
+                else:
+                    wanted[k] = wanted[k]._replace(**{name: value})
+        for name, old, new in zip(Told._fields, zip(*had), zip(*wanted)):  # noqa: B905
+            if new != old:
+                alike = all(each == new[0] for each in new) and (name != "base" or len(new) == 1)
+                found["signs" if name == "sign" else name] = (
+                    {None: new[0]} if alike else dict(enumerate(new))
+                )
+        times = Times(reading.time_format or "number", reading.timezone)
+        for name, text in self._lengths.items():
+            if (length := times.length(text, flag(name))) != getattr(model.knowledge, name):
+                found[name] = length
+        if model.classes is not None and found:
+            name = flag(next(iter(found)).replace("signs", "sign"))
+            raise InputError(f"{name} is for a target of numbers, and this one holds classes")
+        return found
+
+    def _items(self, reading: Reading, signed: list[Any]) -> Iterator[tuple[str, str, Any, Any]]:
+        """Each option with its target or empty text, the input of a sign, and the value."""
+        for name in "bounds", "spec":
+            for target, _, limits in (text.rpartition("=") for text in getattr(self, name)):
+                yield name, target, None, _range(name, limits)
+        for text in self.base:
+            own, column = _column(text, reading.targets)
+            yield "base", own or "", None, _input("--base", column, reading) if column else None
+        for text, _, sign in (text.rpartition("=") for text in self.sign):
+            own, column = _column(text, reading.targets)
+            way = _SIGNS[sign.strip()]  # one that is taken away may go with its input
+            name = column if not way and column in signed else _input("--sign", column, reading)
+            yield "sign", own or "", name, way
+
+
+def told(model: "Handle", reading: Reading | None) -> list[Told]:
+    """For each target."""
+    from leastaction.models.arguments.knowledge import of_target
+
+    known = model.knowledge
+    names = model.target_names or (reading and reading.targets) or range(model.target_count or 1)
+    tables = known.bounds, known.spec, known.base
+    return [
+        Told._make([*(of_target(x, k, name) for x in tables), known.signs_of(k, name)])
+        for k, name in enumerate(names)
+    ]
+
+
+def told_facts(model: "Handle", reading: Reading | None) -> dict[str, Any]:
+    """As plain values. An option in which the targets differ is by target."""
+    each, facts = told(model, reading), dict[str, Any]()
+    names = (reading and reading.targets) or model.target_names or range(len(each))
+    for name, values in zip(Told._fields, zip(*each, strict=True), strict=True):
+        plain = [list(x) if isinstance(x, tuple) else None if x == {} else x for x in values]
+        alike = all(x == plain[0] for x in plain)
+        facts[name] = plain[0] if alike else dict(zip(map(str, names), plain, strict=True))
+    return facts | {name: getattr(model.knowledge, name) or None for name in ("ahead", "ramp")}
+
+
+def told_lines(model: "Handle", reading: Reading | None) -> dict[str, str]:
+    """In words, which are empty for what it has not been told."""
+    from leastaction.monitor.words import length
+
+    words: dict[str, Callable[[Any], str]] = {
+        "bounds": _range_text,
+        "spec": _range_text,
+        "base": str,
+        "sign": lambda own: ", ".join(f"{x} {'+' if y > 0 else '-'}" for x, y in own.items()),
+    }
+    each, lines = told(model, reading), {}
+    names = (reading and reading.targets) or model.target_names or range(len(each))
+    for name, values in zip(Told._fields, zip(*each, strict=True), strict=True):
+        texts = ["" if x in (None, {}) else words[name](x) for x in values]
+        named = (f"{target}: {text}" for target, text in zip(names, texts, strict=True) if text)
+        lines[name] = texts[0] if len(set(texts)) == 1 else "; ".join(named)
+    unit = "s" if model.timeline.dated or (reading and reading.time_format != "number") else ""
+    spans = {name: getattr(model.knowledge, name) for name in ("ahead", "ramp")}
+    return lines | {name: length(span, unit) if span else "" for name, span in spans.items()}
+
+
+def told_flag(name: str, model: "Handle", reading: Reading) -> str | None:
+    """The model's values of one option, as that takes them."""
+    values = [getattr(own, name) for own in told(model, reading)]
+    targets = [""] if all(x == values[0] for x in values) else [f"{x}=" for x in reading.targets]
+    found = []
+    for target, value in zip(targets, values, strict=False):
+        if isinstance(value, dict):
+            found += [f"{target}{x}={'+' if y > 0 else '-'}" for x, y in value.items()]
+        elif value is not None:
+            found.append(target + (_spelled(value) if isinstance(value, tuple) else str(value)))
+    return f" {flag(name)} ".join(found) or None
+
+
+def _column(text: str, targets: Sequence[str]) -> tuple[str | None, str]:
+    """Any target in front, and the rest. A column's own name may have an equals sign."""
+    target, found, rest = text.partition("=")
+    if found and key(target) in [*map(key, targets), *column_keys(list(targets))]:
+        return target, rest.strip()
+    return None, text.strip()
+
+
+def _place(name: str, target: str, targets: list[str]) -> int:
+    if key(target) not in (keys := list(map(key, targets))):
+        cause = f"{flag(name)} is given for {target!r}, which is no target"
+        raise InputError(f"{cause}; {suggestion(target, targets)}")
+    return keys.index(key(target))
+
+
+def _input(name: str, column: str, reading: Reading) -> str:
+    from leastaction.tables.formats.header import find
+
+    if (found := find(column, inputs := reading.inputs or [])) is None:
+        raise InputError(
+            f"{name} names {column!r}, which is no input; {suggestion(column, inputs)}"
+        )
+    if found in (*reading.categorical, *reading.categories):
+        raise InputError(f"{name} needs numbers, and {found!r} holds categories")
+    return found
+
+
+def _range(name: str, text: str) -> Range | None:
+    """From `0,100` or `0,`. None if both sides are open."""
+    try:
+        low, high = (float(x) if x.strip() else None for x in text.split(","))
+    except ValueError:
+        raise InputError(
+            f"{flag(name)} takes the lowest and the highest value, as in 0,100 or 0.5,2.5, with "
+            f"nothing for an open side, as in '0,'; not {text!r}"
+        ) from None
+    low, high = -math.inf if low is None else low, math.inf if high is None else high
+    if not low < high:
+        raise InputError(f"{flag(name)} takes the lowest value and then a higher one, not {text!r}")
+    sides = None if math.isinf(low) else low, None if math.isinf(high) else high
+    return None if sides == (None, None) else sides
+
+
+def _spelled(sides: Range) -> str:
+    return ",".join("" if x is None else repr(x + 0.0).removesuffix(".0") for x in sides)
+
+
+def _range_text(sides: Range) -> str:
+    low, high = _spelled(sides).split(",")
+    if low and high:
+        return f"{low} to {high}"
+    return f"at least {low}" if low else f"at most {high}"
