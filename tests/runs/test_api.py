@@ -17,7 +17,7 @@ from typer.main import get_command
 
 import leastaction as la
 from leastaction.cli.app import app
-from leastaction.monitor.scores import Tally
+from leastaction.runs.sinks.census import Census
 
 
 @pytest.fixture
@@ -134,8 +134,10 @@ def test_a_call_prints_nothing(plant, capfd, monkeypatch):
 
 
 def test_ctrl_c_saves_the_model_and_then_reaches_the_caller(plant, monkeypatch):
-    add, caught = Tally.add, []
-    monkeypatch.setattr(Tally, "add", lambda *x: (os.kill(os.getpid(), signal.SIGINT), add(*x)))
+    add, caught = Census.answered, []
+    monkeypatch.setattr(
+        Census, "answered", lambda *x: (os.kill(os.getpid(), signal.SIGINT), add(*x))
+    )
 
     def handler(number, frame):
         caught.append(la.load("m.npz").counts["rows"])
