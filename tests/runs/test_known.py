@@ -217,9 +217,14 @@ def test_a_model_from_python_can_be_edited():
 
 def test_a_long_table_that_lacks_a_tag_points_to_edit():
     long = dryer(90).melt("time").dropna().sort_values("time")
-    la.learn(long[:200], long="variable,value", target="y", model="m.npz")
+    la.learn(long[long.time < "2025-03-01 04:00"], long="variable,value", target="y", model="m.npz")
     later = long.replace({"a": "feed"})[long.time > "2025-03-01 05:00"]
-    assert "leastaction edit" not in repr(la.learn(long[:230], model="m.npz"))
+    assert "leastaction edit" not in repr(
+        la.learn(long[long.time <= "2025-03-01 05:00"], model="m.npz")
+    )
     la.edit("m.npz", rename="a=feed")
-    assert la.learn(later[:50], model="m.npz").summary["missing"]["feed"] == 0
+    assert (
+        la.learn(later[later.time < "2025-03-01 06:00"], model="m.npz").summary["missing"]["feed"]
+        == 0
+    )
     assert "leastaction edit" in repr(la.learn(long[long.time > "2025-03-01 07:00"], model="m.npz"))
