@@ -55,9 +55,10 @@ def test_gains_are_in_the_tables_units_and_are_pythons(explain, plant, law):
     facts, text = explain(plant, f"--target y --law {law}")
     own = la.load("m.npz").explain()
     own["stuck"] |= {"low": None, "high": None}
-    assert facts == {"targets": {"y": {"inputs": own}}}
+    assert facts == {"targets": {"y": {"inputs": own, "minor": ["idle", "stuck"], "disputed": []}}}
     assert (own["flow"]["gain"], own["heat"]["gain"]) == pytest.approx((0.012, -200), rel=0.1)
-    assert [each.split()[0] for each in text.splitlines()[2:6]] == ["flow", "heat", "idle", "stuck"]
+    assert [each.split()[0] for each in text.splitlines()[2:4]] == ["flow", "heat"]
+    assert text.splitlines()[4].endswith("between them: idle, stuck.")
     assert "not proof of cause" in " ".join(text.split())
 
 
@@ -76,9 +77,10 @@ def test_a_delay_is_in_the_times_unit_and_in_seconds_for_dates(explain, plant, t
     facts, text = explain(plant if time is None else plant.assign(time=time))
     delay = facts["targets"]["y"]["inputs"]["flow"]["delay"]
     assert delay == pytest.approx(7 * step, rel=0.3)
-    shown, *rest = line(text, "flow").split()[5:-1]
+    lag = facts["targets"]["y"]["inputs"]["flow"]["lag"]
+    shown, *rest = line(text, "flow").split()[-3 if unit else -2 : -1]
     assert rest == ([unit] if unit else [])
-    assert float(shown) == pytest.approx(delay / (60 if unit == "min" else 1), rel=0.01)
+    assert float(shown) == pytest.approx(lag / (60 if unit == "min" else 1), rel=0.01)
 
 
 def test_categories_truths_and_the_calendar_have_gains_in_the_targets_unit(explain, plant):
@@ -101,7 +103,12 @@ def test_an_interval_that_holds_0_is_marked(explain, plant):
     )
     inputs = facts["targets"]["y"]["inputs"]
     unsure = [name for name, each in inputs.items() if each["low"] <= 0 <= each["high"]]
-    assert [name for name in inputs if "*" in line(text, name)] == unsure != []
+    assert set(facts["targets"]["y"]["minor"]) >= set(unsure) != set()
+    assert "*" not in text
+    Path("m.npz").unlink()
+    facts, text = explain(plant, "--target y --sign idle=+")  # an input with a sign is never folded
+    assert facts["targets"]["y"]["inputs"]["idle"]["low"] == 0
+    assert "*" in line(text, "idle")
     assert "* The interval holds 0" in text
 
 
@@ -142,12 +149,12 @@ def test_names_stay_text_in_a_terminal(explain, plant):
     facts, text = explain(table, "--target y --encoding utf-8")
     assert "\x1b[2Jflow" in gains(facts)
     assert "\x1b" not in text
-    assert len(line(text, "温度")) + 2 == len(line(text, "idle"))
+    assert len(line(text, "温度")) + 2 == len(line(text, "Input"))
 
 
 def test_a_model_with_no_inputs_says_so(explain, plant):
     facts, text = explain(plant[["y"]].dropna())
-    assert facts == {"targets": {"y": {"inputs": {}}}}
+    assert facts == {"targets": {"y": {"inputs": {}, "minor": [], "disputed": []}}}
     assert "no inputs" in text
 
 

@@ -14,8 +14,8 @@ from pathlib import Path
 import pytest
 
 import leastaction as la
-from leastaction.monitor.scores import Tally
 from leastaction.runs import pace
+from leastaction.runs.sinks.census import Census
 from leastaction.tables.output.predictions import PredictionsWriter
 
 resource = pytest.importorskip("resource")
@@ -66,15 +66,16 @@ def room_for(size):
 
 
 def on_batch(monkeypatch, owner, number, action):
-    """Do something as `owner.add` is told of this batch."""
-    add, countdown = owner.add, iter(range(number, -1000, -1))
+    """Do something as a writer or a sink is told of this batch."""
+    method = "add" if hasattr(owner, "add") else "answered"
+    add, countdown = getattr(owner, method), iter(range(number, -1000, -1))
 
     def hooked(*arguments):
         if next(countdown) == 0:
             action()
         add(*arguments)
 
-    monkeypatch.setattr(owner, "add", hooked)
+    monkeypatch.setattr(owner, method, hooked)
 
 
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGINT", "SIGHUP"])
@@ -111,7 +112,7 @@ def test_a_signal_in_a_file_waits_for_the_batch_and_fails_the_run(
     goes_on, learn, table, monkeypatch
 ):
     monkeypatch.setattr(pace, "AIM", math.inf)
-    on_batch(monkeypatch, Tally, 3, lambda: os.kill(os.getpid(), signal.SIGTERM))
+    on_batch(monkeypatch, Census, 3, lambda: os.kill(os.getpid(), signal.SIGTERM))
     said = learn(table, f"{OPTIONS} --predictions out.csv", status=1).stdout
     assert "Stopped by SIGTERM after 100 rows." in said
     assert len(Path("out.csv").read_text().splitlines()) == 101
@@ -191,7 +192,7 @@ def test_a_second_writer_is_refused_until_the_first_is_killed(learn, run, table)
 
 
 def test_a_hangup_that_was_to_be_ignored_is(learn, table, monkeypatch):
-    on_batch(monkeypatch, Tally, 3, lambda: os.kill(os.getpid(), signal.SIGHUP))
+    on_batch(monkeypatch, Census, 3, lambda: os.kill(os.getpid(), signal.SIGHUP))
     before = signal.signal(signal.SIGHUP, signal.SIG_IGN)
     try:
         assert "has seen 600 rows" in learn(table, OPTIONS).stdout
@@ -200,7 +201,7 @@ def test_a_hangup_that_was_to_be_ignored_is(learn, table, monkeypatch):
 
 
 def test_a_hangup_that_comes_twice_still_saves(goes_on, learn, table, monkeypatch):
-    on_batch(monkeypatch, Tally, 3, lambda: [signal.raise_signal(signal.SIGHUP) for _ in "12"])
+    on_batch(monkeypatch, Census, 3, lambda: [signal.raise_signal(signal.SIGHUP) for _ in "12"])
     assert "Stopped by SIGHUP" in learn(table, OPTIONS, status=1).stdout
     assert 0 < goes_on() < 600
 

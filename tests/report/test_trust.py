@@ -45,10 +45,10 @@ def test_gains_delays_and_responses_are_shown(report, table, law, monkeypatch):
     table["y"] = (5 * table.a - 3 * past + noise).where(table.index % 10 == 0)
     page = report(table.assign(stuck=1.0), f"--target y --law {law}")
     rows = page.table("effects-1")
-    assert page.gains() == pytest.approx({"a": 5, "b": -3, "idle": 0, "stuck": 0}, 0.25, 0.1)
+    assert page.gains() == pytest.approx({"a": 5, "b": -3}, 0.25, 0.1)
     assert list(rows)[:2] == ["a", "b"]
-    assert float(rows["b"][2].removesuffix(" min")) == pytest.approx(70, rel=0.3)
-    assert [name for name, row in rows.items() if row[1].endswith("*")] == ["idle"]
+    assert float(rows["b"][3].removesuffix(" min")) == pytest.approx(70, rel=0.3)
+    assert "between them: idle, stuck." in page.html
     assert "not proof of cause" in page.html
     first, second = figures[0].axes
     assert (first.get_title(), second.get_title()) == ("1. a", "2. b")
@@ -114,9 +114,9 @@ def test_gaps_outliers_and_missing_values_are_found(report, table):
     columns = page.table("columns")
     assert columns["a"][-2:] == ["1", "-999 at line 2502"]
     assert (columns["b"][0], columns["b"][-2]) == ("300 (10.0%)", "0")
-    assert page.levels == ["doubtful"]
-    assert "just before 2024-03-05 21:" in page.html
-    assert "sin(day)" in page.gains()
+    assert page.levels == ["good"]
+    assert "passed over: 1e+06 at 2024-03-05 2" in page.html
+    assert "sin(day)" in page.html
     assert "(time of day)" in report(table, "--target y --calendar --law riccati").inputs()
 
 

@@ -93,7 +93,7 @@ def test_fleets_with_two_targets(share):
         ({"sign": "b"}, "steam=-"),
         ({"sign": "y=+"}, "no input"),
         ({"spec": "z=0,1"}, "no target"),
-        ({"spec": ["0,1", "0,2"]}, "twice"),
+        ({"spec": ["y=0,1", "Y=0,2"]}, "twice"),
         ({"ahead": "soon"}, "--ahead takes a time"),
         ({"base": "old", "law": "gradient"}, "Green law"),
     ],
@@ -219,12 +219,10 @@ def test_a_long_table_that_lacks_a_tag_points_to_edit():
     long = dryer(90).melt("time").dropna().sort_values("time")
     la.learn(long[long.time < "2025-03-01 04:00"], long="variable,value", target="y", model="m.npz")
     later = long.replace({"a": "feed"})[long.time > "2025-03-01 05:00"]
-    assert "leastaction edit" not in repr(
-        la.learn(long[long.time <= "2025-03-01 05:00"], model="m.npz")
-    )
+    assert "--rename" not in repr(la.learn(long[long.time <= "2025-03-01 05:00"], model="m.npz"))
     la.edit("m.npz", rename="a=feed")
     assert (
         la.learn(later[later.time < "2025-03-01 06:00"], model="m.npz").summary["missing"]["feed"]
         == 0
     )
-    assert "leastaction edit" in repr(la.learn(long[long.time > "2025-03-01 07:00"], model="m.npz"))
+    assert "--rename" in repr(la.learn(long[long.time > "2025-03-01 07:00"], model="m.npz"))

@@ -33,6 +33,7 @@ TIME, LABEL, FIRST_SAID = range(3)  # the columns of `Log.labels`
 KEPT = 2 * RECENT  # labels are kept, so that enough are left after retractions
 _ARRIVALS = "row_came", "label_came"
 _FAR = 10  # median errors, beyond which a label may be a slip
+_OUTSIDE = 1.5  # widths of its interval, likewise
 _COMPARABLE = 0.3  # of a label's error, from which a neighbour's error confirms it
 
 
@@ -116,7 +117,7 @@ class Log:
         labels = labels[~np.isnan(labels[:, FIRST_SAID + LAST_LABEL])]
         if not (wild and len(labels) and self.trace.classes is None):
             return labels, np.zeros(0, np.intp)
-        return labels, slips(labels[:, LABEL], labels[:, FIRST_SAID + PREDICTION])[:wild]
+        return labels, slips(labels[:, LABEL : FIRST_SAID + UPPER + 1])[:wild]
 
     def _score(self, target: int, wild: int) -> Score:
         labels, found = self._scored(self.labels[target], wild)
@@ -148,16 +149,26 @@ def _with_base(labels: Floats) -> Floats:
     return np.reshape(labels, (-1, FIRST_SAID + len(JUDGED)))
 
 
-def slips(labels: Floats, predictions: Floats) -> NDArray[np.intp]:
+def unexpected(table: Floats) -> NDArray[np.bool_]:
+    """Which labels are far outside their intervals, or had none. The table is as for `slips`."""
+    labels, predictions, lower, upper = table.T
+    width = upper - lower
+    return np.asarray(np.isinf(width) | (np.abs(labels - predictions) > _OUTSIDE * width))
+
+
+def slips(table: Floats) -> NDArray[np.intp]:
     """The places of the labels that look mistyped, with the furthest first.
 
+    The table's columns are the label, the prediction and the ends of the interval.
     A model says how many labels it has passed over, but not which. A slip is far from its
     prediction, and is the one of the two that is further from the usual label. If a neighbour with
     another value has a comparable error, the model is really off, and both errors count.
     """
+    labels, predictions = table[:, 0], table[:, 1]
     errors, usual = np.abs(labels - predictions), np.median(labels)
     differs = labels[1:] != labels[:-1]
     neighbours = np.maximum(np.append(errors[1:] * differs, 0), np.append(0, errors[:-1] * differs))
     far = (errors > _FAR * np.median(errors)) & (neighbours < _COMPARABLE * errors)
+    far &= unexpected(table)
     places = np.flatnonzero(far & (np.abs(labels - usual) > np.abs(predictions - usual)))
     return places[np.argsort(-errors[places], kind="stable")]

@@ -83,6 +83,9 @@ class Known:
         for name in "bounds", "spec":
             for text in getattr(self, name):
                 _range(name, text.rpartition("=")[2])
+        for name in "bounds", "spec", "base":
+            if (count := sum("=" not in text for text in getattr(self, name))) > 1:
+                raise InputError(f"{flag(name)} is given {count} times; give it once")
         for text in self.sign:
             if "=" not in text or text.rpartition("=")[2].strip() not in _SIGNS:
                 raise InputError(f"--sign takes an input and + or -, as in steam=-, not {text!r}")

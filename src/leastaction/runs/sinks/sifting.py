@@ -2,11 +2,13 @@
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
 
-from leastaction.monitor.log import RECENT, slips
+from leastaction.monitor.log import RECENT, slips, unexpected
 from leastaction.monitor.scores import Slip
+from leastaction.native.state import Floats
 from leastaction.runs.seats import Answered
 from leastaction.runs.sinks.sink import Sink
 
@@ -15,12 +17,12 @@ _ROOM = 20_000  # rows that may wait for them, in all the seats together
 
 
 class _Line:
-    """One seat's rows that wait, and by target its latest labels beside their predictions."""
+    """One seat's rows that wait, and by target its latest labels as `slips` takes them."""
 
     def __init__(self, targets: int) -> None:
         self.held: deque[Answered] = deque()
         self.rows = 0
-        self.pairs = [np.zeros((0, 2)) for _ in range(targets)]
+        self.tables = [np.zeros((0, 4)) for _ in range(targets)]
         self.waiting = np.zeros(targets, int)  # so many of those labels are on such rows
         self.stand_ins: list[dict[float, float]] = [{} for _ in range(targets)]
 
@@ -46,8 +48,9 @@ class Sifting(Sink):
         scored = _scored(rows)
         line.waiting += scored.sum(axis=0)
         for k in np.flatnonzero(scored.any(axis=0)):
-            new = np.column_stack([rows.batch.Y[:, k], rows.answers.prediction[:, k]])
-            line.pairs[k] = np.concatenate([line.pairs[k], new[scored[:, k]]])
+            said: list[Any] = [rows.answers.prediction, rows.answers.lower, rows.answers.upper]
+            new = np.column_stack([each[:, k] for each in (rows.batch.Y, *said)])
+            line.tables[k] = np.concatenate([line.tables[k], new[scored[:, k]]])
         while line.held and self._is_due(line):
             self._release(name, line)
 
@@ -68,12 +71,13 @@ class Sifting(Sink):
         line.rows -= len(batch.t)
         scored, last = _scored(rows), answers.last_label.copy()
         for k in np.flatnonzero(scored.any(axis=0)).tolist():
-            own, pairs, stand_ins = np.flatnonzero(scored[:, k]), line.pairs[k], line.stand_ins[k]
-            places = slips(*pairs.T) - (len(pairs) - line.waiting[k])
-            found = own[places[(places >= 0) & (places < own.size)]]
+            own, table, stand_ins = np.flatnonzero(scored[:, k]), line.tables[k], line.stand_ins[k]
+            start = len(table) - line.waiting[k]
+            doubts = np.flatnonzero(unexpected(table[start : start + own.size])).tolist()
+            found = own[[place for place in doubts if _is_slip(table, start + place)]]
             if found.size:
                 had = sum(slip.target == k for slip in self.slips[name])
-                found = np.sort(found[: max(self._wild(name) - had, 0)])
+                found = found[: max(self._wild(name) - had, 0)]
             for row in found.tolist():
                 label, said = float(batch.Y[row, k]), float(answers.prediction[row, k])
                 self.slips[name].append(Slip(k, str(batch.stamps[row]), label, said))
@@ -83,12 +87,18 @@ class Sifting(Sink):
             line.stand_ins[k] = dict(list(stand_ins.items())[-_AFTER:])
             last[found, k] = np.nan
             line.waiting[k] -= own.size
-            line.pairs[k] = pairs[-(RECENT + line.waiting[k]) :]
+            line.tables[k] = table[-(RECENT + line.waiting[k]) :]
         self._tell(name, rows._replace(answers=answers._replace(last_label=last)))
 
     def _tell(self, name: str, rows: Answered) -> None:
         for judge in self._judges:
             judge.answered(name, rows)
+
+
+def _is_slip(table: Floats, place: int) -> bool:
+    """Among the same neighbours, however the rows were parted into batches."""
+    first = max(place - RECENT, 0)
+    return place - first in slips(table[first : place + _AFTER + 1])
 
 
 def _scored(rows: Answered) -> np.ndarray:

@@ -23,6 +23,7 @@ from leastaction.runs.sources import Devices
 from leastaction.tables.account import counted, describe, listed, notes
 from leastaction.tables.feed import Feed
 from leastaction.tables.formats.reader import RENAMED
+from leastaction.tables.long.pivot import Pivot
 from leastaction.tables.place import printable
 
 _COUNTS = {
@@ -146,10 +147,8 @@ class Summary:
             count = getattr(self._changes, name)
             if count and not (name == "added" and feed.lab):  # those are among its results used
                 found.append(text.format(counted(count, "label")))
-        answered = sum(self.census.statuses().values())
-        quiet = [name for name, count in self.census.missing().items() if count == answered > 0]
-        if quiet and feed.rows.pivoted and any(x.start.time is not None for x in self._resumptions):
-            found.append(f"No reading came for {listed(quiet)}; {RENAMED}.")
+        if isinstance(reader := feed.rows.reader, Pivot) and reader.quiet:
+            found.append(f"No reading came for {listed(reader.quiet)}; {RENAMED}.")
         found += [*self._late.notes(), *self._stop_notes(), *self._judging.notes()]
         if self.stopped:
             found.append(f"Stopped by {self.stopped} after {counted(self._runner.rows, 'row')}.")

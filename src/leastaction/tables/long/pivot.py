@@ -61,6 +61,8 @@ class Pivot(TableReader):
                     break
         # A name that is no tag is refused from a file that begins a model, and is else waited for.
         absent = self._expected() if self.live or reading.settled else []
+        # The model's tags that a whole file lacks. One that was renamed would be held for ever.
+        self.quiet = [] if self.live else [x for x in reading.measured if x in absent]
         self._add([x for x in absent if x not in self._columns])
         self._add([x for x in parts(reading.ignore) if base.find(x) and not self.find(x)])
         self._open = not reading.by
