@@ -106,9 +106,9 @@ def test_an_interval_that_holds_0_is_marked(explain, plant):
     assert set(facts["targets"]["y"]["minor"]) >= set(unsure) != set()
     assert "*" not in text
     Path("m.npz").unlink()
-    facts, text = explain(plant, "--target y --sign idle=+")  # an input with a sign is never folded
-    assert facts["targets"]["y"]["inputs"]["idle"]["low"] == 0
-    assert "*" in line(text, "idle")
+    facts, text = explain(plant, "--target y --sign flow=-")  # an input with a sign is never folded
+    assert facts["targets"]["y"]["inputs"]["flow"]["high"] == 0
+    assert "*" in line(text, "flow")
     assert "* The interval holds 0" in text
 
 

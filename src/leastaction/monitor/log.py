@@ -34,6 +34,7 @@ KEPT = 2 * RECENT  # labels are kept, so that enough are left after retractions
 _ARRIVALS = "row_came", "label_came"
 _FAR = 10  # median errors, beyond which a label may be a slip
 _OUTSIDE = 1.5  # widths of its interval, likewise
+_LEAP = 2  # median steps from one label to the next, likewise
 _COMPARABLE = 0.3  # of a label's error, from which a neighbour's error confirms it
 
 
@@ -169,6 +170,7 @@ def slips(table: Floats) -> NDArray[np.intp]:
     differs = labels[1:] != labels[:-1]
     neighbours = np.maximum(np.append(errors[1:] * differs, 0), np.append(0, errors[:-1] * differs))
     far = (errors > _FAR * np.median(errors)) & (neighbours < _COMPARABLE * errors)
-    far &= unexpected(table)
+    steps = np.abs(np.diff(labels)) if len(labels) > 1 else errors
+    far &= unexpected(table) & (errors > _LEAP * np.median(steps))
     places = np.flatnonzero(far & (np.abs(labels - usual) > np.abs(predictions - usual)))
     return places[np.argsort(-errors[places], kind="stable")]
