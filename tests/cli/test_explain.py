@@ -97,18 +97,13 @@ def test_categories_truths_and_the_calendar_have_gains_in_the_targets_unit(expla
 
 
 def test_an_interval_that_holds_0_is_marked(explain, plant):
+    """An input with a sign keeps its line, however little it matters."""
     spare = np.random.default_rng(1).normal(size=(6, ROWS))
-    facts, text = explain(
-        plant.drop(columns="stuck").assign(**dict(zip("abcdef", spare, strict=True)))
-    )
+    table = plant.drop(columns=["stuck", "idle"]).assign(**dict(zip("abcdef", spare, strict=True)))
+    facts, text = explain(table, "--target y" + "".join(f" --sign {x}=+" for x in "abcdef"))
     inputs = facts["targets"]["y"]["inputs"]
     unsure = [name for name, each in inputs.items() if each["low"] <= 0 <= each["high"]]
-    assert set(facts["targets"]["y"]["minor"]) >= set(unsure) != set()
-    assert "*" not in text
-    Path("m.npz").unlink()
-    facts, text = explain(plant, "--target y --sign flow=-")  # an input with a sign is never folded
-    assert facts["targets"]["y"]["inputs"]["flow"]["high"] == 0
-    assert "*" in line(text, "flow")
+    assert [name for name in inputs if "*" in line(text, name)] == unsure != []
     assert "* The interval holds 0" in text
 
 
