@@ -80,6 +80,9 @@ def test_the_schema_has_the_routes(serving):
         "/rows": ["post"],
         "/labels": ["post", "delete", "get"],
         "/answers": ["get"],
+        "/forecast": ["post"],
+        "/explain": ["get"],
+        "/contributions": ["get"],
         "/health": ["get"],
         "/metrics": ["get"],
     }

@@ -12,7 +12,8 @@ from leastaction import extras
 from leastaction.cli.messages import failures_as_messages, notices
 from leastaction.cli.options import with_declared_options
 from leastaction.errors import InputError, suggestion
-from leastaction.options import flag, secret
+from leastaction.options import declared, flag, secret
+from leastaction.runs.options.known import Known, assignments
 
 if TYPE_CHECKING:
     from leastaction.serve.plant import Plant
@@ -160,7 +161,9 @@ def _parsed(ctx: Context, table: _Flags, folder: Path) -> _Flags:
         if key not in known:
             raise InputError(f"there is no key {key!r}; {suggestion(key, map(str, known))}")
         option, parts = known[key], value if isinstance(value, list) else [value]
-        if isinstance(value, dict):
+        if key in declared(Known):
+            parts = assignments(value)
+        elif isinstance(value, dict):
             parts = [f"{name}={x}" for name, x in value.items()]
         if isinstance(value, bool) != getattr(option, "is_flag", False):
             raise InputError(

@@ -19,16 +19,17 @@ _SIGNS = {"+": 1, "+1": 1, "1": 1, "-": -1, "−": -1, "-1": -1, "0": 0}
 _ANSWERING = "learn", "predict", "serve"
 
 
-def _assignments(value: Any) -> list[str]:
+def assignments(value: Any) -> list[str]:
     """As the flag has them, from text, a pair of limits, a mapping or a list."""
     if isinstance(value, Mapping):
-        return [f"{name}={text}" for name, each in value.items() for text in _assignments(each)]
+        return [f"{name}={text}" for name, each in value.items() for text in assignments(each)]
     parts = list(value) if is_many(value) else [value]
     texts = ["" if each is None else str(each) for each in parts]
-    return texts if all(isinstance(each, str) for each in parts) else [",".join(texts)]
+    bare = isinstance(value, tuple) and not any("," in x or "=" in x for x in texts)
+    return [",".join(texts)] if bare or not all(isinstance(x, str) for x in parts) else texts
 
 
-Assignments = Annotated[list[str], ReadBy(_assignments)]  # its flag may come twice
+Assignments = Annotated[list[str], ReadBy(assignments)]  # its flag may come twice
 
 
 class Told(NamedTuple):
