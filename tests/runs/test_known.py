@@ -124,6 +124,7 @@ def test_a_slip_is_left_out_as_health_leaves_it_out_and_is_shown():
     for name in "scored", "model", "last_label", "coverage":
         assert ours["targets"]["y"][name] == pytest.approx(health["targets"]["y"][name])
     result.report("r.html")
+    assert result._run.report._evidence[""].score(0, slice(45, None)).errors["ridge"] < 0.2
     for text in repr(result), Path("r.html").read_text():
         assert f"{rows.y[200]:.6g} at 2025-03-01" in " ".join(text.split())
 

@@ -140,7 +140,8 @@ class _Editor:
         self._reading = replace(old, **values)
         for name, value in values.items():
             if name in declared(Reading) and value != getattr(old, name):
-                now = f"now {listed(texts(value))}" if value else "taken away"
+                shown = "on" if value is True else listed(texts(value))
+                now = f"now {shown}" if value else "taken away"
                 self._done.append(f"{flag(name)} is {now}, for the rows and labels to come.")
 
     def _add_and_drop(self, edits: Edits, options: Reading, settings: ModelOptions) -> None:

@@ -86,9 +86,13 @@ class Sifting(Sink):
                 last[own[last[own, k] == label], k] = before
             line.stand_ins[k] = dict(list(stand_ins.items())[-_AFTER:])
             last[found, k] = np.nan
+            if found.size:  # nor may the report's ridge learn it
+                weight = np.ones(len(last)) if batch.weight is None else batch.weight.copy()
+                weight[found] = 0.0
+                batch = batch._replace(weight=weight)
             line.waiting[k] -= own.size
             line.tables[k] = table[-(RECENT + line.waiting[k]) :]
-        self._tell(name, rows._replace(answers=answers._replace(last_label=last)))
+        self._tell(name, rows._replace(batch=batch, answers=answers._replace(last_label=last)))
 
     def _tell(self, name: str, rows: Answered) -> None:
         for judge in self._judges:
