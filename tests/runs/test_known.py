@@ -76,7 +76,10 @@ def test_fleets_with_two_targets(share):
     rows = rows.assign(z=-rows.y).sort_values("time", kind="stable")
     told = {"base": "y=twice", "derive": "twice = 2 * old / 2", "ignore": "old", "ahead": "10min"}
     told |= {"spec": {"z": (-11, None)}, "bounds": ["y=0,10.5"], "sign": {"z": {"b": "+"}}}
-    result = la.learn(rows, target="y,z", by="unit", share=share, report="r.html", **told)
+    result = la.learn(rows, target="y,z", by="unit", share=share, **told)
+    if not share:
+        result.report("r.html")
+        assert "Updated base" in Path("r.html").read_text()
     found, scores = result.predictions[-50:], result.summary["targets"]
     assert found.y_p_off_spec.isna().all()
     assert found.z_p_off_spec.between(0, 1).all()
