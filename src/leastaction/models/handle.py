@@ -293,10 +293,7 @@ class Handle:
         """The sample times of this device's labels among those, as `label` takes them."""
         if not self.all_rows:
             return []
-        times, timeline = np.unique(self._unplaced_samples()).tolist(), self.timeline
-        if timeline.dated:
-            return [np.datetime64(timeline.shown(time)) for time in times]
-        return [timeline.origin + int(time) if timeline.origin else time for time in times]
+        return list(map(self.timeline.given, np.unique(self._unplaced_samples()).tolist()))
 
     @property
     def nearness(self) -> float:

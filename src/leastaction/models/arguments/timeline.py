@@ -83,6 +83,12 @@ class Timeline:
         whole, rest = divmod(self.origin, _NANOSECONDS)
         return (seconds - whole) + (part - rest) / _NANOSECONDS
 
+    def given(self, t: float) -> Any:
+        """A float time as the user would give it to a model."""
+        if self.dated:
+            return np.datetime64(self.shown(t))
+        return self.origin + int(t) if self.origin else t
+
     def shown(self, t: float) -> str:
         """A float time as the user would write it."""
         if not self.dated:
