@@ -14,8 +14,9 @@ from typer.testing import CliRunner
 
 from leastaction.cli.app import app
 from leastaction.papers import motion
-from leastaction.papers.motion import video
+from leastaction.papers.motion import trial, video
 from leastaction.papers.motion.methods import METHODS, MotionMethod
+from leastaction.papers.motion.network import stacked_flow
 from leastaction.papers.motion.trial import watch
 from leastaction.papers.motion.video import CLIP, SIDE, simulate
 
@@ -59,37 +60,67 @@ def test_held_out_images_are_unseen_and_every_clip_has_its_images_class(monkeypa
     assert [digit_of[image] for image in used] == list(np.take(video.DIGITS, classes).ravel())
 
 
-def test_a_run_repeats_and_leaves_torch_as_it_was():
+def test_no_pixel_comes_from_another_screen():
+    flows, side = simulate(1, 0).flows[1:], SIDE // 2
+    pixels = np.indices((len(flows) * side, side))
+    source = pixels - stacked_flow(flows)
+    own = pixels[:, :side] - torch.nn.functional.avg_pool2d(torch.tensor(flows), 2).numpy() / 2
+    own = np.hstack(list(own))
+    inside = ((own >= 0) & (own <= side - 1)).all(axis=0)
+    assert 0.5 < inside.mean() < 1
+    assert (inside == ((source[1] >= 0) & (source[1] <= side - 1))).all()
+    assert_allclose((source - pixels // side * side)[:, inside], own[:, inside], atol=1e-12)
+
+
+@pytest.fixture
+def tiny(monkeypatch):
+    monkeypatch.setattr(motion, "_CLIPS", 1)
+    for name, size in ("LABELS", 3), ("SCREENS", 2), ("HELD_OUT_CLIPS", 6):
+        monkeypatch.setattr(trial, name, size)
+
+
+def test_adam_gets_the_gradient_of_the_potential():
+    def pull(weight):
+        return (weight - 0.3).pow(4).sum()
+
+    ours, plain = (torch.nn.Linear(2, 1, bias=False) for _ in range(2))
+    ours.weight.data, plain.weight.data = torch.tensor([[[1.0, -0.5]]] * 2)
+    method, optimizer = MotionMethod("Adam", 0.1), torch.optim.Adam(plain.parameters(), 0.1)
+    potential = method.potential(lambda _: pull(ours.weight))
+    step = trial._adam(trial.Learner(ours, method.law(), 1.0, potential), method.size)
+    for t in range(5):
+        step(t, torch.ones(2), None)
+        optimizer.zero_grad()
+        pull(plain.weight).backward()
+        optimizer.step()
+    assert_allclose(ours.weight.detach(), plain.weight.detach(), atol=1e-4)
+
+
+def test_a_run_repeats_and_leaves_torch_as_it_was(tiny):
     def state():
-        return (
-            torch.get_num_threads(),
-            torch.backends.mkldnn.enabled,
-            torch.get_rng_state().tolist(),
-        )
+        return torch.get_num_threads(), torch.get_rng_state().tolist()
 
     before = state()
-    first, again, alone = (watch(1, (MotionMethod("Gradient", 0.1, s), 0)) for s in (0.1, 0.1, 0.0))
+    first, again, alone = (watch(1, (MotionMethod("Adam", 0.01, s), 0)) for s in (0.1, 0.1, 0.0))
     assert state() == before
-    assert (first.kernels == again.kernels).all()
-    assert (first.kernels != alone.kernels).any()
+    assert (first.maps == again.maps).all()
+    assert (first.maps != alone.maps).any()
 
 
-def test_the_command_writes_the_page_its_pictures_and_its_tables(tmp_path, monkeypatch):
-    monkeypatch.setattr(motion, "_CLIPS", 1)
-    monkeypatch.setattr("leastaction.papers.motion.trial.HELD_OUT_CLIPS", 12)
+def test_the_command_writes_the_page_its_pictures_and_its_tables(tmp_path, tiny):
     with joblib.parallel_config("sequential"):
         result = CliRunner().invoke(app, f"reproduce motion --runs 1 --out {tmp_path}".split())
     assert result.exit_code == 0, result.output
     assert result.stdout.strip() == str(tmp_path / "index.html")
     assert "simulated" in (tmp_path / "index.html").read_text("utf-8")
-    assert {p.stem for p in tmp_path.glob("*.png")} == {"video", "errors", "features", "kernels"}
+    assert {p.stem for p in tmp_path.glob("*.png")} == {"video", "errors", "features"}
     runs, errors = (
         list(csv.DictReader((tmp_path / name).read_text("utf-8").splitlines()))
         for name in ("runs.csv", "errors.csv")
     )
     assert [(row["method"], row["terms"]) for row in runs] == [(m.name, m.terms) for m in METHODS]
-    alone, helped = (float(row["held-out error"]) for row in runs[1:3])
-    assert float(errors[2]["change"]) == pytest.approx(helped / alone - 1)
+    alone, helped = (float(row["held-out error"]) for row in runs[:2])
+    assert float(errors[1]["change"]) == pytest.approx(helped / alone - 1)
 
 
 @pytest.mark.parametrize("extra", ["sklearn", "torch"])

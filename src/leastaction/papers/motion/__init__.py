@@ -10,7 +10,7 @@ from leastaction.errors import InputError
 from leastaction.papers import output
 from leastaction.papers.parallel import Progress, silent, spread
 
-_RUNS, _CLIPS = 3, 150
+_RUNS, _CLIPS = 3, 50  # seeds, and clips on each screen
 
 
 def reproduce(out: Path, runs: int | None = None, progress: Progress = silent) -> Path:

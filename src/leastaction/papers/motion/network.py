@@ -1,39 +1,49 @@
-"""The convolutional network that watches the video."""
+"""The convolutional network, and how it watches several screens at once."""
 
-import torch
+import numpy as np
 from torch import Tensor, nn
 
 from leastaction.native.state import Floats
 from leastaction.papers.motion.video import DIGITS, SIDE
 
-KERNEL, CHANNELS = 9, 6
-WINDOW = 0.7  # the deviation of the pooling's Gaussian, in pixels
-_CONTRAST = 4.0  # brings the pixels that vary most to a deviation near 1
-_FIRST_SIZE = 0.2  # of torch's first kernels; their noise would handicap a learner with no term
+CHANNELS, STRIDE = 12, 2
+NEURONS = "stacked", ""  # the motion term reads the maps, and the information term the logits
+_MEAN, _DEVIATION = 0.18, 0.27  # of a pixel
 
 
 class Watcher(nn.Module):  # type: ignore[misc]
-    """Two convolutions give a map for each class, and a round window pools it into a logit.
+    """Three convolutions give a map for each class, and the mean of a map is its logit."""
 
-    So where the maps follow a digit that turns, the answer stays as it is.
-    """
-
-    def __init__(self, mean_frame: Floats) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.maps = nn.Sequential(
-            nn.Conv2d(1, CHANNELS, KERNEL, padding=KERNEL // 2, bias=False),
-            nn.Tanh(),
-            nn.Conv2d(CHANNELS, len(DIGITS), 1),
+        self.layers = nn.Sequential(
+            nn.Conv2d(1, CHANNELS, 4, STRIDE, padding=1),
+            nn.ReLU(),
+            nn.Conv2d(CHANNELS, CHANNELS, 3, padding=1),
+            nn.ReLU(),
+            nn.Conv2d(CHANNELS, len(DIGITS), 3, padding=1),
         )
-        self.maps[0].weight.data *= _FIRST_SIZE
-        squares = (torch.arange(SIDE) - (SIDE - 1) / 2).square()
-        window = (-(squares[:, None] + squares).flatten() / (2 * WINDOW**2)).softmax(dim=0)
-        self.register_buffer("window", window.where(window > 1e-6, 0.0))  # subnormals are slow
-        self.register_buffer("mean_frame", torch.tensor(mean_frame, dtype=window.dtype))
+        self.stacked = nn.Identity()
 
-    def features(self, frames: Tensor) -> Tensor:
-        """The maps, of shape (frames, classes, height, width)."""
-        return self.maps(_CONTRAST * (frames - self.mean_frame))
+    def maps(self, frames: Tensor) -> Tensor:
+        """Of shape (frames, classes, height, width)."""
+        return self.layers((frames - _MEAN) / _DEVIATION)
 
-    def forward(self, frames: Tensor) -> Tensor:
-        return self.features(frames).flatten(2) @ self.window
+    def logits(self, frames: Tensor) -> Tensor:
+        return self.maps(frames).mean(dim=(2, 3))
+
+    def forward(self, row: Tensor) -> Tensor:
+        """A learner's row has a frame of each screen. The terms see their maps as one tall map."""
+        maps = self.maps(row[0]).transpose(0, 1)[None]
+        self.stacked(maps.flatten(2, 3))
+        return maps.mean(dim=(3, 4))
+
+
+def stacked_flow(flows: Floats) -> Floats:
+    """The screens' flows on that tall map. What comes from beyond its screen comes from outside."""
+    side = SIDE // STRIDE
+    pooled = flows.reshape(-1, 2, side, STRIDE, side, STRIDE).mean(axis=(3, 5)) / STRIDE
+    down, across = pooled.swapaxes(0, 1)
+    source = np.arange(side)[:, None] - down
+    across[(source < 0) | (source > side - 1)] = side
+    return np.stack([down, across]).reshape(2, -1, side)

@@ -1,6 +1,7 @@
 """The video, the errors and the features, as figures."""
 
 from collections.abc import Mapping, Sequence
+from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,8 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 
 from leastaction.native.state import Floats
-from leastaction.papers.motion.methods import ADAM, TERMS, MotionMethod
+from leastaction.papers.motion.methods import TERMS, MotionMethod
+from leastaction.papers.motion.network import STRIDE
 from leastaction.papers.motion.trial import SHOWN, TESTS, Outcome, shown
 from leastaction.papers.motion.video import CLIP, DIGITS, SIDE, Video
 from leastaction.report.figures import BLUE, GREEN, GREY, INK, RED, canvas, picture
@@ -16,7 +18,7 @@ from leastaction.report.page import Picture
 
 MotionResults = Mapping[MotionMethod, Sequence[Outcome]]  # one outcome a seed
 
-_COLOURS = dict(zip(TERMS, (RED, BLUE, GREEN), strict=True))
+_COLOURS = dict(zip(TERMS, (RED, BLUE, GREEN, INK), strict=True))
 
 
 def video(film: Video) -> Picture:
@@ -36,21 +38,19 @@ def video(film: Video) -> Picture:
 
 
 def errors(results: MotionResults, frames: int) -> Picture:
-    names = list(dict.fromkeys(method.name for method in results if method.name != ADAM))
+    names = list(dict.fromkeys(method.name for method in results))
     figure, panels = canvas(1, len(names), height=3.6, sharey=True)
-    seen = np.arange(1, TESTS + 1) * frames / TESTS
+    seen = np.arange(1, TESTS + 1) * frames / TESTS / 1000
     for name, axes in zip(names, panels, strict=True):
-        for method in (method for method in results if method.name in (ADAM, name)):
+        for method in (method for method in results if method.name == name):
             curves = 100 * np.array([outcome.curve for outcome in results[method]])
-            if method.name == ADAM:
-                axes.plot(seen, curves.mean(axis=0), "--", color=INK, label="Adam, labels alone")
-                continue
             colour, (low, high) = _COLOURS[method.terms], np.sort(curves, axis=0)[[0, -1]]
             axes.plot(seen, curves.mean(axis=0), color=colour, label=method.terms)
             axes.fill_between(seen, low, high, color=colour, alpha=0.1, linewidth=0)
         axes.axhline(100 * (1 - 1 / len(DIGITS)), color=GREY, linestyle=":", label="chance")
-        axes.set(title=name, xlabel="frames watched")
+        axes.set(title=name, xlim=(0, None))
     panels[0].set(ylabel="held-out frames wrong (%)", ylim=(0, None))
+    panels[len(names) // 2].set_xlabel("thousands of frames watched")
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=5)
     caption = "Errors on the held-out video. Lines are means over the seeds, and bands span them."
     return picture("errors", caption, figure)
@@ -63,28 +63,17 @@ def features(outcomes: Mapping[MotionMethod, Outcome], film: Video) -> Picture:
         strips = [_strip(1 - clip[:, 0], "gray")]
         for outcome in outcomes.values():
             own = outcome.maps[k, :, k] - outcome.maps[k].mean(axis=1)
+            own = own.repeat(STRIDE, axis=1).repeat(STRIDE, axis=2)
             strips.append(_strip(0.5 + 0.5 * own / (np.abs(own).max() or 1), "RdBu_r"))
         _image(axes, np.concatenate(strips))
-        labels = [f"a held-out {DIGITS[k]}", *(method.terms for method in outcomes)]
+        labels = [f"a held-out {DIGITS[k]}", *(fill(method.terms, 16) for method in outcomes)]
         axes.set_yticks((SIDE + 1) * np.arange(len(labels)) + SIDE / 2, labels)
     caption = (
         f"The map of the true class along {SHOWN} frames, under {next(iter(outcomes)).name} on the "
         "first seed. Red speaks for the class and blue against it, and each row has its own scale. "
-        "The answer is read at the centre."
+        "The answer is the mean of the map."
     )
     return picture("features", caption, figure)
-
-
-def kernels(outcomes: Mapping[MotionMethod, Outcome]) -> Picture:
-    figure, panels = canvas(len(outcomes), 1, width=7.0, height=1.0 * len(outcomes))
-    for axes, (method, outcome) in zip(panels, outcomes.items(), strict=True):
-        _image(axes, _strip(0.5 + 0.5 * outcome.kernels / np.abs(outcome.kernels).max(), "RdBu_r"))
-        axes.set_yticks([len(outcome.kernels[0]) / 2], [method.terms.replace(" and ", " and\n")])
-    caption = (
-        "The first layer's kernels in the same runs. A kernel that is round gives the same "
-        "feature however the digit is turned."
-    )
-    return picture("kernels", caption, figure)
 
 
 def _strip(images: Floats, colours: str) -> Floats:

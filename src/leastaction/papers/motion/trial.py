@@ -1,38 +1,31 @@
 """One method watches one video, and is tested on another."""
 
+import copy
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import cross_entropy
+from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
 from leastaction.native.state import Floats
-from leastaction.papers.motion.methods import ADAM, NEURONS, MotionMethod
-from leastaction.papers.motion.network import Watcher
-from leastaction.papers.motion.video import CLIP, DIGITS, Video, simulate
+from leastaction.papers.motion.methods import ADAM, MotionMethod
+from leastaction.papers.motion.network import NEURONS, Watcher, stacked_flow
+from leastaction.papers.motion.video import CLIP, DIGITS, SIDE, Video, simulate
 from leastaction.torch import Learner
 
-PERIOD = 100  # frames to a label
-TESTS = 12  # at even steps through the video; those in its second half make the score
+LABELS, SCREENS = 30, 16
+TESTS = 10  # at even steps through the video, each of the mean weights since the one before
 HELD_OUT_CLIPS, HELD_OUT_STEP = 200, 5  # and every fifth frame of them is tested
 SHOWN = 8  # frames of each class, whose maps are kept
 
-_Step = Callable[[int, Tensor, Tensor | None, Floats | None], Tensor]
-
 
 class Outcome(NamedTuple):
-    """Errors are shares of frames."""
-
-    curve: Floats  # the held-out error at each test
-    live: float  # the error on the video's second half, each frame predicted before it is learned
-    kernels: Floats  # of the first convolution, at the end
+    curve: Floats  # the share of held-out frames that are wrong, at each test
     maps: Floats  # at the end, for the frames of `shown`
-
-    @property
-    def held_out(self) -> float:
-        return float(self.curve[TESTS // 2 :].mean())
 
 
 def held_out_video(seed: int) -> Video:
@@ -46,58 +39,65 @@ def shown(video: Video) -> Floats:
 
 
 def watch(clips: int, job: tuple[MotionMethod, int]) -> Outcome:
-    """A seed gives every method the same videos, labels and first weights."""
+    """Each screen shows `clips` clips, after the labelled ones, which no screen shows.
+
+    A seed gives every method the same videos, labels and first weights.
+    """
     method, seed = job
-    video, held_out = simulate(clips, seed), held_out_video(seed)
-    frames, labels = torch.tensor(video.frames).float(), torch.eye(len(DIGITS))[video.classes]
+    video, held_out = simulate(LABELS + clips * SCREENS, seed), held_out_video(seed)
+    frames = torch.tensor(video.frames).float()
+    labelled = frames[: LABELS * CLIP].view(LABELS, CLIP, 1, SIDE, SIDE)
+    labels = torch.tensor(video.classes[: LABELS * CLIP : CLIP])
     unseen = torch.tensor(held_out.frames[::HELD_OUT_STEP]).float()
-    truth, guesses, curve = held_out.classes[::HELD_OUT_STEP], [], []
-    with _set_for_small_work(seed):
-        network = Watcher(video.frames.mean(axis=0))
-        step = _adam(network, method.size) if method.name == ADAM else _law(network, method)
-        for stretch in np.array_split(np.arange(len(frames)), TESTS):
+    truth, curve = held_out.classes[::HELD_OUT_STEP], []
+
+    def replay(instant: Any) -> Tensor:
+        place = int(instant.t) % CLIP if method.copied else CLIP // 2
+        return cross_entropy(network.logits(labelled[:, place]), labels)
+
+    with _one_thread(seed):
+        network = Watcher()
+        tested = copy.deepcopy(network).requires_grad_(False)
+        learner = Learner(network, method.law(), 1.0, method.potential(replay), NEURONS)
+        step = _adam(learner, method.size) if method.name == ADAM else learner.step
+        for stretch in np.array_split(np.arange(clips * CLIP), TESTS):
+            total = 0.0
             for t in stretch.tolist():
-                label = labels[t] if t % PERIOD == CLIP // 2 else None
-                guesses.append(int(step(t, frames[t], label, video.flow(t)).argmax()))
-            with torch.no_grad():
-                curve.append(np.mean(network(unseen).argmax(dim=1).numpy() != truth))
-    maps = [
-        network.features(clip).detach().numpy() for clip in torch.tensor(shown(held_out)).float()
-    ]
-    live = np.mean(np.not_equal(guesses, video.classes)[len(frames) // 2 :])
-    kernels = network.maps[0].weight.detach().numpy()[:, 0]
-    return Outcome(np.array(curve), float(live), kernels, np.array(maps))
+                now = (LABELS + t // CLIP * SCREENS + np.arange(SCREENS)) * CLIP + t % CLIP
+                step(t, frames[now], flow=stacked_flow(video.flows[now]) if t % CLIP else None)
+                total += _weights(network)
+            vector_to_parameters(total / len(stretch), tested.parameters())
+            curve.append(np.mean(tested.logits(unseen).argmax(dim=1).numpy() != truth))
+        maps = [tested.maps(clip).numpy() for clip in torch.tensor(shown(held_out)).float()]
+    return Outcome(np.array(curve), np.array(maps))
 
 
-def _law(network: Watcher, method: MotionMethod) -> _Step:
-    learner = Learner(network, method.law(), 1.0, method.potential(), NEURONS)
-    return lambda t, frame, label, flow: learner.step(t, frame, label, flow=flow)
+def _adam(descent: Learner, rate: float) -> Callable[..., None]:
+    """A step of `descent` is minus the gradient, so Adam gets the very terms that a law gets."""
+    weights = _weights(descent.module)
+    optimizer = torch.optim.Adam([weights], rate)
 
-
-def _adam(network: Watcher, rate: float) -> _Step:
-    optimizer = torch.optim.Adam(network.parameters(), rate)
-
-    def step(t: int, frame: Tensor, label: Tensor | None, flow: Floats | None) -> Tensor:
-        logits = network(frame[None])[0]
-        if label is not None:
-            optimizer.zero_grad()
-            torch.nn.functional.cross_entropy(logits, label).backward()
-            optimizer.step()
-        return logits.detach()
+    def step(t: int, frames: Tensor, flow: Floats | None) -> None:
+        descent.step(t, frames, flow=flow)
+        weights.grad = weights - _weights(descent.module)
+        optimizer.step()
+        vector_to_parameters(weights.clone(), descent.module.parameters())
 
     return step
 
 
+def _weights(network: Watcher) -> Tensor:
+    return parameters_to_vector(network.parameters()).detach()
+
+
 @contextmanager
-def _set_for_small_work(seed: int) -> Iterator[None]:
-    """On one tiny frame, threads and oneDNN cost more than they save. All is put back after."""
-    threads, onednn = torch.get_num_threads(), torch.backends.mkldnn.enabled
+def _one_thread(seed: int) -> Iterator[None]:
+    """On tiny frames, threads cost more than they save. Torch is left as it was."""
+    threads = torch.get_num_threads()
     torch.set_num_threads(1)
-    torch.backends.mkldnn.enabled = False
     try:
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
             yield
     finally:
         torch.set_num_threads(threads)
-        torch.backends.mkldnn.enabled = onednn
