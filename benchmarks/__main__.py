@@ -25,6 +25,7 @@ Jobs = Annotated[int, typer.Option(min=1, help="Processes to run at once.")]
 _SPEEDS = {
     "laws": "constrained",
     "forest": "forest",
+    "interfaces": "interfaces",
     "step": "step",
     "calls": "calls",
     "reading": "reading",

@@ -52,7 +52,7 @@ def run(repeats: int) -> list[Target]:
         shape, ratio = "-".join(map(str, case.sizes)), seconds["Constrained"] / seconds[PEER]
         rows.append((shape, *(1e6 * s / case.rows for s in seconds.values()), ratio))
         targets.append(
-            Target(f"Constrained / {PEER}, {shape}", ratio, 1.2 if case == DEEP else 0.8)
+            Target(f"Constrained / {PEER}, {shape}", ratio, 1.0 if case == DEEP else 0.7)
         )
         if case == DEEP:
             ratio = seconds["Constrained"] / seconds["Gradient"]

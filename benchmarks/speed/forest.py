@@ -11,7 +11,7 @@ from benchmarks.rivals.replay import moments
 from benchmarks.rivals.rivers import river_model
 from benchmarks.timing import best_seconds
 
-SPEED_UPS = {"dense": 50, "sparse": 10}  # the least that each may be
+SPEED_UPS = {"dense": 50, "sparse": 15}  # the least that each may be
 
 
 def regressor(stream: Stream, labels: Floats) -> Floats:
