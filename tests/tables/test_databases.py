@@ -1,23 +1,17 @@
 """Rows and labels from a real PostgreSQL, which the tests start on loopback."""
 
 import io
-import os
-import shutil
-import socket
 import sqlite3
-import subprocess
-import tempfile
 import traceback
 import tracemalloc
 import zipfile
 from contextlib import closing
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
-import psycopg
 import pytest
+from postgres import PASSWORD, running
 from typer.testing import CliRunner
 
 import leastaction as la
@@ -29,7 +23,6 @@ from leastaction.tables.formats.database import located
 from leastaction.tables.labels import lab
 from leastaction.tables.reading import Reading
 
-PASSWORD = "s3cr@t/%é"
 ROWS, LAB = "SELECT time, a, b FROM plant ORDER BY time", "SELECT time, y FROM plant WHERE y > -99"
 
 
@@ -44,46 +37,15 @@ def plant():
 
 @pytest.fixture(scope="module")
 def server(plant):
-    initdb = max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=shutil.which("initdb"))
-    if initdb is None:
-        pytest.skip("PostgreSQL is not installed")
-    with tempfile.TemporaryDirectory() as folder, socket.socket() as free:
-        user = "postgres" if os.geteuid() == 0 else None  # it does not run as root
-        if user:
-            shutil.chown(folder, user)
-        free.bind(("127.0.0.1", 0))
-        port, secret = free.getsockname()[1], Path(folder, "password")
-        free.close()
-        secret.write_text(f"{PASSWORD}\n", "utf-8")
-
-        def run(program, *words):
-            line = [Path(initdb).with_name(program), "-D", "data", *words]
-            subprocess.run(line, cwd=folder, user=user, check=True, stdout=subprocess.DEVNULL)
-
-        run(
-            "initdb",
-            "-N",
-            "-Uplant",
-            "-Ascram-sha-256",
-            "-EUTF8",
-            "--no-locale",
-            "--pwfile",
-            secret,
+    with running() as postgres:
+        postgres.execute("CREATE TABLE plant (time timestamp, a numeric, b float8, y float8)")
+        values = plant.astype(object).where(plant.notna(), None).to_numpy().tolist()
+        postgres.cursor().executemany("INSERT INTO plant VALUES (%s, %s, %s, %s)", values)
+        postgres.execute(
+            "CREATE SEQUENCE turns; CREATE FUNCTION wipe() RETURNS int LANGUAGE sql "
+            "AS 'DELETE FROM plant RETURNING 1'"
         )
-        run("pg_ctl", "-l", "log", "-o", f"-F -h 127.0.0.1 -p {port} -k {folder}", "start")
-        try:
-            url = f"postgresql://plant@127.0.0.1:{port}/postgres"
-            with psycopg.connect(url, password=PASSWORD, autocommit=True) as own:
-                own.execute("CREATE TABLE plant (time timestamp, a numeric, b float8, y float8)")
-                values = plant.astype(object).where(plant.notna(), None).to_numpy().tolist()
-                own.cursor().executemany("INSERT INTO plant VALUES (%s, %s, %s, %s)", values)
-                own.execute(
-                    "CREATE SEQUENCE turns; CREATE FUNCTION wipe() RETURNS int LANGUAGE sql "
-                    "AS 'DELETE FROM plant RETURNING 1'"
-                )
-                yield SimpleNamespace(url=url, secret=secret, execute=own.execute)
-        finally:
-            run("pg_ctl", "-m", "immediate", "stop")
+        yield postgres
 
 
 @pytest.fixture(autouse=True)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Protocol
 
 from leastaction.errors import InputError
+from leastaction.serve.lab.polling import Polling
 from leastaction.serve.mqtt.bridge import Bridge
 from leastaction.serve.settings import Settings
 from leastaction.serve.station import Station
@@ -38,6 +39,7 @@ class Plant:
             from leastaction.serve.opcua.connection import OpcUa  # it needs an extra
 
             self._connections.append(OpcUa(settings.opcua, settings))
+        self._connections.append(Polling(stations, settings.path.parent if settings else Path()))
 
     @contextmanager
     def running(self) -> Iterator[None]:

@@ -20,6 +20,7 @@ from pathlib import Path
 from leastaction.errors import DivergenceError, InputError
 from leastaction.models.model import COUNTS
 from leastaction.monitor.checkup import VERDICTS, Facts, fleet_checkup
+from leastaction.runs.options.run import RunOptions
 from leastaction.runs.saving.journal import ALONE, Journal, JournalEntry
 from leastaction.runs.saving.lock import locked
 from leastaction.runs.saving.models import Copy, Models
@@ -88,6 +89,10 @@ class Service:
     def every(self) -> str | None:
         """The step of the rows that are made from single tags."""
         return self._wanted.reading.every or self.reading.every
+
+    @property
+    def run(self) -> RunOptions:
+        return self._wanted.run
 
     @property
     def has_begun(self) -> bool:

@@ -1,5 +1,6 @@
 """A sensor's place in the process: its service, the thread that works for it, and its broker."""
 
+import logging
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
@@ -8,6 +9,9 @@ from leastaction.serve.mqtt.broker import Broker
 from leastaction.serve.sensor.replies import Reply
 from leastaction.serve.service import Service
 from leastaction.serve.settings import SensorSettings
+from leastaction.tables.place import printable
+
+_log = logging.getLogger("leastaction")
 
 
 class Station:
@@ -21,6 +25,15 @@ class Station:
         self.failure: Exception | None = None
         self.bridge: Bridge | None = None
         self.stack = ExitStack()
+
+    def tell(self, key: str, trouble: str | None) -> None:
+        """Put a trouble in the sensor's health and in the log, or say that it is over."""
+        troubles = self.service.troubles
+        if trouble is None:
+            troubles.pop(key, None)
+        elif troubles.get(key) != (trouble := printable(trouble)):
+            troubles[key] = trouble
+            _log.warning("%s: %s", self.name or self.service.path, trouble)
 
     def answered(self, reply: Reply) -> None:
         """Pass on answers that another connection has had."""

@@ -38,6 +38,7 @@ _REPEATS = "held", "labels"
 _ALL = "learn", "sweep", "predict", "serve"
 _OF_FILES = "learn", "sweep", "predict"
 _OF_LABEL_FILES = "learn", "sweep"
+_OF_LABS = *_OF_LABEL_FILES, "serve"
 
 
 def _keys_in_any_order(names: list[str]) -> list[str]:
@@ -165,7 +166,7 @@ class Reading:
     sample_time: Repeatable | None = option(
         "COL,...",
         "With --labels: the time in that table. Found if it is plain.",
-        _OF_LABEL_FILES,
+        _OF_LABS,
         group=Group.LABELS,
     )
     delay: Period | None = option(
@@ -281,7 +282,7 @@ class Reading:
     labels_long: Repeatable = option(
         "TEST,RESULT",
         "The --labels table has a line for each test.",
-        _OF_LABEL_FILES,
+        _OF_LABS,
         default=[],
         group=Group.LONG,
     )
@@ -326,8 +327,8 @@ class Reading:
     )
     labels_query: OneText | None = option(
         "SQL",
-        "The same for --labels, where FILE is a database too.",
-        _OF_LABEL_FILES,
+        "A SELECT statement that gives the results of --labels.",
+        _OF_LABS,
         group=Group.DATABASES,
     )
     repeats: _RepeatsName | None = option(
@@ -340,7 +341,7 @@ class Reading:
     disregard: Repeatable = option(
         "COL,...",
         "Further columns of a long or a lab table that make no difference.",
-        _OF_FILES,
+        _ALL,
         default=[],
         later=Later.EXTENDS,
         group=Group.LONG,

@@ -25,14 +25,15 @@ _Seconds = Annotated[float, ReadBy(lambda value: duration(period(value), "--chec
 _KEPT = 400 * 86400.0  # seconds
 
 
-def _kept(value: Any) -> float:
-    seconds, has_unit = duration(period(value), "--keep")
+def _with_unit(value: Any, name: str, example: str) -> float:
+    seconds, has_unit = duration(period(value), name)
     if not (has_unit and seconds > 0):
-        raise ValueError(f"takes a length of time with its unit, such as 400d, not {value!r}")
+        raise ValueError(f"takes a length of time with its unit, such as {example}, not {value!r}")
     return seconds
 
 
-_Kept = Annotated[float, ReadBy(_kept)]
+_Kept = Annotated[float, ReadBy(lambda value: _with_unit(value, "--keep", "400d"))]
+_Interval = Annotated[float, ReadBy(lambda value: _with_unit(value, "--labels-every", "1min"))]
 
 
 @dataclass(frozen=True)
@@ -41,12 +42,13 @@ class RunOptions:
     labels: Any = option(
         "FILE",
         "A file or a database's URL with timed labels, each for the last row up to it.",
-        ("learn", "sweep"),
+        ("learn", "sweep", "serve"),
     )
+    labels_every: _Interval | None = option("1min", "How often to read --labels again.", ("serve",))
     password_file: Path | None = option(
         "FILE",
         "Holds the password of the user in a database's URL.",
-        ("learn", "sweep", "predict"),
+        ("learn", "sweep", "predict", "serve"),
         group=Group.DATABASES,
     )
     labels_password_file: Path | None = option(

@@ -28,6 +28,7 @@ _RECALL = f"""SELECT numbers, status, reason FROM answers WHERE {_LIVE} AND t BE
     coalesce((SELECT t FROM answers WHERE {_LIVE} AND t < :start ORDER BY t DESC LIMIT 1), :start)
     AND coalesce((SELECT t FROM answers WHERE {_LIVE} AND t > :end ORDER BY t LIMIT 1), :end)
     ORDER BY t DESC, id DESC LIMIT :most"""
+_EDIT = "device, target, t, stamp, value, weight, span, user, state, sent"
 _LAST_EDIT = """SELECT id, value, weight, span, user, sent, state = 'missed' FROM edits
     WHERE device = ? AND target = ? AND t = ? AND NOT undone ORDER BY id DESC LIMIT 1"""
 
@@ -176,6 +177,13 @@ class History:
         return stored.joined(
             [x.trace for n, came, x in waiting if n <= self._seen and came >= oldest]
         )
+
+    def edits_at(self, device: str, target: str, start: float, end: float) -> list[Edit]:
+        """The stored edits that stand for the samples between two times, from the first."""
+        with self.journal.opened() as database:
+            query = f"""SELECT {_EDIT} FROM edits WHERE device = ? AND target = ?
+                AND t BETWEEN ? AND ? AND NOT undone ORDER BY id"""
+            return [Edit(*row) for row in database.execute(query, [device, target, start, end])]
 
     def series(self, database: sqlite3.Connection, device: str) -> int | None:
         query = "SELECT id FROM series WHERE device = ? AND layout = ?"

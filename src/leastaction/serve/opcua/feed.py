@@ -66,13 +66,7 @@ class Feed:
         self._reached = 0
 
     def tell(self, key: str, trouble: str | None) -> None:
-        """Put a trouble in the sensor's health and in the log, or say that it is over."""
-        troubles, key = self._service.troubles, f"opcua {key}"
-        if trouble is None:
-            troubles.pop(key, None)
-        elif troubles.get(key) != (trouble := printable(trouble)):
-            troubles[key] = trouble
-            _log.warning("%s: %s", self._station.name, trouble)
+        self._station.tell(f"opcua {key}", trouble)
 
     def begin(self) -> None:
         """A new session is about to publish."""

@@ -5,6 +5,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,6 +23,7 @@ from leastaction.tables.partitions import partitions
 from leastaction.tables.reading import Reading
 from leastaction.tables.roles import no_labels
 from leastaction.tables.table import Table
+from leastaction.tables.values.times import Times
 
 _log = logging.getLogger("leastaction")
 
@@ -74,20 +76,9 @@ class Lab:
         self._tried = self._signature  # that of the last version to be taken or refused
         self._shrunk: tuple[int, ...] | None = None  # that of one which waits to settle
         self._samples: dict[str, LabSamples] = {}
-        in_database = rows.reader.is_database or bool(reading.labels_query)
-        own = Reading(
-            **reading.options_for(Concerns.LABELS, Concerns.BOTH),
-            time=reading.sample_time,
-            inputs=[],
-            by=rows.reading.by,
-            zoned_after=reading.zoned_after,
-            sheet=None if rows.reader.about.startswith("xlsx") else reading.sheet,
-            long=reading.labels_long,
-            repeated=reading.repeated,
-            table=None if in_database else reading.table,
-            query=reading.labels_query if in_database else reading.query,
-            units={name: unit for name, unit in reading.units.items() if name in reading.targets},
-        )
+        own = lab_reading(reading, rows.reading.by, rows.reader.is_database)
+        if rows.reader.about.startswith("xlsx"):
+            own = replace(own, sheet=None)
         self._resumed = reading.settled
         self._take(*self._read(own, growing))
 
@@ -168,21 +159,7 @@ class Lab:
         return None
 
     def _read(self, reading: Reading, growing: bool) -> tuple[Table, dict[str, list[Batch]]]:
-        """The table, and its lines by device. Without devices they are under the empty name."""
-        beside, resumed = self._rows.reading, self._resumed
-        table = Table(self._origin, reading, beside=beside, growing=growing, resumed=resumed)
-        if not table.reading.time and table.first.lines:
-            raise table.reader.file.error("no column is plainly the time; give --sample-time")
-        batches = defaultdict(list)
-        if reading.by:
-            pieces = (each for part in partitions(table) for each in part.pieces.items())
-            whole = ((name, piece.chunk) for name, piece in pieces if not piece.unfinished)
-            items = ((name, x) for name, chunk in whole for x in table.converted(chunk))
-        else:
-            items = (("", item) for item in table.batches())
-        for device, item in items:
-            if isinstance(item, Batch):
-                batches[device].append(item)
+        table, batches = read_lab(self._origin, reading, self._rows.reading, growing, self._resumed)
         if _count(batches):
             check_times(table, self._rows)
         elif table.first.lines or reading.settled:  # on resuming, a header alone is no news
@@ -191,8 +168,7 @@ class Lab:
 
     def _take(self, table: Table, batches: dict[str, list[Batch]]) -> None:
         self.table, self._count = table, _count(batches)
-        held = [i for i, x in enumerate(table.reading.targets) if x in table.reading.repeated]
-        self._samples = {device: LabSamples(own, held) for device, own in batches.items()}
+        self._samples = samples_of(table, batches)
         self._cut_short = not batches
         if not batches:
             self._none = LabSamples([_no_results(table, self._rows)])
@@ -209,6 +185,49 @@ class Lab:
             self.rolled |= bool(old and old.since is not None and self.extent.since is None)
 
 
+def lab_reading(reading: Reading, by: list[str], rows_in_database: bool) -> Reading:
+    """How to read the lab table of rows that are read in this way."""
+    apart = rows_in_database or bool(reading.labels_query)
+    return Reading(
+        **reading.options_for(Concerns.LABELS, Concerns.BOTH),
+        time=reading.sample_time,
+        inputs=[],
+        by=by,
+        zoned_after=reading.zoned_after,
+        sheet=reading.sheet,
+        long=reading.labels_long,
+        repeated=reading.repeated,
+        table=None if apart else reading.table,
+        query=reading.labels_query if apart else reading.query,
+        units={name: unit for name, unit in reading.units.items() if name in reading.targets},
+    )
+
+
+def read_lab(
+    origin: Origin, reading: Reading, beside: Reading, growing: bool, resumed: bool
+) -> tuple[Table, dict[str, list[Batch]]]:
+    """The table, and its lines by device. Without devices they are under the empty name."""
+    table = Table(origin, reading, beside=beside, growing=growing, resumed=resumed)
+    if not table.reading.time and table.first.lines:
+        raise table.reader.file.error("no column is plainly the time; give --sample-time")
+    batches = defaultdict(list)
+    if reading.by:
+        pieces = (each for part in partitions(table) for each in part.pieces.items())
+        whole = ((name, piece.chunk) for name, piece in pieces if not piece.unfinished)
+        items = ((name, x) for name, chunk in whole for x in table.converted(chunk))
+    else:
+        items = (("", item) for item in table.batches())
+    for device, item in items:
+        if isinstance(item, Batch):
+            batches[device].append(item)
+    return table, batches
+
+
+def samples_of(table: Table, batches: dict[str, list[Batch]]) -> dict[str, LabSamples]:
+    held = [i for i, x in enumerate(table.reading.targets) if x in table.reading.repeated]
+    return {device: LabSamples(own, held) for device, own in batches.items()}
+
+
 def _no_results(lab: Table, rows: Table) -> Batch:
     t = np.empty(0, "datetime64[us]" if rows.converter.times.dated else np.int64)
     Y = np.empty((0, len(lab.reading.targets))) if lab.classes is None else np.empty(0, object)
@@ -220,9 +239,12 @@ def _count(batches: dict[str, list[Batch]]) -> int:
 
 
 def check_times(lab: Table, rows: Table) -> None:
+    check_clock(lab, rows.converter.times, rows.name)
+
+
+def check_clock(lab: Table, theirs: Times, whose: str) -> None:
     """Refuse a lab table's times if they cannot be compared with those of the rows."""
-    ours, theirs = lab.converter.times, rows.converter.times
-    start = f"its times and those of {rows.name} cannot be compared"
+    ours, start = lab.converter.times, f"its times and those of {whose} cannot be compared"
     if ours.dated != theirs.dated:
         raise lab.reader.file.error(f"{start}: only one has dates; see --time-format")
     if ours.dated and theirs.zoned not in (None, ours.zoned):

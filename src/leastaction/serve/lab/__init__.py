@@ -1,0 +1,1 @@
+"""A laboratory's table, which the service reads again and again."""
