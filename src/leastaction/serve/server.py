@@ -1,10 +1,12 @@
 """The sensors with their ways in, from the start to the signal that stops them."""
 
 import ctypes
+import gc
 import logging
 import platform
 import signal
 import socket
+import sys
 from typing import NamedTuple
 
 import uvicorn
@@ -19,6 +21,7 @@ _log = logging.getLogger("leastaction")
 
 _CONNECTIONS = 1000
 _M_MMAP_THRESHOLD = -3
+_SWITCH = 0.0005  # seconds for which a thread may keep another waiting for the interpreter
 _GRACE = 10  # seconds for the requests under way, at the end
 
 
@@ -62,6 +65,7 @@ def serve(plant: Plant, door: Door) -> None:
         for number in stopping_signals():
             if signal.getsignal(number) != signal.SIG_IGN:
                 signal.signal(number, lambda *_: setattr(server, "should_exit", True))
+        _shorten_pauses()
         with plant.connected():
             listener.listen()
             host, port = (
@@ -70,6 +74,17 @@ def serve(plant: Plant, door: Door) -> None:
             )
             _log.info("serving %s at http://%s:%d/", plant.path, host, port)
             server.run([listener])
+
+
+def _shorten_pauses() -> None:
+    """Two things would hold up every request.
+
+    A full collection would look through all that the compiler has left. And each of the history's
+    statements lets go of the interpreter, and would wait 5 ms for it beside a checkpoint.
+    """
+    gc.collect()
+    gc.freeze()
+    sys.setswitchinterval(_SWITCH)
 
 
 def _give_back_memory() -> None:

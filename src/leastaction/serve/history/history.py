@@ -8,13 +8,14 @@ import json
 import sqlite3
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import repeat
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from pydantic_core import to_json
 
 from leastaction.monitor.trace import Trace
 from leastaction.runs.saving.journal import Journal
@@ -269,7 +270,8 @@ class History:
                     [(series, t, self.start.since) for t in times if t <= latest],
                 )
                 columns = [cells.get(name) or [None] * len(times) for name in names]
-                rest = zip(repeat(True), map(_json, given), map(_json, zip(*columns, strict=True)))
+                texts = _texts(given), _texts(zip(*columns, strict=True))
+                rest = zip(repeat(True), *texts)
             rows = zip(times, blobs_of(trace.table), trace.flags, rest, strict=True)
             records += [(entry, came, series, t, x, *flag, *more) for t, x, flag, more in rows]
         database.executemany(f"INSERT INTO answers VALUES (NULL, {'?, ' * 10}0)", records)
@@ -291,6 +293,11 @@ class History:
             database.execute(f"UPDATE {table} SET undone = NOT undone WHERE {wrong}")
         database.execute("DROP TABLE had")
         _refresh(database, changed)
+
+
+def _texts(rows: Iterable[Any]) -> Iterator[str]:
+    """Each as JSON. The standard encoder takes longer to start than to write a row."""
+    return map(bytes.decode, map(to_json, rows))
 
 
 def _refresh(database: sqlite3.Connection, changed: Sequence[tuple[int, float]]) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic_core import to_json
 
 from leastaction.models.handle import labelled
 from leastaction.monitor.checkup import Monitored, shown
@@ -38,8 +39,8 @@ class Recorder(Sink):
         numbers = dict(zip(batch.names, batch.X.T.tolist(), strict=True))
         cells: dict[str, Sequence[str | None]] = {self._time: list(map(str, stamps))}
         for column, sent in self.cells.items():
-            if column in numbers:  # as text, which SQLite's JSON does not round
-                cells[column] = [repr(x) if x == x else None for x in numbers[column]]
+            if column in numbers:
+                cells[column] = _texts(numbers[column])
             elif column not in self._others:
                 cells[column] = [sent[line] for line in batch.lines]
         given = [self._replies.reply[line] for line in batch.lines]
@@ -82,6 +83,11 @@ class Recorder(Sink):
             for time, value in zip(own[:, TIME].tolist(), values.tolist(), strict=True):
                 sample = name, target, time, shown(one, time)
                 self._history.add_edit(Edit(*sample, value, 1.0, 0.0, None, "learned", sent=False))
+
+
+def _texts(numbers: list[float]) -> list[str | None]:
+    """As text, which SQLite's JSON does not round. `repr` would take three times as long."""
+    return [None if x == "NaN" else x for x in to_json(numbers)[1:-1].decode().split(",")]
 
 
 def _stamps(t: NDArray[Any], zoned: bool) -> list[Any]:

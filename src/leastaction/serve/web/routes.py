@@ -13,6 +13,7 @@ from http import HTTPStatus
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
+from pydantic_core import to_json
 from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -56,7 +57,9 @@ def application(service: Service, guard: Guard, worker: Executor) -> ASGIApp:
     @app.post("/rows", openapi_extra=schema.ROWS)
     async def rows(request: Request) -> Response:
         """Answer rows, and learn any labels in them. A row sent again gets its first answer."""
-        return await reply(service.take, ROWS, await _body(request))
+        body = await _body(request)
+        text = await asyncio.wrap_future(worker.submit(lambda: to_json(service.take(ROWS, body))))
+        return Response(text, headers=_HEADERS, media_type="application/json")
 
     @app.post("/labels", openapi_extra=schema.LABELS)
     async def labels(request: Request) -> Response:
