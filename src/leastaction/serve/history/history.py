@@ -8,13 +8,14 @@ import json
 import sqlite3
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import repeat
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from pydantic_core import to_json
 
 from leastaction.monitor.trace import Trace
 from leastaction.runs.saving.journal import Journal
@@ -28,6 +29,7 @@ _RECALL = f"""SELECT numbers, status, reason FROM answers WHERE {_LIVE} AND t BE
     coalesce((SELECT t FROM answers WHERE {_LIVE} AND t < :start ORDER BY t DESC LIMIT 1), :start)
     AND coalesce((SELECT t FROM answers WHERE {_LIVE} AND t > :end ORDER BY t LIMIT 1), :end)
     ORDER BY t DESC, id DESC LIMIT :most"""
+_EDIT = "device, target, t, stamp, value, weight, span, user, state, sent"
 _LAST_EDIT = """SELECT id, value, weight, span, user, sent, state = 'missed' FROM edits
     WHERE device = ? AND target = ? AND t = ? AND NOT undone ORDER BY id DESC LIMIT 1"""
 
@@ -178,6 +180,13 @@ class History:
             [x.trace for n, came, x in waiting if n <= self._seen and came >= oldest]
         )
 
+    def edits_at(self, device: str, target: str, start: float, end: float) -> list[Edit]:
+        """The stored edits that stand for the samples between two times, from the first."""
+        with self.journal.opened() as database:
+            query = f"""SELECT {_EDIT} FROM edits WHERE device = ? AND target = ?
+                AND t BETWEEN ? AND ? AND NOT undone ORDER BY id"""
+            return [Edit(*row) for row in database.execute(query, [device, target, start, end])]
+
     def series(self, database: sqlite3.Connection, device: str) -> int | None:
         query = "SELECT id FROM series WHERE device = ? AND layout = ?"
         found = database.execute(query, [device, self._layout]).fetchone()
@@ -262,7 +271,8 @@ class History:
                     [(series, t, self.start.since) for t in times if t <= latest],
                 )
                 columns = [cells.get(name) or [None] * len(times) for name in names]
-                rest = zip(repeat(True), map(_json, given), map(_json, zip(*columns, strict=True)))
+                texts = _texts(given), _texts(zip(*columns, strict=True))
+                rest = zip(repeat(True), *texts)
             rows = zip(times, blobs_of(trace.table), trace.flags, rest, strict=True)
             records += [(entry, came, series, t, x, *flag, *more) for t, x, flag, more in rows]
         database.executemany(f"INSERT INTO answers VALUES (NULL, {'?, ' * 10}0)", records)
@@ -284,6 +294,11 @@ class History:
             database.execute(f"UPDATE {table} SET undone = NOT undone WHERE {wrong}")
         database.execute("DROP TABLE had")
         _refresh(database, changed)
+
+
+def _texts(rows: Iterable[Any]) -> Iterator[str]:
+    """Each as JSON. The standard encoder takes longer to start than to write a row."""
+    return map(bytes.decode, map(to_json, rows))
 
 
 def _refresh(database: sqlite3.Connection, changed: Sequence[tuple[int, float]]) -> None:
