@@ -60,7 +60,7 @@ def test_the_figures_are_those_of_the_predictions(report, table, flagged):
         assert errors["Bias"][1:3] == [f"{error.mean():+.3g}", f"{-last.mean():+.3g}"]
         assert [(x[0], x[3], x[5]) for x in page.table(f"worst-{k}").values()] == [
             (f"{row + 2}", f"{error[row]:+.3g}", table.status[row])
-            for row in error.abs().nlargest(10).index
+            for row in error[table.status[error.index] != "untrained"].abs().nlargest(10).index
         ]
         for status, own in error.groupby(table.status):
             expected = [f"{len(own):,}", rmse(own), f"{held[own.index].mean():.1%}"]

@@ -95,7 +95,7 @@ def _worst(evidence: RunEvidence, target: int) -> list[PagePart]:
     if evidence.classifying:
         which, figures = "most confident mistakes", ["Its probability"]
     header = ["Time", "Line", "Label", "Prediction", *figures, "Status", "Reason"]
-    caption = f"{evidence.targets[target]}: the {which}."
+    caption = f"{evidence.targets[target]}: the {which}, other than on untrained rows."
     return [Listing(f"worst-{target + 1}", caption, header, rows)]
 
 

@@ -11,6 +11,8 @@ import jinja2
 from leastaction import __version__
 from leastaction.monitor.verdicts import Verdict
 
+_PAPER = 86  # digits that fit across a printed page
+
 
 class Bar(NamedTuple):
     """A cell with a bar behind its text, which fills a share of it."""
@@ -37,6 +39,12 @@ class Listing:
     def __post_init__(self) -> None:
         if any(len(row) != len(self.header) for row in self.rows):
             raise ValueError(f"every row of table {self.name!r} needs {len(self.header)} cells")
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether its columns would run off the paper, so that each row is printed as a block."""
+        columns = zip(self.header, *self.rows, strict=True)
+        return sum(max(map(_least_width, own)) + 1.5 for own in columns) > _PAPER
 
 
 @dataclass(frozen=True)
@@ -80,6 +88,13 @@ class Page:
         for kind in Listing, Bar, Strip:
             environment.tests[kind.__name__] = lambda part, kind=kind: isinstance(part, kind)
         return environment.get_template("page.html").render(page=self, version=__version__)
+
+
+def _least_width(cell: object) -> int:
+    """In characters, if its lines are broken between words."""
+    if isinstance(cell, Bar | Strip):
+        return 11 if isinstance(cell, Strip) else max(len(cell.text), 7)
+    return max(map(len, _shown(cell).split()), default=0)
 
 
 def _shown(cell: object) -> str:

@@ -12,7 +12,7 @@ from leastaction.monitor.gathering.ridge import Ridge, RidgeInputs
 from leastaction.monitor.gathering.tolerance import Misses, Tolerance
 from leastaction.monitor.keeping import Arrays, Bins, Spread, Thinned, joined, taken
 from leastaction.monitor.scores import PREDICTORS, REDUCERS, Score, Slip, terms
-from leastaction.monitor.statuses import OK, STOPPED, Statuses, numbered
+from leastaction.monitor.statuses import OK, STOPPED, UNTRAINED, Statuses, numbered
 from leastaction.monitor.trace import moments
 from leastaction.native.state import Floats
 
@@ -206,7 +206,7 @@ class RunEvidence:
         self._latest_labels[target] = taken(latest, slice(-_MOST_LATE, None))
         self.scored[target].add(scores | {"t": found["t"]})
         self.statuses.add_labels(target, found["status"], scores)
-        found = joined([self.worst[target], found])
+        found = joined([self.worst[target], taken(found, found["status"] != UNTRAINED)])
         order = np.argsort(-found["miss"], kind="stable")[:_WORST]
         self.worst[target] = taken(found, order[found["miss"][order] > 0])
 
