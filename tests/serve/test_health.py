@@ -74,9 +74,9 @@ def test_results_of_a_lab_table_and_composites_are_scored(serving, rows):
         assert client.get("/health").json()["targets"]["y"]["scored"] == len(lab) - 1
         end = rows[140]["time"]
         client.post("/labels", json={"time": end, "y": 50, "window": 20})
-        latest = client.get("/view").json()["targets"][0]["latest"]
+        latest = client.get("/results").json()
     said = pd.DataFrame(learned.predictions).query(f"{end - 20} < time <= {end}")["prediction"]
-    assert {x["time"]: x["said"] for x in latest}[end] == pytest.approx(said.mean())
+    assert {x["time"]: x["said"][0] for x in latest}[end] == pytest.approx(said.mean())
 
 
 def test_the_verdict_names_what_is_wrong(serving, monkeypatch):
@@ -203,7 +203,7 @@ def test_a_file_with_no_health_opens_and_a_damaged_one_is_refused(serving, rows)
     model.save("m.npz")
     assert json.loads(inspected("--json"))["health"] is None
     with serving() as client:
-        assert client.get("/view").json()["t"] == []
+        assert client.get("/view").json()["t"] is None
         assert client.post("/labels", json={"time": rows[4]["time"], "y": 50}).status_code == 200
         client.post("/rows", json=rows[50:])
         assert client.get("/health").json()["targets"]["y"]["scored"] == 33

@@ -21,6 +21,10 @@ def refused(response):
     return response.json()["detail"]
 
 
+def drawn(client):
+    return ok(client.get("/chart", params={"buckets": 5000}))["first"]
+
+
 def outcomes(client, labels):
     return [x["outcome"] for x in ok(client.post("/labels", json=labels))]
 
@@ -62,7 +66,7 @@ def test_a_logger_reconnects_after_fifty_hours(serving, results_first):
         assert (health["unplaced"], health["counts"]["waiting"]) == (25, 25)
         assert "25 labels" in health["concerns"][-1]
         assert "leastaction_unplaced_labels 25" in client.get("/metrics").text
-        waiting = ok(client.get("/view"))["targets"][0]["waiting"][0]
+        waiting = next(x for x in ok(client.get("/results")) if x["outcome"] == "waiting")
         assert (waiting["time"], waiting["value"]) == tuple(results[888].values())
     with serving() as client:
         ok(client.post("/rows", json=whole[895:910]))
@@ -71,7 +75,7 @@ def test_a_logger_reconnects_after_fifty_hours(serving, results_first):
         health = ok(client.get("/health"))
         assert (health["unplaced"], health["targets"]["y"]["scored"]) == (0, 75)
         assert health["targets"]["y"]["model"] < health["targets"]["y"]["last_label"]
-        assert np.all(np.diff(ok(client.get("/view"))["t"]) > 0)
+        assert np.all(np.diff(drawn(client)) > 0)
         later = predictions(ok(client.post("/rows", json=whole[910:])))
         assert ok(client.get("/health"))["counts"]["labels"] == len(whole[::12])
     assert np.linalg.norm(later - truth) < 1.2 * np.linalg.norm(unbroken - truth)
@@ -176,7 +180,7 @@ def test_late_rows_find_their_pass_of_the_hour_that_comes_twice(serving, gap, si
             for start in range(0, len(rows[gap]), size):
                 ok(client.post("/rows", json=rows[gap][start : start + size]))
         ok(client.post("/rows", json=live))
-        assert ok(client.get("/view"))["t"] == [t.timestamp() for t in times]
+        assert drawn(client) == [t.timestamp() for t in times]
 
 
 def test_a_result_ahead_of_the_rows_is_learned_once(serving):
@@ -188,9 +192,12 @@ def test_a_result_ahead_of_the_rows_is_learned_once(serving):
         ok(client.post("/rows", json=rows[40:63]))
         assert outcomes(client, results[62] | {"y": 51}) == ["waiting"]
         ok(client.post("/rows", json=rows[63:]))
-        health, view = ok(client.get("/health")), ok(client.get("/view"))["targets"][0]
+        health, latest = ok(client.get("/health")), ok(client.get("/results"))
         assert (health["counts"]["labels"], health["counts"]["waiting"]) == (5, 0)
-        assert (view["waiting"], view["latest"][0]["value"]) == ([], 51)
+        assert [(x["outcome"], x["value"]) for x in latest[:2]] == [
+            ("retracted", None),
+            ("learned", 51),
+        ]
         assert health["targets"]["y"]["scored"] == 4
 
 
@@ -249,8 +256,9 @@ def test_a_devices_class_waits_for_that_devices_rows(serving, share):
     with serving(target="y", by="unit", share=share) as client:
         ok(client.post("/rows", json=p[:190] + q[:100]))
         assert outcomes(client, results[151] | {"unit": "q", "y": "odd"}) == ["waiting"]
-        views = [ok(client.get("/view", params={"device": x})) for x in "pq"]
-        assert [[x["value"] for x in v["targets"][0]["waiting"]] for v in views] == [[], ["odd"]]
+        views = [ok(client.get("/results", params={"device": x, "most": 99})) for x in "pq"]
+        waiting = [[x["value"] for x in own if x["outcome"] == "waiting"] for own in views]
+        assert waiting == [[], ["odd"]]
         ok(client.post("/rows", json=q[100:] + p[190:]))
         health = ok(client.get("/health"))
         scored = [health["devices"][x]["targets"]["y"]["scored"] for x in "pq"]

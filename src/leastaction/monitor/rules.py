@@ -29,7 +29,7 @@ _NAMED = 10  # slips
 _WITHIN = 0.9  # of the labels, for a tolerance
 
 # Health raises alarms, and is looked at all day, so its limits leave more room for chance.
-_FEWEST_RECENT = 20  # scored labels
+FEWEST_RECENT = 20  # scored labels
 _BIASED = 0.7  # of the RMSE, at which the bias is half of the squared error
 _NARROW = 0.75  # coverage of a 90% interval
 _MANY_SLIPS = 5  # among the recent labels
@@ -82,6 +82,11 @@ class Unlearned(NamedTuple):
 def findings(subject: Score | RunTarget | RecentTarget | LastRow | Unlearned) -> list[Finding]:
     """What the rules for this kind of subject find, in the order of the table."""
     return [found for rule in RULES[type(subject)] if (found := rule(subject))]
+
+
+def longest_silence(spacing: float) -> float:
+    """The seconds after which a row is overdue."""
+    return max(_LEAST_SILENCE, _SILENT * spacing)
 
 
 def missed_lines(missed: dict[str, int]) -> list[str]:
@@ -272,10 +277,10 @@ def _prompt_labels(target: RunTarget) -> Finding | None:
 
 def _too_early(target: RecentTarget) -> Finding | None:
     name, score = target
-    if score.scored >= _FEWEST_RECENT:
+    if score.scored >= FEWEST_RECENT:
         return None
     count = counted(score.scored, "scored label")
-    text = f"With {count}, it is too early to judge {name}; that takes {_FEWEST_RECENT}."
+    text = f"With {count}, it is too early to judge {name}; that takes {FEWEST_RECENT}."
     return Finding("unknown", text)
 
 
@@ -321,7 +326,7 @@ def _flagged_row(row: LastRow) -> Finding | None:
 
 
 def _silence(row: LastRow) -> Finding | None:
-    if row.age and row.spacing and row.age > max(_LEAST_SILENCE, _SILENT * row.spacing):
+    if row.age and row.spacing and row.age > longest_silence(row.spacing):
         return Finding("doubtful", f"No row has come for {length(row.age, 's')}.")
     return None
 

@@ -14,6 +14,7 @@ from leastaction.serve import limits
 from leastaction.serve.history import buckets
 
 _OUTAGE = 10  # spacings with no row
+_POINTS = 10_000  # labels in a chart, beyond which each bucket keeps its least and its most
 
 
 class Stretch(NamedTuple):
@@ -45,11 +46,11 @@ def labels(
 
     With `unsent`, those that only the model's file has brought are listed too.
     """
+    own = "" if stretch.device is None else "AND device = :device"  # which can use the index
     cursor = database.cursor()
     cursor.row_factory = sqlite3.Row
     cursor.execute(
-        """SELECT * FROM edits WHERE t BETWEEN :start AND :end
-        AND device = coalesce(:device, device) ORDER BY t, device, target, id""",
+        f"SELECT * FROM edits WHERE t BETWEEN :start AND :end {own} ORDER BY t, device, target, id",
         stretch._asdict(),
     )
     found = []
@@ -65,6 +66,29 @@ def labels(
                 | {"edits": list(map(_edit, edits))}
             )
     return found
+
+
+def latest_labels(
+    database: sqlite3.Connection, stretch: Stretch, target: str, most: int
+) -> list[dict[str, Any]]:
+    """As `labels` has them and with their times `t`, for one device and target, from the last."""
+    found = database.execute(
+        """SELECT DISTINCT t FROM edits WHERE device = :device AND target = :target
+        AND t BETWEEN :start AND :end ORDER BY t DESC LIMIT :most""",
+        stretch._asdict() | {"target": target, "most": most},
+    )
+    if not (times := [t for (t,) in found]):
+        return []
+    every = labels(database, stretch._replace(start=times[-1], end=times[0]), False, True)
+    own = [each for each in reversed(every) if each["target"] == target]
+    return [each | {"t": t} for t, each in zip(times, own, strict=True)]
+
+
+def pace(database: sqlite3.Connection, series: int | None) -> float:
+    """The usual seconds between two of the latest requests with rows, or 0 if that is not known."""
+    query = "SELECT came FROM answers WHERE series = ? AND NOT undone ORDER BY t DESC LIMIT 1000"
+    gaps = np.diff(np.unique(database.execute(query, [series]).fetchall()))
+    return float(np.median(gaps)) if gaps.size else 0.0
 
 
 class Charted(NamedTuple):
@@ -95,7 +119,10 @@ def chart(database: sqlite3.Connection, of: Charted, stretch: Stretch, most: int
         """SELECT t, value, state FROM last_edits WHERE device = :device AND target = :target
         AND t BETWEEN :start AND :end AND value IS NOT NULL ORDER BY t""",
         stretch._asdict() | {"target": of.target},
-    )
+    ).fetchall()
+    if len(points) > _POINTS:
+        groups = (list(group) for _, group in groupby(points, lambda x: x[0] // width))
+        points = sorted({end(own, key=lambda x: x[1]) for own in groups for end in (min, max)})
     return {
         "extent": [first, last],
         "width": width,

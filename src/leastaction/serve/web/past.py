@@ -37,18 +37,23 @@ def chart(service: Service, stretch: Stretch, target: str | None, most: int) -> 
     if not (-1e300 < stretch.end >= stretch.start < 1e300 and 0 < most <= _MOST_BUCKETS):
         raise RefusalError(f"give a start up to the end, and up to {_MOST_BUCKETS:,} buckets")
     with service.reading_history() as database:
-        with service.settled() as sensor:
-            if sensor is None or device not in sensor.devices:
-                raise RefusalError(f"{quoted(device)} has had no row", status=HTTPStatus.NOT_FOUND)
+        with service.settled() as own:
+            sensor, place = subject(own, device, target)
             targets, one = sensor.reading.targets, sensor.monitored(device)
-            if (target := target or targets[0]) not in targets:
-                cause = f"there is no target {quoted(target)}"
-                raise RefusalError(cause, status=HTTPStatus.NOT_FOUND)
             series = sensor.history.series(database, device)
-            of = Charted(series, targets, target, one.model.model.spacing)
+            of = Charted(series, targets, targets[place], one.model.model.spacing)
             classes = None if one.log.trace.classes is None else list(one.log.trace.classes)
         found = queries.chart(database, of, stretch._replace(device=device), most)
     return found | {"classes": classes}
+
+
+def subject(sensor: Sensor | None, device: str, target: str | None) -> tuple[Sensor, int]:
+    """The sensor, if it has this device, and the place of this target or of the first."""
+    if sensor is None or device not in sensor.devices:
+        raise RefusalError(f"{quoted(device)} has had no row", status=HTTPStatus.NOT_FOUND)
+    if target and target not in sensor.reading.targets:
+        raise RefusalError(f"there is no target {quoted(target)}", status=HTTPStatus.NOT_FOUND)
+    return sensor, sensor.reading.targets.index(target) if target else 0
 
 
 def _stretch(sensor: Sensor | None, query: Mapping[str, str]) -> Stretch:

@@ -24,7 +24,7 @@ from leastaction.serve import limits
 from leastaction.serve.history.queries import Stretch
 from leastaction.serve.limits import RefusalError
 from leastaction.serve.service import LABELS, RETRACTIONS, ROWS, Service
-from leastaction.serve.web import metrics, past, questions, schema
+from leastaction.serve.web import metrics, past, questions, samples, schema
 from leastaction.serve.web.guard import Guard
 from leastaction.serve.web.page import whole_page
 from leastaction.serve.web.view import Viewer
@@ -45,7 +45,7 @@ def application(service: Service, guard: Guard, worker: Executor) -> ASGIApp:
     app = FastAPI(title="leastaction", version=__version__, docs_url=None, redoc_url=None)
     routes = app.openapi
     app.openapi = lambda: schema.with_token(routes(), guard.needs_token)  # type: ignore[method-assign]
-    viewer, watch = Viewer(), _HealthCheck(service, worker)
+    viewer, watch = Viewer(service), _HealthCheck(service, worker)
 
     async def reply(work: Callable[..., Any], *given: Any) -> Response:
         return await asyncio.wrap_future(worker.submit(lambda: _json(work(*given))))
@@ -84,13 +84,8 @@ def application(service: Service, guard: Guard, worker: Executor) -> ASGIApp:
         return Response(text, headers=_HEADERS, media_type=metrics.CONTENT_TYPE)
 
     @app.get("/view", include_in_schema=False)
-    async def view(device: str | None = None, rows: int = 500) -> Response:
-        def look() -> Any:
-            with service.looking() as (sensor, facts):
-                shown = viewer.view(sensor, facts, device, max(rows, 1))
-            return shown | {"model": service.path.name}
-
-        return await reply(look)
+    async def view(device: str | None = None) -> Response:
+        return await reply(viewer.view, device)
 
     _add_questions(app, service, reply)
     _add_history(app, service)
@@ -140,6 +135,21 @@ def _add_history(app: FastAPI, service: Service) -> None:
     ) -> Response:
         given = service, Stretch(start, end, device), target, buckets
         return await asyncio.to_thread(lambda: _json(past.chart(*given)))
+
+    @app.get("/results", include_in_schema=False)
+    async def results(
+        device: str = "",
+        target: str | None = None,
+        start: float = -math.inf,
+        end: float = math.inf,
+        most: int = 10,
+    ) -> Response:
+        given = service, Stretch(start, end, device), target, most
+        return await asyncio.to_thread(lambda: _json(samples.results(*given)))
+
+    @app.get("/sample", include_in_schema=False)
+    async def sample(t: float, device: str = "", target: str | None = None) -> Response:
+        return await asyncio.to_thread(lambda: _json(samples.sample(service, device, target, t)))
 
 
 class _HealthCheck:

@@ -1,62 +1,75 @@
-"""What the live page shows, as plain values."""
+"""What the live page shows of the present, as plain values. Times are as `moments` has them."""
 
-from typing import Any
+import time
 
 import numpy as np
 
 from leastaction.errors import InputError
+from leastaction.models.arguments.knowledge import of_target
 from leastaction.models.handle import Handle
 from leastaction.monitor import explanation
-from leastaction.monitor.checkup import Facts, Monitored, shown
-from leastaction.monitor.log import FIRST_SAID, LABEL, TIME
+from leastaction.monitor.checkup import Facts, Monitored
+from leastaction.monitor.log import FIRST_SAID
+from leastaction.monitor.rules import FEWEST_RECENT, longest_silence
 from leastaction.monitor.statuses import MEANINGS
-from leastaction.monitor.trace import LOWER, PREDICTION, UPPER, Trace, moments
-from leastaction.serve.history.queries import plain
+from leastaction.serve.history import queries
 from leastaction.serve.sensor.sensor import Sensor
+from leastaction.serve.service import Service
 
-_POINTS = 600  # rows that are drawn
-_ROWS = 20_000  # among which those are chosen
-_LISTED = 8  # labels
-_DEVICES = 200
+_SKEW = 300.0  # seconds by which two computers' clocks may differ
+_ZONES = 12 * 3600.0  # seconds by which a clock on the wall may be behind UTC
 
 
 class Viewer:
     """It keeps the last gains, which are slow to work out, until their model has another label."""
 
-    def __init__(self) -> None:
+    def __init__(self, service: Service) -> None:
+        self._service = service
         self._gains: tuple[object, list[Facts]] = None, []
 
-    def view(self, sensor: Sensor | None, health: Facts, device: str | None, rows: int) -> Facts:
-        """The latest `rows` of one device, which is the worst unless a known one is named."""
-        view = {name: health[name] for name in ("verdict", "concerns")}
-        devices = health.get("devices", {"": health})
-        if sensor is None or not devices:
-            return view
-        name = device if device in devices else next(iter(devices))
-        assert name is not None
+    def view(self, device: str | None) -> Facts:
+        """Of this device, or else the worst. With no such device, it has no `targets`."""
+        with self._service.looking() as (sensor, health):
+            view = {name: health[name] for name in ("verdict", "concerns")}
+            view["model"], devices = self._service.path.name, health.get("devices", {"": health})
+            if "devices" in health:
+                view["devices"] = [
+                    [x, y["verdict"], *y["concerns"][:1]] for x, y in devices.items()
+                ]
+            name = next(iter(devices), "") if device is None else device
+            if sensor is None or name not in devices:
+                return view
+            return view | self._of_device(sensor, name, devices[name])
+
+    def _of_device(self, sensor: Sensor, name: str, health: Facts) -> Facts:
         one, reading, keys = sensor.monitored(name), sensor.reading, sensor.label_keys
-        trace, own = sensor.recall(name, -np.inf, np.inf, min(rows, _ROWS)), devices[name]
-        dated = one.model.timeline.dated
-        clock = not dated and reading.time_format != "number"
-        places = _thinned(trace, min(rows, _ROWS))
-        if sensor.models.fleet is not None:
-            view["devices"] = [_line(x, each) for x, each in list(devices.items())[:_DEVICES]]
-            view["more_devices"] = max(len(devices) - _DEVICES, 0)
-        return view | {
+        trace, clock = one.log.trace, _clock(sensor, name)
+        return {
             "device": name,
-            "keys": {"time": keys.time, "device": reading.by[:1]},
-            "times": "dates" if dated else "clock" if clock else "numbers",
-            "zoned": one.zoned,
-            "classes": trace.classes,
-            "health": own,
-            "meaning": MEANINGS.get(own["status"], "No row has come yet."),
-            "t": trace.times[places].tolist(),
-            "flagged": [trace.flags[x][0] != "ok" for x in places.tolist()],
-            "targets": [
-                _target(sensor, one, k, trace.said[places, k]) for k in range(len(reading.targets))
-            ],
-            "gains": self._explained(one, reading.targets, "s" if dated or clock else ""),
+            "keys": {x: getattr(keys, x) for x in ("time", "weight", "window", "user", "target")}
+            | {"device": reading.by[:1]},
+            "clock": clock,
+            "t": float(trace.times[-1]) if len(trace) else None,
+            "old": len(trace) > 0 and self._is_old(sensor, name, health["last_row"]["age"]),
+            "spacing": one.model.model.spacing,
+            "ahead": one.model.knowledge.ahead,
+            "classes": None if trace.classes is None else list(map(str, trace.classes)),
+            "health": health,
+            "meanings": MEANINGS,
+            "targets": [_target(one, k, x, health) for k, x in enumerate(reading.targets)],
+            "gains": self._explained(one, reading.targets, "s" * (clock["kind"] != "numbers")),
         }
+
+    def _is_old(self, sensor: Sensor, name: str, age: float | None) -> bool:
+        """Whether the last row came long ago, or was from long ago when it came."""
+        one = sensor.monitored(name)
+        if not one.model.timeline.dated:
+            with self._service.reading_history() as database:
+                pace = queries.pace(database, sensor.history.series(database, name))
+            return age is None or age > longest_silence(pace)
+        longest = longest_silence(one.model.model.spacing or 0.0)
+        behind = time.time() - float(one.log.trace.times[-1]) - (_SKEW if one.zoned else _ZONES)
+        return age is None or max(age, behind) > longest
 
     def _explained(self, one: Monitored, targets: list[str], unit: str) -> list[Facts]:
         model, log = one.model, one.log
@@ -83,54 +96,32 @@ def _gains(model: Handle, targets: list[str], unit: str) -> list[Facts]:
     ]
 
 
-def _thinned(trace: Trace, rows: int) -> Any:
-    """Evenly spread places, with the last among them."""
-    first = max(len(trace) - rows, 0)
-    return np.linspace(first, len(trace) - 1, min(len(trace) - first, _POINTS)).round().astype(int)
+def _clock(sensor: Sensor, name: str) -> Facts:
+    """How the page spells times. Dates are those on the wall up to `since`, and from then on are
+    `lead` seconds ahead of UTC. With no `since`, their zone is not known."""
+    times, now = sensor.intake(name, set()).times, time.time()
+    if not times.dated:
+        return {"kind": "numbers" if times.form == "number" else "hours"}
+    if times.zoneless:
+        return {"kind": "dates", "since": None, "now": now + time.localtime(now).tm_gmtoff}
+    since, lead = times.in_utc_from
+    zone = sensor.reading.timezone
+    return {"kind": "dates", "since": since, "lead": lead, "zone": zone, "now": now + lead}
 
 
-def _target(sensor: Sensor, one: Monitored, target: int, said: Any) -> Facts:
-    labels = one.log.labels[target]
+def _target(one: Monitored, place: int, name: str, health: Facts) -> Facts:
+    """With what was said for the last row. A class is given by its number."""
+    trace, names = one.log.trace, one.model.target_names
+    said: list[float | None] = [None] * 3
+    chance = None
+    if len(trace):
+        said = queries.plain(trace.said[-1, place, :3])
+        if (chances := trace.answers(np.array([len(trace) - 1])).p_off_spec) is not None:
+            (chance,) = queries.plain(chances[:, place])
     return {
-        "name": sensor.reading.targets[target],
-        "prediction": plain(said[:, PREDICTION]),
-        "lower": plain(said[:, LOWER]),
-        "upper": plain(said[:, UPPER]),
-        "labels": labels[:, [TIME, LABEL]].tolist(),
-        "waiting": _waiting(sensor, one, target),
-        "latest": [
-            {"t": own[TIME], "time": shown(one, own[TIME]), "value": own[LABEL], "said": guess}
-            | {"terms": _terms(sensor, one.model, target, own[TIME])}
-            for own, guess in zip(
-                labels[::-1][:_LISTED].tolist(),
-                plain(labels[::-1][:_LISTED, FIRST_SAID + PREDICTION]),
-                strict=True,
-            )
-        ],
+        "name": name,
+        "said": said,
+        "untrained": health["targets"][name]["scored"] < FEWEST_RECENT,
+        "spec": of_target(one.model.knowledge.spec, place, names[place] if names else place),
+        "p_off_spec": chance,
     }
-
-
-def _waiting(sensor: Sensor, one: Monitored, target: int) -> list[Facts]:
-    """The latest labels that wait for their rows. A class is given by its name."""
-    times = one.model.unplaced_times[::-1][:_LISTED]
-    return [
-        {"t": time, "time": shown(one, time), "value": held.value}
-        | {"terms": _terms(sensor, one.model, target, time)}
-        for t, time in zip(times, moments(np.array(times)).tolist(), strict=True)
-        if (held := one.model.labels_at(t).get(target))
-    ]
-
-
-def _terms(sensor: Sensor, model: Handle, target: int, time: float) -> Facts:
-    """The weight and the window of a label, as its correction must send them to keep them."""
-    t = np.datetime64(round(time * 1e6), "us") if model.timeline.dated else time
-    if (held := model.labels_at(t).get(target)) is None:
-        return {}
-    keys, plain = sensor.label_keys, sensor.reading.time_format == "number"
-    window = held.window if plain else f"{np.format_float_positional(held.window, trim='-')}s"
-    return {keys.weight: held.weight, keys.window: window}
-
-
-def _line(name: str, own: Facts) -> Facts:
-    concern = own["concerns"][0] if own["concerns"] else ""
-    return {"name": name, "verdict": own["verdict"], "status": own["status"], "concern": concern}

@@ -85,6 +85,11 @@ class Times:
         """Whether these are dates of which the zone is not known."""
         return self.dated and not self.zoned and self._zone is None
 
+    @property
+    def in_utc_from(self) -> tuple[float, float]:
+        """The time from which the model's clock runs as UTC does, and its lead, in seconds."""
+        return (self._after + self._offset) / 1e6, self._offset / 1e6
+
     def resume(self, state: tuple[Any, ...], last: Any) -> None:
         """Go on from a saved state, whose `last` time may have been read with no zone."""
         self.state = state
