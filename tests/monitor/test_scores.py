@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from leastaction.models.answers import Answers
-from leastaction.monitor.scores import Score, Tally
+from leastaction.monitor.rules import findings
+from leastaction.monitor.scores import Score, Tally, terms
 
 
 def answers(prediction, last_label, running_mean, lower=None, upper=None):
@@ -35,7 +36,8 @@ def test_rmse_in_any_unit_one_row_at_a_time(unit):
     errors = {name: error / unit for name, error in score.errors.items()}
     assert errors == pytest.approx({"model": 5, "last_label": 2.5**0.5, "running_mean": 2**0.5})
     assert (score.labels, score.scored, score.held) == (3, 2, 0.5)
-    assert score.worse_than == ["last_label", "running_mean"]
+    assert score.worse_than == []  # two labels prove nothing
+    assert Score.pooled(False, [score] * 5).worse_than == ["last_label", "running_mean"]
     twice = Score.pooled(False, [score, Score(False), score])
     assert twice.errors == pytest.approx(score.errors, rel=1e-12, abs=0)
     assert (twice.labels, twice.scored, twice.biases["model"] / unit) == pytest.approx((6, 4, 4))
@@ -50,4 +52,17 @@ def test_error_rates():
     assert score.errors == {}
     tally.add(y, answers(*rest))
     assert score.errors == {"model": 1, "last_label": 0.5, "running_mean": 1}
-    assert score.worse_than == ["last_label"]
+    assert Score.pooled(True, [score] * 3).worse_than == []
+    assert Score.pooled(True, [score] * 5).worse_than == ["last_label"]
+
+
+@pytest.mark.parametrize(("size", "fewest", "most"), [(1.0, 0, 10), (2.5, 190, 200)])
+def test_a_baseline_wins_only_by_more_than_chance(size, fewest, most):
+    rng, wins = np.random.default_rng(0), 0
+    for _ in range(200):
+        y, ours, theirs = rng.normal(size=(3, 50)) * [[1.0], [0.5 * size], [0.5]]
+        score = Score(False, terms(y, np.column_stack([ours, theirs, y + 9]), (y, y)))
+        wins += score.worse_than == ["last_label"]
+        if not score.worse_than and score.ratio > 1:
+            assert findings(score)[0].text == "The model is no better than the last label."
+    assert fewest <= wins <= most

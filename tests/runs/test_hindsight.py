@@ -175,6 +175,26 @@ def test_a_resumed_run_revises_the_rows_that_it_is_given_and_keeps_the_rest(comm
     assert (read().hindsight[291:300] != before.hindsight[291:]).all()
 
 
+@pytest.mark.parametrize("by", ["", "--by unit"])
+def test_a_saved_model_remembers_it(command, caplog, by):
+    frame = drifting(200)[0].assign(unit=1)
+    line = "learn rows.csv --model m.npz --predictions out.csv"
+    frame[:100].to_csv("rows.csv", index=False)
+    command(f"{line} --time time --target y {by}")
+    command(f"{line} --hindsight")  # with no new row
+    frame[:150].to_csv("rows.csv", index=False)
+    command(line)
+    before = read()
+    assert before.hindsight.count() == 150
+    command(line.replace("rows.csv", "-"), frame[150:].to_csv(index=False))
+    assert "get no hindsight" in caplog.text
+    assert_frame_equal(read()[:150], before)
+    assert (len(read()), read().hindsight.count()) == (200, 150)
+    command("learn rows.csv --model m.npz")  # it needs no --predictions
+    la.edit("m.npz", hindsight=False)
+    assert "hindsight" not in la.learn(frame, model="m.npz").predictions
+
+
 def test_a_failure_in_hindsight_loses_no_answer(monkeypatch):
     def full(*_):
         raise OSError("No space left on device")

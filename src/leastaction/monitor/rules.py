@@ -104,7 +104,7 @@ def slips_in_words(slips: Sequence[Slip]) -> str:
 
 def _standing(score: Score) -> Finding:
     errors, named = score.errors, titles(score.classifying)
-    ties = [name for name in score.baselines if errors[name] == errors["model"]]
+    ties = [name for name in score.baselines if errors[name] <= errors["model"]]
     for relation, names in ("WORSE than", score.worse_than), ("no better than", ties):
         if names:
             baselines = " and the ".join(named[name] for name in names)

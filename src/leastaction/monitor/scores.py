@@ -18,7 +18,8 @@ _OPTIONAL = "ridge", "base"  # only a report has the ridge; one that is absent s
 
 # How the terms of several labels become one row of terms that stands for them all. Errors are
 # joined as a norm, since a sum of squares would overflow or underflow in extreme units.
-REDUCERS = {"count": np.add, "errors": np.hypot, "excess": np.add, "held": np.add}
+REDUCERS = {"count": np.add, "errors": np.hypot, "gaps": np.hypot, "excess": np.add, "held": np.add}
+_CHANCE = 2.0  # standard deviations of a lead
 
 
 class Slip(NamedTuple):
@@ -45,6 +46,7 @@ def terms(labels: NDArray[Any], said: NDArray[Any], band: Sequence[Floats] | Non
     return {
         "count": np.ones(len(labels)),
         "errors": np.abs(excess),
+        "gaps": np.abs(excess - excess[:, :1]),  # between each predictor's error and the model's
         "excess": excess,
         "held": 1.0 * held,
     }
@@ -120,9 +122,21 @@ class Score:
 
     @property
     def worse_than(self) -> list[str]:
-        """The baselines that have a smaller error than the model."""
-        errors = self.errors
-        return [name for name in self.baselines if errors[name] < errors["model"]]
+        """The baselines whose error is smaller than the model's by more than chance."""
+        return [name for name in self.baselines if self._lead(name) > _CHANCE]
+
+    def _lead(self, baseline: str) -> float:
+        """Its lead over the model on the same labels, in standard deviations of a chance lead.
+
+        This is McNemar's test for classes, and that of Morgan, Granger and Newbold for numbers.
+        """
+        k, errors = PREDICTORS.index(baseline), self._sums["errors"][0]
+        if not errors[k] < errors[0]:
+            return 0.0
+        theirs, gap = errors[k] / errors[0], self._sums["gaps"][0, k] / errors[0]
+        both = math.sqrt(max(2 + 2 * theirs**2 - gap**2, 0.0) / self.scored)
+        chance = gap * (1 / errors[0] if self.classifying else both)
+        return float((1 - theirs**2) / chance) if chance else 0.0
 
     @property
     def best_baseline(self) -> str:

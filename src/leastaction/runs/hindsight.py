@@ -4,6 +4,7 @@ The estimates go only to the predictions table. No sink that judges a model ever
 """
 
 import csv
+import logging
 import math
 import pickle
 import shutil
@@ -35,6 +36,8 @@ from leastaction.tables.output.files import is_stream, output_file, streamed_fil
 from leastaction.tables.output.predictions import Cells, Layout
 from leastaction.tables.values.cells import number
 
+_log = logging.getLogger("leastaction")
+
 _ROWS, _ANSWERS = range(2)
 
 
@@ -45,8 +48,7 @@ class Hindsight:
     `path` is where the run is to write the predictions.
     """
 
-    def __init__(self, job: RunPlan, feed: Feed, layout: Layout, kept: bool) -> None:
-        _check(job, feed, kept)
+    def __init__(self, job: RunPlan, feed: Feed, layout: Layout) -> None:
         self._layout, self._inputs, self._out = layout, feed.reading.inputs or (), job.predictions
         self.path = job.predictions
         if self.path and is_stream(self.path):  # what has gone there cannot be filled in
@@ -168,21 +170,34 @@ class Hindsight:
                 writer.writerow(line)
 
 
-def _check(job: RunPlan, feed: Feed, kept: bool) -> None:
+def is_due(job: RunPlan, feed: Feed, kept: bool) -> bool:
+    """Whether this run is to estimate. One that cannot is refused only if it gave the flag."""
+    if not feed.reading.hindsight:
+        return False
+    if feed.classes is not None:
+        raise InputError("--hindsight estimates numbers, and this target holds classes")
+    obstacle = _obstacle(job, feed, kept)
+    if obstacle and job.reading.hindsight:
+        raise InputError(obstacle)
+    if obstacle and (kept or job.predictions):
+        _log.warning("This run's rows get no hindsight, since %s.", obstacle)
+    return not obstacle
+
+
+def _obstacle(job: RunPlan, feed: Feed, kept: bool) -> str:
     if feed.rows.reader.live:
-        raise InputError(
+        return (
             "--hindsight needs the labels that come after each row, so it takes a file and not a "
             "pipe; save the rows to a file first"
         )
-    if feed.classes is not None:
-        raise InputError("--hindsight estimates numbers, and this target holds classes")
     if not (kept or job.predictions):
-        raise InputError("--hindsight adds columns to the --predictions; give that too")
+        return "--hindsight adds columns to the --predictions; give that too"
     if job.model and job.predictions and is_stream(job.predictions):
-        raise InputError(
+        return (
             "--hindsight would hold the answers back until after the --model is saved; give "
             "--predictions the name of a regular file"
         )
+    return ""
 
 
 def _number(cell: Any) -> float:

@@ -13,7 +13,7 @@ from leastaction.errors import DivergenceError, InputError
 from leastaction.models.handle import Handle
 from leastaction.monitor.log import Log, wild_labels
 from leastaction.monitor.rules import missed_lines
-from leastaction.runs.hindsight import Hindsight
+from leastaction.runs.hindsight import Hindsight, is_due
 from leastaction.runs.options.job import RunPlan
 from leastaction.runs.pace import Pace
 from leastaction.runs.runner import Runner, spreading
@@ -76,10 +76,9 @@ class Learning:
         reading = self.feed.reading
         columns = reading.targets, self.feed.classes, reading.by, bool(reading.status)
         told = self.models.shared.handle.knowledge
-        self.layout = Layout(*columns, hindsight=job.hindsight, told=told)
-        self.hindsight = (
-            Hindsight(job, self.feed, self.layout, reporting) if job.hindsight else None
-        )
+        self.layout = Layout(*columns, hindsight=bool(reading.hindsight), told=told)
+        estimating = is_due(job, self.feed, reporting)
+        self.hindsight = Hindsight(job, self.feed, self.layout) if estimating else None
         self._resumed = bool(self.models.devices or self.models.counts["rows"])
         self._devices = Devices(self.feed, self.models, resumes=job.model is not None)
         self._scores = Scores(self.feed)
@@ -298,5 +297,7 @@ def _open(job: RunPlan) -> tuple[Feed, Models]:
     if not found:
         model = job.settings.build(feed.classes is not None)
         found = Models.new(model, reading, job.share, job.model)
+    elif had := found.shared.reading:  # these are remembered even if there is no new row
+        found.changed |= (had.status, had.hindsight) != (reading.status, reading.hindsight)
     found.tell(job.settings, feed.reading)
     return feed, found

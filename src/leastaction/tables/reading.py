@@ -272,6 +272,9 @@ class Reading:
         "Add each row's status, and the reason for it, to the predictions.",
         ("learn", "predict"),
     )
+    hindsight: Switch | None = option(
+        "", "Also estimate each row from all the labels, later ones too.", ("learn",)
+    )
     long: Repeatable = option(
         "TAG,VALUE",
         "FILE has a line for each tag and time, in these columns.",

@@ -62,9 +62,6 @@ class RunOptions:
     predictions: Path | None = option(
         "OUT.csv", "Write every row's prediction here; - for standard output.", _LEARN
     )
-    hindsight: Switch = option(
-        "", "Also estimate each row from all the labels, later ones too.", _LEARN, default=False
-    )
     model: Path | None = option(
         "M.npz", "Go on from this model if it exists, and save it here.", _LEARN
     )
