@@ -51,6 +51,17 @@ def test_the_options_give_what_the_model_gives_in_python():
     assert found.ahead.iloc[-1] == pytest.approx(model.forecast(900).prediction)
 
 
+@pytest.mark.parametrize("choice", [{"inputs": "a,b"}, {"ignore": "c,old"}])
+def test_a_run_that_made_an_input_of_its_base_can_be_repeated(choice):
+    rows, options = dryer(), {"target": "y", "base": "old", **choice}
+    la.learn(rows[:200], model="m.npz", **options)
+    resumed = la.learn(rows[200:], model="m.npz", **options).predictions
+    assert resumed.equals(la.learn(rows, **options).predictions[200:])
+    for other in {"inputs": "a"}, {"ignore": "b,old"}:
+        with pytest.raises(InputError, match="made with --inputs a,b,old"):
+            la.learn(rows, model="m.npz", **other)
+
+
 def test_a_resumed_run_keeps_the_columns_and_takes_only_harmless_changes():
     rows = dryer()
     rows[:200].to_csv("first.csv", index=False), rows.to_csv("all.csv", index=False)

@@ -12,8 +12,7 @@ from leastaction.monitor.log import Log, wild_labels
 from leastaction.monitor.rules import LEVELS, LastRow, RecentTarget, Unlearned, findings
 from leastaction.monitor.scores import Score
 from leastaction.monitor.words import length
-from leastaction.tables.account import counted, listed
-from leastaction.tables.place import printable
+from leastaction.tables.place import counted, listed, printable
 
 VERDICTS = "good", "untrained", "watch", "poor"  # what health calls the rules' `LEVELS`
 

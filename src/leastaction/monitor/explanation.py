@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from leastaction.models.handle import Effect, Handle
 from leastaction.monitor.words import length
-from leastaction.tables.account import listed
+from leastaction.tables.place import listed
 
 LEAST_SHARE, _FAINT = 0.02, 0.002
 HEADER = "Input", "Gain", "90% interval", "Dead time", "Lag", "Share"

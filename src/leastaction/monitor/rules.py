@@ -16,7 +16,7 @@ from leastaction.monitor.log import RECENT
 from leastaction.monitor.scores import Score, Slip
 from leastaction.monitor.statuses import FLAGS, OK
 from leastaction.monitor.words import error_text, length, metric, titles
-from leastaction.tables.account import counted
+from leastaction.tables.place import counted, listed
 
 LEVELS = "good", "unknown", "doubtful", "bad"  # from the best to the worst
 
@@ -96,10 +96,9 @@ def missed_lines(missed: dict[str, int]) -> list[str]:
 
 def slips_in_words(slips: Sequence[Slip]) -> str:
     """Empty if there are none."""
-    each = [f"{x.label:.6g} at {x.stamp} (predicted {x.prediction:.4g})" for x in slips[:_NAMED]]
-    more = f" and {len(slips) - _NAMED:,} more" * (len(slips) > _NAMED)
+    each = [f"{x.label:.6g} at {x.stamp} (predicted {x.prediction:.4g})" for x in slips]
     text = f"The errors leave out {counted(len(slips), 'wild label')} that the model passed over"
-    return f"{text}: {', '.join(each)}{more}." if slips else ""
+    return f"{text}: {listed(each, _NAMED)}." if slips else ""
 
 
 def _standing(score: Score) -> Finding:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from leastaction.monitor.gathering.evidence import RunEvidence
 from leastaction.monitor.rules import FEWEST_IN_RUN, Finding, RunTarget, findings
+from leastaction.tables.place import listed
 
 _MOST_NAMED = 6  # devices
 _OF_DEVICES = {
@@ -43,9 +44,8 @@ def fleet_verdict(target: str, levels: Mapping[str, str]) -> Verdict:
     """`levels` has that of each device's own verdict, with the worst device first."""
     counts, total, found = Counter(levels.values()), len(levels), []
     for level, count in counts.items():
-        names = [name for name, own in levels.items() if own == level][:_MOST_NAMED]
-        more = f" and {count - len(names):,} more" if count > len(names) else ""
-        text = f"{count:,} of {total:,} devices {_OF_DEVICES[level]}: {', '.join(names)}{more}."
+        names = listed([name for name, own in levels.items() if own == level], _MOST_NAMED)
+        text = f"{count:,} of {total:,} devices {_OF_DEVICES[level]}: {names}."
         found.append(Finding(level, text))
     if counts.keys() <= {"unknown"}:
         return Verdict("unknown", target, "Too few labels to tell.", found)

@@ -25,12 +25,11 @@ from leastaction.runs.saving.models import Models
 from leastaction.runs.saving.renaming import columns_of, in_grids, renamed
 from leastaction.runs.saving.saved import FIXED, Saved
 from leastaction.tables import formula
-from leastaction.tables.account import counted, listed
 from leastaction.tables.batches import Converter
 from leastaction.tables.chunk import Column
-from leastaction.tables.formats.header import find
-from leastaction.tables.place import Place
+from leastaction.tables.place import Place, counted, listed
 from leastaction.tables.reading import Reading
+from leastaction.tables.spelling import find, whole_or_parts
 from leastaction.tables.values.inputs import CALENDAR
 from leastaction.tables.values.times import Times
 
@@ -317,8 +316,7 @@ def _within_inputs(reading: Reading) -> Reading:
 
 def _parts(given: list[str], known: list[str]) -> list[str]:
     """Each value is a name, or a list with commas."""
-    each = ([text] if find(text, known) else text.split(",") for text in given)
-    return [name.strip() for names in each for name in names if name.strip()]
+    return [name.strip() for name in whole_or_parts(given, known) if name.strip()]
 
 
 def _named(option: str, name: str, known: list[str], noun: str = "input") -> str:

@@ -18,11 +18,11 @@ from leastaction.runs.sinks.census import Census
 from leastaction.runs.sinks.sink import FailureLog, Predictions
 from leastaction.runs.sources import Devices
 from leastaction.runs.summaries.summary import failure_lines
-from leastaction.tables.account import counted, notes
+from leastaction.tables.account import notes
 from leastaction.tables.feed import Feed
 from leastaction.tables.output.files import check_apart, predictions_file
 from leastaction.tables.output.predictions import Layout, PredictionsWriter
-from leastaction.tables.place import Place
+from leastaction.tables.place import Place, counted
 from leastaction.tables.reading import Reading
 
 

@@ -13,6 +13,7 @@ from leastaction.native.state import Floats, Ints
 from leastaction.runs.merging import merged
 from leastaction.runs.seats import RowOutcome, Seat, answer, backfill
 from leastaction.tables.batches import Batch, Item, Results, Revision
+from leastaction.tables.spelling import are_categories
 
 Work = Iterable[tuple[Seat, Sequence[Item]]]
 
@@ -96,13 +97,9 @@ class Together:
     def _fill_categories(self, X: Floats, names: Sequence[str], known: int) -> None:
         """Once any device has had a category, it is 0 for the rows that are in another."""
         for column in (name for name in self._columns if name not in names):
-            own = [
-                k
-                for k, name in enumerate(names)
-                if name.startswith(f"{column}=") and name not in self._columns
-            ]
+            own = np.flatnonzero(are_categories(names, column, self._columns))
             present = ~np.isnan(X[:, own])
-            met = np.logical_or.accumulate(present, axis=0) | (np.array(own, int) < known)
+            met = np.logical_or.accumulate(present, axis=0) | (own < known)
             other = met & ~present & present.any(axis=1, keepdims=True)
             X[:, own] = np.where(other, 0.0, X[:, own])
 

@@ -33,8 +33,7 @@ from leastaction.serve.sensor import objects, tags
 from leastaction.serve.sensor.opening import Wanted, first_sensor, is_settled, warm_up
 from leastaction.serve.sensor.replies import Reply
 from leastaction.serve.sensor.sensor import Plan, Sensor
-from leastaction.tables.account import counted
-from leastaction.tables.place import Place
+from leastaction.tables.place import Place, counted
 from leastaction.tables.values.forms import epoch_unit
 from leastaction.tables.values.times import EPOCHS
 

@@ -1,11 +1,11 @@
 """In words, how a feed was read and what in it was not used."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from leastaction.tables.feed import Feed
 from leastaction.tables.formats.header import ROW_NAMES
-from leastaction.tables.place import printable, quoted
+from leastaction.tables.place import counted, listed, printable, quoted
 from leastaction.tables.reading import Reading
 from leastaction.tables.spelling import key
 from leastaction.tables.table import Table
@@ -157,15 +157,6 @@ def _doubts(table: Table) -> Iterator[str]:
             yield f"{name!r} was read as text; for numbers, take the unit off {kinds[0]!r}."
         if pair := next(lookalikes(kinds), None):
             yield f"{name!r} holds both {pair[0]!r} and {pair[1]!r}, which were kept apart."
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def listed(names: Sequence[str], most: int = 20) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(name if name.isprintable() else repr(name) for name in names[:most]) + more
 
 
 def _time(reading: Reading) -> str:

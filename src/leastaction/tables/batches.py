@@ -14,9 +14,9 @@ from leastaction.models.handle import labelled
 from leastaction.tables import formula
 from leastaction.tables.chunk import Chunk
 from leastaction.tables.derived import Sheet
-from leastaction.tables.formats.header import find
 from leastaction.tables.place import BadRowError, quoted
 from leastaction.tables.reading import Reading
+from leastaction.tables.spelling import are_categories, find
 from leastaction.tables.stops import stops
 from leastaction.tables.values.cells import Numbers, find_decimal, is_status
 from leastaction.tables.values.classes import Classes
@@ -93,7 +93,7 @@ class Batch(NamedTuple):
         absent = np.isnan(self.X)
         counts = dict(zip(self.names, absent.sum(axis=0).tolist(), strict=True))
         for name in [name for name in inputs if name not in counts]:  # it has categories
-            own = [x.startswith(f"{name}=") and x not in inputs for x in self.names]
+            own = are_categories(self.names, name, inputs)
             counts[name] = int(absent[:, np.array(own, bool)].all(axis=1).sum())
         return {name: counts[name] for name in inputs if counts[name]}
 

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from leastaction.engine.loop import LARGEST
 from leastaction.tables.chunk import Chunk, Column
-from leastaction.tables.formats.header import find
 from leastaction.tables.formula import Formula, Name, Operation, Tree, names, nodes, spelled
+from leastaction.tables.spelling import find
 from leastaction.tables.typed import Typed, frame_cell, typed_values
 from leastaction.tables.values.measures import Measures
 from leastaction.tables.values.totals import Floats, Totals

@@ -1,6 +1,6 @@
-"""Where in a user's file something is, for messages."""
+"""The parts of a message: where in a user's file something is, and cells, names and counts."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from leastaction.errors import InputError
@@ -64,3 +64,12 @@ def printable_lines(text: str) -> str:
 def quoted(cell: str) -> str:
     """A cell as a message shows it: escaped, and cut short if it is long."""
     return repr(cell) if len(cell) <= 40 else f"{cell[:40]!r}..."
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: Sequence[str], most: int = 20) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(name if name.isprintable() else repr(name) for name in names[:most]) + more

@@ -24,7 +24,7 @@ from leastaction.options import (
     split,
 )
 from leastaction.tables import formula
-from leastaction.tables.spelling import column_keys, key
+from leastaction.tables.spelling import column_keys, key, without
 
 _SECONDS = {"ms": 1e-3, "s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60}
 _SECONDS |= {"h": 3600, "hr": 3600, "hour": 3600, "d": 86400, "day": 86400}
@@ -429,6 +429,11 @@ class Reading:
         return {
             x: getattr(self, x) for x, own in declared(Reading).items() if own.concerns in tables
         }
+
+    def with_inputs(self, names: list[str]) -> "Reading":
+        """In which these columns are inputs, whatever --inputs and --ignore say."""
+        inputs = self.inputs and [*without(self.inputs, names), *names]
+        return replace(self, inputs=inputs, ignore=without(self.ignore, names))
 
     def without_labels(self) -> "Reading":
         return replace(self, **Reading().options_for(Concerns.LABELS))

@@ -11,11 +11,11 @@ from leastaction.errors import InputError
 from leastaction.models.classifier import MOST_CLASSES
 from leastaction.tables import formula
 from leastaction.tables.chunk import Chunk, Column
-from leastaction.tables.formats.header import ROW_NAMES, find, keys_named, whole_and_parts
+from leastaction.tables.formats.header import ROW_NAMES
 from leastaction.tables.formats.reader import RENAMED, TableReader
 from leastaction.tables.place import Place, quoted
 from leastaction.tables.reading import Reading
-from leastaction.tables.spelling import column_keys, key
+from leastaction.tables.spelling import find, key, keys_named, whole_and_parts, without
 from leastaction.tables.typed import Seconds
 from leastaction.tables.values.cells import (
     Numbers,
@@ -153,19 +153,11 @@ def without_derived(reading: Reading) -> tuple[Reading, list[str]]:
             "time, the device, a category or a column of the labels"
         )
 
-    def own(given: list[str]) -> list[str]:
-        lists = (
-            x.split(",") if set(column_keys([x])) & set(map(key, derived)) else [x]
-            for x in reading.underived(given)
-        )
-        return reading.underived(name for names in lists for name in names)
-
     wanted = keys_named(derived if reading.inputs is None else reading.inputs)
     chosen = [name for name in derived if key(name) in wanted - keys_named(reading.ignore)]
-    inputs = reading.inputs and own(reading.inputs)
-    return replace(
-        reading, inputs=inputs, ignore=own(reading.ignore), numeric=own(reading.numeric)
-    ), chosen
+    inputs = reading.inputs and without(reading.inputs, derived)
+    ignore, numeric = without(reading.ignore, derived), without(reading.numeric, derived)
+    return replace(reading, inputs=inputs, ignore=ignore, numeric=numeric), chosen
 
 
 def with_derived(reading: Reading, derived: list[str]) -> Reading:

@@ -15,7 +15,7 @@ from leastaction.papers.dissipation.digits import Digits, hits, loss
 from leastaction.papers.parallel import Progress, spread
 from leastaction.report import figures
 from leastaction.report.page import Listing, Section
-from leastaction.tables.account import counted
+from leastaction.tables.place import counted
 
 HIGH_DAMPING, SGD_STEP = 40.0, 0.02  # a row
 _LOW_DAMPING, _BATCH_STEPS = 0.1, {2: 2.0, 4: 0.02}  # a pass

@@ -15,7 +15,7 @@ from leastaction.papers.dissipation.digits import hits
 from leastaction.papers.dissipation.vowels import Vowels
 from leastaction.papers.parallel import Progress, spread
 from leastaction.report.page import Listing, Section
-from leastaction.tables.account import counted
+from leastaction.tables.place import counted
 
 _PASSES = 30
 _AUTHORS_DAMPING = 0.01  # their code's ϑ = 1, with frames 0.01 apart

@@ -10,7 +10,7 @@ from leastaction.papers.dissipation.classification import LINES, RIVAL_LINE, SGD
 from leastaction.papers.dissipation.descent import ORDERS, Setting, sgd
 from leastaction.report import figures
 from leastaction.report.page import Picture
-from leastaction.tables.account import counted
+from leastaction.tables.place import counted
 
 
 def laws(dampings: Sequence[float]) -> dict[str, Law]:

@@ -17,7 +17,7 @@ from leastaction.papers.dissipation.digits import Digits, loss
 from leastaction.papers.parallel import Progress, spread
 from leastaction.report import figures
 from leastaction.report.page import Listing, Picture, Section
-from leastaction.tables.account import counted
+from leastaction.tables.place import counted
 
 ROWS, _PASSES = 100, 100
 DAMPINGS = (40.0, 10.0, 3.0, 1.0, 0.1, 0.01, 1e-3, 3e-4)

@@ -11,7 +11,7 @@ from leastaction.papers.xor.experiment import Experiment, baseline
 from leastaction.papers.xor.published import MEASURES, TABLE_2
 from leastaction.papers.xor.results import TableRow
 from leastaction.report.page import Picture
-from leastaction.tables.account import counted
+from leastaction.tables.place import counted
 
 FIFTH = 4  # the row of Table II that both figures show
 RATE = TABLE_2[FIFTH].rate

@@ -16,7 +16,7 @@ from leastaction.papers.xor.published import RUNS, TABLE_2
 from leastaction.papers.xor.results import TableRow
 from leastaction.report.figures import BLUE, GREEN, INK, RED, canvas, picture
 from leastaction.report.page import Listing, Picture, Section
-from leastaction.tables.account import counted
+from leastaction.tables.place import counted
 
 _ROW = TABLE_2[-1]  # its |g(T)| varies the least in the paper
 _TIGHT = 1e-11

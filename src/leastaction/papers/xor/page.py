@@ -7,7 +7,7 @@ from leastaction.papers.xor.claims import CLAIMS
 from leastaction.papers.xor.experiment import POINTS_A_DISC, SPACING, TOLERANCE, Experiment
 from leastaction.papers.xor.results import ENOUGH_RUNS, LIMIT, TableRow
 from leastaction.report.page import Listing, Page, PagePart, Picture, Section
-from leastaction.tables.account import counted
+from leastaction.tables.place import counted
 
 SAMPLED, LITERAL, STABILISED = "sampled step", "LSODA, literal", "LSODA, stabilised"
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from leastaction.papers.xor.published import MEASURES, TABLE_1, TABLE_2, Cell
 from leastaction.papers.xor.results import LIMIT, TableRow
 from leastaction.report.page import Listing
-from leastaction.tables.account import counted
+from leastaction.tables.place import counted
 
 _SETTING = ("η", "m_x", "m_W", "ϑ")
 _SETTING_COLUMNS = ("eta", "m_x", "m_W", "theta")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 from leastaction.errors import InputError, suggestion
 from leastaction.options import Group, Period, ReadBy, flag, is_many, option
 from leastaction.tables.reading import Reading, duration
-from leastaction.tables.spelling import column_keys, key
+from leastaction.tables.spelling import column_keys, find, key
 
 if TYPE_CHECKING:  # `--help` must not wait for Numba
     from leastaction.models.handle import Handle
@@ -112,13 +112,7 @@ class Known:
                     "so it cannot be a category, a target or a column of the labels"
                 )
 
-        def without(given: list[str]) -> list[str]:
-            keys = set(map(key, bases))
-            parts = (x.split(",") if keys & set(column_keys([x])) else [x] for x in given)
-            return [name for names in parts for name in names if key(name) not in keys]
-
-        inputs = reading.inputs and [*without(reading.inputs), *bases]
-        return replace(reading, inputs=inputs, ignore=without(reading.ignore), numeric=bases)
+        return replace(reading.with_inputs(bases), numeric=bases)
 
     def changes(self, model: "Handle", reading: Reading) -> dict[str, Any]:
         """What a model is to be told, by the names that `Handle.tell` takes, where that is new."""
@@ -245,8 +239,6 @@ def _place(name: str, target: str, targets: list[str]) -> int:
 
 
 def _input(name: str, column: str, reading: Reading) -> str:
-    from leastaction.tables.formats.header import find
-
     if (found := find(column, inputs := reading.inputs or [])) is None:
         raise InputError(
             f"{name} names {column!r}, which is no input; {suggestion(column, inputs)}"

@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from leastaction.tables import formula
-from leastaction.tables.formats.header import find
 from leastaction.tables.reading import Reading
+from leastaction.tables.spelling import find
 
 _LISTS = "targets time inputs by categorical label_time sample_time long labels_long names"
 _MORE_LISTS = "disregard numeric repeated added"

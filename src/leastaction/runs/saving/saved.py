@@ -14,10 +14,9 @@ from leastaction.options import Declaration, Later, Switch, declared, flag
 from leastaction.runs.options.known import Known
 from leastaction.runs.options.settings import ModelOptions
 from leastaction.runs.saving.memo import Memo
-from leastaction.tables.account import listed
 from leastaction.tables.bookmark import Bookmark
 from leastaction.tables.labels.lab import Extent
-from leastaction.tables.place import Place
+from leastaction.tables.place import Place, listed
 from leastaction.tables.reading import Reading
 from leastaction.tables.spelling import column_keys, key
 
@@ -50,7 +49,9 @@ class Saved(NamedTuple):
 
     def continued(self, given: Reading) -> Reading:
         """The model's reading, with those of the options that a later run may change."""
-        kept = self.reading or self._adopted(given)
+        kept, bases = self.reading or self._adopted(given), self.handle.knowledge.base.values()
+        if self.reading:  # the first run made an input of each base
+            given = given.with_inputs(list(dict.fromkeys(map(str, bases))))
         values = {
             name: self._value(each, getattr(given, name), getattr(kept, name))
             for name, each in declared(Reading).items()

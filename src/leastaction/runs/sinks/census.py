@@ -9,8 +9,7 @@ from leastaction.monitor.statuses import Statuses, numbered
 from leastaction.monitor.trace import moments
 from leastaction.runs.seats import Answered
 from leastaction.runs.sinks.sink import Sink
-from leastaction.tables.account import counted, listed
-from leastaction.tables.place import printable
+from leastaction.tables.place import counted, listed, printable
 from leastaction.tables.stops import UNKNOWN
 
 _SHOWN = 5  # reasons

@@ -7,9 +7,8 @@ from leastaction.models.handle import labelled
 from leastaction.runs.late import KINDS, LACKING
 from leastaction.runs.seats import Late, Unplaced
 from leastaction.runs.sinks.sink import Sink
-from leastaction.tables.account import counted
 from leastaction.tables.feed import Feed
-from leastaction.tables.place import Place
+from leastaction.tables.place import Place, counted
 
 _log = logging.getLogger("leastaction")
 

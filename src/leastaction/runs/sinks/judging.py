@@ -12,10 +12,9 @@ from leastaction.monitor.trace import LAST_LABEL, Trace, moments, window_starts
 from leastaction.native.state import Floats
 from leastaction.runs.seats import Answered
 from leastaction.runs.sinks.sink import Sink
-from leastaction.tables.account import counted
 from leastaction.tables.batches import Batch
 from leastaction.tables.feed import Feed
-from leastaction.tables.place import Place
+from leastaction.tables.place import Place, counted
 
 _KEPT = 100_000  # rows that the seats keep between them, for a longer window than any so far
 _FEWEST = 200  # rows that each keeps, however many there are

@@ -12,8 +12,7 @@ from leastaction.monitor import explanation
 from leastaction.monitor.explanation import Explanation
 from leastaction.runs.saving.models import Models
 from leastaction.runs.saving.saved import Saved
-from leastaction.tables.account import listed
-from leastaction.tables.place import Place
+from leastaction.tables.place import Place, listed
 
 _WIDTH = 100
 _LEFT = 0, 2  # the columns that are set to the left

@@ -12,7 +12,8 @@ from leastaction.runs.saving.memo import plain_reading
 from leastaction.runs.saving.models import Models
 from leastaction.runs.saving.saved import Saved
 from leastaction.runs.summaries.summary import count_lines, titled, waits
-from leastaction.tables.account import columns, counted, listed
+from leastaction.tables.account import columns
+from leastaction.tables.place import counted, listed
 
 
 def inspected(path: Path) -> tuple[dict[str, Any], str]:

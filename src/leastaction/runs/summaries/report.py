@@ -10,9 +10,10 @@ from leastaction.runs.seats import Answered
 from leastaction.runs.sinks.sink import Sink
 from leastaction.runs.sources import Devices
 from leastaction.runs.summaries.summary import Summary
-from leastaction.tables.account import counted, describe
+from leastaction.tables.account import describe
 from leastaction.tables.feed import Feed
 from leastaction.tables.output.files import output_file
+from leastaction.tables.place import counted
 
 _CALENDAR = {
     f"{wave}({period})": f"(time of {period})"

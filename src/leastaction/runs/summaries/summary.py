@@ -20,11 +20,11 @@ from leastaction.runs.sinks.judging import Judging
 from leastaction.runs.sinks.scores import Scores
 from leastaction.runs.sinks.sifting import Sifting
 from leastaction.runs.sources import Devices
-from leastaction.tables.account import counted, describe, listed, notes
+from leastaction.tables.account import describe, notes
 from leastaction.tables.feed import Feed
 from leastaction.tables.formats.reader import RENAMED
 from leastaction.tables.long.pivot import Pivot
-from leastaction.tables.place import printable
+from leastaction.tables.place import counted, listed, printable
 
 _COUNTS = {
     "waiting": "Labels that are not known yet at the last row, and wait",

@@ -30,8 +30,8 @@ from leastaction.serve.mqtt.values import PlainValues
 from leastaction.serve.sensor.replies import Reply
 from leastaction.serve.sensor.tags import tag_step
 from leastaction.serve.service import LABELS, RETRACTIONS, ROWS, TAGS, Service
-from leastaction.tables.formats.header import find
 from leastaction.tables.place import printable
+from leastaction.tables.spelling import find
 
 _log = logging.getLogger("leastaction")
 

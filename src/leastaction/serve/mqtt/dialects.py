@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 
 from leastaction.serve import limits
 from leastaction.serve.limits import RefusalError
-from leastaction.tables.formats.header import find
 from leastaction.tables.formats.text import flat
 from leastaction.tables.place import quoted
 from leastaction.tables.reading import Reading
+from leastaction.tables.spelling import find
 from leastaction.tables.typed import Number
 from leastaction.tables.values.forms import epoch_unit
 from leastaction.tables.values.times import EPOCHS

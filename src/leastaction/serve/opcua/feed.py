@@ -20,9 +20,9 @@ from leastaction.serve.service import TAGS
 from leastaction.serve.settings import OpcUaSettings
 from leastaction.serve.station import Station
 from leastaction.tables import leaps
-from leastaction.tables.formats.header import find
 from leastaction.tables.place import printable
 from leastaction.tables.reading import Reading, duration
+from leastaction.tables.spelling import find
 from leastaction.tables.values.times import Times
 
 _log = logging.getLogger("leastaction")

@@ -10,7 +10,7 @@ from asyncua.ua import StatusCodes
 
 from leastaction.errors import suggestion
 from leastaction.serve.opcua.session import Session
-from leastaction.tables.formats.header import find
+from leastaction.tables.spelling import find
 
 _OLD = "old"  # the status of an answer that no other has followed
 _EMPTY = "empty"  # that of an output with no value yet

@@ -17,9 +17,9 @@ from leastaction.serve.sensor.objects import ObjectColumns, Objects, keys_of
 from leastaction.serve.sensor.recording import Recorder
 from leastaction.tables.batches import Batch
 from leastaction.tables.chunk import Chunk
-from leastaction.tables.formats.header import find
 from leastaction.tables.place import quoted
 from leastaction.tables.reading import Reading
+from leastaction.tables.spelling import find
 
 
 class LabelKeys:

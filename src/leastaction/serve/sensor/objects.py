@@ -11,11 +11,11 @@ from typing import Any
 from leastaction.serve import limits
 from leastaction.serve.limits import RefusalError
 from leastaction.tables.chunk import Chunk
-from leastaction.tables.formats.header import MOST_COLUMNS, find
+from leastaction.tables.formats.header import MOST_COLUMNS
 from leastaction.tables.formats.text import flat
 from leastaction.tables.partitions import device_in, parted
 from leastaction.tables.place import quoted
-from leastaction.tables.spelling import key
+from leastaction.tables.spelling import find, key
 from leastaction.tables.typed import Number
 from leastaction.tables.values.cells import is_missing
 

@@ -18,9 +18,9 @@ from leastaction.serve.history.history import History
 from leastaction.serve.sensor.objects import Objects, keys_of
 from leastaction.serve.sensor.sensor import Sensor
 from leastaction.tables.formats.frame import Frame
-from leastaction.tables.formats.header import find
 from leastaction.tables.reading import Reading
 from leastaction.tables.roles import without_derived
+from leastaction.tables.spelling import find
 from leastaction.tables.table import Table
 
 _TIMELESS = "a service tells a row that is sent again by its time, so it needs a time column"

@@ -30,10 +30,10 @@ from leastaction.serve.sensor.replies import Replies, Reply
 from leastaction.tables.batches import Batch, Seen
 from leastaction.tables.bookmark import Bookmark
 from leastaction.tables.devices import of_device
-from leastaction.tables.formats.header import find
 from leastaction.tables.leaps import first_leap
 from leastaction.tables.place import quoted
 from leastaction.tables.reading import Reading
+from leastaction.tables.spelling import find
 
 REMEMBERED = 1000  # so many retractions are known again if they are repeated
 

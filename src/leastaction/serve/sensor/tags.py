@@ -19,11 +19,11 @@ from leastaction.serve.sensor.objects import Objects, pass_over
 from leastaction.serve.sensor.replies import Reply
 from leastaction.serve.sensor.sensor import Plan, Sensor
 from leastaction.tables import leaps
-from leastaction.tables.formats.header import find
 from leastaction.tables.long.grid import Grid, Held, step_of
 from leastaction.tables.long.tags import is_good
 from leastaction.tables.place import quoted
 from leastaction.tables.reading import Reading
+from leastaction.tables.spelling import find
 from leastaction.tables.typed import Number
 from leastaction.tables.values.times import Times
 

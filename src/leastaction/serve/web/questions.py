@@ -13,8 +13,8 @@ from leastaction.errors import InputError
 from leastaction.serve.limits import RefusalError
 from leastaction.serve.sensor.sensor import Sensor
 from leastaction.serve.service import Service
-from leastaction.tables.formats.header import find
 from leastaction.tables.place import quoted
+from leastaction.tables.spelling import find
 from leastaction.tables.values.times import Times
 
 

@@ -11,11 +11,12 @@ from zipfile import ZipFile
 from leastaction.errors import InputError
 from leastaction.tables.chunk import Chunk
 from leastaction.tables.formats.file import File, Origin, ZipMember
-from leastaction.tables.formats.header import MOST_COLUMNS, find
+from leastaction.tables.formats.header import MOST_COLUMNS
 from leastaction.tables.formats.reader import ChunkOrFault, TableReader
 from leastaction.tables.formats.single import ZIP, FileReader
 from leastaction.tables.place import LineOf
 from leastaction.tables.reading import Reading
+from leastaction.tables.spelling import find
 
 _NULL = "__HIVE_DEFAULT_PARTITION__"
 _MOST_NOTES = 5

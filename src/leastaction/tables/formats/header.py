@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from leastaction.tables.formats.blocks import Block, BlockPlan
 from leastaction.tables.place import Place, Row
-from leastaction.tables.spelling import key
+from leastaction.tables.spelling import key, keys_named
 from leastaction.tables.values.cells import is_blank, is_value
 from leastaction.tables.values.dates import is_date
 
@@ -45,24 +45,6 @@ class Header(NamedTuple):
     rows: list[list[str]]  # the names and any units, as the file has them
     start: int  # the position of the first row of data
     notes: list[str]
-
-
-def whole_and_parts(names: Iterable[str]) -> list[str]:
-    """An option's values may each be one name that has a comma, or a list of names."""
-    return [part for name in names for part in (name, *name.split(","))]
-
-
-def keys_named(names: Iterable[str]) -> set[str]:
-    """Those of all the columns that an option's values may mean."""
-    return set(map(key, whole_and_parts(names))) - {""}
-
-
-def find(name: str, names: Collection[str]) -> str | None:
-    """The column of this name, or else the only one that differs in case or spaces."""
-    if name in names:
-        return name
-    near = [other for other in names if key(other) == key(name)]
-    return near[0] if len(near) == 1 else None
 
 
 def is_tag_name(name: str) -> bool:

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator
 from leastaction.errors import suggestion
 from leastaction.tables.chunk import Chunk
 from leastaction.tables.formats.file import File
-from leastaction.tables.formats.header import HEAD, LONG_ADVICE, find, looks_long
+from leastaction.tables.formats.header import HEAD, LONG_ADVICE, looks_long
 from leastaction.tables.place import BadRowError
+from leastaction.tables.spelling import find, whole_or_parts
 from leastaction.tables.values.cells import is_value
 
 CHUNK_CELLS = 50_000
@@ -80,7 +81,7 @@ class TableReader(ABC):
         With `respell` they take the names as given.
         """
         found = []
-        for name in (x for text in given for x in ([text] if self.find(text) else text.split(","))):
+        for name in whole_or_parts(given, self.names):
             column = self.column(option, name, RENAMED if respell else "")
             if respell:
                 self.names[self.names.index(column)] = column = name

@@ -16,8 +16,6 @@ from leastaction.tables.formats.header import (
     find_header,
     given_header,
     is_marker,
-    keys_named,
-    whole_and_parts,
     width,
 )
 from leastaction.tables.formats.parquet import parquet_format
@@ -28,7 +26,7 @@ from leastaction.tables.formats.text import text_format
 from leastaction.tables.formats.xlsx import xlsx_format
 from leastaction.tables.place import BadRowError, Place, Row
 from leastaction.tables.reading import Reading
-from leastaction.tables.spelling import key
+from leastaction.tables.spelling import key, keys_named, whole_and_parts
 from leastaction.tables.typed import typed_values
 from leastaction.tables.values.cells import is_value
 

@@ -11,9 +11,10 @@ from urllib.parse import quote
 from leastaction.errors import InputError, suggestion
 from leastaction.tables.formats.blocks import Block, BlockPlan
 from leastaction.tables.formats.file import File
-from leastaction.tables.formats.header import Format, find, names_found
+from leastaction.tables.formats.header import Format, names_found
 from leastaction.tables.place import Row
 from leastaction.tables.reading import Reading
+from leastaction.tables.spelling import find
 from leastaction.tables.typed import column_of, stored_cell, stored_cell_or_na
 
 _STEPS = 256, 4096, 65_536, -1  # pages that are copied under one lock, and at last all of them

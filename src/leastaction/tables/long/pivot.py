@@ -7,15 +7,16 @@ from typing import Any
 from leastaction.errors import InputError
 from leastaction.tables.chunk import Chunk, Moved, clock_text
 from leastaction.tables.formats import reader
-from leastaction.tables.formats.header import distinct, find
+from leastaction.tables.formats.header import distinct
 from leastaction.tables.formats.reader import ChunkOrFault, TableReader
 from leastaction.tables.long.grid import Held, step_of
 from leastaction.tables.long.holding import Holding
 from leastaction.tables.long.readings import TagReadings, TagValue
 from leastaction.tables.long.spool import Spool
-from leastaction.tables.long.tags import Tags, parts
+from leastaction.tables.long.tags import Tags
 from leastaction.tables.place import BadRowError, Place
 from leastaction.tables.reading import Reading
+from leastaction.tables.spelling import find, parts
 from leastaction.tables.values.cells import is_missing
 from leastaction.tables.values.doubts import lookalikes
 

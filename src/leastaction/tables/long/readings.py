@@ -6,14 +6,14 @@ from typing import Any
 
 from leastaction.tables.batches import Batch, Converter
 from leastaction.tables.chunk import Chunk, Column
-from leastaction.tables.formats.header import MOST_COLUMNS, ROW_NAMES, keys_named
+from leastaction.tables.formats.header import MOST_COLUMNS, ROW_NAMES
 from leastaction.tables.formats.reader import ChunkOrFault, TableReader
 from leastaction.tables.leaps import Leaps
-from leastaction.tables.long.tags import Tags, parts
+from leastaction.tables.long.tags import Tags
 from leastaction.tables.place import BadRowError, Place, quoted
 from leastaction.tables.reading import Reading
 from leastaction.tables.roles import assign_time, check_time_of_day, plain_time
-from leastaction.tables.spelling import key
+from leastaction.tables.spelling import key, keys_named, parts
 from leastaction.tables.values.cells import Numbers, amount, find_decimal, is_garbled, is_missing
 from leastaction.tables.values.times import going_back
 

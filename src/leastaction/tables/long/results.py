@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from leastaction.errors import suggestion
 from leastaction.tables.chunk import Chunk
-from leastaction.tables.formats.header import find
 from leastaction.tables.formats.reader import ChunkOrFault, TableReader
-from leastaction.tables.long.tags import Tags, parts
+from leastaction.tables.long.tags import Tags
 from leastaction.tables.reading import Reading
+from leastaction.tables.spelling import find, whole_or_parts
 from leastaction.tables.values.doubts import lookalikes
 
 
@@ -22,8 +22,7 @@ class LongResults(TableReader):
         self._base, self.tags = base, Tags(base, reading, "--labels-long", shared_quality=True)
         self.about, self.usual_decimal = base.about, base.usual_decimal
         tests = dict.fromkeys(test for chunk in base.ahead() for test in self.tags.names(chunk))
-        whole = [[name] if find(name, tests) else parts([name]) for name in reading.targets]
-        targets = [name for names in whole for name in names]
+        targets = whole_or_parts(reading.targets, tests)
         for target in targets:
             if tests and not (resumed or base.live or find(target, tests)):
                 cause = f"there is no test {target!r} for --target; {suggestion(target, tests)}"

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from leastaction.tables.chunk import Chunk
 from leastaction.tables.formats.header import is_tag_name, is_value_name
 from leastaction.tables.formats.reader import TableReader
-from leastaction.tables.long.tags import parts
 from leastaction.tables.reading import Reading
+from leastaction.tables.spelling import parts
 from leastaction.tables.values.cells import is_blank, is_finite_number, number
 
 _IN_VIEW = 200_000  # rows

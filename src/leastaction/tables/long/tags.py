@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from unicodedata import normalize
 
 from leastaction.errors import InputError
@@ -13,7 +13,7 @@ from leastaction.tables.formats.reader import TableReader
 from leastaction.tables.long.splits import Splits
 from leastaction.tables.place import Place, printable
 from leastaction.tables.reading import Reading
-from leastaction.tables.spelling import key
+from leastaction.tables.spelling import key, parts
 from leastaction.tables.values.cells import is_blank
 from leastaction.tables.values.classes import identity
 from leastaction.tables.values.undetected import NOT_DETECTED, undetected
@@ -29,11 +29,6 @@ _DEVICE_NAME = re.compile(
 _QUALITY_NAME = re.compile(r"(\w+ ?)?quality( ?\w+)?|(status|flag)s?( ?code)?|qc( flag)?")
 _PREFIXED = re.compile("([mM])([WVAJNΩ]|Pa|Hz)")
 _MOST_QUALITIES = 100  # that are counted apart
-
-
-def parts(names: Iterable[str]) -> list[str]:
-    """An option's values, each of which may be a list with commas."""
-    return [part.strip() for name in names for part in name.split(",")]
 
 
 def is_good(quality: str, good: Sequence[str]) -> bool:
