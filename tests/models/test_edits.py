@@ -37,7 +37,7 @@ def part(table, rows):
 def back_fill(model, table):
     t, X, Y, known_at, *_ = table.values()
     terms = {name: table[name] for name in ("weight", "valid", "window")}
-    return Handle(model).answer(t, X, Y, known_at, late=True, **terms).prediction[:, 0]
+    return Handle(model).backfill(t, X, Y, known_at, **terms).prediction[:, 0]
 
 
 def reloaded(model, folder):
@@ -108,7 +108,7 @@ def test_results_sampled_in_a_gap_wait_for_its_rows(by_call):
     if not by_call:
         Handle(model).reconcile_results(t[sampled] + 0.5, np.c_[y[sampled]], t[sampled], None)
     assert (model.counts["waiting"], model.predict(X[0])) == (24, before)
-    Handle(model).answer(t[gap], X[gap], None, late=True)
+    Handle(model).backfill(t[gap], X[gap], None)
     assert (model.counts["waiting"], model.counts["labels"]) == (0, 99)
     assert np.abs(model.run(t[1200:], X[1200:]) - y[1200:]).mean() < 0.02
 

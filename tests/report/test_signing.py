@@ -17,6 +17,7 @@ from leastaction.monitor.statuses import Statuses
 from leastaction.monitor.verdicts import verdict
 from leastaction.report import charts
 from leastaction.report.figures import picture
+from leastaction.tables.batches import Batch
 
 QUICK = "--law riccati --predictions p.csv"
 
@@ -180,7 +181,7 @@ def gathered(error, status=None, tolerance=None):
     said = np.where(status == "stopped", np.nan, Y[:, 0] + error)[:, None]
     evidence = RunEvidence(["y"], ["x"], False, [tolerance])
     answers = Answers(said, 0 * said, 0 * said, said - 1, said + 1, status=status)
-    evidence.add((t, x, Y + 1e6 * np.isnan(said), None), answers, t, {"x": "x"})
+    evidence.add(Batch(t, x, ["x"], Y + 1e6 * np.isnan(said), None, t, t), answers, {"x": "x"})
     evidence.settle()
     return evidence
 
@@ -224,7 +225,9 @@ def test_a_yes_needs_the_latest_probabilities_to_be_true():
     chances = np.where(said[:, None] == ["a", "b"], 0.95, 0.05)
     evidence = RunEvidence(["y"], ["x"], True)
     answers = Answers(said, guess, guess, probabilities=chances)
-    evidence.add((t, np.zeros((5000, 1)), Y, None), answers, t, {"x": "x"}, ["a", "b"])
+    evidence.add(
+        Batch(t, np.zeros((5000, 1)), ["x"], Y, None, t, t), answers, {"x": "x"}, ["a", "b"]
+    )
     evidence.settle()
     assert verdict(evidence, 0).answer == "With care. Its probabilities are off."
 

@@ -18,6 +18,7 @@ from leastaction.models.packing import pack
 from leastaction.monitor.gathering.evidence import RunEvidence
 from leastaction.monitor.verdicts import verdict
 from leastaction.report import charts
+from leastaction.tables.batches import Batch
 
 
 def test_the_figures_are_the_summarys_and_nothing_is_loaded(report, table):
@@ -183,7 +184,7 @@ def gathered(errors, half=2.0, labelled=1.0, evidence=None):
     t = evidence.rows + np.arange(rows)
     Y = np.where(np.arange(rows)[:, None] < labelled * rows, truth, np.nan)
     answers = Answers(guess, baseline, baseline, guess - half, guess + half)
-    evidence.add((t, X, Y, None), answers, t, {"x": "x"})
+    evidence.add(Batch(t, X, ["x"], Y, None, t, t), answers, {"x": "x"})
     evidence.settle()
     return evidence
 

@@ -10,6 +10,7 @@ from leastaction.engine.records import NOTES
 
 USUAL_CACHE, MOST_RECORDS = 2**17, 2**22  # numbers
 DAYS, GAPS = 30, 100  # by which a label may be late: days, or usual gaps between labels
+USUAL_REACH = f"{DAYS} days or {GAPS} usual gaps between labels"
 
 _USUAL_BUFFER, _LEAST_BUFFER = 2**14, 256  # rows
 _MOST_WAITING = 2**20  # labels

@@ -177,8 +177,8 @@ class Fleet(Mapping[Hashable, M]):
         """Write every device to one `.npz` file, atomically. `leastaction.load` reads it."""
         packing.write(path, self._packed())
 
-    def _packed(self, devices: bool = True) -> packing.Tree:
-        tree: packing.Tree = {
+    def _packed(self, devices: bool = True) -> packing.Record:
+        tree: packing.Record = {
             "kind": "Fleet",
             "template": packing.pack(self._template),
             "classes": self.classes,
@@ -227,7 +227,7 @@ class Fleet(Mapping[Hashable, M]):
         )
 
 
-def packed_in_common(fleet: Fleet[Any]) -> packing.Tree:
+def packed_in_common(fleet: Fleet[Any]) -> packing.Record:
     """All of a fleet but the `devices` that have models of their own. Its arrays are no copies."""
     return fleet._packed(devices=False)
 
@@ -261,7 +261,7 @@ def load(path: archive.PathLike) -> Any:
     return packing.read(path, _unpack)
 
 
-def _unpack(tree: packing.Tree) -> Any:
+def _unpack(tree: packing.Record) -> Any:
     if tree["kind"] != "Fleet":
         return packing.unpack(tree)
     template = packing.unpack(tree["template"])

@@ -10,7 +10,7 @@ from leastaction.fleet.rows import taken
 from leastaction.models.arguments.timeline import as_times
 from leastaction.models.estimator import Estimator
 from leastaction.models.handle import Handle
-from leastaction.models.packing import Tree
+from leastaction.models.packing import Record
 from leastaction.models.sharing import shared_copy, view_of
 from leastaction.native.state import Ints
 
@@ -46,13 +46,13 @@ class Shared:
         back = np.argsort(order)
         return tuple(part[back] for part in result) if isinstance(result, tuple) else result[back]
 
-    def packed(self, views: Mapping[Hashable, Any]) -> Tree:
+    def packed(self, views: Mapping[Hashable, Any]) -> Record:
         """What a model file holds of the devices."""
         handles = {name: Handle(view) for name, view in views.items()}
         devices = [[name, each.device, each.source] for name, each in handles.items()]
         return {"numbered": self.numbered, "devices": devices}
 
-    def unpacked(self, tree: Tree) -> dict[Hashable, Any]:
+    def unpacked(self, tree: Record) -> dict[Hashable, Any]:
         """The views of the devices that `packed` described."""
         self.numbered = tree["numbered"]
         numbers = [number for _, number, _ in tree["devices"]]

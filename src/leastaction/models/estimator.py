@@ -231,8 +231,10 @@ class Estimator(Model):
         if self._inputs is None or inputs > self._inputs or heads > len(self._agent.heads):
             sizes.check_model(self._recipe, inputs, heads, self._buffer)
 
-    def _check(self, task: int, t: Any, inputs: Columns, labels: Any, known_at: Any) -> Rows:
-        rows = super()._check(task, t, inputs, labels, known_at)
+    def _check(
+        self, task: int, t: Any, inputs: Columns, labels: Any, known_at: Any, late: bool = False
+    ) -> Rows:
+        rows = super()._check(task, t, inputs, labels, known_at, late)
         names = {*(self._names or ()), *(inputs.names or ())}
         self._check_size(len(names) or inputs.values.shape[1], labels)
         if self._inputs is None and len(inputs.values):
@@ -261,7 +263,7 @@ class Estimator(Model):
             return False
         return bool(np.isnan(self._arranged(rows.inputs)[:, self._features.idle]).all())
 
-    def _feed(self, task: int, rows: Rows, level: float) -> Floats:
+    def _adapt_to(self, task: int, rows: Rows) -> tuple[Floats, Floats]:
         inputs = rows.inputs
         if self._inputs is None:
             present = ~np.isnan(inputs.values[0]) | self._recipe.has_fixed_inputs
@@ -271,7 +273,7 @@ class Estimator(Model):
             self._have_names(inputs.names)
         self._timeline = rows.timeline
         labels = self._encode(rows.labels)
-        return self._drive(task, rows, self._arranged(inputs), labels, level)
+        return self._arranged(inputs), labels
 
     def _have_names(self, more: Sequence[Hashable]) -> None:
         self._names = tuple(dict.fromkeys([*(self._names or ()), *more]))

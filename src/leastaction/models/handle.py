@@ -15,7 +15,7 @@ from leastaction.engine import amend, backfill, finding, placing
 from leastaction.engine.amend import Changes
 from leastaction.engine.backfill import BEYOND, NEW, OTHER, SEEN
 from leastaction.engine.ledger import LABELS, OWNER, SAMPLED, TURN, WEIGHT, WINDOW
-from leastaction.engine.reach import DAYS, GAPS
+from leastaction.engine.reach import USUAL_REACH
 from leastaction.engine.records import LABELLED, STOPPED, TIME
 from leastaction.errors import InputError, suggestion
 from leastaction.laws.law import Law
@@ -51,13 +51,10 @@ __all__ = [
 class Settings(NamedTuple):
     """What a `Regressor` or a `Classifier` was made with."""
 
-    law: Law | None
     parameters: dict[str, Any]  # those of the law that were given
     hidden: list[int] | None
     spacing: float | None
     seed: int
-    buffer: int | None
-    bounds: tuple[float | None, float | None] | None
 
 
 class Sample(NamedTuple):
@@ -165,9 +162,7 @@ class Handle:
         model = self.estimator
         law, recipe = model._law, model._recipe
         parameters = law._settings() if law else {}
-        bounds = model._knowledge.bounds.get(None)
-        rest = recipe.hidden, model._spacing, recipe.seed, model._buffer, bounds
-        return Settings(law, parameters, *rest)
+        return Settings(parameters, recipe.hidden, model._spacing, recipe.seed)
 
     @property
     def knowledge(self) -> Knowledge:
@@ -258,14 +253,21 @@ class Handle:
         `more` may give `weight`, `window` and `valid`, as `sampled` the time of each label's
         sample, where that is later than its row's, and the `devices` of a model that they share. A
         missed label is counted, with no warning.
-
-        With `late=True` the rows are ones that `compare` has found NEW. The model goes on as if
-        they had come in their turn, and gives the answers that they would have had. Those of a row
-        from before the reach of a correction are NaN, as a stopped row's are.
         """
         model = self.estimator
         inputs = Columns.of_rows("X", X, names)
         return model._many(model._answer_many(t, inputs, Y, known_at, **more))
+
+    def backfill(
+        self, t: Any, X: Any, Y: Any, known_at: Any = None, *, names: Any = None, **more: Any
+    ) -> Answers:
+        """Like `answer`, for one or more rows that `compare` has found NEW.
+
+        The model goes on as if they had come in their turn, and gives the answers that they would
+        have had. Those of a row from before the reach of a correction are NaN, as a stopped row's.
+        """
+        model, inputs = self.estimator, Columns.of_rows("X", X, names)
+        return model._many(model._answer_late(t, inputs, Y, known_at, **more))
 
     def run_devices(
         self, devices: Ints, t: Any, X: Any, Y: Any, known_at: Any, **options: Any
@@ -307,10 +309,7 @@ class Handle:
             return "is before the model's first row"
         if engine.reach.hard:
             return f"is before the rows that the model still holds; a larger {buffer} keeps more"
-        return (
-            "is before the rows that the model still holds, "
-            f"which go back {DAYS} days or {GAPS} usual gaps between labels"
-        )
+        return f"is before the rows that the model still holds, which go back {USUAL_REACH}"
 
     def are_unplaced(self, t: Any) -> NDArray[np.bool_]:
         """Which of these sample times have a label that waits for a row near it."""

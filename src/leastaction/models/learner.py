@@ -213,12 +213,12 @@ class Learner(Model):
             "a Learner takes no missing inputs; Regressor and Classifier fill them in",
         )
 
-    def _feed(self, task: int, rows: Rows, level: float) -> Floats:
+    def _adapt_to(self, task: int, rows: Rows) -> tuple[Floats, Floats]:
         self._timeline = rows.timeline
         if task == loop.STEP:
             self._names = self._names or rows.inputs.names
         inputs = rows.inputs.arranged(self._names) if self._names else rows.inputs.values
-        return self._drive(task, rows, inputs, rows.labels.values, level)
+        return inputs, rows.labels.values
 
     def _divergence(self) -> DivergenceError:
         self._agent.forces.raise_failure()

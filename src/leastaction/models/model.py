@@ -20,7 +20,7 @@ from leastaction.engine.agent import Agent
 from leastaction.engine.engine import Engine
 from leastaction.engine.ledger import CAUSES, NOW, TURN
 from leastaction.engine.loop import Job, Stream
-from leastaction.engine.reach import DAYS, GAPS, Reach
+from leastaction.engine.reach import USUAL_REACH, Reach
 from leastaction.errors import DivergenceError, InputError
 from leastaction.laws.law import Law
 from leastaction.models.arguments.columns import Columns, Names
@@ -223,8 +223,8 @@ class Model(ABC):
         """Refuse inputs that this model cannot take."""
 
     @abstractmethod
-    def _feed(self, task: int, rows: Rows, level: float) -> Floats:
-        """Send checked rows through the loop."""
+    def _adapt_to(self, task: int, rows: Rows) -> tuple[Floats, Floats]:
+        """Begin or grow as checked rows call for. Return their inputs and labels for the loop."""
 
     @abstractmethod
     def _answer_size(self) -> int:
@@ -261,9 +261,9 @@ class Model(ABC):
         model = self if task == loop.STEP or self._predicts_in_place(rows) else self._scratch_copy()
         missed = self._missed
         try:
-            answer = model._feed(task, rows, level)[0]
+            answer = model._drive(task, rows, level)[0]
         except _OverdueError:
-            answer = self._scratch_copy()._feed(loop.STEP, rows, level)[0]
+            answer = self._scratch_copy()._drive(loop.STEP, rows, level)[0]
         self._warn_of_missed(missed)
         if self._quick is None and self._timeline is not None and not self._stream.shared:
             sizes = self._inputs or 0, self._answer_size()
@@ -278,23 +278,31 @@ class Model(ABC):
     def _answer_many(
         self, t: Any, inputs: Columns, Y: Any, known_at: Any, level: float = 0.9, **more: Any
     ) -> Floats:
-        """`more` may give `weight`, `window`, `valid`, `sampled` and `devices`.
+        rows = self._rows_of(t, inputs, Y, known_at, **more)
+        if not len(rows.times):
+            return np.zeros((0, self._answer_size()))
+        return self._drive(loop.STEP, rows, level)
 
-        If it says `late`, the rows are from before the last, and are put in their places.
-        """
-        count, task = len(inputs.values), loop.REPLAY if more.pop("late", False) else loop.STEP
+    def _answer_late(self, t: Any, inputs: Columns, Y: Any, known_at: Any, **more: Any) -> Floats:
+        """The same for rows from before the last, which are put in their places."""
+        rows = self._rows_of(t, inputs, Y, known_at, late=True, **more)
+        return self._backfill(rows, *self._adapt_to(loop.STEP, rows))
+
+    def _rows_of(
+        self, t: Any, inputs: Columns, Y: Any, known_at: Any, late: bool = False, **more: Any
+    ) -> Rows:
+        """`more` may give `weight`, `window`, `valid`, `sampled` and `devices`."""
+        count = len(inputs.values)
         sampled, devices = more.pop("sampled", None), more.pop("devices", None)
         terms = self._terms(count, **more)
         labels = self._read_labels(Y, count, single=False, blank=terms.unlabelled)
         inputs.values[terms.stopped] = self._no_input
-        rows = self._check(task, t, inputs, labels, known_at)._replace(terms=terms)
+        rows = self._check(loop.STEP, t, inputs, labels, known_at, late)._replace(terms=terms)
         if sampled is not None:
             rows = rows._replace(sampled=rows.timeline.floats("sampled", sampled))
         if devices is not None:
             rows = rows._replace(devices=devices)
-        if not count:
-            return np.zeros((0, self._answer_size()))
-        return self._feed(task, rows, level)
+        return rows
 
     def _run(
         self, t: Any, X: Any, Y: Any, known_at: Any, level: float = 0.9, **more: Any
@@ -311,7 +319,9 @@ class Model(ABC):
             )
         return answers
 
-    def _check(self, task: int, t: Any, inputs: Columns, labels: Any, known_at: Any) -> Rows:
+    def _check(
+        self, task: int, t: Any, inputs: Columns, labels: Any, known_at: Any, late: bool = False
+    ) -> Rows:
         count = len(inputs.values)
         if count:
             self._check_inputs(inputs)
@@ -330,18 +340,17 @@ class Model(ABC):
             known = timeline.floats("known_at", known_at)
         unsaid = np.full(count, math.nan), Terms.of(count), np.full(count, self._device)
         rows = Rows(timeline, times, inputs, labels, known, *unsaid)
-        rows.check(math.nan if task == loop.REPLAY else now)
+        rows.check(math.nan if late else now)
         return rows
 
     def _predicts_in_place(self, rows: Rows) -> bool:
         """Whether these rows can be predicted by the model itself, with no copy of it."""
         return self._timeline is not None
 
-    def _drive(self, task: int, rows: Rows, inputs: Floats, labels: Floats, level: float) -> Floats:
+    def _drive(self, task: int, rows: Rows, level: float) -> Floats:
         """Run the loop over checked rows, giving it what it asks for."""
+        inputs, labels = self._adapt_to(task, rows)
         answers, count, terms = [], len(rows.times), rows.terms
-        if task == loop.REPLAY:
-            return self._backfill(rows, inputs, labels)
         # A composite is learned from its window's rows, so the loop takes those first.
         composite = terms.windows > 0
         composite[composite] = ~np.isnan(labels[composite]).all(axis=1)
@@ -444,8 +453,8 @@ class Model(ABC):
 def missed_in_words(missed: dict[str, int], buffer: str) -> list[str]:
     """A phrase for each cause for which labels were missed, given the name of the buffer."""
     causes = {
-        "too_late": f"came after its rows had been let go, which is after {DAYS} days or {GAPS} "
-        f"usual gaps between labels by default; a larger {buffer} keeps more",
+        "too_late": f"came after its rows had been let go, which is after {USUAL_REACH} by "
+        f"default; a larger {buffer} keeps more",
         "before_first_row": "was sampled before the first row",
         "no_room": f"found too many others waiting; a larger {buffer} keeps more",
     }

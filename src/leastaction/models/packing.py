@@ -11,9 +11,8 @@ from leastaction.models.learner import Learner
 from leastaction.models.model import Model
 from leastaction.models.regressor import Regressor
 
-__all__ = ["Tree", "pack", "read", "unpack", "write"]
+__all__ = ["Record", "pack", "read", "unpack", "write"]
 
-Tree = Record
 _T = TypeVar("_T")
 _KINDS: dict[str, type[Learner | Regressor | Classifier]] = {
     "Learner": Learner,

@@ -12,6 +12,7 @@ from leastaction.models.answers import Answers
 from leastaction.native.state import Floats, Ints
 from leastaction.tables.batches import Batch
 from leastaction.tables.bookmark import keys_of
+from leastaction.tables.values.times import ticks_of
 
 SAID = "prediction", "lower", "upper", "last_label", "running_mean"
 PREDICTION, LOWER, UPPER, LAST_LABEL, RUNNING_MEAN = range(len(SAID))
@@ -25,9 +26,7 @@ _EACH = 1 + len(SAID)  # columns for a target: the label that came with the row,
 
 def moments(t: NDArray[Any]) -> Floats:
     """Times as floats that mean the same in every run: for dates, seconds since 1970."""
-    if t.dtype.kind == "M":
-        return t.astype("datetime64[us]", copy=False).view(np.int64) / 1e6
-    return t.astype(float)
+    return np.asarray(ticks_of(t) / 1e6) if t.dtype.kind == "M" else t.astype(float)
 
 
 def window_starts(ends: Floats, lengths: Floats) -> Floats:

@@ -187,19 +187,25 @@ def backfill(
         rows, order = merge([batch for _, batch in lacking])
         sizes = [len(batch.t) for _, batch in lacking]
         devices = np.repeat([device for device, _ in lacking], sizes)[order]
-        said = answer(model, rows, file, late=True, devices=devices if model.shares else None)
+        said = answer(model, rows, file, devices if model.shares else None, late=True)
         answers = parted(said, order, sizes)
     return {k: turns[k][0].accept_late(own, answers) for k, own in found.items()}
 
 
-def answer(model: Handle, batch: Batch, file: str, **more: Any) -> Answers:
-    """A model's answers to a batch. A failure names the file's line in place of the model's row."""
+def answer(
+    model: Handle, batch: Batch, file: str, devices: Ints | None = None, late: bool = False
+) -> Answers:
+    """A model's answers to a batch, which if `late` is from before its last row.
+
+    A failure names the file's line in place of the model's row.
+    """
     Y, start = batch.Y if batch.Y.size else None, model.all_rows
     if batch.Y.shape[1:] == (1,):  # so that in Python the saved model answers with a float
         Y = batch.Y[:, 0]
-    more |= {name: getattr(batch, name) for name in ("sampled", "weight", "window", "valid")}
+    more = {name: getattr(batch, name) for name in ("sampled", "weight", "window", "valid")}
+    call = model.backfill if late else model.answer
     try:
-        return model.answer(batch.t, batch.X, Y, batch.known_at, names=batch.names, **more)
+        return call(batch.t, batch.X, Y, batch.known_at, names=batch.names, devices=devices, **more)
     except InputError as error:
         line = None if error.row is None else batch.lines[error.row]
         raise error.at(Place(file, line)) from error

@@ -71,6 +71,24 @@ class Batch(NamedTuple):
     def part(self, rows: slice) -> "Batch":
         return self._replace(**{name: taken(getattr(self, name), rows) for name in _BY_ROW})
 
+    # The next four are there for every row, with the usual value where the table gives none.
+
+    @property
+    def sample_times(self) -> NDArray[Any]:
+        return self.t if self.sampled is None else self.sampled
+
+    @property
+    def known_times(self) -> NDArray[Any]:
+        return self.t if self.known_at is None else self.known_at
+
+    @property
+    def weights(self) -> NDArray[np.float64]:
+        return np.ones(len(self.t)) if self.weight is None else np.nan_to_num(self.weight, nan=1.0)
+
+    @property
+    def windows(self) -> NDArray[np.float64]:
+        return np.zeros(len(self.t)) if self.window is None else np.nan_to_num(self.window)
+
     @property
     def valid(self) -> NDArray[np.bool_] | None:
         return None if self.stops is None else self.stops == ""

@@ -131,9 +131,7 @@ class Resumption:
         self.seen = 0
         self.carried = False  # whether the last run's unfinished line is to be learned first
         self._begun = False
-        self._revised: list[list[Revision]] = [
-            []
-        ]  # the labels of rows seen, until they are given on
+        self._revised: list[list[Revision]] = [[]]  # the labels of rows seen, until given on
         self._current = False  # whether the rows have reached the bookmark, unlike an old export's
         if self._fresh:
             return
@@ -212,12 +210,11 @@ class Resumption:
         """
         if not (self._timed and rows.Y.size):
             return
-        known_at = rows.t if rows.known_at is None else rows.known_at
         held = self._revised[-1]
         if sum(len(each.t) for each in held) >= _REVISED and held[-1].t[-1] < rows.t[0]:
             self._revised.append([])
         self._revised[-1].append(
-            Revision(rows.t, rows.valid_labels, known_at, rows.weight, rows.window)
+            Revision(rows.t, rows.valid_labels, rows.known_times, rows.weight, rows.window)
         )
 
     def _revision(self) -> Iterator[Revision]:

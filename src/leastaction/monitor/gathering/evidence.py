@@ -15,6 +15,7 @@ from leastaction.monitor.scores import PREDICTORS, REDUCERS, Score, Slip, terms
 from leastaction.monitor.statuses import OK, STOPPED, UNTRAINED, Statuses, numbered
 from leastaction.monitor.trace import moments
 from leastaction.native.state import Floats
+from leastaction.tables.batches import Batch
 
 _MODEL, _LAST_LABEL, _RUNNING_MEAN = range(3)  # places in `PREDICTORS`
 _GATHERED = 2000  # rows, so that a pipe's single rows cost little
@@ -78,39 +79,30 @@ class RunEvidence:
 
     def add(
         self,
-        rows: tuple[NDArray[Any], Floats, NDArray[Any], NDArray[Any] | None],
+        batch: Batch,
         answers: Answers,
-        lines: Sequence[int],
         sources: Mapping[str, str],
         classes: Sequence[Any] = (),
-        *,
-        weight: Floats | None = None,
-        window: Floats | None = None,
-        sampled: NDArray[Any] | None = None,
     ) -> None:
-        """`rows` are t, X, Y and known_at. `sources` names the input behind each column of X.
-
-        A label may have a `weight` and a `window`, or NaN, and be `sampled` later than its row.
-        """
-        t, X, Y, known_at = rows
+        """`sources` names the input behind each of the batch's names."""
+        t = batch.t
         self.dated, self.classes = t.dtype.kind == "M", list(classes)
-        for name in [name for name in sources if name not in self.features]:
+        for name in [name for name in batch.names if name not in self.features]:
             if sources[name] not in self.inputs:  # a tag that a pipe has brought late
                 self.missing = np.append(self.missing, self.rows)
             self.inputs.setdefault(sources[name], []).append(len(self.features))
             self.features[name] = len(self.features)
         arranged = np.full((len(t), len(self.features)), np.nan)
-        arranged[:, [self.features[name] for name in sources]] = X
-        part = {"t": moments(t), "line": np.array(lines, float), "X": arranged}
-        part["known"] = np.fmax(moments(t if known_at is None else known_at), part["t"])
-        part["weight"] = np.ones(len(t)) if weight is None else np.nan_to_num(weight, nan=1.0)
-        part["window"] = np.zeros(len(t)) if window is None else np.nan_to_num(window)
-        part["start"] = moments(t if sampled is None else sampled) - part["window"]
-        self._composites |= window is not None
+        arranged[:, [self.features[name] for name in batch.names]] = batch.X
+        part = {"t": moments(t), "line": np.array(batch.lines, float), "X": arranged}
+        part["known"] = np.fmax(moments(batch.known_times), part["t"])
+        part["weight"], part["window"] = batch.weights, batch.windows
+        part["start"] = moments(batch.sample_times) - part["window"]
+        self._composites |= batch.window is not None
         for name, usual in ("status", STATUSES[OK]), ("reason", ""):
             given = getattr(answers, name)
             part[name] = np.full(len(t), usual, object) if given is None else given
-        self._waiting.append(part | self._outcomes(Y, answers))
+        self._waiting.append(part | self._outcomes(batch.Y, answers))
         self._count += len(t)
         if self._count >= _GATHERED:
             self.settle()

@@ -31,7 +31,7 @@ def reliance(model: Handle, evidence: RunEvidence, groups: Mapping[str, list[int
     kept = evidence.stretches.kept
     X, count = kept["X"], len(kept["X"])
     # In a lone network time would move the weights, and there are no memories that need it.
-    steps = kept["step"] if model.settings.law is None or model.can_explain else np.zeros(count)
+    steps = kept["step"] if model.law is None or model.can_explain else np.zeros(count)
     plain = _replay(model, evidence, steps, X)
 
     def change(other: Floats) -> Floats:

@@ -156,7 +156,10 @@ class ModelOptions(Known):
         kept |= {"spacing": own.spacing}
         given = {name: getattr(self, name) for name in kept}
         if not isinstance(self.law, LawName | None):
-            given["law"], kept["law"] = repr(self.law), repr(own.law) if own.law else LawName.AUTO
+            given["law"], kept["law"] = (
+                repr(self.law),
+                repr(model.law) if model.law else LawName.AUTO,
+            )
         kept |= own.parameters
         for name, value in (given | self.parameters).items():
             if value is not None and _plain(value) != (had := _plain(kept.get(name))):

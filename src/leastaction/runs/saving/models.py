@@ -114,10 +114,10 @@ class Models:
             if settings.buffer not in (None, model.model.buffer):
                 model.model.buffer, self.changed = settings.buffer, True
 
-    def tell(self, known: Known, reading: Reading, editing: bool = False) -> None:
-        """Once the reading is settled. What would make a model learn again needs `editing`."""
+    def tell(self, known: Known, reading: Reading) -> None:
+        """Once the reading is settled. What would make a model learn again is left to `edit`."""
         each = [(model, known.changes(model, reading)) for model in self.each]
-        for model, changes in each if not editing else ():
+        for model, changes in each:
             for name, own in ("bounds", "bounds"), ("base", "base"), ("sign", "signs"):
                 if own in changes and (model.all_rows or self.devices):
                     given = f" {flag(name)} ".join(getattr(known, name))

@@ -60,11 +60,9 @@ class Healths(Sink):
         self.answered(name, rows.answered)
         batch, Y = rows.batch, rows.batch.valid_labels
         own = _latest_labelled(Y)
-        times = moments((batch.t if batch.sampled is None else batch.sampled)[own])
-        windows = np.zeros(own.size) if batch.window is None else batch.window[own]
-        self.labelled(
-            name, times, Y[own], windows, np.max(times - moments(batch.t[own]), initial=0)
-        )
+        times = moments(batch.sample_times[own])
+        near = np.max(times - moments(batch.t[own]), initial=0)
+        self.labelled(name, times, Y[own], batch.windows[own], near)
 
     def labelled(
         self, name: str, times: Floats, Y: NDArray[Any], windows: Floats, near: float
@@ -92,7 +90,7 @@ class Healths(Sink):
         batch, answers, _ = rows
         if not batch.unfinished and (own := _latest_labelled(batch.Y)).size:
             log = self[name]
-            times = moments((batch.t if batch.sampled is None else batch.sampled)[own])
+            times = moments(batch.sample_times[own])
             self._add(log, times, batch.Y[own], log.trace.coded_answers(answers.part(own)))
 
     def plain(self, name: str) -> dict[str, Any] | None:

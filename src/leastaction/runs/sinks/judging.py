@@ -82,7 +82,7 @@ class Judging(Sink):
         rows = np.flatnonzero((window > 0) & labelled(batch.Y).any(axis=1))
         if not rows.size:
             return answers
-        ends = moments((batch.t if batch.sampled is None else batch.sampled)[rows])
+        ends = moments(batch.sample_times[rows])
         means, sizes = trace.means(ends, window[rows], len(trace) - len(batch.t) + rows)
         whole = window_starts(ends, window[rows]) >= trace.lost
         said = trace.coded_answers(answers)
@@ -113,7 +113,7 @@ def _with_bias(bias: Bias, batch: Batch, answers: Answers) -> Answers:
     assert answers.base is not None
     base = np.full(answers.base.shape, np.nan)
     if (own := labelled(batch.Y).any(axis=1)).any():
-        times = moments((batch.t if batch.sampled is None else batch.sampled)[own])
+        times = moments(batch.sample_times[own])
         known = times if batch.known_at is None else moments(batch.known_at[own])
         said = answers.base[own], answers.last_label[own]
         base[own] = bias.updated(times, known, batch.Y[own], *said)

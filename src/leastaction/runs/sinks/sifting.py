@@ -87,7 +87,7 @@ class Sifting(Sink):
             line.stand_ins[k] = dict(list(stand_ins.items())[-_AFTER:])
             last[found, k] = np.nan
             if found.size:  # nor may the report's ridge learn it
-                weight = np.ones(len(last)) if batch.weight is None else batch.weight.copy()
+                weight = batch.weights
                 weight[found] = 0.0
                 batch = batch._replace(weight=weight)
             line.waiting[k] -= own.size

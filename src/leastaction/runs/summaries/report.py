@@ -37,15 +37,10 @@ class Report(Sink):
         batch = rows.batch
         if not self._columns.keys() >= set(batch.names):
             reading = self._devices.feeds[name].rows.reading
-            self._columns |= {
-                column: column for column in reading.inputs or ()
-            }  # a pipe's new tags
+            self._columns |= {tag: tag for tag in reading.inputs or ()}  # a pipe may bring more
             for column, names in reading.categories.items():
                 self._columns |= {f"{column}={category}": column for category in names}
-        columns = {feature: self._columns[feature] for feature in batch.names}
-        arrays = batch.t, batch.X, batch.Y, batch.known_at
-        terms = {"weight": batch.weight, "window": batch.window, "sampled": batch.sampled}
-        self._evidence[name].add(arrays, rows.answers, batch.lines, columns, rows.classes, **terms)
+        self._evidence[name].add(batch, rows.answers, self._columns, rows.classes)
 
     def write(self, path: Path, summary: Summary, tolerance: Sequence[str] = ()) -> None:
         """A `tolerance` takes the place of the run's, for this page only."""

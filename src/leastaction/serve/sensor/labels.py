@@ -105,9 +105,7 @@ def check_labels(batch: Batch, model: Handle, targets: Sequence[str]) -> None:
 
 def corrections(batch: Batch, model: Handle) -> int:
     """How many of these labels would change one that came before. A mere repeat does not."""
-    assert batch.weight is not None
-    assert batch.window is not None
-    weights, windows = np.nan_to_num(batch.weight, nan=1.0), np.nan_to_num(batch.window)
+    weights, windows = batch.weights, batch.windows
     values, given, count = batch.Y.reshape(len(batch.t), -1), labelled(batch.Y), 0
     samples: dict[float, dict[int, HeldLabel]] = {}
     for row, time in enumerate(moments(batch.t).tolist()):

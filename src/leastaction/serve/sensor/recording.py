@@ -58,8 +58,7 @@ class Recorder(Sink):
         self, name: str, label: Batch, target: int, outcome: str, user: str | None = None
     ) -> None:
         """`label` has one sample."""
-        weight = 1.0 if label.weight is None else float(np.nan_to_num(label.weight[0], nan=1.0))
-        window = 0.0 if label.window is None else float(np.nan_to_num(label.window[0]))
+        weight, window = float(label.weights[0]), float(label.windows[0])
         terms = label.Y.reshape(-1).tolist()[target], weight, window
         if outcome == "retracted" or not weight:
             terms = None, 1.0, 0.0

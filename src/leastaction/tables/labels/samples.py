@@ -21,7 +21,7 @@ class LabSamples:
         """`held` are the targets whose results are repeated until the next."""
         t = np.concatenate([batch.t for batch in batches])
         Y = np.concatenate([batch.Y for batch in batches])
-        known_at = np.concatenate([x.t if x.known_at is None else x.known_at for x in batches])
+        known_at = np.concatenate([batch.known_times for batch in batches])
         order = np.lexsort((known_at, t))
         self.t, self._Y, self._known_at = t[order], Y[order], known_at[order]
         self._weight = taken(joined([batch.weight for batch in batches]), order)

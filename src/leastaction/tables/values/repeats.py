@@ -12,6 +12,7 @@ from leastaction.models.handle import labelled
 from leastaction.tables.chunk import Chunk
 from leastaction.tables.reading import Reading
 from leastaction.tables.values.cells import Numbers, amount, rough_number
+from leastaction.tables.values.times import ticks_of
 
 _ENOUGH = 500  # runs of one value, from which a target is judged
 _KEPT = 200  # results of a target that are remembered, for a later file that overlaps
@@ -134,8 +135,7 @@ class Repeats:
     def blank(self, t: NDArray[Any], Y: NDArray[Any]) -> None:
         for i, name in enumerate(self._targets):
             if name in self._held:
-                times = t.astype("datetime64[us]").view("int64") if t.dtype.kind == "M" else t
-                self._blank(name, times.tolist(), Y if Y.ndim == 1 else Y[:, i])
+                self._blank(name, ticks_of(t).tolist(), Y if Y.ndim == 1 else Y[:, i])
 
     def _blank(self, name: str, times: Sequence[float], labels: NDArray[Any]) -> None:
         """A file may start in the midst of a result that an earlier one brought."""

@@ -94,13 +94,13 @@ class Times:
         """Go on from a saved state, whose `last` time may have been read with no zone."""
         self.state = state
         if self._zone is not None and self._latest == _NEVER and last is not None:
-            self._latest = int(last.astype("datetime64[us]").astype(np.int64))
+            self._latest = int(ticks_of(last))
 
     def other_pass(self, times: NDArray[Any]) -> NDArray[Any]:
         """Each time of an hour that comes twice in --timezone as that of its other pass."""
         if self._zone is None:
             return times
-        ticks = times.astype("datetime64[us]").view(np.int64)
+        ticks = ticks_of(times)
         local = [self._on_wall(tick) for tick in ticks.tolist()]
         other = [self.tick(_utc(x.replace(fold=1 - x.fold))) for x in local]
         return np.asarray(times + (np.array(other, np.int64) - ticks).astype("timedelta64[us]"))
@@ -128,7 +128,7 @@ class Times:
             times = _since_1970(column, _numbers(column, decimal), _UNITS[self.form])
             if self._after == _NEVER:
                 return times
-            utc = times.astype("datetime64[us]").view(np.int64).tolist()
+            utc = ticks_of(times).tolist()
             return np.asarray(times + np.array([self.tick(x) - x for x in utc], "timedelta64[us]"))
         if (typed := self._typed_dates(column)) is not None:
             self.zoned = False
@@ -164,8 +164,7 @@ class Times:
     def local(self, times: NDArray[Any], column: Column) -> NDArray[Any]:
         """What the clock on the wall said: in --timezone, or else as the cells have it."""
         if self._zone is not None:
-            ticks = times.astype("datetime64[us]").view(np.int64).tolist()
-            moments = list(map(self._on_wall, ticks))
+            moments = list(map(self._on_wall, ticks_of(times).tolist()))
         elif self.zoned and self.form not in _UNITS:
             moments = self._moments(column, None)
         else:
@@ -280,6 +279,12 @@ class Times:
         if tick != self._latest:
             self._earlier, self._latest = self._latest, tick
         return tick
+
+
+def ticks_of(times: Any) -> Any:
+    """Dates as whole microseconds since 1970. Times that are numbers stay as they are."""
+    dated = times.dtype.kind == "M"
+    return times.astype("datetime64[us]", copy=False).view(np.int64) if dated else times
 
 
 def check_order(times: NDArray[Any], column: Column, last: Sequence[Any], clock: Times) -> None:

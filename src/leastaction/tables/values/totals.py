@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from leastaction.tables.values.times import ticks_of
+
 Floats = NDArray[np.float64]
 
 KEPT = 1000  # readings of a counter that are remembered, for the next run and for late rows
@@ -31,7 +33,7 @@ class Totals:
 
     def rises(self, name: str, t: NDArray[Any], totals: Floats, marks: Floats) -> Floats:
         """Each total's rise from the reading before it in time. A fall is a restart from 0."""
-        times = t.astype("datetime64[us]").view("int64") if t.dtype.kind == "M" else t
+        times = ticks_of(t)
         given = ~np.isnan(totals)
         new = np.column_stack([times, totals, marks])[given]
         if len(earlier := self._earlier.get(name, _NONE)) and earlier[-1, 0] >= times[0]:
