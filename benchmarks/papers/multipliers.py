@@ -15,7 +15,7 @@ from benchmarks.timing import best_seconds
 from leastaction.continuous.equations import Equations, Options
 from leastaction.continuous.mechanics import Mechanics
 from leastaction.continuous.multipliers import Multipliers
-from leastaction.continuous.system import System
+from leastaction.continuous.system import OdeSystem
 from leastaction.native.algebra import scale
 from leastaction.native.compiler import Entry
 from leastaction.network.forces import Forces
@@ -41,7 +41,7 @@ def met_on_a_run(net: la.Network, law: la.Constrained) -> Iterator[tuple[Multipl
     source = signal._source(net.inputs, net.outputs, forces.loss)
     mechanics = Mechanics.of(law, net, weighted=False)
     equations = Equations.of(net, mechanics, source, forces, Options(iterative=True))
-    system, asked = System(equations, signal, None, 10**6), []
+    system, asked = OdeSystem(equations, signal, None, 10**6), []
     system.cover(0.0, 1e3)
 
     def slope(t: float, z: Floats) -> Floats:

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from leastaction.laws.green.hindsight.fit import NOISE, Fit, Points, Priors, Warp
-from leastaction.laws.green.hindsight.record import Record, Spans
+from leastaction.laws.green.hindsight.fit import NOISE, BlockPriors, BlockWarp, Fit, Points
+from leastaction.laws.green.hindsight.record import DeviceRecord, Spans
 from tests.twins import hindsight as twin
 
 
 def test_lags_are_means_over_time_on_both_sides_of_a_row():
-    rng, record, spans = np.random.default_rng(0), Record(1), Spans(4.0)
+    rng, record, spans = np.random.default_rng(0), DeviceRecord(1), Spans(4.0)
     t, x = np.cumsum(rng.choice([0, 1, 2, 30], 60)) * 0.5, rng.normal(size=60)
     record.begin_device()
     record.add(t, 100 + x[:, None])
@@ -34,7 +34,7 @@ def case():
     rng = np.random.default_rng(1)
     points = Points(rng.normal(size=(24, 2, 3)), np.arange(24) / 2, np.arange(24) % 2)
     y, weights = np.exp(points.lags[:, 0, 0]) + 3 * (np.arange(24) == 7), rng.uniform(0.5, 2, 24)
-    priors = Priors(2, np.array([3.0, 1.0, 0.5]))
+    priors = BlockPriors(2, np.array([3.0, 1.0, 0.5]))
     fit = Fit(points, y, weights, priors)
     fit.tune(12)
     assert fit.extra.any()
@@ -73,7 +73,7 @@ def test_the_slopes_are_those_of_the_evidence(case):
 @pytest.mark.parametrize("bend", [-3.0, 0.0, 1.0])
 def test_a_warp_is_undone_and_knows_its_slopes(bend):
     y = np.random.default_rng(0).gamma(2.0, size=30)
-    warp = Warp(y, bend)
+    warp = BlockWarp(y, bend)
     assert_allclose(warp.unwarped(warp.warped(y)), y)
     slopes = (warp.warped(y + 1e-7) - warp.warped(y - 1e-7)) / 2e-7
     assert warp.log_slopes == pytest.approx(np.log(slopes).sum(), abs=1e-5)

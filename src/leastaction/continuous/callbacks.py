@@ -22,7 +22,7 @@ class StalledError(Exception):
     """At its pace the solver would run out of evaluations."""
 
 
-class Stretch(State):
+class SolverStretch(State):
     """The time between two switches, and the solver's progress through it."""
 
     equations: Equations
@@ -65,7 +65,7 @@ def _is_finite(values: Floats) -> bool:
 
 
 @Entry
-def slope(s: float, z: Floats, stretch: Stretch, out: Floats) -> Floats:
+def slope(s: float, z: Floats, stretch: SolverStretch, out: Floats) -> Floats:
     """ż."""
     stretch.move_to(s)
     stretch.equations.evaluate(out, stretch.now, z)
@@ -77,7 +77,7 @@ def slope(s: float, z: Floats, stretch: Stretch, out: Floats) -> Floats:
 
 
 @Entry
-def jacobian(s: float, z: Floats, stretch: Stretch, out: Floats) -> Floats:
+def jacobian(s: float, z: Floats, stretch: SolverStretch, out: Floats) -> Floats:
     """∂ż/∂z by forward differences, transposed. Nothing depends on the two energies."""
     equations, shifted = stretch.equations, stretch.shifted
     stretch.move_to(s)
@@ -94,7 +94,7 @@ def jacobian(s: float, z: Floats, stretch: Stretch, out: Floats) -> Floats:
 
 
 @Entry
-def record(times: Floats, states: Floats, stretch: Stretch, table: Floats) -> None:
+def record(times: Floats, states: Floats, stretch: SolverStretch, table: Floats) -> None:
     """For each state, a row of x, δ, G and ẋ, and then V."""
     equations, n = stretch.equations, stretch.equations.arcs.neurons
     for row in range(times.size):

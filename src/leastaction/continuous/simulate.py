@@ -14,7 +14,7 @@ from leastaction.continuous.mechanics import Mechanics
 from leastaction.continuous.path import Energy, Path
 from leastaction.continuous.signal import Function, Signal
 from leastaction.continuous.solvers import Solver, SolverError
-from leastaction.continuous.system import System
+from leastaction.continuous.system import OdeSystem
 from leastaction.errors import DivergenceError, InputError, suggestion
 from leastaction.laws.law import Law
 from leastaction.native.state import Floats
@@ -89,7 +89,7 @@ def simulate(
         signal._check_derivatives(net.inputs, edges[-1])
     equations = Equations.of(net, mechanics, source, forces, options)
     budget = checks.whole("max_evaluations", max_evaluations, 1)
-    system = System(equations, signal, weighting_rate, budget)
+    system = OdeSystem(equations, signal, weighting_rate, budget)
     solver = Solver(system, method, rtol, atol)
     with _explained(system, law, method):
         system.cover(edges[0], edges[1])
@@ -99,7 +99,7 @@ def simulate(
 
 
 def _integrate(
-    system: System, solver: Solver, z: Floats, edges: list[float], times: list[float]
+    system: OdeSystem, solver: Solver, z: Floats, edges: list[float], times: list[float]
 ) -> tuple[Floats, Floats]:
     """The states and their records at the times."""
     states, tables = [], []
@@ -131,7 +131,7 @@ def _path(net: Network, law: Mechanics, times: Floats, states: Floats, table: Fl
 
 
 @contextmanager
-def _explained(system: System, law: Law, method: str) -> Iterator[None]:
+def _explained(system: OdeSystem, law: Law, method: str) -> Iterator[None]:
     """Turn the ways in which a run can fail into one error that says when and why."""
     try:
         yield

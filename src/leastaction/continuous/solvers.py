@@ -8,7 +8,7 @@ import numpy as np
 from scipy.integrate import ODEintWarning, odeint, solve_ivp
 
 from leastaction import checks
-from leastaction.continuous.system import System
+from leastaction.continuous.system import OdeSystem
 from leastaction.errors import InputError, suggestion
 from leastaction.native.state import Floats
 
@@ -35,7 +35,7 @@ def tolerances(rtol: float, atol: float) -> tuple[float, float]:
 class Solver:
     """A method with its tolerances."""
 
-    def __init__(self, system: System, method: str, rtol: float, atol: float) -> None:
+    def __init__(self, system: OdeSystem, method: str, rtol: float, atol: float) -> None:
         self._rtol, self._atol = tolerances(rtol, atol)
         if method not in _METHODS:
             raise InputError(f"unknown method {method!r}; {suggestion(method, _METHODS)}")

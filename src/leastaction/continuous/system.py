@@ -8,7 +8,7 @@ import numpy as np
 
 from leastaction import checks
 from leastaction.continuous import callbacks
-from leastaction.continuous.callbacks import Stretch
+from leastaction.continuous.callbacks import SolverStretch
 from leastaction.continuous.equations import Equations
 from leastaction.continuous.signal import Function, Signal
 from leastaction.continuous.source import ORBIT, WRITTEN
@@ -18,7 +18,7 @@ from leastaction.native.state import Floats
 _LARGE = 200  # unknowns
 
 
-class System:
+class OdeSystem:
     """An ordinary differential equation, one stretch between switches at a time."""
 
     def __init__(
@@ -29,7 +29,7 @@ class System:
         self._traced = self._source.label.size if equations.forces.trace_time > 0 else 0
         self.size = equations.trace_at + self._traced + 2
         self.rate = np.zeros(self.size)
-        self.stretch = Stretch(
+        self.stretch = SolverStretch(
             equations=equations, budget=budget, shifted=self.rate, base=self.rate
         )
         self._compiled = signal._kind != WRITTEN and weighting is None
@@ -90,7 +90,7 @@ class System:
             raise InputError(f"the signal's target {when} must be finite, or NaN if it is missing")
 
     def _fed(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        def fed(s: float, z: Floats, stretch: Stretch, out: Floats) -> Any:
+        def fed(s: float, z: Floats, stretch: SolverStretch, out: Floats) -> Any:
             self._write(s)
             return function(s, z, stretch, out)
 

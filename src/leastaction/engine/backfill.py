@@ -149,7 +149,10 @@ def _insert(engine: Engine, rows: Floats, given: Offers, answer_size: int) -> Fl
 
 
 def _entries(engine: Engine, rows: Floats, given: Offers) -> Floats:
-    """Those of some rows' own labels, as they wait."""
+    """What `Ledger.enter` would make of late rows' own labels, all at once.
+
+    They are not queued, since `_reschedule` gives most of them a turn in the past.
+    """
     entries = np.full((len(rows), LABELS + given.labels.shape[1]), math.nan)
     times, known_at = rows[:, TIME], np.fmax(given.known_at, rows[:, TIME])
     late = (known_at > times) | (given.windows > 0) | engine.stream.shared

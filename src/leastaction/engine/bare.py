@@ -11,7 +11,7 @@ from leastaction.laws.law import Law, Motion
 from leastaction.native.algebra import assign, exceeds
 from leastaction.native.compiler import kernel
 from leastaction.native.state import Floats, Kept
-from leastaction.network.editing import Edit
+from leastaction.network.editing import GraphEdit
 from leastaction.network.forces import Forces
 from leastaction.network.network import Network
 from leastaction.network.potential import Potential, is_likelihood
@@ -48,7 +48,7 @@ class Bare(Agent):
             forces=forces,
         )
 
-    def inherit(self, old: "Bare", edit: Edit) -> None:
+    def inherit(self, old: "Bare", edit: GraphEdit) -> None:
         """Take over all that an agent has learned, whose graph has been changed into this one."""
         motion, forces = self.motion, self.forces
         motion.inherit(old.motion, edit.weights, edit.neurons)

@@ -10,7 +10,8 @@ from leastaction.native.state import Floats
 # many of those were running, and from MEANS on their mean inputs. Blocks are in no order.
 OWNER, START, END, ROWS, RUNNING, MEANS = range(6)
 
-_NUMBERS, _LEAST, _LEAST_EACH = 2**17, 2048, 64  # in the blocks; blocks; and blocks a device
+_NUMBERS = 2**17  # that all the blocks may hold
+_LEAST, _LEAST_EACH = 2048, 64  # blocks that a model may have, and that each of its devices may
 _SLACK = 0.75  # of the budget, which merging goes down to
 
 

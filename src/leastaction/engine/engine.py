@@ -31,8 +31,10 @@ from leastaction.engine.replay import Replayer, Snapshot
 from leastaction.native.state import Floats
 
 _LEAST_LABELS = 50  # between two snapshots
-_FEW_RECORDS, _PATIENCE = 512, 4  # rather than keep more records, it keeps so many times the rows
-_AHEAD = 32  # rows
+# If letting rows go would leave more than _FEW_RECORDS that the ledger needs, they stay raw, until
+# they are _PATIENCE times as many as usual.
+_FEW_RECORDS, _PATIENCE = 512, 4
+_AHEAD = 32  # rows whose features are fetched with those of a call's label
 _FOLLOWED = 64  # labels; a twin that is further behind is made anew
 
 

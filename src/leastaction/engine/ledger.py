@@ -179,8 +179,8 @@ class Ledger(State):
                 owner.enlarge(name, (room,))
         self.entries[:count], self.count = entries, count
         waiting = np.flatnonzero(np.isinf(turns) & (entries[:, MANNER] != UNPLACED))
-        waiting = waiting[np.argsort(entries[waiting, KNOWN_AT], kind="stable")]  # so, a heap
-        queue.size = size = waiting.size
+        waiting = waiting[np.argsort(entries[waiting, KNOWN_AT], kind="stable")]
+        queue.size = size = waiting.size  # a sorted list is a heap
         queue.places[:size], queue.times[:size] = waiting, entries[waiting, KNOWN_AT]
         learned = np.flatnonzero((turns >= self.first_open) & np.isfinite(turns))
         self.order[turns[learned].astype(int) % self.order.size] = learned
@@ -233,7 +233,7 @@ class Ledger(State):
 
     @kernel
     def place_of(self, turn: int) -> int:
-        """That of the entry of an open turn."""
+        """The place of the entry that was learned in an open turn."""
         return int(self.order[turn % self.order.size])
 
     @kernel

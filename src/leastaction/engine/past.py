@@ -16,8 +16,9 @@ from leastaction.native.state import Floats, Ints, inherit
 
 # In rows, the ages at which a coarse past is read.
 _AGES = np.unique(np.append(0, np.round(2 ** np.arange(0, 15.1, 0.125))))
-_STASHED, _WAY = 512, 512  # rows; the second is between two waypoints, for each device
-_REMEMBERED = 2**21  # numbers
+_STASHED = 512  # rows whose features are set aside at a mark
+_WAY = 512  # rows of each device between two waypoints
+_REMEMBERED = 2**21  # numbers that `held_for` keeps
 
 
 class Mark(NamedTuple):

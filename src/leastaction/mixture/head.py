@@ -8,7 +8,7 @@ from leastaction.codes import is_code
 from leastaction.laws.green.labelled import GIVEN, TIME
 from leastaction.mixture import moments
 from leastaction.mixture.blend import Blend
-from leastaction.mixture.history import HISTORY, History
+from leastaction.mixture.history import HISTORY, LabelHistory
 from leastaction.mixture.inputs import signs
 from leastaction.mixture.interval import Interval
 from leastaction.mixture.link import CLIP
@@ -66,8 +66,8 @@ class Head(State):
     networks: NoNetworks
     fits: NoFits
     blends: tuple[Blend, Blend]  # the second is for rows straight after a label
-    history: History
-    rests: History  # of the labels less their known parts
+    history: LabelHistory
+    rests: LabelHistory  # of the labels less their known parts
     target: Kept[Floats]  # its moments
     rest: Floats  # those of what the known part leaves
     interval: Interval
@@ -96,8 +96,8 @@ class Head(State):
             else NoNetworks(),
             fits=Fits.of(recipe, inputs, binary) if recipe.fits else NoFits(),
             blends=blends,
-            history=History.new(),
-            rests=History.new(),
+            history=LabelHistory.new(),
+            rests=LabelHistory.new(),
             target=target,
             rest=target,
             interval=Interval.new(),

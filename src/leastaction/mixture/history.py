@@ -14,7 +14,7 @@ HISTORY = LAST_LABELS + len(MEMORIES)
 _SOON = 3.0  # rows
 
 
-class History(State):
+class LabelHistory(State):
     """A label for an earlier row than the latest labelled one counts only towards the mean."""
 
     count: Kept[int] = 0
@@ -26,7 +26,7 @@ class History(State):
     next_seen: int = 0
 
     @classmethod
-    def new(cls) -> "History":
+    def new(cls) -> "LabelHistory":
         """The history of no labels."""
         return cls(latest=np.full(HISTORY, math.nan))
 

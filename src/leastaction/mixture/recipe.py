@@ -17,7 +17,7 @@ from leastaction.mixture.inputs.signs import SIGNS
 from leastaction.mixture.link import Link
 from leastaction.native.state import Floats, Ints
 from leastaction.network.activations import LINEAR, TANH
-from leastaction.network.network import Group, Network
+from leastaction.network.network import Network, NeuronGroup
 
 OFFSETS = 2  # inputs that are always 1, and whose arcs decay
 LEADING = OFFSETS + HISTORY  # a member's inputs are these, and then the features
@@ -166,7 +166,7 @@ class Recipe(NamedTuple):
         groups, weights, priors, drifts = [], [], [], []
         neurons = LEADING + features.size
         for width in widths:
-            groups.append(Group(width, sources, TANH))
+            groups.append(NeuronGroup(width, sources, TANH))
             shares = np.tile(_shares(sources), width)
             weights.append(_SPREAD * np.sqrt(shares) * random.standard_normal(shares.size))
             priors.append(member.hidden_prior * shares)
@@ -176,7 +176,7 @@ class Recipe(NamedTuple):
         direct = features.ravel() if member.memory else features[:, 0]
         if groups:
             direct = np.append(direct, sources)
-        groups.append(Group(1, np.concatenate([np.arange(OFFSETS), history, direct]), LINEAR))
+        groups.append(NeuronGroup(1, np.concatenate([np.arange(OFFSETS), history, direct]), LINEAR))
         prior = np.append(np.ones(history.size), member.prior * _shares(direct))
         drift = member.drift * prior
         prior[-1], drift[-1] = 1.0, drift[-1] * member.bias_drift

@@ -41,14 +41,14 @@ __all__ = [
     "Handle",
     "HeldLabel",
     "Knowledge",
-    "Sample",
-    "Settings",
+    "MadeWith",
+    "SampleStanding",
     "labelled",
     "missed_in_words",
 ]
 
 
-class Settings(NamedTuple):
+class MadeWith(NamedTuple):
     """What a `Regressor` or a `Classifier` was made with."""
 
     parameters: dict[str, Any]  # those of the law that were given
@@ -57,7 +57,7 @@ class Settings(NamedTuple):
     seed: int
 
 
-class Sample(NamedTuple):
+class SampleStanding(NamedTuple):
     """What a model has for one sample time."""
 
     has_row: bool  # the last at or before that time is near it, and is held exactly or coarsely
@@ -157,12 +157,12 @@ class Handle:
         return self.model.classes if isinstance(self.model, Classifier) else None
 
     @property
-    def settings(self) -> Settings:
+    def settings(self) -> MadeWith:
         """The arguments of a `Regressor` or a `Classifier`."""
         model = self.estimator
         law, recipe = model._law, model._recipe
         parameters = law._settings() if law else {}
-        return Settings(parameters, recipe.hidden, model._spacing, recipe.seed)
+        return MadeWith(parameters, recipe.hidden, model._spacing, recipe.seed)
 
     @property
     def knowledge(self) -> Knowledge:
@@ -353,7 +353,7 @@ class Handle:
         own = recent[np.searchsorted(recent[:, TIME], time) :][:2]
         return int((own[:, TIME] == time).sum()) == 1 and not own[0, LABELLED]
 
-    def sample(self, t: Any) -> Sample:
+    def sample(self, t: Any) -> SampleStanding:
         """What `label` or `retract` would find at this time."""
         engine, device, time = self.model._engine, self.model._device, self.model._sample_time(t)
         ledger = engine.stream.ledger
@@ -361,7 +361,7 @@ class Handle:
         turns = ledger.entries[finding.entries_at(engine, time, device), TURN]
         stopped, settled = row is not None and row[STOPPED] > 0, (turns < ledger.first_open).any()
         beyond = time < engine.earliest
-        return Sample(row is not None, beyond, bool(stopped), turns.size > 0, bool(settled))
+        return SampleStanding(row is not None, beyond, bool(stopped), turns.size > 0, bool(settled))
 
     def labels_at(self, t: Any) -> dict[int, HeldLabel]:
         """The labels of a sample time, by the place of their target."""

@@ -21,7 +21,7 @@ from leastaction.models.model import Model
 from leastaction.models.quick import blank_row
 from leastaction.models.saving import settings
 from leastaction.native.state import Floats
-from leastaction.network.editing import Edit, Editor
+from leastaction.network.editing import Editor, GraphEdit
 from leastaction.network.forces import SOFTMAX, SQUARED
 from leastaction.network.network import Network
 from leastaction.network.potential import Potential
@@ -145,7 +145,7 @@ class Learner(Model):
         means: Floats = self.network._neurons_at(inputs).sum(axis=0) / max(len(inputs), 1)
         return means
 
-    def _adopt(self, edit: Edit) -> None:
+    def _adopt(self, edit: GraphEdit) -> None:
         """Go on with a changed graph."""
         assert self._law is not None
         if not self._law._fits_any_network():

@@ -13,7 +13,7 @@ from leastaction.network.network import Network
 _ABSENT, _NEW = -2, -1
 
 
-class Edit(NamedTuple):
+class GraphEdit(NamedTuple):
     """A changed network, and how the state of a law carries over to it."""
 
     network: Network
@@ -41,7 +41,7 @@ class Editor:
 
     def add_neurons(
         self, count: int, sources: Any, targets: Any, activation: str | None, seed: int
-    ) -> tuple[Edit, range]:
+    ) -> tuple[GraphEdit, range]:
         """Also the new neurons' numbers. They come just before the first of their targets."""
         network, last = self._network, self._first_output - 1
         count, has_hidden = checks.whole("count", count, 1), last >= network.inputs
@@ -70,18 +70,18 @@ class Editor:
         self._shift[np.ix_(new, sources)] = arcs
         return self._result(), new
 
-    def add_arcs(self, arcs: Any) -> Edit:
+    def add_arcs(self, arcs: Any) -> GraphEdit:
         """Each new arc has the weight 0."""
         sources, targets = self._arcs(arcs, present=False)
         self._places[targets, sources] = _NEW
         return self._result()
 
-    def remove_arcs(self, arcs: Any, means: Floats) -> Edit:
+    def remove_arcs(self, arcs: Any, means: Floats) -> GraphEdit:
         """What each carried at its source's mean goes into its target's bias."""
         self._cut(*self._arcs(arcs, present=True), means)
         return self._result()
 
-    def remove_neurons(self, neurons: Any, means: Floats) -> Edit:
+    def remove_neurons(self, neurons: Any, means: Floats) -> GraphEdit:
         """Their arcs go as in `remove_arcs`."""
         gone = np.unique(_numbers("neurons", neurons, self._network.inputs, self._first_output))
         targets, columns = np.nonzero(self._places[:, gone] != _ABSENT)
@@ -114,13 +114,13 @@ class Editor:
                 raise InputError(f"the network has {fact} arc {source} → {target}")
         return pairs[:, 0], pairs[:, 1]
 
-    def _result(self) -> Edit:
+    def _result(self) -> GraphEdit:
         old, present = self._network, self._places != _ABSENT
         places, shift = self._places[present], self._shift[present]
         values = shift + np.where(places >= 0, old._weights[places], 0.0)
         network = Network._of_arcs(old.inputs, old.outputs, present[:, :-1], self._codes, values)
         neurons = np.append(_inverse(self._old, old.neurons), network.neurons)
-        return Edit(network, _inverse(places, old._weights.size), neurons, shift)
+        return GraphEdit(network, _inverse(places, old._weights.size), neurons, shift)
 
 
 def _inverse(origins: Ints, size: int) -> Ints:

@@ -38,7 +38,7 @@ class InstantBase:
         return self._label
 
 
-class Reading:
+class Probe:
     """The parts of a network that a function reads, which are handed to it again on each call.
 
     So a part can be nudged between calls, to find how the function depends on it. A *site* is a
@@ -95,30 +95,30 @@ class Instant(InstantBase):
     """One row in the network. It also has `t`, `inputs`, `label` and `previous`."""
 
     def __init__(
-        self, reading: Reading, site: int, t: float, label: Any, previous: Previous | None
+        self, probe: Probe, site: int, t: float, label: Any, previous: Previous | None
     ) -> None:
-        super().__init__(t, reading.sites[site].copy(), label, previous)
-        self._reading, self._site = reading, site
+        super().__init__(t, probe.sites[site].copy(), label, previous)
+        self._probe, self._site = probe, site
 
     @property
     def outputs(self) -> Floats:
         """The outputs, which are logits under a cross-entropy."""
-        return self._reading.part("outputs", self._site)
+        return self._probe.part("outputs", self._site)
 
     @property
     def hidden(self) -> Floats:
         """The neurons between the inputs and the outputs."""
-        return self._reading.part("hidden", self._site)
+        return self._probe.part("hidden", self._site)
 
     @property
     def weights(self) -> Floats:
         """The weights, in the order of `Network.weights`."""
-        return self._reading.part("weights", 0)
+        return self._probe.part("weights", 0)
 
     def at(self, inputs: Any) -> "Instant":
         """The same instant, had the row had other inputs."""
         given = checks.finite("the inputs of `at`", inputs)
         if given.shape != self.inputs.shape:
             raise InputError(f"`at` takes one row of {self.inputs.size} inputs, not {given.shape}")
-        site = self._reading.next_site(given)
-        return Instant(self._reading, site, self.t, self._label, self.previous)
+        site = self._probe.next_site(given)
+        return Instant(self._probe, site, self.t, self._label, self.previous)

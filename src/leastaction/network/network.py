@@ -14,7 +14,7 @@ from leastaction.native.state import Floats, Ints
 from leastaction.network import activations
 
 
-class Group(NamedTuple):
+class NeuronGroup(NamedTuple):
     """Consecutive neurons with the same sources and activation: a dense layer."""
 
     width: int
@@ -33,7 +33,9 @@ class Network:
     Every neuron but the inputs has a bias. Make one with `layered` or `from_matrix`.
     """
 
-    def __init__(self, inputs: int, outputs: int, groups: Sequence[Group], weights: Floats) -> None:
+    def __init__(
+        self, inputs: int, outputs: int, groups: Sequence[NeuronGroup], weights: Floats
+    ) -> None:
         self._inputs, self._outputs = inputs, outputs
         self._groups, self._weights = tuple(groups), weights
 
@@ -59,7 +61,7 @@ class Network:
         feeds = [np.arange(start, stop) for start, stop in pairwise(np.cumsum([0, *sizes[:-1]]))]
         if skip:
             feeds[-1] = np.union1d(feeds[0], feeds[-1])
-        groups = [Group(*layer) for layer in zip(sizes[1:], feeds, codes, strict=True)]
+        groups = [NeuronGroup(*layer) for layer in zip(sizes[1:], feeds, codes, strict=True)]
         random = np.random.default_rng(checks.whole("seed", seed, 0))
         blocks = []
         for width, sources, _ in groups:
@@ -107,9 +109,9 @@ class Network:
         cls, inputs: int, outputs: int, arcs: NDArray[np.bool_], codes: Ints, weights: Floats
     ) -> "Network":
         """The network with these arcs and activations, in as few groups as they allow."""
-        groups: list[Group] = []
+        groups: list[NeuronGroup] = []
         for j in range(inputs, len(arcs)):
-            group = Group(1, np.flatnonzero(arcs[j]), int(codes[j]))
+            group = NeuronGroup(1, np.flatnonzero(arcs[j]), int(codes[j]))
             alike = np.array_equal(arcs[j], arcs[j - 1]) and codes[j] == codes[j - 1]
             if alike and j not in (inputs, len(arcs) - outputs):
                 group = group._replace(width=groups.pop().width + 1)
@@ -198,7 +200,7 @@ class Network:
             )
         )
 
-    def _blocks(self) -> Iterator[tuple[slice, Group, Floats]]:
+    def _blocks(self) -> Iterator[tuple[slice, NeuronGroup, Floats]]:
         """Each group with its neurons, and its weights with one row a neuron."""
         first, offset = self._inputs, 0
         for group in self._groups:

@@ -11,7 +11,7 @@ from leastaction import checks
 from leastaction.errors import InputError
 from leastaction.native.callback import Callback
 from leastaction.native.state import Floats, Kept
-from leastaction.network.instant import Previous, Reading
+from leastaction.network.instant import Previous, Probe
 from leastaction.network.network import Network
 from leastaction.network.passes import Passes
 from leastaction.network.potential import Custom, Loss, Penalty, Potential, Region
@@ -125,8 +125,8 @@ class _Expansion:
         for term in self._wide:
             if labelled if isinstance(term, Loss) else out.fresh:
                 label = out.label if isinstance(term, Loss) else None
-                reading = Reading(network, [net.x[: net.inputs].copy()])
-                self._expand(out, term, reading, (out.t, label, previous), net)
+                probe = Probe(network, [net.x[: net.inputs].copy()])
+                self._expand(out, term, probe, (out.t, label, previous), net)
         if out.fresh:
             out.previous[:] = out.t, *net.x[:-1]
 
@@ -142,33 +142,33 @@ class _Expansion:
         elif gradient.any():
             out.add(Squares.straight(gradient))
 
-    def _expand(self, out: Written, term: Any, reading: Reading, row: Any, net: Passes) -> None:
-        def value_of(each: Reading) -> float:
+    def _expand(self, out: Written, term: Any, probe: Probe, row: Any, net: Passes) -> None:
+        def value_of(each: Probe) -> float:
             weight = out.weight if isinstance(term, Loss) else 1.0
             return weight * _number(term, each.call(term._value, *row))
 
         def nudged(part: tuple[str, int], values: Floats) -> float:
-            before, reading.parts[part] = reading.parts[part], values
-            value = value_of(reading)
-            reading.parts[part] = before
+            before, probe.parts[part] = probe.parts[part], values
+            value = value_of(probe)
+            probe.parts[part] = before
             return value
 
         def moved(weights: Floats) -> float:
-            return value_of(Reading(reading.network.with_weights(weights), reading.sites))
+            return value_of(Probe(probe.network.with_weights(weights), probe.sites))
 
-        out.value += finite_value(term, value_of(reading))
+        out.value += finite_value(term, value_of(probe))
         gradients = {
             part: checks.finite(f"the gradient of {term!r}", gradient_of(partial(nudged, part), x))
-            for part, x in list(reading.parts.items())
+            for part, x in list(probe.parts.items())
         }
         if list(gradients) == [_OUTPUTS]:
             self._add(out, partial(nudged, _OUTPUTS), gradients[_OUTPUTS])
             return
-        gradient = np.sum([reading.by_weight(*part, each) for part, each in gradients.items()], 0)
+        gradient = np.sum([probe.by_weight(*part, each) for part, each in gradients.items()], 0)
         if gradient.any():
             squares = Squares.straight(gradient)
             if self._curved:
-                squares = measured(moved, reading.network.weights, gradient, whole=False)
+                squares = measured(moved, probe.network.weights, gradient, whole=False)
             out.add_pull(squares.slopes[0, net.order], squares.residuals[0])
 
 

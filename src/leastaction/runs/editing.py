@@ -15,9 +15,9 @@ from leastaction.monitor.log import TIME, Log
 from leastaction.monitor.trace import moments
 from leastaction.options import Later, declared, flag, texts, validated
 from leastaction.runs.options.edits import Edits
-from leastaction.runs.options.known import told_lines
 from leastaction.runs.options.run import check_keywords
 from leastaction.runs.options.settings import ModelOptions
+from leastaction.runs.options.told import told_lines
 from leastaction.runs.saving.journal import check_empty
 from leastaction.runs.saving.lock import locked
 from leastaction.runs.saving.memo import Memo

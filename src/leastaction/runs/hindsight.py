@@ -23,7 +23,7 @@ import numpy as np
 
 from leastaction.errors import InputError
 from leastaction.laws.green.hindsight.record import Shelf, chunks
-from leastaction.laws.green.hindsight.smoothing import Rows, estimates
+from leastaction.laws.green.hindsight.smoothing import DeviceRows, estimates
 from leastaction.monitor.trace import moments
 from leastaction.native.state import Floats
 from leastaction.runs.options.job import RunPlan
@@ -137,7 +137,9 @@ class Hindsight:
                 shelf.add(table)
         return shelf, starts
 
-    def _rows(self, name: str, feed: Feed, live: Shelf, starts: dict[str, int]) -> Iterator[Rows]:
+    def _rows(
+        self, name: str, feed: Feed, live: Shelf, starts: dict[str, int]
+    ) -> Iterator[DeviceRows]:
         """With the results that the lab's table has for them at the end."""
         last, columns = -np.inf, {name: k for k, name in enumerate(self._names)}
         absent = [np.nan if name in self._inputs else 0.0 for name in columns]  # 0 for a category
@@ -155,7 +157,7 @@ class Hindsight:
             said, last = live[starts[name] + first + np.arange(count)], t.max()
             answers = said[:, 1:].reshape(count, -1, 3)
             t = np.maximum.accumulate(t)
-            yield Rows(t, X, batch.Y, weight, window, valid, answers, said[:, 0])
+            yield DeviceRows(t, X, batch.Y, weight, window, valid, answers, said[:, 0])
 
     def _fill(self, path: Path, out: Path) -> None:
         """The file ends with the table's rows. Those before them are an earlier run's, and stay."""

@@ -20,7 +20,7 @@ from leastaction.runs.runner import Runner, spreading
 from leastaction.runs.saving.checkpoints import Checkpoints, Stopped
 from leastaction.runs.saving.journal import check_empty
 from leastaction.runs.saving.lock import locked
-from leastaction.runs.saving.models import Models, Progress, check_scheduler, reading_for
+from leastaction.runs.saving.models import Models, Reached, check_scheduler, reading_for
 from leastaction.runs.saving.saved import last_row
 from leastaction.runs.seats import OF_A_DEVICE, Seat
 from leastaction.runs.sinks.census import Census
@@ -28,7 +28,7 @@ from leastaction.runs.sinks.foreign import check_own
 from leastaction.runs.sinks.gaps import Gaps, LateCounts
 from leastaction.runs.sinks.health import Healths
 from leastaction.runs.sinks.judging import Judging
-from leastaction.runs.sinks.scores import Backlog, Scores
+from leastaction.runs.sinks.scores import Holdback, Scores
 from leastaction.runs.sinks.sifting import Sifting
 from leastaction.runs.sinks.sink import FailureLog, Sink
 from leastaction.runs.sinks.written import PredictionsSink, written
@@ -92,8 +92,8 @@ class Learning:
         judges = [self._sifting, self._healths.judge]
         self._judging = Judging(judges, self._earlier, self._healths.bias)
         self._census = Census(reading.inputs or ())
-        self._backlog = Backlog(self._labels, followed, [self._judging])
-        judging = self._backlog if self.feed.lab else self._judging
+        self._holdback = Holdback(self._labels, followed, [self._judging])
+        judging = self._holdback if self.feed.lab else self._judging
         together = None
         if self.models.sharing:
             whole, inputs = self.models.shared.handle, reading.inputs or ()
@@ -221,7 +221,7 @@ class Learning:
             self._check_learned()
 
     def _empty(self) -> None:
-        self._backlog.empty()
+        self._holdback.empty()
         self._sifting.empty()
 
     def _check_learned(self) -> None:
@@ -246,7 +246,7 @@ class Learning:
         """Put the seats' models in their places, each with the memo that a later run needs."""
         feed, seats = self.feed, self.runner.seats
         moved = [
-            Progress(x.model, feed.with_labels(x.after[0]), x.after[1], self._healths.plain(name))
+            Reached(x.model, feed.with_labels(x.after[0]), x.after[1], self._healths.plain(name))
             for name, x in seats.items()
             # A divergence stops in the middle of a batch, where no bookmark is.
             if x.after and x.changed and not isinstance(x.error, DivergenceError)

@@ -26,7 +26,7 @@ class Runner:
         self._start, self.sinks, self._together = start, list(sinks), together
         self.seats: dict[str, Seat] = {}
         self.failures: dict[str, Exception] = {}
-        self.rows = 0  # counts them whether they were answered or not
+        self.rows = 0  # whether they were answered or not
 
     def run(
         self,

@@ -18,7 +18,7 @@ from leastaction.runs.runner import Runner, spreading
 from leastaction.runs.seats import Seat
 from leastaction.runs.sinks.gaps import Gaps
 from leastaction.runs.sinks.judging import Judging
-from leastaction.runs.sinks.scores import Backlog, Scores
+from leastaction.runs.sinks.scores import Holdback, Scores
 from leastaction.runs.sources import to_each
 from leastaction.tables import partitions
 from leastaction.tables.account import notes
@@ -111,13 +111,13 @@ def _tried(
         return Seat(name, models.pop(name), feed.rows.name, (DivergenceError,))
 
     labels = feed.labels
-    backlog = labels and Backlog(lambda name: labels, False, [judging])
-    runner, file = Runner(start, [Gaps(feed), backlog or judging]), feed.rows.reader.file
+    holdback = labels and Holdback(lambda name: labels, False, [judging])
+    runner, file = Runner(start, [Gaps(feed), holdback or judging]), feed.rows.reader.file
     with spreading(True, scheduler) as spread:
         parts = to_each(feed, list(models), partitions.PARTITION_CELLS)
         runner.run(parts, spread, lambda: show(file.progress))
-    if backlog:
-        backlog.empty()
+    if holdback:
+        holdback.empty()
     return runner
 
 

@@ -87,7 +87,8 @@ class Leaps:
     ) -> None:
         self._timing, self._time = timing, time
         second = 10**9 if timing.times.form == "ns" else 10**6
-        self._least, self._jump = np.inf if devices else strict * _YEAR * second, _JUMP * second
+        self._least = np.inf if devices else _YEAR * second if strict else 0  # of a leap
+        self._jump = _JUMP * second
         self._holds_back = growing and not live and timing.times.dated
         self.held_back: Chunk | None = None
         self._live, self._open_ended = live, live or growing

@@ -29,7 +29,6 @@ from leastaction.tables.roles import (
     assign_columns,
     assign_kinds,
     assign_task,
-    assign_time,
     check_formulas,
     check_operands,
     counters,
@@ -37,6 +36,7 @@ from leastaction.tables.roles import (
     with_derived,
     without_derived,
 )
+from leastaction.tables.timing import assign_time
 from leastaction.tables.values.cells import find_decimal, is_finite_number
 from leastaction.tables.values.doubts import missing_codes, shuffles
 from leastaction.tables.values.repeats import held_targets
@@ -201,15 +201,11 @@ class Table:
     def interleaved(self) -> Iterator[Chunk | BadRowError]:
         """The chunks of a table of several devices, but for a last row that is `held_back`."""
         reader, time = self.reader, self._reading.time
-        if (
-            self.pivoted
-            or reader.live
-            or not (time and reader.growing and self.converter.times.dated)
-        ):
+        watched = reader.growing and self.converter.times.dated
+        if self.pivoted or reader.live or not (time and watched):
             return reader.chunks()
-        return self._sifted(
-            Leaps(self._timing(), time, live=False, growing=True, strict=True, devices=True)
-        )
+        leaps = Leaps(self._timing(), time, live=False, growing=True, strict=True, devices=True)
+        return self._sifted(leaps)
 
     def _sifted(self, leaps: Leaps) -> Iterator[Chunk | BadRowError]:
         yield from leaps.sifted(self.reader.chunks())

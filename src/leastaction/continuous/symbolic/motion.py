@@ -35,7 +35,7 @@ class Trajectory:
         return f"Trajectory({self.t.size} times from {self.t[0]:g} to {self.t[-1]:g})"
 
 
-class Motion:
+class DerivedMotion:
     """One run. Its time s counts from the last switch, which resolves a transient however late."""
 
     def __init__(

@@ -14,7 +14,7 @@ from leastaction.continuous.solvers import tolerances
 from leastaction.continuous.symbolic.derivation import Derivation
 from leastaction.continuous.symbolic.evaluation import Evaluation
 from leastaction.continuous.symbolic.jets import Expr
-from leastaction.continuous.symbolic.motion import Motion, Trajectory
+from leastaction.continuous.symbolic.motion import DerivedMotion, Trajectory
 from leastaction.continuous.symbolic.solvability import check_anywhere, weight_orders
 from leastaction.continuous.symbolic.surroundings import Surroundings
 from leastaction.continuous.symbolic.variables import Variables
@@ -130,7 +130,7 @@ class System:
         if self._evaluation.input_order:
             signal._check_derivatives(self._derivation.network.inputs, edges[-1])
         budget = checks.whole("max_evaluations", max_evaluations, 1)
-        motion = Motion(self._evaluation, surroundings, rtol, atol, budget)
+        motion = DerivedMotion(self._evaluation, surroundings, rtol, atol, budget)
         reported = schedule.reported(times, edges[0], edges[-1])
         return motion.through(edges, reported, self._velocities(velocities))
 

@@ -19,7 +19,7 @@ from leastaction.mixture import history, interval, recipe
 from leastaction.mixture.recipe import Member, Recipe
 from leastaction.network import potential
 from leastaction.network.activations import NAMES, code_of
-from leastaction.network.network import Group, Network
+from leastaction.network.network import Network, NeuronGroup
 
 _LAWS: dict[str, type[Law]] = {
     "Constrained": Constrained,
@@ -60,7 +60,7 @@ def network_record(network: Network) -> Record:
 
 def network_of(record: Record) -> Network:
     groups = [
-        Group(layer["width"], layer["sources"], code_of(layer["activation"]))
+        NeuronGroup(layer["width"], layer["sources"], code_of(layer["activation"]))
         for layer in record["layers"]
     ]
     network = Network(record["inputs"], record["outputs"], groups, record["weights"])

@@ -5,7 +5,7 @@ import numpy as np
 from leastaction import signals
 from leastaction.continuous.equations import Equations, Options
 from leastaction.continuous.mechanics import Mechanics
-from leastaction.continuous.system import System
+from leastaction.continuous.system import OdeSystem
 from leastaction.laws.law import Law
 from leastaction.native.state import Floats
 from leastaction.network.forces import Forces
@@ -17,7 +17,7 @@ def euler_path(experiment: Experiment, law: Law, seed: int, until: float) -> Flo
     network, signal = experiment._start(seed), signals.xor()
     source = signal._source(network.inputs, network.outputs)
     mechanics, forces = Mechanics.of(law, network, False), Forces.of(experiment.potential, network)
-    system = System(Equations.of(network, mechanics, source, forces, Options()), signal, None, 1)
+    system = OdeSystem(Equations.of(network, mechanics, source, forces, Options()), signal, None, 1)
     states = [system.first_state(network.weights, at_rest=True)]
     for t in rows(until)[0].tolist():
         system.cover(t, t)

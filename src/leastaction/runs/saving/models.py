@@ -12,8 +12,9 @@ from leastaction.models import packing
 from leastaction.models.handle import Handle
 from leastaction.models.model import Model
 from leastaction.options import flag
-from leastaction.runs.options.known import Known, told_flag
+from leastaction.runs.options.known import Known
 from leastaction.runs.options.settings import ModelOptions
+from leastaction.runs.options.told import told_flag
 from leastaction.runs.saving.memo import Memo
 from leastaction.runs.saving.saved import Saved
 from leastaction.tables.bookmark import Bookmark
@@ -23,7 +24,7 @@ from leastaction.tables.reading import Reading
 from leastaction.tables.values.times import EPOCHS
 
 
-class Progress(NamedTuple):
+class Reached(NamedTuple):
     """How far a run has brought one model."""
 
     model: Handle
@@ -162,7 +163,7 @@ class Models:
         if self.fleet is not None and (model.has_rows or model.source):
             enrol(self.fleet, self.devices.get(device, device), model.model)
 
-    def note(self, moved: Iterable[Progress], lab: Extent | None) -> None:
+    def note(self, moved: Iterable[Reached], lab: Extent | None) -> None:
         """Give these models the memos that a later run needs."""
         for model, reading, bookmark, health in moved:
             _annotate(model, reading, bookmark, lab if self.fleet is None else None)

@@ -34,7 +34,7 @@ class Scores(Sink):
         }
 
 
-class Backlog(Sink):
+class Holdback(Sink):
     """Holds answered rows back from the sinks that judge them, until their lab results are in.
 
     A result may come after its row: between two batches, as a retest, or as the table grows.

@@ -6,8 +6,8 @@ from typing import Any
 
 from leastaction.monitor import checkup
 from leastaction.monitor.log import Log
-from leastaction.runs.options.known import told_facts, told_lines
 from leastaction.runs.options.settings import law_name
+from leastaction.runs.options.told import told_facts, told_lines
 from leastaction.runs.saving.memo import plain_reading
 from leastaction.runs.saving.models import Models
 from leastaction.runs.saving.saved import Saved

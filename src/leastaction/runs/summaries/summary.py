@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 from leastaction.monitor.rules import findings, missed_lines, slips_in_words
 from leastaction.monitor.scores import Score
 from leastaction.monitor.words import metric, titles
-from leastaction.runs.options.known import told_facts, told_lines
 from leastaction.runs.options.settings import law_name
+from leastaction.runs.options.told import told_facts, told_lines
 from leastaction.runs.runner import Runner
 from leastaction.runs.saving.memo import plain_reading
 from leastaction.runs.saving.models import Models

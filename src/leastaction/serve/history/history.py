@@ -28,7 +28,7 @@ _LIVE = "series = :series AND entry BETWEEN :since AND :entry AND came >= :oldes
 _RECALL = f"""SELECT numbers, status, reason FROM answers WHERE {_LIVE} AND t BETWEEN
     coalesce((SELECT t FROM answers WHERE {_LIVE} AND t < :start ORDER BY t DESC LIMIT 1), :start)
     AND coalesce((SELECT t FROM answers WHERE {_LIVE} AND t > :end ORDER BY t LIMIT 1), :end)
-    ORDER BY t DESC, id DESC LIMIT :most"""
+    ORDER BY t, id"""
 _EDIT = "device, target, t, stamp, value, weight, span, user, state, sent"
 _LAST_EDIT = """SELECT id, value, weight, span, user, sent, state = 'missed' FROM edits
     WHERE device = ? AND target = ? AND t = ? AND NOT undone ORDER BY id DESC LIMIT 1"""
@@ -46,7 +46,7 @@ class Start(NamedTuple):
     came: float
 
 
-class Rows(NamedTuple):
+class AnsweredRows(NamedTuple):
     """Some of a device's rows, with their answers."""
 
     trace: Trace
@@ -68,7 +68,7 @@ class History:
         self._entry, self._came = 0, 0.0
         self._seen = 0  # the last entry that can be recalled: this one, once it has made records
         self._noted = 0  # the last entry whose records are stored, or wait
-        self._rows = defaultdict[str, list[tuple[int, float, Rows]]](list)
+        self._rows = defaultdict[str, list[tuple[int, float, AnsweredRows]]](list)
         self._edits: list[tuple[int, float, Edit, bool]] = []
 
     def open(self) -> bool:
@@ -145,7 +145,7 @@ class History:
             while own and not self.has(own[-1][0]):
                 own.pop()
 
-    def add_rows(self, device: str, rows: Rows) -> None:
+    def add_rows(self, device: str, rows: AnsweredRows) -> None:
         self._seen = self._entry
         if not self.has(self._entry):
             self._rows[device].append((self._entry, self._came, rows))
@@ -157,9 +157,7 @@ class History:
             self._edits.append((self._entry, self._came, edit, only_state))
             self.waiting += 1
 
-    def recall(
-        self, device: str, classes: list[Any] | None, start: float, end: float, most: int = -1
-    ) -> Trace:
+    def recall(self, device: str, classes: list[Any] | None, start: float, end: float) -> Trace:
         """The model's answers between two times, with at least one more on each side if it has any.
 
         A request that is replayed finds just what it found at first.
@@ -168,10 +166,10 @@ class History:
             return Trace(len(self._targets), classes)
         count, oldest = len(self._targets), self._came - self.start.keep
         with self.journal.opened() as database:
-            given = {"since": self.start.since, "entry": self._seen, "oldest": oldest, "most": most}
+            given = {"since": self.start.since, "entry": self._seen, "oldest": oldest}
             given |= {"start": start, "end": end}
             series = {"series": self.series(database, device)}
-            rows = database.execute(_RECALL, given | series).fetchall()[::-1]
+            rows = database.execute(_RECALL, given | series).fetchall()
         blank = np.nan if classes is None else 0.0
         table = stacked([row[0] for row in rows], Trace.width(count), blank)
         stored = Trace.of(count, classes, table, [row[1:] for row in rows])
@@ -246,7 +244,7 @@ class History:
         self,
         database: sqlite3.Connection,
         device: str,
-        parts: list[tuple[int, float, Rows]],
+        parts: list[tuple[int, float, AnsweredRows]],
         names: dict[str, int],
     ) -> None:
         database.execute("INSERT OR IGNORE INTO series VALUES (NULL, ?, ?)", [device, self._layout])

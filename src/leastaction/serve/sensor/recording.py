@@ -14,7 +14,7 @@ from leastaction.monitor.trace import moments
 from leastaction.runs.seats import Answered, Late
 from leastaction.runs.sinks.health import Healths
 from leastaction.runs.sinks.sink import Sink
-from leastaction.serve.history.history import History, Rows
+from leastaction.serve.history.history import AnsweredRows, History
 from leastaction.serve.history.tables import Edit
 from leastaction.serve.sensor.replies import Replies
 from leastaction.tables.batches import Batch
@@ -44,7 +44,9 @@ class Recorder(Sink):
             elif column not in self._others:
                 cells[column] = [sent[line] for line in batch.lines]
         given = [self._replies.reply[line] for line in batch.lines]
-        self._history.add_rows(name, Rows(self._healths[name].trace.like(*rows), given, cells))
+        self._history.add_rows(
+            name, AnsweredRows(self._healths[name].trace.like(*rows), given, cells)
+        )
         if (present := labelled(batch.Y)).any():
             for row, target in np.argwhere(present).tolist():
                 outcome = "stopped" if batch.stops is not None and batch.stops[row] else "learned"
@@ -76,7 +78,7 @@ class Recorder(Sink):
         if len(trace):
             had = self._history.recall(name, trace.classes, trace.times[0], trace.times[-1])
             if len(new := trace.without(had)):
-                self._history.add_rows(name, Rows(new))
+                self._history.add_rows(name, AnsweredRows(new))
         for target, own in zip(self._targets, one.log.labels, strict=True):
             values = own[:, LABEL] if trace.classes is None else trace.named(own[:, LABEL])
             for time, value in zip(own[:, TIME].tolist(), values.tolist(), strict=True):

@@ -13,7 +13,7 @@ from leastaction.monitor import checkup
 from leastaction.monitor.log import Log
 from leastaction.monitor.trace import Trace, moments
 from leastaction.runs.runner import Runner
-from leastaction.runs.saving.models import Copy, Models, Progress
+from leastaction.runs.saving.models import Copy, Models, Reached
 from leastaction.runs.seats import Seat
 from leastaction.runs.sinks.health import Healths
 from leastaction.runs.sinks.judging import Judging
@@ -93,11 +93,11 @@ class Sensor:
         reading = of_device(self.reading, None)
         return Intake(self.models.shared.handle, reading, Bookmark(), partial(self.recall, name))
 
-    def recall(self, name: str, start: float, end: float, most: int = -1) -> Trace:
-        """A device's answers between two times and just outside them, or the `most` latest."""
+    def recall(self, name: str, start: float, end: float) -> Trace:
+        """A device's answers between two times and just outside them."""
         if name not in self._runner.seats:
             return Trace(0, None)
-        return self.history.recall(name, self._healths[name].trace.classes, start, end, most)
+        return self.history.recall(name, self._healths[name].trace.classes, start, end)
 
     def moment(self, cell: str) -> float:
         """A time that is spelled as a row's, as `moments` has it."""
@@ -148,7 +148,7 @@ class Sensor:
 
     def _note(self, names: Iterable[str]) -> None:
         own = ((self._intakes[name], self._healths.plain(name)) for name in names)
-        moved = (Progress(x.model, x.reading, x.bookmark, health) for x, health in own)
+        moved = (Reached(x.model, x.reading, x.bookmark, health) for x, health in own)
         self.models.note(moved, self.models.shared.lab)
 
     def _note_in_common(self) -> None:

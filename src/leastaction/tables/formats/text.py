@@ -31,9 +31,8 @@ from leastaction.tables.spelling import key
 from leastaction.tables.typed import Number
 from leastaction.tables.values.cells import is_value
 
-_Split = Callable[
-    [str, Iterable[NumberedLine]], list[str]
-]  # a line, and those that it may run on into
+# It takes a line, and those that the line may run on into.
+_Split = Callable[[str, Iterable[NumberedLine]], list[str]]
 
 _SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|"}
 _QUOTED = r'"(?:[^"]|"")*"(?!\S)|'

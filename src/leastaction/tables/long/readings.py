@@ -12,8 +12,8 @@ from leastaction.tables.leaps import Leaps
 from leastaction.tables.long.tags import Tags
 from leastaction.tables.place import BadRowError, Place, quoted
 from leastaction.tables.reading import Reading
-from leastaction.tables.roles import assign_time, check_time_of_day, plain_time
 from leastaction.tables.spelling import key, keys_named, parts
+from leastaction.tables.timing import assign_time, check_time_of_day, plain_time
 from leastaction.tables.values.cells import Numbers, amount, find_decimal, is_garbled, is_missing
 from leastaction.tables.values.times import going_back
 

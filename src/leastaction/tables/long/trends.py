@@ -10,8 +10,9 @@ from leastaction.tables.chunk import Chunk
 from leastaction.tables.formats.header import ROW_NAMES, is_value_name
 from leastaction.tables.formats.reader import ChunkOrFault, TableReader
 from leastaction.tables.reading import Reading
-from leastaction.tables.roles import counters, holds_clocks, holds_dates
+from leastaction.tables.roles import counters
 from leastaction.tables.spelling import key, keys_named, parts
+from leastaction.tables.timing import holds_clocks, holds_dates
 from leastaction.tables.values.cells import is_blank, is_finite_number, rough_number
 
 _TIME_WORD = re.compile(r"\b(time ?(stamp)?|date ?(time)?|epoch|zeit)\b")

@@ -26,7 +26,7 @@ class Points(NamedTuple):
     devices: Ints
 
 
-class Priors:
+class BlockPriors:
     """The logarithms' distances from their medians, which climb the evidence by Adam."""
 
     def __init__(self, inputs: int, relevances: Floats) -> None:
@@ -54,7 +54,7 @@ class Priors:
         self.offsets = np.clip(self.offsets + step, -_FURTHEST, _FURTHEST)
 
 
-class Warp:
+class BlockWarp:
     """The law's warp, on arrays: a logarithm that is e^−|bend| of its mean at the labels' edge."""
 
     def __init__(self, y: Floats, bend: float) -> None:
@@ -93,7 +93,7 @@ class Fit:
     the warped scale.
     """
 
-    def __init__(self, points: Points, y: Floats, weights: Floats, priors: Priors) -> None:
+    def __init__(self, points: Points, y: Floats, weights: Floats, priors: BlockPriors) -> None:
         self._points, self._y, self.weights, self._priors = points, y, weights, priors
         spreads = points.lags.std(axis=0)
         spreads = np.maximum(spreads, _FLOOR * spreads[:, :1])
@@ -101,7 +101,7 @@ class Fit:
         self._units = np.divide(1, spreads, out=np.zeros(spreads.shape), where=spreads > 1e-7)
         self._standard = (points.lags - self._centres) * self._units
         self._shared = _SHARED * max(self._units.any(axis=1).sum(), 1)
-        self.extra, self.warp = np.zeros(y.size), Warp(y, 0.0)
+        self.extra, self.warp = np.zeros(y.size), BlockWarp(y, 0.0)
         self._solve()
 
     @property
@@ -115,7 +115,9 @@ class Fit:
             self._priors.climb(*self.slopes())
             errors = self.targets - self.left_out
             self.extra = np.maximum((errors / _FAR) ** 2 - self._variances, 0)
-            self.warp = max((Warp(self._y, x) for x in {*_BENDS, *-_BENDS}), key=self._evidence)
+            self.warp = max(
+                (BlockWarp(self._y, x) for x in {*_BENDS, *-_BENDS}), key=self._evidence
+            )
             self._solve()
 
     def predict(self, points: Points) -> tuple[Floats, Floats, Floats]:
@@ -155,7 +157,7 @@ class Fit:
         by_feature = (z * ((s[LINEAR] * lasting + pull) @ z)).sum(axis=0) - pull.sum(axis=0) @ z**2
         return by_scale, by_feature.reshape(self._units.shape)
 
-    def _evidence(self, warp: Warp) -> float:
+    def _evidence(self, warp: BlockWarp) -> float:
         """That of a warp at its best scale, with its prior, but for a constant."""
         square = ((self._root @ warp.warped(self._y)) ** 2).sum() + 1e-300
         prior = -4 * np.log1p((warp.bend / 0.8) ** 2)

@@ -63,7 +63,7 @@ class Spans:
         self.relevances: Floats = np.exp(favours - _FALL * octaves - _LATE_FALL * late)
 
 
-class Record:
+class DeviceRecord:
     """The rows of the devices that are fitted together, each device's in one run of the shelves.
 
     An input's integral over time is kept beside it, so any of its means costs two look-ups. A

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from leastaction.codes import are_codes
-from leastaction.laws.green.hindsight.fit import Fit, Points, Priors
-from leastaction.laws.green.hindsight.record import Record, Shelf, Spans, chunks
+from leastaction.laws.green.hindsight.fit import BlockPriors, Fit, Points
+from leastaction.laws.green.hindsight.record import DeviceRecord, Shelf, Spans, chunks
 from leastaction.native.state import Floats, Ints
 
 BLOCK, MARGIN = 600, 150  # labels in one fit, and those at each end that only support the rest
@@ -26,7 +26,7 @@ _CARRIED = 0.5  # the share of a live answer's miss of a label that is put down 
 _PLACE, _VALID, _WEIGHT, _WINDOW, _TARGETS = range(5)  # then each target's label and live answer
 
 
-class Rows(NamedTuple):
+class DeviceRows(NamedTuple):
     """Some of a device's rows, in the order of time."""
 
     t: Floats
@@ -39,7 +39,7 @@ class Rows(NamedTuple):
     places: Floats  # by which the caller knows the rows
 
 
-Device = Callable[[], Iterable[Rows]]  # it gives its rows as often as it is called
+Device = Callable[[], Iterable[DeviceRows]]  # it gives its rows as often as it is called
 Label = tuple[float, int, int]  # its row's time, device and number
 
 
@@ -53,7 +53,7 @@ def estimates(devices: Sequence[Device]) -> Iterator[tuple[int, Ints, Floats]]:
         return
     spacing = float(np.median(steps[steps > 0])) if (steps > 0).any() else 1.0
     low, high = np.transpose([_usual(x[~np.isnan(x)], 0.01) for x in X.T]).reshape(2, -1)
-    record, shelf = Record(X.shape[1]), None
+    record, shelf = DeviceRecord(X.shape[1]), None
     for device in devices:
         record.begin_device()
         for rows in device():
@@ -72,7 +72,7 @@ def estimates(devices: Sequence[Device]) -> Iterator[tuple[int, Ints, Floats]]:
             yield target, places, values
 
 
-def _readings(rows: Rows) -> Floats:
+def _readings(rows: DeviceRows) -> Floats:
     usable = (rows.valid > 0)[:, None] & np.isfinite(rows.X) & ~are_codes(rows.X)
     return np.where(usable, rows.X, np.nan)
 
@@ -104,7 +104,7 @@ def _usual(values: Floats, tail: float) -> tuple[float, float]:
 class _Target:
     """Its labels go by in blocks that overlap, and each block answers the rows in its middle."""
 
-    def __init__(self, record: Record, shelf: Shelf, target: int, spacing: float) -> None:
+    def __init__(self, record: DeviceRecord, shelf: Shelf, target: int, spacing: float) -> None:
         self._record, self._shelf, self._spacing = record, shelf, spacing
         self._label = _TARGETS + 4 * target
         self._live = slice(self._label + 1, self._label + 4)
@@ -115,7 +115,7 @@ class _Target:
         block, start = list(islice(labels, BLOCK)), -np.inf
         self._gap = max(_usual_gap(block), self._spacing)
         self._spans = Spans(self._gap / self._spacing)
-        priors = Priors(record.inputs, self._spans.relevances)
+        priors = BlockPriors(record.inputs, self._spans.relevances)
         while start < np.inf:
             following = list(islice(labels, BLOCK - 2 * MARGIN))
             stop = block[-MARGIN][0] if following else np.inf
@@ -177,7 +177,7 @@ class _Block:
     Both come from the labels, each set against the fit to all the others.
     """
 
-    def __init__(self, samples: _Samples | None, priors: Priors, steps: int) -> None:
+    def __init__(self, samples: _Samples | None, priors: BlockPriors, steps: int) -> None:
         self._fit, self._level = None, np.nan if samples is None else samples.y[0]
         if samples is None or not np.ptp(samples.y):
             return
