@@ -12,7 +12,7 @@ from asyncua import ua
 
 from leastaction.errors import InputError
 from leastaction.serve.opcua.endpoint import Endpoint
-from leastaction.serve.opcua.feed import SensorFeed, nodes_of
+from leastaction.serve.opcua.feed import Feed, nodes_of
 from leastaction.serve.opcua.session import Sample, Session, node_id
 from leastaction.serve.settings import OpcUaSettings, Settings
 from leastaction.serve.station import Station
@@ -34,8 +34,8 @@ class OpcUa:
         if duration(own.wait, "wait")[0] < self._sampling:
             raise InputError("wait must be no shorter than sampling, or readings miss their rows")
         self._endpoint = Endpoint(own, settings.path.with_suffix(".server.der"))
-        self._settings, self._feeds = own, list[SensorFeed]()
-        self._takers = defaultdict[str, list[tuple[SensorFeed, str]]](list)
+        self._settings, self._feeds = own, list[Feed]()
+        self._takers = defaultdict[str, list[tuple[Feed, str]]](list)
         self._nodes = defaultdict[str, bool](bool)  # whether a new time alone is a reading
         self._stopping = threading.Event()
         self._connected = False
@@ -48,7 +48,7 @@ class OpcUa:
                 raise InputError("none of its inputs is among the OPC UA tags")
             _log.info("the sensor %s has no input among the OPC UA tags", station.name)
             return
-        self._feeds.append(feed := SensorFeed(station, self._settings, nodes))
+        self._feeds.append(feed := Feed(station, self._settings, nodes))
         for tag, node in nodes.items():
             self._takers[node].append((feed, tag))
             self._nodes[node] |= tag in feed.targets and self._settings.repeats == "labels"

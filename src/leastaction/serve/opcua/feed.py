@@ -48,7 +48,7 @@ def nodes_of(reading: Reading, named: Mapping[str, str]) -> dict[str, str]:
     return {name: named[own] for name in columns if (own := find(name, named))}
 
 
-class SensorFeed:
+class Feed:
     def __init__(self, station: Station, settings: OpcUaSettings, nodes: dict[str, str]) -> None:
         self._service = service = station.service
         self._station, written = station, station.settings.write
