@@ -55,7 +55,7 @@ def lab(postgres):
 def polled(planted, postgres, plant, until, monkeypatch):
     """A client whose `settle` waits for three whole readings, and gives the labels that stand."""
     polls, poll = [], polling._Poll._poll
-    monkeypatch.setattr(polling._Poll, "_poll", lambda self: (polls.append(None), poll(self)))
+    monkeypatch.setattr(polling._Poll, "_poll", lambda self: polls.append(None) or poll(self))
 
     @contextmanager
     def polled(query=ALL, url=postgres.url, more="", rows=None, model="m.npz"):
@@ -111,6 +111,26 @@ def test_a_window_withdraws_only_what_is_made_blank(lab, polled, query):
         assert "07:07:00 has gone, and is kept" in client.concerns()
         lab.execute("UPDATE lab SET y = NULL WHERE y = 18")
         assert client.settle() == [*first, 17, None]
+
+
+def test_the_first_result_is_withdrawn_if_it_alone_goes_and_only_once(lab, polled):
+    with polled() as client:
+        client.settle()
+        lab.execute("DELETE FROM lab WHERE y = 11")
+        assert client.settle() == [None, 12, 13, 14, 15, 16]
+        lab.execute("DELETE FROM lab WHERE y = 14")
+        assert client.settle() == [None, 12, 13, None, 15, 16]
+    lab.execute("DELETE FROM lab WHERE y = 12")  # as in a view of the last days
+    with polled() as client:
+        assert client.settle() == [None, 12, 13, None, 15, 16]
+
+
+def test_a_first_result_that_makes_room_for_a_new_one_is_kept(lab, polled):
+    lab.execute(f"CREATE VIEW latest AS {ALL} ORDER BY y DESC LIMIT 6")
+    with polled("SELECT * FROM latest") as client:
+        first = client.settle()
+        lab.add(7, 17)
+        assert client.settle() == [*first, 17]
 
 
 def test_a_table_that_is_empty_or_away_withdraws_nothing_and_stops_nothing(lab, polled):
@@ -170,6 +190,12 @@ def test_what_learn_has_had_is_not_learned_again(lab, polled, plant, apart):
         lab.execute("UPDATE lab SET y = 12.5 WHERE y = 12; DELETE FROM lab WHERE y = 13")
         lab.add(7, 17)
         assert client.settle() == [12.5, None, 17]
+        client.post("/labels", json={"time": at(5) if apart else plant.time[5], "y": 15.5})
+    with polled(None if apart else ALL, rows={"time": at(60), "a": 0}) as client:
+        assert (client.settle(), "lab table" in client.concerns()) == (
+            [12.5, None, 15.5, 17],
+            False,
+        )
     assert la.load("m.npz").counts["labels"] == 6
 
 
@@ -185,6 +211,9 @@ def test_a_fleets_long_table_with_weights_in_a_file(polled, rows):
         Path("new.db").rename("lab.db")
         assert client.settle() == [1, 2, 3]
         labels = client.get("/labels").json()
+        with closing(sqlite3.connect("lab.db")) as lab, lab:
+            lab.execute("DELETE FROM lab WHERE unit = 'p'")
+        assert (client.settle(), f"of p for {t} has gone" in client.concerns()) == ([1, 2, 3], True)
     assert [(x["device"], x["weight"]) for x in labels] == [("p", 2), ("q", 1), ("q", 1)]
     assert labels[0]["edits"][0]["user"] == "lab table lab.db"
 

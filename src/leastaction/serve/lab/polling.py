@@ -44,7 +44,14 @@ class Polling:
 
     def __init__(self, stations: list[Station], folder: Path) -> None:
         self._stopping, self._threads = threading.Event(), list[threading.Thread]()
-        self._polls = {x: _Poll(x, folder, self._stopping) for x in stations if _has_table(x)}
+        self._polls: dict[Station, _Poll] = {}
+        for station in stations:
+            try:
+                if _has_table(station):
+                    self._polls[station] = _Poll(station, folder, self._stopping)
+            except InputError as error:
+                place = f"sensors.{station.name}: " if station.name else ""
+                raise InputError(f"{place}{error}") from None
 
     def add(self, station: Station) -> None:
         if poll := self._polls.get(station):
@@ -95,7 +102,7 @@ class _Poll:
                 self._stopping.wait(_TICK)
                 continue
             try:
-                self._poll()
+                self._tell(self._poll())
                 self._station.tell("lab", None)
             except _StoppedError:
                 return
@@ -106,15 +113,18 @@ class _Poll:
                 self._station.tell("lab", said)
             self._stopping.wait(self._interval)
 
-    def _poll(self) -> None:
+    def _poll(self) -> list[str]:
+        """Read the table once, and give the doubts about its results."""
         rows, doubts = self._service.reading, list[str]()
         own = self._reading or replace(lab_reading(rows, rows.by, False), sheet=None)
         table, batches = self._patiently(partial(read_lab, self._origin, own, rows, True, True))
-        found = samples_of(table, batches)
+        if not (found := samples_of(table, batches)):
+            return []
+        absent = Lines.none(found.values())
         moving = bool(table.reader.is_database and _MOVING.search(own.query or ""))
         with self._service.settled() as sensor:
             assert sensor is not None
-            clocks = {x: sensor.intake(x, set()).times for x in found if x in sensor.devices}
+            clocks = {x: sensor.intake(x, set()).times for x in sensor.devices}
         for device, clock in clocks.items():
             check_clock(table, clock, "the model")
             self._reading = table.reading
@@ -122,13 +132,14 @@ class _Poll:
                 if (device, target) not in self._accounts:
                     new = Account(self._service, device, target, self._origin.name)
                     self._accounts[device, target] = new
-                lines = Lines.of(found[device], target, moving, bool(own.long))
+                samples = found.get(device)
+                lines = Lines.of(samples, target, moving, bool(own.long)) if samples else absent
                 for step in self._accounts[device, target].steps(lines):
                     if self._stopping.is_set():
                         raise _StoppedError
                     if doubt := self._station.worker.submit(step).result():
                         doubts.append(doubt)
-        self._tell(doubts)
+        return doubts
 
     def _patiently(self, read: Callable[[], _Result]) -> _Result:
         """In a thread of its own, as a server may never answer, and nothing can interrupt that."""

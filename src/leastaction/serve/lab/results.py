@@ -6,7 +6,7 @@ a kill at any moment leaves only the same comparison to be made again.
 
 import json
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import partial
 from http import HTTPStatus
 from typing import Any, NamedTuple
@@ -32,6 +32,7 @@ class Lines(NamedTuple):
     """A table's lines for one device and target, by their times as `moments` has them."""
 
     labels: dict[float, HeldLabel | None]  # None for a line with no result
+    first: float  # the time from which they go
     moving: bool  # the query may leave out results that the table has
     long: bool  # a test's blank line cannot be told from one that is not there
 
@@ -47,7 +48,12 @@ class Lines(NamedTuple):
         times = moments(found.t).tolist()
         for row in np.flatnonzero(labelled(found.Y)[:, target]).tolist():
             labels[times[row]] = HeldLabel(values[row], weights[row], windows[row])
-        return cls(labels, moving, long)
+        return cls(labels, min(labels), moving, long)
+
+    @classmethod
+    def none(cls, others: Iterable[LabSamples]) -> "Lines":
+        """Those of a device that the table lacks, which may only have been left out."""
+        return cls({}, min(moments(each.t).min() for each in others), True, False)
 
 
 class Account:
@@ -67,6 +73,8 @@ class Account:
         self._learned = np.unique([x.t for x in edits if not x.sent])  # by `learn`, its latest
         own = {x.t: x for x in edits if x.sent}.values()
         self._given = {x.t for x in own if _is_own(x) and x.value is not None}
+        self._oldest = min((x.t for x in own if _is_own(x)), default=math.inf)  # that it ever gave
+        self._last = max(self._given, default=None)  # its last line, when it still had them all
 
     def steps(self, lines: Lines) -> Iterator[Callable[[], str | None]]:
         """Each is to be done before the next is asked for, and gives any doubt in words."""
@@ -74,8 +82,7 @@ class Account:
         for t, label in labels.items():
             if label and self._done.get(t) != label:
                 yield partial(self._agree, t, label)
-        # A table that has lost its oldest result may be a window, out of which results just move.
-        first = min(labels)
+        first = lines.first if lines.moving else self._since(labels)
         whole = not lines.moving and first <= min(self._given, default=first)
         gone = {t for t in self._given if labels.get(t) is None and t >= first}
         twice, self._gone, self._begun = sorted(gone & self._gone), gone, True  # not a reload
@@ -86,6 +93,17 @@ class Account:
                 yield partial(self._agree, t, None)
             else:
                 yield partial(self._kept, t, "the table may hold only the latest")
+
+    def _since(self, times: Collection[float]) -> float:
+        """From when the table has every result. One that loses its oldest may be a window.
+
+        As in `learn`, that result is taken for withdrawn if it alone has gone, and only once.
+        """
+        first, last = min(times), max(times)
+        self._oldest = min([self._oldest, *self._given])
+        if not (lost := [t for t in self._given if t < first]):
+            self._last = last
+        return self._oldest if lost == [self._oldest] and last == self._last else first
 
     def _matched(self, labels: dict[float, HeldLabel | None]) -> dict[float, HeldLabel | None]:
         """A label that `learn` found on a row has that row's time, and not its sample's."""
@@ -115,13 +133,14 @@ class Account:
     def _reconciled(self, sensor: Sensor, t: float, label: HeldLabel | None) -> str | None:
         model, time = sensor.intake(self._device, set()).model, self._time(t)
         held = model.labels_at(time).get(self._target)
-        sent = [x for x in sensor.history.edits_at(self._device, self._name, t, t) if x.sent]
+        edits = sensor.history.edits_at(self._device, self._name, t, t)
+        sent, learned = [x for x in edits if x.sent], [x.value for x in edits if not x.sent]
         own = next(filter(_is_own, reversed(sent)), None)
         is_news = own is None or _label(own) != label
         if sent and sent[-1] is not own and (label is None or _label(sent[-1]) != label):
             self._given.discard(t)
-            if label is None or not is_news:  # they have overruled the table on purpose
-                return None
+            if label is None or not is_news or (own is None and label.value in learned):
+                return None  # they have overruled the table on purpose
             who = sent[-1].user or "someone"
             did = "retracted it" if sent[-1].value is None else f"entered {sent[-1].value}"
             return self._said(t, f"is {label.value}, but {who} {did}, which stands")
