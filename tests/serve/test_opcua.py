@@ -178,16 +178,16 @@ def test_steady_tags_make_rows_by_the_clock_in_the_models_own_zone(
         time.tzset()
 
 
-def test_faults_of_one_sensor_are_told_and_leave_the_other_alone(fed, until, forgetful):
+def test_faults_of_one_sensor_are_told_and_leave_the_other_alone(fed, until, forgetful, caplog):
     other = """
         [sensors.other]
         model = "other.npz"
-        target = "moisture"
+        target = ["moisture", "ash"]
         inputs = ["feed", "ghost"]
         derive = ["ratio = feed / heat"]
         every = "1min"
         tags = { ghost = "ns=2;s=NOWHERE" }
-        write = { moisture = "ns=2;s=NEITHER", uper = "ns=2;s=NOR" }
+        write = { moisture = "ns=2;s=NEITHER", moisture_uper = "ns=2;s=NOR" }
         [sensors.third]
         model = "third.npz"
         target = "moisture"
@@ -205,7 +205,8 @@ def test_faults_of_one_sensor_are_told_and_leave_the_other_alone(fed, until, for
     said = " ".join(healths["other"]["concerns"])
     assert "ghost cannot be read from ns=2;s=NOWHERE: BadNodeIdUnknown" in said
     assert "moisture is not written to ns=2;s=NEITHER: BadNodeIdUnknown" in said
-    assert "did you mean 'upper'" in said
+    assert "did you mean 'moisture_upper'" in said
+    assert ("no results for 'ash'" in caplog.text, "for 'moisture'" in caplog.text) == (True, False)
 
 
 def test_it_encrypts_and_trusts_only_the_server_that_it_first_met(fed, until, forgetful, certify):

@@ -26,6 +26,7 @@ target = "z"
 model = "<b>.npz"
 """
 ONE = '[sensors.a]\nmodel = "a.npz"\ntarget = "y"\n'
+UNMADE = '[sensors.a]\nmodel = "a.npz"\n'
 OPCUA = '[opcua]\nurl = "opc.tcp://127.0.0.1:{port}"\ntags = { x = "ns=2;s=X" }\n'
 PLAIN = OPCUA + 'security = "none"\n'
 
@@ -44,7 +45,8 @@ def test_each_sensor_has_its_routes_and_one_that_fails_stops_no_other(planted, r
         page = client.get("/").text
         assert "<b>" not in page
         sensors = client.get("/health").json()["sensors"]
-        assert re.findall(r'href="(\w+)/"', page) == list(sensors)
+        assert re.findall(r'href="(\w+)/"', page) == list(sensors)[1:]
+        assert client.get("/good/view").json()["sensor"] == "good"
         assert (next(iter(sensors)), sensors["new"]["verdict"]) == ("broken", "untrained")
     assert la.load("plant/models/good.npz").counts["rows"] == len(rows)
 
@@ -90,6 +92,11 @@ def test_a_sensor_that_is_alone_has_both_addresses(planted, rows):
         (PLAIN.replace("ns=2;s=X", "X") + ONE, "'X' is not a node"),
         (PLAIN + ONE + "write = { y = 'ns=2;s=X' }", "which is a tag"),
         (PLAIN + ONE + "inputs = ['x']", 'such as every = "1min"'),
+        (PLAIN + ONE + "inputs = ['x']\ntags.y = 'ns=2;s=X'", "'x' and 'y' have the same node"),
+        (PLAIN + ONE + "inputs = ['A.b.c']\ntags.A.b.c = 'ns=2;s=C'", 'such as every = "1min"'),
+        (ONE + "labels_every = '1h'", "sensors.a: --labels-every is for the lab's table"),
+        (UNMADE, "a.npz: there is no such model"),
+        (UNMADE + UNMADE.replace("a", "b"), "the sensor b is not served: b.npz"),
     ],
 )
 def test_wrong_settings_are_named(text, said):

@@ -85,9 +85,11 @@ class Plant:
             yield
         except Exception as error:
             station.failure = error
-            if all(each.failure for each in self.stations):
+            if len(self.stations) == 1:
                 raise
             _log.warning("the sensor %s is not served: %s", station.name, error)
+            if all(each.failure for each in self.stations):
+                raise InputError("none of the sensors can be served") from error
 
 
 def _check_unique(noun: str, names: list[str]) -> None:

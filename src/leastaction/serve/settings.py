@@ -5,7 +5,14 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import AfterValidator, BaseModel, ValidationError, ValidationInfo, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
 
 from leastaction.errors import InputError, suggestion
 
@@ -16,14 +23,26 @@ def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
     return Path(info.context or "", path)
 
 
+def _undotted(given: Any) -> Any:
+    """TOML reads the key Line1.feed as a table in a table, but tags often have such names."""
+    if not isinstance(given, dict):
+        return given
+    flat = {}
+    for name, value in given.items():
+        inner = _undotted(value) if isinstance(value, dict) else None
+        flat |= {f"{name}.{x}": node for x, node in inner.items()} if inner else {name: value}
+    return flat
+
+
 _File = Annotated[Path, AfterValidator(_beside_the_file)]
+_Nodes = Annotated[dict[str, str], BeforeValidator(_undotted)]
 
 
 class OpcUaSettings(BaseModel):
     """The table [opcua]."""
 
     url: str
-    tags: dict[str, str] = {}
+    tags: _Nodes = {}
     security: Literal["encrypt", "none"] = "encrypt"
     certificate: _File | None = None
     key: _File | None = None
@@ -46,8 +65,8 @@ class OpcUaSettings(BaseModel):
 class SensorSettings(BaseModel, extra="allow"):
     """A table [sensors.NAME]. Its other keys are the command's flags."""
 
-    tags: dict[str, str] = {}  # nodes of its own, in place of those of [opcua]
-    write: dict[str, str] = {}
+    tags: _Nodes = {}  # nodes of its own, in place of those of [opcua]
+    write: _Nodes = {}
 
 
 class _Tables(BaseModel, extra="allow"):

@@ -49,6 +49,10 @@ class OpcUa:
             _log.info("the sensor %s has no input among the OPC UA tags", station.name)
             return
         self._feeds.append(feed := Feed(station, self._settings, nodes))
+        for target in station.service.reading.targets:
+            if target not in nodes and not station.service.run.labels:
+                said = "the sensor %s gets no results for %r from OPC UA, as no tag has that name"
+                _log.warning(said, station.name, target)
         for tag, node in nodes.items():
             self._takers[node].append((feed, tag))
             self._nodes[node] |= tag in feed.targets and self._settings.repeats == "labels"

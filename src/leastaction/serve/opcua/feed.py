@@ -14,7 +14,7 @@ from leastaction.serve import limits
 from leastaction.serve.limits import RefusalError
 from leastaction.serve.opcua.backlog import Backlog
 from leastaction.serve.opcua.outputs import Outputs
-from leastaction.serve.opcua.session import MICRO, Sample, Session, moment
+from leastaction.serve.opcua.session import MICRO, Sample, Session, moment, node_id
 from leastaction.serve.sensor import tags
 from leastaction.serve.service import TAGS
 from leastaction.serve.settings import OpcUaSettings
@@ -44,8 +44,12 @@ def nodes_of(reading: Reading, named: Mapping[str, str]) -> dict[str, str]:
         raise InputError(f"the input {lacking[0]!r} is not among the OPC UA tags")
     if reading.by:
         raise InputError("a fleet cannot be fed over OPC UA; make each device a sensor")
-    columns = [*inputs, *reading.targets]
-    return {name: named[own] for name in columns if (own := find(name, named))}
+    nodes = {name: named[own] for name in (*inputs, *reading.targets) if (own := find(name, named))}
+    names: dict[ua.NodeId, str] = {}
+    for name, node in nodes.items():
+        if (other := names.setdefault(node_id(node), name)) != name:
+            raise InputError(f"{other!r} and {name!r} have the same node, {node}")
+    return nodes
 
 
 class Feed:

@@ -43,6 +43,8 @@ class Wanted(NamedTuple):
     def continued(self, found: Models | None) -> Reading:
         """How rows are to be read, as far as that is known before the first."""
         reading = self.reading
+        if not (found or reading.targets):
+            raise InputError(f"{self.path}: there is no such model; to make one, give --target")
         if found and not (found.shared.reading and found.shared.reading.every):
             reading = replace(reading, every=None)  # tags may feed a model whose tables had no grid
         reading = reading_for(found, reading, self.settings, self.run.share)

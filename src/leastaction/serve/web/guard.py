@@ -48,6 +48,11 @@ class Guard:
                 cause = f"a page of {quoted(origin)} may not write here"
                 raise RefusalError(cause, status=HTTPStatus.FORBIDDEN)
 
+    def check_token(self, headers: Mapping[str, str]) -> None:
+        if not self.has_token(headers):
+            cause = "send the token, as `Authorization: Bearer ...`"
+            raise RefusalError(cause, status=HTTPStatus.UNAUTHORIZED)
+
     def has_token(self, headers: Mapping[str, str]) -> bool:
         """Digests are compared, so that the time taken shows nothing, not even the length."""
         if self._token is None:

@@ -17,10 +17,9 @@ from leastaction.serve import limits
 from leastaction.serve.limits import RefusalError
 from leastaction.serve.station import Station
 from leastaction.serve.web.guard import Guard
-from leastaction.serve.web.routes import application
+from leastaction.serve.web.routes import application, headers_of
 
 _VERDICTS = *VERDICTS, "failed"
-_HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 _POLICY = (
     "default-src 'none'; style-src 'nonce-{0}'; script-src 'nonce-{0}'; connect-src 'self'; "
     "img-src data:; form-action 'none'; base-uri 'none'; frame-ancestors 'none'"
@@ -32,7 +31,10 @@ class Overview:
 
     def __init__(self, stations: list[Station], guard: Guard) -> None:
         self._stations, self._guard = {each.name: each for each in stations}, guard
-        self._apps = {x.name: application(x.service, guard, x.worker) for x in stations}
+        self._apps = {
+            x.name: application(x.service, guard, x.worker, x.name if stations[1:] else "")
+            for x in stations
+        }
         page = files(__package__).joinpath("overview.html").read_text("utf-8")
         self._page = Template(page, autoescape=True)
 
@@ -47,9 +49,7 @@ class Overview:
             response = await self._own(scope, station)
         except RefusalError as refusal:
             response = JSONResponse(refusal.plain(), refusal.status)
-        response.headers.update(_HEADERS)
-        if response.status_code == HTTPStatus.UNAUTHORIZED:
-            response.headers["WWW-Authenticate"] = "Bearer"
+        response.headers.update(headers_of(HTTPStatus(response.status_code)))
         return await response(scope, receive, send)
 
     async def _own(self, scope: Scope, failed: Station | None) -> Response:
@@ -62,9 +62,7 @@ class Overview:
             status = HTTPStatus.OK if admitted else HTTPStatus.UNAUTHORIZED
             policy = {"Content-Security-Policy": _POLICY.format(nonce)}
             return HTMLResponse(self._page.render(sensors=sensors, nonce=nonce), status, policy)
-        if not admitted:
-            cause = "send the token, as `Authorization: Bearer ...`"
-            raise RefusalError(cause, status=HTTPStatus.UNAUTHORIZED)
+        self._guard.check_token(headers)
         if failed:
             cause = f"this sensor is not served: {failed.failure}"
             raise RefusalError(cause, status=HTTPStatus.SERVICE_UNAVAILABLE)

@@ -41,11 +41,12 @@ _NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?", re.ASCII)
 _LOST_PLUS = re.compile(r"(?<=\d:\d\d)(\.\d+)? (?=\d\d:?\d\d$)")  # a query reads + as a space
 
 
-def application(service: Service, guard: Guard, worker: Executor) -> ASGIApp:
+def application(service: Service, guard: Guard, worker: Executor, name: str = "") -> ASGIApp:
+    """The `name` is that of a sensor among others."""
     app = FastAPI(title="leastaction", version=__version__, docs_url=None, redoc_url=None)
     routes = app.openapi
     app.openapi = lambda: schema.with_token(routes(), guard.needs_token)  # type: ignore[method-assign]
-    viewer, watch = Viewer(service), _HealthCheck(service, worker)
+    viewer, watch = Viewer(service, name), _HealthCheck(service, worker)
 
     async def reply(work: Callable[..., Any], *given: Any) -> Response:
         return await asyncio.wrap_future(worker.submit(lambda: _json(work(*given))))
@@ -194,12 +195,10 @@ class _Admission:
     def _admitted(self, scope: Scope) -> Response | None:
         headers, writing = Headers(scope=scope), scope["method"] not in ("GET", "HEAD")
         self._guard.check_place(headers, writing)
-        status = HTTPStatus.OK if self._guard.has_token(headers) else HTTPStatus.UNAUTHORIZED
         if scope["path"] == "/" and not writing:
-            more = self._policy | _HEADERS | _OF_STATUS.get(status, {})
-            return Response(self._page, status, more, "text/html")
-        if status != HTTPStatus.OK:
-            raise RefusalError("send the token, as `Authorization: Bearer ...`", status=status)
+            status = HTTPStatus.OK if self._guard.has_token(headers) else HTTPStatus.UNAUTHORIZED
+            return Response(self._page, status, self._policy | headers_of(status), "text/html")
+        self._guard.check_token(headers)
         if self._inside >= limits.WAITING:
             cause = f"{limits.WAITING} requests are waiting already; try again"
             raise RefusalError(cause, status=HTTPStatus.SERVICE_UNAVAILABLE)
@@ -261,7 +260,11 @@ def _sample(request: Request, service: Service) -> bytes:
 
 def _json(value: Any, status: HTTPStatus = HTTPStatus.OK) -> Response:
     text = json.dumps(value, allow_nan=False, separators=(",", ":"))
-    return Response(text, status, _HEADERS | _OF_STATUS.get(status, {}), "application/json")
+    return Response(text, status, headers_of(status), "application/json")
+
+
+def headers_of(status: HTTPStatus) -> dict[str, str]:
+    return _HEADERS | _OF_STATUS.get(status, {})
 
 
 def _refused(service: Service, refusal: RefusalError) -> Response:

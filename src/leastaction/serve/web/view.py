@@ -23,15 +23,16 @@ _ZONES = 12 * 3600.0  # seconds by which a clock on the wall may be behind UTC
 class Viewer:
     """It keeps the last gains, which are slow to work out, until their model has another label."""
 
-    def __init__(self, service: Service) -> None:
-        self._service = service
+    def __init__(self, service: Service, name: str) -> None:
+        self._service, self._name = service, name
         self._gains: tuple[object, list[Facts]] = None, []
 
     def view(self, device: str | None) -> Facts:
         """Of this device, or else the worst. With no such device, it has no `targets`."""
         with self._service.looking() as (sensor, health):
             view = {name: health[name] for name in ("verdict", "concerns")}
-            view["model"], devices = self._service.path.name, health.get("devices", {"": health})
+            view |= {"model": self._service.path.name, "sensor": self._name}
+            devices = health.get("devices", {"": health})
             if "devices" in health:
                 view["devices"] = [
                     [x, y["verdict"], *y["concerns"][:1]] for x, y in devices.items()

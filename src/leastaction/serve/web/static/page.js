@@ -41,8 +41,9 @@ function show(view) {
   current.view = view;
   byId("door").hidden = true;
   byId("main").hidden = byId("verdict").hidden = false;
-  byId("title").textContent = view.model;
-  document.title = `${view.model}: ${view.verdict}`;
+  byId("title").textContent = view.sensor || view.model;
+  byId("others").hidden = !view.sensor;
+  document.title = `${byId("title").textContent}: ${view.verdict}`;
   const faded = view.old && !view.devices && view.verdict === "good";
   byId("verdict").replaceChildren("Health ", badge(view.verdict, faded ? "untrained" : view.verdict));
   fillList(byId("concerns"), view.concerns.map(inLabWords));

@@ -101,7 +101,7 @@ function inLabWords(text) {
 
 // A subject is a device and a target. A lone model's device has the empty name.
 const subject = () => ({ device: current.view.device, target: current.target.name });
-const subjectText = ({ device, target }) => (device ? `${target} of ${device}` : target);
+const subjectText = ({ device, target }) => [target, device, current.view?.sensor].filter(Boolean).join(" of ");
 const sameSubject = (a, b) => a.device === b.device && a.target === b.target;
 
 // The address alone says which subject is open.
