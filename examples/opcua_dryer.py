@@ -2,7 +2,8 @@
 
 It goes on from the end of simulate_dryer.py's export, at five steps a second. The lab reports an
 hour late. On the way, the steam meter sticks for a while. What is written to the node `estimate`
-is printed whenever its status code changes.
+is printed whenever its status code changes. Its dates are long past, so the live page marks each
+estimate as old.
 """
 
 import argparse

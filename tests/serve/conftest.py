@@ -61,12 +61,12 @@ def serving(service, monkeypatch):
     monkeypatch.setattr(limits, "BUSY", 60.0)  # a loaded machine must not make its health stale
 
     @contextmanager
-    def serving(token=None, host="127.0.0.1", names=(), **options):
+    def serving(token=None, host="127.0.0.1", names=(), sensor="", **options):
         with ExitStack() as stack:
             own = service(**options)
             stack.enter_context(own.running())
             worker = stack.enter_context(ThreadPoolExecutor(1))
-            app = application(own, Guard(host, names, token), worker)
+            app = application(own, Guard(host, names, token), worker, sensor)
             client = httpx.Client(transport=Direct(app), base_url="http://127.0.0.1:8000")
             client.service, client.worker, client.app = own, worker, app
             yield stack.enter_context(client)

@@ -76,7 +76,7 @@ def polled(planted, postgres, plant, until, monkeypatch):
     return polled
 
 
-def test_results_are_learned_replaced_and_withdrawn_once_through_a_kill(lab, polled, plant):
+def test_results_are_learned_replaced_and_withdrawn_once_through_a_kill(lab, polled, caplog):
     Path("live").mkdir()
     with polled(model="live/m.npz") as client:
         assert client.settle() == [11, 12, 13, 14, 15, 16]
@@ -84,6 +84,7 @@ def test_results_are_learned_replaced_and_withdrawn_once_through_a_kill(lab, pol
         lab.execute("UPDATE lab SET y = 12.5 WHERE y = 12; DELETE FROM lab WHERE y = 13")
         assert client.settle() == [11, 12.5, None, 14, 15, 16]
         assert "2024-04-10T04:07:00 has changed too late" in client.concerns()
+        assert caplog.text.count("has changed too late") == 1
         with client.plant.stations[0].service.settled():
             shutil.copytree("live", "killed")
     lab.execute("UPDATE lab SET y = NULL WHERE y = 14; DELETE FROM lab WHERE y = 16")

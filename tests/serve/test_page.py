@@ -310,11 +310,13 @@ def test_a_composite_is_moved_with_its_terms_on_any_clock(
     site, visit, times, form, typed, kept, name
 ):
     table = plant(30).assign(time=list(map(times, range(30)))).drop(columns="purity")
-    client = site(table, target="y", time_format=form)
+    client = site(table, target="y", time_format=form, sensor="dryer")
     window = 95 if form == "number" else "95s"
     client.post("labels", json={"time": times(28), "y": 2.25, "weight": 0.5, "window": window})
     page = visit(client.url)
     expect(page.locator("#time-title")).to_contain_text(name)
+    expect(page.locator("header")).to_have_text(re.compile("dryer.*All sensors", re.DOTALL))
+    expect(page.locator("#save")).to_have_text("Save for y of dryer")
     edit(page, "2.25")
     save(page, "2.3", ("Move the result", "Move it"), when=typed, said="is withdrawn")
     *_, new, old = client.get("labels").json()
@@ -346,6 +348,9 @@ def test_a_result_from_a_stop_is_said_to_be_so_and_can_be_moved(site, visit):
     edit(page, "3.8, plant stopped")
     save(page, None, ("Move", "Move it"), when="2024-05-01T17:29", said="is withdrawn")
     assert standing(client) == before | {("2024-05-01T11:59:00Z", "y"): 3.8}
+    send(client, table[-1:].assign(time="2024-05-01T12:01:17Z", on=0))
+    page.reload()
+    expect(page.locator("#why")).to_have_text("There is no estimate at present.")
 
 
 @pytest.mark.slow

@@ -42,8 +42,9 @@ def test_each_sensor_has_its_routes_and_one_that_fails_stops_no_other(planted, r
         assert (refusal.status_code, "<b>.npz" in refusal.json()["detail"]) == (503, True)
         assert client.post("/rows", json=rows).status_code == 404
         assert client.get("/good").headers["location"] == "good/"
+        client.post("/new/rows", json={"time": "2024-05-01T10:00+02:00", "a": 1})
         page = client.get("/").text
-        assert "<b>" not in page
+        assert ("<b>" in page, "2024-05-01 08:00:00 UTC" in page) == (False, True)
         sensors = client.get("/health").json()["sensors"]
         assert re.findall(r'href="(\w+)/"', page) == list(sensors)[1:]
         assert client.get("/good/view").json()["sensor"] == "good"

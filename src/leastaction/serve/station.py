@@ -26,14 +26,18 @@ class Station:
         self.bridge: Bridge | None = None
         self.stack = ExitStack()
 
-    def tell(self, key: str, trouble: str | None) -> None:
-        """Put a trouble in the sensor's health and in the log, or say that it is over."""
+    def tell(self, key: str, trouble: str | None, logged: bool = False) -> None:
+        """Put a trouble in the health, and in the log unless it is `logged`. None ends it."""
         troubles = self.service.troubles
         if trouble is None:
             troubles.pop(key, None)
         elif troubles.get(key) != (trouble := printable(trouble)):
             troubles[key] = trouble
-            _log.warning("%s: %s", self.name or self.service.path, trouble)
+            if not logged:
+                self.log(trouble)
+
+    def log(self, trouble: str) -> None:
+        _log.warning("%s: %s", self.name or self.service.path, trouble)
 
     def answered(self, reply: Reply) -> None:
         """Pass on answers that another connection has had."""

@@ -1,6 +1,5 @@
 """Reading each sensor's lab table at its interval. A table that cannot be read stops nothing."""
 
-import logging
 import re
 import threading
 import time
@@ -23,7 +22,6 @@ from leastaction.tables.formats.database import Database
 from leastaction.tables.labels.lab import check_clock, lab_reading, read_lab, samples_of
 from leastaction.tables.reading import Reading
 
-_log = logging.getLogger("leastaction")
 _Result = TypeVar("_Result")
 
 _INTERVAL = 60.0  # seconds between two readings, unless --labels-every says otherwise
@@ -166,8 +164,8 @@ class _Poll:
     def _tell(self, doubts: list[str]) -> None:
         now = time.monotonic()
         for doubt in [x for x in doubts if x not in self._noticed][: limits.CORRECTIONS]:
-            _log.info("%s: %s", self._station.name or self._service.path, doubt)
+            self._station.log(doubt)
         self._noticed = {x: self._noticed.get(x, now) for x in doubts}
         fresh = [x for x, since in self._noticed.items() if now - since < _REMINDER]
         more = f" The log has {len(fresh) - 1} more." if fresh[1:] else ""
-        self._station.tell("lab results", fresh[-1] + more if fresh else None)
+        self._station.tell("lab results", fresh[-1] + more if fresh else None, logged=True)

@@ -37,6 +37,7 @@ class Overview:
         }
         page = files(__package__).joinpath("overview.html").read_text("utf-8")
         self._page = Template(page, autoescape=True)
+        self._page.globals["readable"] = _readable
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         name, slash, rest = scope["path"][1:].partition("/")
@@ -89,3 +90,11 @@ class Overview:
                 look.cancel()
                 found[name] = station.service.last_health()
         return dict(sorted(found.items(), key=lambda x: -_VERDICTS.index(x[1]["verdict"])))
+
+
+def _readable(time: str | float | None) -> str:
+    """A date names its zone, as on a sensor's own page."""
+    if not isinstance(time, str):
+        return "" if time is None else str(time)
+    date = time.replace("T", " ")
+    return f"{date[:-1]} UTC" if date.endswith("Z") else f"{date} plant time"

@@ -47,6 +47,7 @@ async function loadForecast(view, target, device, horizon) {
 async function loadWhy(view, target, device, since) {
   const reply = await outlook.askWhy("contributions", { since: clock.sent(since), ...device });
   if (!reply) return (outlook.state = null);
+  if (target.said[0] === null) return byId("why").replaceChildren(element("p", "There is no estimate at present.", "quiet"));
   if (!reply.ok) {
     const cause = inLabWords(reply.body.detail.replace(/^cannot say .*?: /, ""));
     return byId("why").replaceChildren(element("p", `That cannot be said for ${clock.named(since)}: ${cause}.`, "quiet"));

@@ -5,7 +5,7 @@ function statusOf(view, target) {
   const { status, reason, targets } = view.health;
   if (status === null) return [[badge("no rows", "untrained")], "No row has come yet."];
   const word = status === "ok" && target.untrained ? "untrained" : status;
-  const meaning = `${inLabWords(view.meanings[word]).slice(0, -1)}${reason && word !== "untrained" ? ` (${reason})` : ""}.`;
+  const meaning = `${inLabWords(view.meanings[word]).slice(0, -1)}${reason && !["untrained", "stale"].includes(word) ? ` (${reason})` : ""}.`;
   if (view.old || view.lost) {
     const text = "This is not the present value.";
     return word === "ok" ? [[badge("old")], text] : [[badge("old"), " ", badge(word)], `${text} ${meaning}`];
