@@ -344,6 +344,20 @@ def test_a_damaged_journal_says_how_to_go_on(serving, rows, name):
         assert client.post("/rows", json=rows[10]).status_code == 200
 
 
+def test_damage_deep_in_the_history_is_told_when_it_is_met(serving):
+    with serving(target="y") as client:
+        client.post("/rows", json=[{"time": t, "a": t % 7} for t in range(5000)])
+    content = bytearray(Path("m.npz.history").read_bytes())
+    page = content.index(b'{"time":2400,') // 1024 * 1024
+    content[page : page + 1024] = bytes(1024)
+    Path("m.npz.history").write_bytes(content)
+    with serving() as client:
+        reply = client.get("/answers")
+        assert (reply.status_code, "move it away" in reply.json()["detail"]) == (500, True)
+        assert "m.npz.history cannot be read" in client.get("/health").json()["concerns"][0]
+        assert client.post("/rows", json={"time": 5000, "a": 1}).status_code == 200
+
+
 def test_health_sees_that_there_is_room_again_before_any_write(serving, rows, monkeypatch):
     with serving(target="y") as client:
         client.post("/rows", json=rows[:10])

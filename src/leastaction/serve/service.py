@@ -192,9 +192,17 @@ class Service:
     @contextmanager
     def reading_history(self) -> Iterator[sqlite3.Connection]:
         """A connection for one thread, which sees one state of the history and delays nothing."""
-        with closing(sqlite3.connect(f"{self._history.path.as_uri()}?mode=ro", uri=True)) as own:
-            own.execute("BEGIN")
-            yield own
+        path = self._history.path
+        try:
+            with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as own:
+                own.execute("BEGIN")
+                yield own
+        except sqlite3.Error as error:
+            cause = f"{path.name} cannot be read ({error})"
+            if getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_CORRUPT:
+                cause += "; stop the service, and move it away or put back a copy"
+                self.troubles["history"] = f"The history {cause}."
+            raise RefusalError(cause, status=HTTPStatus.INTERNAL_SERVER_ERROR) from error
 
     def health(self) -> Facts:
         with self.looking() as (_, facts):
