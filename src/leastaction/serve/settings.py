@@ -27,7 +27,7 @@ def _undotted(given: Any) -> Any:
     """TOML reads the key Line1.feed as a table in a table, but tags often have such names."""
     if not isinstance(given, dict):
         return given
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in given.items():
         inner = _undotted(value) if isinstance(value, dict) else None
         flat |= {f"{name}.{x}": node for x, node in inner.items()} if inner else {name: value}
