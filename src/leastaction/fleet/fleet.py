@@ -31,10 +31,14 @@ M = TypeVar("M", bound=Model)
 class Fleet(Mapping[Hashable, M]):
     """Maps each device to its own model, which predicts exactly as it would alone.
 
+    `del fleet[name]` forgets a device, and `fleet[new] = fleet[old]` starts one from a copy of
+    another. A device's name is never used as a path.
+
     Args:
         model: a `Regressor`, `Classifier` or `Learner`. Each device starts as a copy of it.
         share: whether the devices learn one relation together, each with an offset of its own.
-            A device's model is then its view of the shared one.
+            A device's model is then its view of the shared one. A view has the usual methods
+            except `save`, and its `explain` describes the common relation.
 
     Attributes:
         failures: the error of each device that failed in the latest `run`.
@@ -119,12 +123,19 @@ class Fleet(Mapping[Hashable, M]):
     ) -> Any:
         """Each device's rows through its `run`, with these options. The result is in row order.
 
-        Only each device's own rows need be in time order. A device that fails gets NaN or None for
-        all its rows, and an entry in `failures`, with one warning for the call. The work goes to
-        the local cores, or to the Dask scheduler at the address `scheduler`.
+        The options are `return_interval`, `level`, `return_proba` and `return_status`. Only each
+        device's own rows need be in time order. Named targets have a column each, starting with
+        the first device's, and a device has NaN for one that it lacks.
 
-        Devices that share have one model, which takes the call's rows in the order of time, here.
-        An error is then raised, and a call cannot go back before the last.
+        A device fails if its rows are refused or its weights diverge. It gets NaN or None for all
+        its rows, and an entry in `failures`, with one warning for the call. It keeps its last good
+        state, and the next call tries it again.
+
+        The work goes to the local cores, or to the Dask scheduler at the address `scheduler`.
+        Models travel there by cloudpickle, so a potential may hold a function of your own.
+
+        Devices that share have one model, which takes the call's rows in the order of time and
+        ignores `scheduler`. An error is then raised, and a call cannot go back before the last.
         """
         tables = {"t": t, "X": X, "Y": Y, "known_at": known_at}
         terms = {"weight": weight, "window": window, "valid": valid}

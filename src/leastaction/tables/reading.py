@@ -91,7 +91,8 @@ class Reading:
 
     targets: Repeatable = option(
         "COL,...",
-        "The columns to predict. A saved model knows them.",
+        "The column to predict, or several numeric ones, each with its own missing labels. A "
+        "saved model knows them.",
         default=[],
         later=Later.REPEATS,
         meaning=column_keys,
@@ -101,14 +102,14 @@ class Reading:
     # The list is empty if rows are one unit apart.
     time: Repeatable | None = option(
         "COL,...",
-        "The time, in one column or several. Found if it is plain.",
+        "The time, in one column or several. Found if only one choice fits.",
         _ALL,
         later=Later.REPEATS,
         meaning=column_keys,
     )
     inputs: Repeatable | None = option(
         "COL,...",
-        "The inputs; by default all the rest.",
+        "The inputs; by default every column that has no other role.",
         later=Later.REPEATS,
         meaning=_keys_in_any_order,
     )
@@ -126,14 +127,15 @@ class Reading:
     )
     task: _TaskName | None = option(
         "|".join(_TASKS),
-        "By default a numeric target means regression.",
+        "By default regression, if any label is a number.",
         later=Later.REPEATS,
         group=Group.LABELS,
         concerns=Concerns.LABELS,
     )
     classes: _ClassNames = option(
         "A,B,...",
-        "The classes whose probabilities a pipe gets.",
+        "The classes whose probabilities a pipe gets. Others are still learned, but a number "
+        "among words is a bad row.",
         default=[],
         later=Later.EXTENDS,
         group=Group.LABELS,
@@ -149,14 +151,14 @@ class Reading:
     )
     calendar: Switch = option(
         "",
-        "Add the time of day, week and year as inputs.",
+        "Add the sine and cosine of the local time of day, week and year as inputs.",
         default=False,
         later=Later.REPEATS,
         group=Group.PLANT,
     )
     label_time: Repeatable = option(
         "COL,...",
-        "When each label became known.",
+        "When each label became known, in any order. An empty cell means at once.",
         default=[],
         later=Later.REPEATS,
         meaning=column_keys,
@@ -165,13 +167,14 @@ class Reading:
     )
     sample_time: Repeatable | None = option(
         "COL,...",
-        "With --labels: the time in that table. Found if it is plain.",
+        "When each sample of --labels was taken. Found if only one choice fits.",
         _OF_LABS,
         group=Group.LABELS,
     )
     delay: Period | None = option(
         "2h",
-        "How long every label takes to become known.",
+        "How long every label takes to become known: 90s, 1h30m, 3d, or a number in the time's "
+        "unit, which is seconds for dates.",
         later=Later.REPEATS,
         meaning=duration,
         group=Group.LABELS,
@@ -179,7 +182,8 @@ class Reading:
     )
     time_format: OneText | None = option(
         "FORM",
-        "dmy, mdy, ymd, yymd; epoch s, ms, us, ns; excel, clock, number; or a % pattern.",
+        "dmy, mdy, ymd or yymd; hhmm or hhmmss, alone or after one of those; s, ms, us or ns "
+        "since 1970; excel, clock or number; or a % pattern.",
         _ALL,
         group=Group.READING,
     )
@@ -193,7 +197,8 @@ class Reading:
     )
     na: Repeatable = option(
         "TEXT",
-        "A spelling of missing. Repeat it for more.",
+        "A spelling of missing, or a list such as -200,Bad. A number matches however it is "
+        "written. Repeat it for more.",
         _ALL,
         default=[],
         later=Later.EXTENDS,
@@ -201,7 +206,10 @@ class Reading:
         concerns=Concerns.BOTH,
     )
     decimal: OneText | None = option(
-        ".|,", "The decimal mark. Found if it is plain.", _ALL, group=Group.READING
+        ".|,",
+        "The decimal mark of numbers that are stored as text. Found if a number settles it.",
+        _ALL,
+        group=Group.READING,
     )
     # A table leaves the next three as they were given, since each file shows its own.
     separator: OneText | None = option(
@@ -227,7 +235,7 @@ class Reading:
     )
     skip_bad_rows: Switch = option(
         "",
-        "Skip and count the rows that cannot be read.",
+        "Skip and count the rows that cannot be read, and name the first ten and every thousandth.",
         _OF_FILES,
         default=False,
         later=Later.FORGETS,
@@ -253,7 +261,8 @@ class Reading:
     )
     weight: _WeightColumn | None = option(
         "COL",
-        "How far to trust each label: empty is 1, 0 is none.",
+        "How far to trust each label, as a number of 0 or more. An empty cell is 1, and 0 is no "
+        "label.",
         later=Later.REPEATS,
         meaning=key,
         group=Group.LABELS,
@@ -261,7 +270,8 @@ class Reading:
     )
     sample_window: _SampleWindow | None = option(
         "8h|COL",
-        "A label is the mean over this long before its time.",
+        "A label is the mean over this long before its time, written as for --delay. A column's "
+        "cell may also hold 8:00 or a duration, and is empty or 0 for a spot sample.",
         later=Later.REPEATS,
         meaning=_length_or_column,
         group=Group.LABELS,
@@ -277,28 +287,29 @@ class Reading:
     )
     long: Repeatable = option(
         "TAG,VALUE",
-        "FILE has a line for each tag and time, in these columns.",
+        "FILE has a line for each tag and time, in these columns. Several columns may name the "
+        "tag, and their cells are joined by dots.",
         _OF_FILES,
         default=[],
         group=Group.LONG,
     )
     labels_long: Repeatable = option(
         "TEST,RESULT",
-        "The --labels table has a line for each test.",
+        "The --labels table has a line for each test. Tests that are not targets are passed over.",
         _OF_LABS,
         default=[],
         group=Group.LONG,
     )
     quality: OneText | None = option(
         "COL",
-        "A long table's column of quality flags.",
+        "The column of quality flags, in whichever long table has it.",
         _OF_FILES,
         group=Group.LONG,
         concerns=Concerns.BOTH,
     )
     good: Repeatable = option(
         "VALUE,...",
-        "The good qualities. Other readings are missing.",
+        "The good qualities, in any letter case. Other readings are missing. Repeat it for more.",
         _OF_FILES,
         default=[],
         group=Group.LONG,
@@ -306,7 +317,8 @@ class Reading:
     )
     every: Period | None = option(
         "1min",
-        "A row at each such step, with the last values.",
+        "A row at each such step, with the last values. Steps count from 1970 in UTC, or from 0 "
+        "if the times are numbers.",
         _ALL,
         later=Later.REPEATS,
         meaning=duration,
@@ -314,7 +326,7 @@ class Reading:
     )
     names: CommaList = option(
         "A,B,...",
-        "The columns' names, in place of a header.",
+        "The names of all the columns, in place of any header.",
         _OF_FILES,
         default=[],
         group=Group.READING,
@@ -326,7 +338,11 @@ class Reading:
         group=Group.DATABASES,
     )
     query: OneText | None = option(
-        "SQL", "A SELECT statement that gives the rows.", _OF_FILES, group=Group.DATABASES
+        "SQL",
+        "A SELECT statement that gives the rows. Like --table, it is for --labels if only that is "
+        "a database.",
+        _OF_FILES,
+        group=Group.DATABASES,
     )
     labels_query: OneText | None = option(
         "SQL",
@@ -336,7 +352,8 @@ class Reading:
     )
     repeats: _RepeatsName | None = option(
         "|".join(_REPEATS),
-        "Whether a target's repeated value is one result. Found if it is plain.",
+        "Whether a target's repeated value is one held result, or a label on each row. Found from "
+        "a file's rows if left out.",
         _OF_LABEL_FILES,
         group=Group.LABELS,
         concerns=Concerns.LABELS,

@@ -69,7 +69,11 @@ class RunOptions:
         "R.html", "Write a page that says whether to trust the predictions.", _LEARN
     )
     tolerance: Repeatable = option(
-        "0.5|2%", "The report gives the share of errors within this size.", _LEARN, default=[]
+        "0.5|2%",
+        "The report gives the share of errors within this size, in the target's unit or in "
+        "percent. Repeat it for more targets.",
+        _LEARN,
+        default=[],
     )
     checkpoint: _Seconds | None = option(
         "10min",

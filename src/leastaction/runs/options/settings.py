@@ -78,14 +78,19 @@ class ModelOptions(Known):
         group=Group.MODEL,
     )
     hidden: _Widths | None = option(
-        "N,...", "The widths of the hidden layers; 0 for none. Not for green.", group=Group.MODEL
+        "N,...",
+        "The widths of the hidden layers; 0 for none. green has none, and a sweep tries it "
+        "without.",
+        group=Group.MODEL,
     )
     spacing: Annotated[float, ReadBy(_read_spacing)] | None = option(
         "NUMBER",
         "The usual time between rows, in seconds for dates. Measured if left out.",
         group=Group.MODEL,
     )
-    seed: int | None = option("N", "The seed of the initial weights.", group=Group.MODEL)
+    seed: int | None = option(
+        "N", "The seed of the initial weights; by default 0.", group=Group.MODEL
+    )
     neuron_mass: float | None = option("NUMBER", "the neurons' mass.", laws=("constrained",))
     weight_mass: _PerWeight | None = option("NUMBER", "the weights' mass.", laws=("constrained",))
     damping: float | None = option(
@@ -96,7 +101,9 @@ class ModelOptions(Known):
     )
     mass: _PerWeight | None = option("NUMBER", "the weights' mass.", laws=_WITH_OPERATOR)
     roots: _Roots | None = option(
-        "R,...", "the motion's roots, in place of an operator.", laws=("dissipative",)
+        "R,...",
+        "the motion's roots, such as -1+2j,-1-2j, in place of an operator.",
+        laws=("dissipative",),
     )
     gain: _PerWeight | None = option(
         "NUMBER", "with --roots, the strength of a label.", laws=("dissipative",)
@@ -107,7 +114,10 @@ class ModelOptions(Known):
     noise: float | None = option("NUMBER", "the variance of a label's error.", laws=("riccati",))
     prior: _PerWeight | None = option("NUMBER", "the first weights' variance.", laws=("riccati",))
     buffer: int | None = option(
-        "N", "How many of the latest rows to keep exactly.", group=Group.MODEL
+        "N",
+        "How many of the latest rows to keep exactly; by default 8,192, or fewer for wide rows. "
+        "Below twice the default, it also limits how late a label may be.",
+        group=Group.MODEL,
     )
 
     def __post_init__(self) -> None:

@@ -51,7 +51,8 @@ def open_reader(
 class FolderReader(TableReader):
     """The files follow each other by name, and each has its own header, format and encoding.
 
-    Those of the usual kind must all be parts of the table. Any other may be a README.
+    A file is a part of the table if it shares over half of the columns. Those with the usual
+    suffix must all be parts. Any other may be a README, and is passed over with a remark.
     """
 
     def __init__(

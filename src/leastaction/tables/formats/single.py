@@ -187,7 +187,11 @@ class FileReader(TableReader):
         return Place(self.name, line).bad_row(cause)
 
     def _lacks_only_its_end(self, line: int, cells: list[str]) -> bool:
-        """Some programs leave out a row's last empty cells. From others, a short row is torn."""
+        """Some programs leave out a row's last empty cells. From others, a short row is torn.
+
+        So unless short rows are common, one is a bad row if other rows write out their empty
+        cells, if it has no line end, or if bad rows are skipped.
+        """
         if len(cells) == 1 and not is_value(cells[0]):
             return False
         self._suspect += 1

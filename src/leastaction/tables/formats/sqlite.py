@@ -92,6 +92,7 @@ def sqlite_format(file: File, reading: Reading, wanted: Sequence[str]) -> Format
 
 
 def _chosen(file: File, database: _Database, name: str | None, wanted: Sequence[str]) -> str:
+    """The table of this name, or else with the most wanted columns. A plain table wins a tie."""
     with database.executed(_TABLES) as cursor:
         plain = dict(cursor)
     tables = list(plain)
@@ -125,7 +126,10 @@ def _address(path: PurePath) -> str:
 
 
 def _opened(path: Path) -> sqlite3.Connection:
-    """A temporary copy, since a reader shuts writers out unless there is a write-ahead log."""
+    """A temporary copy, since a reader shuts writers out unless there is a write-ahead log.
+
+    It locks the database for a megabyte at a time, or for longer if writes keep restarting it.
+    """
     with ExitStack() as stack:
         source = sqlite3.connect(_address(path), uri=True, check_same_thread=False)
         stack.enter_context(closing(source))

@@ -1,4 +1,9 @@
-"""The predictions file of an earlier run, whose answers a run that goes on must not lose."""
+"""The predictions file of an earlier run, whose answers a run that goes on must not lose.
+
+After a run on a file, it has the rows that the input no longer has, and then one for each of the
+input's rows. A run on a pipe adds its answers at the end. With no new or back-filled row, the
+file is left as it is.
+"""
 
 import csv
 import os
