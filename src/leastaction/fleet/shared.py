@@ -1,9 +1,8 @@
 """The devices of a fleet that shares, whose rows go through one model in the order of time.
 
 That model learns each label less its device's own terms, which `mixture/offsets.py` estimates, and
-gives it less weight while those are uncertain. Its line takes part in the blend, since a fleet's
-many labels fit a noisy line well. The check of the inputs follows each device apart, and learns
-what is usual from them all.
+gives it less weight while those are uncertain. The check of the inputs follows each device apart,
+and learns what is usual from them all.
 """
 
 from collections.abc import Hashable, Mapping, Sequence
