@@ -4,22 +4,18 @@ The pages are plain Markdown, so that they read well in the repository too. What
 understands is added here as a page is read: the sidebar, and the two generated references.
 """
 
-import inspect
 import re
-from importlib import import_module
+import runpy
 from pathlib import Path
 
 from docutils import nodes
 from latex2mathml.converter import convert
 from sphinx.util import logging
-from typer.main import get_command
 
 import leastaction
-from leastaction.cli.app import app as command
 
 DOCS = Path(__file__).parent
-# Their `__all__` lists are the public names.
-MODULES = "", ".potentials", ".signals", ".symbolic", ".torch", ".sklearn", ".river", ".papers.xor"
+REFERENCES = runpy.run_path(str(DOCS / "references.py"))
 HIDDEN_COLON = "\ue000"
 
 project, release = "leastaction", leastaction.__version__
@@ -49,39 +45,10 @@ def sidebar(index):
         yield f"```{{toctree}}\n:hidden:\n:caption: {section.splitlines()[0]}\n\n{pages}\n```"
 
 
-def python_reference(_):
-    for module in (import_module(f"leastaction{suffix}") for suffix in MODULES):
-        yield f"## `{module.__name__}`"
-        for name in module.__all__:
-            member, path = getattr(module, name), f"{module.__name__}.{name}"
-            if inspect.isclass(member):
-                bases = [base for base in member.__mro__ if "leastaction" not in base.__module__]
-                foreign = ", ".join(base.__name__ for base in bases)
-                options = f"   :members:\n   :inherited-members: {foreign}"
-                yield f"```{{eval-rst}}\n.. autoclass:: {path}\n{options}\n```"
-            elif callable(member):
-                yield f"```{{eval-rst}}\n.. autofunction:: {path}\n```"
-
-
-def command_reference(_):
-    root = get_command(command)
-    for name, each in root.commands.items():
-        context = each.context_class(each, info_name=f"leastaction {name}")
-        yield f"## `{name}`\n\n{inspect.cleandoc(each.help)}"
-        yield f"```text\n{each.get_usage(context)}\n```"
-        records = filter(None, (parameter.get_help_record(context) for parameter in each.params))
-        yield from (f"`{flag}`\n: {escaped(meaning)}" for flag, meaning in records)
-
-
-def escaped(text):
-    """Plain text as Markdown, in which the options that it names are code."""
-    return re.sub(r"--[a-z-]+", r"`\g<0>`", re.sub(r"[|*_<>\[\]$`\\]", r"\\\g<0>", text))
-
-
 ADDITIONS = {
     "index": sidebar,
-    "reference-python": python_reference,
-    "reference-command": command_reference,
+    "reference-python": REFERENCES["python_reference"],
+    "reference-command": REFERENCES["command_reference"],
 }
 
 

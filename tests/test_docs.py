@@ -1,4 +1,4 @@
-"""The examples in the README and the docs run as printed."""
+"""The manual's examples run as printed, its links lead somewhere, and it leaves no name out."""
 
 import inspect
 import re
@@ -6,6 +6,7 @@ import runpy
 import shlex
 import sys
 from collections.abc import Mapping
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -19,6 +20,7 @@ ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # test_tutorials.py runs the two tutorials, and checks what they print.
 GUIDES = [page for page in PAGES if page.stem not in ("engineers", "researchers")]
+REFERENCES = runpy.run_path(str(ROOT / "docs/references.py"))
 GENERATOR = "examples/simulate_sensor.py"
 
 
@@ -86,28 +88,62 @@ def flags(text):
     return set(re.findall(r"(?<![\w-])--[a-z][a-z-]*", text))
 
 
-def test_the_manual_has_every_option_of_the_command():
+def generated(name):
+    return "\n\n".join(REFERENCES[name](None))
+
+
+def test_the_generated_reference_explains_every_option_of_every_subcommand():
+    _, *sections = re.split(r"^## ", generated("command_reference"), flags=re.MULTILINE)
     root = get_command(app)
-    everything = root, *root.commands.values()
-    options = flags(" ".join(name for c in everything for p in c.params for name in p.opts))
-    assert "--target" in options
-    assert options - flags(" ".join(page.read_text("utf-8") for page in PAGES)) == set()
+    assert "learn" in root.commands
+    for (name, command), section in zip(root.commands.items(), sections, strict=True):
+        # What stands in brackets, such as a default, is no explanation.
+        explained = re.findall(r"^`(.+)`\n: (?!\\\[)\S", section, re.MULTILINE)
+        assert options(command) - flags(" ".join(explained)) == set(), name
+    assert options(root) - flags(" ".join(page.read_text("utf-8") for page in PAGES)) == set()
 
 
-def signature(function):
-    whole = inspect.signature(function)
-    plain = [p.replace(annotation=p.empty) for p in whole.parameters.values() if p.name != "self"]
-    return str(inspect.Signature(plain))
+def options(command):
+    return flags(" ".join(flag for p in command.params for flag in [*p.opts, *p.secondary_opts]))
 
 
-def test_the_reference_has_every_public_name_and_signature():
-    reference = (ROOT / "docs/api.md").read_text("utf-8")
-    models = la.Regressor, la.Classifier, la.Learner, la.Fleet
-    laws = la.Constrained, la.Gradient, la.Dissipative, la.Riccati, la.Green
-    expected = [*la.__all__, *la.potentials.__all__, *la.signals.__all__]
-    expected += [each.__name__ + signature(each) for each in (*models, *laws, la.load)]
-    for kind in (*models, *laws, la.Network):
-        for name, member in inspect.getmembers(kind):
-            if not name.startswith("_") and not hasattr(Mapping, name):
-                expected.append(name + (signature(member) if callable(member) else ""))
-    assert [text for text in expected if not re.search(f"[`.]{re.escape(text)}", reference)] == []
+def public_names():
+    for module in (import_module(f"leastaction{suffix}") for suffix in REFERENCES["MODULES"]):
+        yield from ((module, name, getattr(module, name)) for name in module.__all__)
+
+
+def members(kind):
+    everything = inspect.getmembers(kind)
+    return {name: x for name, x in everything if name[0] != "_" and not hasattr(Mapping, name)}
+
+
+MODELS = la.Regressor, la.Classifier, la.Learner, la.Fleet
+LAWS = la.Constrained, la.Gradient, la.Dissipative, la.Riccati, la.Green
+
+
+def test_the_overview_shows_every_public_name():
+    code = " ".join(re.findall(r"`([^`]+)`", prose(ROOT / "docs/api.md")))
+    expected = {name for _, name, _ in public_names()}
+    expected |= {name for kind in (*MODELS, *LAWS, la.Network) for name in members(kind)}
+    assert {"Regressor", "Squared", "step"} <= expected
+    assert expected - set(re.findall(r"\w+", code)) == set()
+
+
+def test_the_generated_reference_has_every_public_name_and_signature():
+    """Sphinx writes each signature from the code, but leaves out a member with no docstring."""
+    reference = generated("python_reference")
+    for module, name, each in public_names():
+        assert each.__doc__, name
+        if callable(each):
+            kind, more = ("class", "   :members:") if inspect.isclass(each) else ("function", "")
+            assert f".. auto{kind}:: {module.__name__}.{name}\n{more}" in reference
+    for kind in *MODELS, *LAWS, la.Network:
+        for name, member in members(kind).items():
+            assert callable(member) or isinstance(member, property), (kind, name)
+            assert inspect.getdoc(member), (kind, name)
+
+
+@pytest.mark.parametrize("kind", [*MODELS, *LAWS], ids=lambda kind: kind.__name__)
+def test_a_docstring_explains_every_argument_of_its_class(kind):
+    arguments = inspect.signature(kind).parameters
+    assert [x for x in arguments if not re.search(f"`{x}`| {x}:", kind.__doc__)] == []

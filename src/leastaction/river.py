@@ -44,7 +44,12 @@ class _Estimator:
         """Take in a row, which has no label if y is None. Without `t` it follows the last one.
 
         A row from before the latest that was taken in is learned at that latest time, unless it
-        was itself taken in with no label. Then it gets its label now, as the latest row does.
+        was itself taken in with no label. Then it gets its label now, if it is the only row of its
+        time. A row with no label feeds the scaling and the memory of the inputs.
+
+        A call with the latest row's time may bring that row's label, or a second row. It is taken
+        for the label if `x` is the same, or differs only as much as a pipeline's scaler may have
+        changed it. Once the stream has had two rows with one time, `x` must be exactly the same.
         """
         timeline = self._timeline or (Timeline() if t is None else Timeline.starting_at([t]))
         time = self._time(t, timeline)

@@ -1,4 +1,12 @@
-"""`Regressor` and `Classifier` as scikit-learn estimators. Needs the `sklearn` extra."""
+"""`Regressor` and `Classifier` as scikit-learn estimators. Needs the `sklearn` extra.
+
+The data may be arrays, or tables and columns of pandas, Arrow or Polars.
+
+A row to predict that has no time, or one before the last row learned, is given a time. If the
+training rows were a time series, it is 30 spacings after them, so that their last label no longer
+sways it. If they were in no order, it is that of the last one. They count as a series if, over the
+last 256 rows, most inputs have a correlation above ½ with their previous value.
+"""
 
 from collections.abc import Sequence
 from typing import Any, Self
@@ -51,7 +59,10 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         return tags
 
     def fit(self, X: Any, y: Any, t: Any = None) -> Self:
-        """Start afresh, and learn the rows in order. Without `t` they are one unit apart."""
+        """Start afresh, and learn the rows in order. Without `t` they are one unit apart.
+
+        Every target must have a label.
+        """
         if y is None:
             raise InputError("fit requires y to be passed, but the target y is None")
         if not _labelled(y := self._labels(y)).any() and len(y):

@@ -4,7 +4,36 @@ Once a version is released its schema is fixed. A change then needs a new versio
 from the last one, and samples in the tests.
 
 Times are on the model's clock. Whatever has one value a weight is in the order of
-`Network.weights`: neuron by neuron, its arcs by ascending source and then its bias.
+`Network.weights`: neuron by neuron, its arcs by ascending source and then its bias. So a file does
+not depend on how a release stores its arrays.
+
+Beside the names that are explained where they stand, a model has these:
+
+- `law`: None for the default model. `spacing` and `buffer` are as they were given.
+- `timeline`: whether times are dates and have a zone, and the `origin` that is subtracted from
+  them, in nanoseconds since 1970 for dates.
+- `source`: how a run read the table, its bookmark in the rows, the latest answers and scores as
+  `health`, and a service's notes as `served`.
+- `recipe`: the settings from which it is built, and the constants that give the state its meaning.
+- `targets`, `target_names` and `classes`: the targets' number and names, or the classes in order of
+  appearance.
+- `state`: all that the stream has changed, or None before the first row.
+
+These are the main parts of the state:
+
+- `clock`: the last time, the number of rows, and the measured spacing.
+- `features`: the inputs' lags, and what the check has learned of them.
+- `agent`: each network's layers and weights, with their motion or covariance; the Green law's
+  labels and relevances; the blends and intervals.
+- `ledger`: the labels; and as `records`, the latest rows with their raw inputs, and the features of
+  the few older ones that a correction needs.
+- `marks`: copies of `clock` and `features` from before some of those rows, from which their
+  features are worked out again.
+- `blocks`: the older rows, as means over blocks of time.
+- `snapshots`: up to two earlier copies of `agent`, from which a corrected label is learned again.
+
+A fleet's `devices` pairs each name with a model. If they share one, `numbered` counts the numbers
+that have been given out to them.
 """
 
 from typing import Any

@@ -31,7 +31,8 @@ class ClassLabels(NamedTuple):
 class Classifier(Estimator):
     """Predicts a class, or None before the first label. Classes may first appear at any time.
 
-    It treats its inputs as `Regressor` does, and takes the same arguments but for `bounds`.
+    It treats its inputs as `Regressor` does, whose `law`, `hidden`, `spacing`, `seed` and `buffer`
+    it takes too.
     """
 
     _agent_kind = Classification

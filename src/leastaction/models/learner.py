@@ -37,7 +37,7 @@ class Learner(Model):
         law: how the weights move.
         spacing: τ, the nominal time between rows. Left out, it is measured from the stream.
         potential: from `leastaction.potentials`; by default the squared loss.
-        buffer: how many rows, and how many labels, may wait for each other.
+        buffer: how many of the latest rows are kept exactly, for late labels, as in `Regressor`.
     """
 
     _no_input = 0.0

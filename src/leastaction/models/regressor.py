@@ -35,10 +35,13 @@ class Regressor(Estimator):
     Args:
         law: `Green()`, or how the weights of a single network move. Left out, the model is a
             mixture of the Green law, networks under the Riccati law, a line and a level.
-        hidden: the sizes of the hidden layers, which are of tanh units.
+        hidden: the sizes of the hidden layers, which are of tanh units, or `[]` for none. Left out,
+            they are chosen from the number of inputs.
         spacing: τ, the nominal time between rows. Left out, it is measured from the stream.
         seed: for the first weights.
-        buffer: how many rows, and how many labels, may wait for each other.
+        buffer: how many of the latest rows are kept exactly, for late labels. Left out, it is some
+            thousands, and older rows are kept coarsely. Below that number it is a hard limit, also
+            on the labels that may wait.
         bounds: the target's physical range, such as (0, 100) or (0, None). Predictions and
             intervals are kept within it.
         base: an input that is another model's estimate of the target, whose error is learned.

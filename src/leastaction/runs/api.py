@@ -28,9 +28,14 @@ class Result:
 
     Attributes:
         predictions: a row for each row, with the columns of the predictions file. It is a pandas
-            data frame, or without pandas a dict of arrays.
+            data frame, or without pandas a dict of arrays. A row with no answer has NaN, or a
+            missing class and status. The times are numbers if the source spells them as numbers,
+            and otherwise text. A pandas source gives it its index, unless `sort` has put the rows
+            in order.
         summary: the dict that `--json` prints.
         model: the `Regressor` or `Classifier` as it stands at the end, or with `by` the `Fleet`.
+            It remembers how the rows were read and where they ended, so a later run can go on
+            from a file in which it is saved.
     """
 
     def __init__(self, run: Learning, summary: Summary, predictions: Any) -> None:
@@ -48,7 +53,8 @@ class Result:
         Args:
             path: of the HTML file.
             tolerance: the error that is acceptable, as in `0.5` or `"2%"`, or a list with one for
-                each target. By default it is the one that `learn` was given.
+                each target. By default it is the one that `learn` was given. Any other is rounded
+                down to two significant digits, and the page says so.
         """
         replace(self._run.job, report=Path(path)).check_outputs()
         given = [] if tolerance is None else texts(tolerance)
@@ -79,8 +85,27 @@ def learn(source: Any, **options: Any) -> Result:
 
     Args:
         source: the path of a file, a database's URL, or a data frame.
-        options: the command's flags, as in `target="purity", delay="2h", skip_bad_rows=True`.
-            They may be lists, a `timedelta` or a law, and `labels` may be a data frame.
+        options: the command's flags with underscores, as in `target="purity", skip_bad_rows=True`.
+
+    An option takes the text that its flag would take, and None leaves it out. It may also be:
+
+    - a list, for `target`, `time`, `inputs`, `ignore`, `na`, `classes` and the other lists;
+    - a `timedelta` or a number, for `delay`, `ramp`, `ahead`, `sample_window`, `checkpoint` and
+      `spacing`;
+    - a list of numbers, for `hidden`, `operator` and `roots`, where `hidden=[]` is no layer;
+    - a number, or a list with one for each target, for `tolerance`;
+    - a pair with None for an open side, or a dict of pairs by target, for `bounds` and `spec`;
+    - a dict, as in `base={"purity": "old"}` and `sign={"steam": -1}`;
+    - a law, as in `law=Gradient(friction=30)`;
+    - a data frame, for `labels`;
+    - a `Path`, for `model`, `predictions` and `report`.
+
+    Wrong input raises a `ValueError` with the command's message, which spells an option as its
+    flag, and an unknown keyword raises a `TypeError`. Missed labels, and late rows that are left
+    out, give a `RuntimeWarning`.
+
+    With `model`, a Ctrl-C, Ctrl-Break, SIGTERM or SIGHUP first saves the model with the rows that
+    it has answered. The signal then goes on to the program's own handler.
     """
     with _quietly():
         run = Learning(RunPlan.of(source, options), reporting=True)
@@ -102,6 +127,10 @@ def sweep(source: Any, **options: Any) -> SweepResult:
     Args:
         source: the path of a file, or a data frame.
         options: as for `learn`, but each option of the model takes a list of values to try.
+
+    So `hidden=[8, 16]` is two networks, and `hidden=[[8, 16]]` is one with two layers. `bounds`,
+    `base`, `sign` and `ramp` are the same for all the settings. No picture is drawn unless `plot`
+    is given a path, here or as the result's method.
     """
     from leastaction.runs import sweep  # it draws, and Matplotlib is slow to import
 

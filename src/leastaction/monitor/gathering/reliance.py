@@ -1,4 +1,11 @@
-"""What a model leans on: how far a copy's predictions move when inputs are scrambled."""
+"""What a model leans on: how far a copy's predictions move when inputs are scrambled.
+
+A run keeps up to 48 evenly spaced stretches of 61 running rows. A copy of the final model predicts
+them with no labels, and then again with one input's values swapped between the stretches. That
+input's figure is the mean absolute change of the prediction, or the probability that moves from one
+class to another. A text column counts as one input, and so does each period of `--calendar`. The
+figure for labels is the change when the copy does get them, as late as they came.
+"""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple

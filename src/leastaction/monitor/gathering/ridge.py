@@ -1,4 +1,18 @@
-"""The baseline that an engineer would build by hand: a ridge regression, refitted now and then."""
+"""The baseline that an engineer would build by hand: a ridge regression, refitted now and then.
+
+It is fitted to the latest 1,000 labels that were known before the row, with their weights. Until it
+has ten, the running mean stands in. It is refitted after each of the first 32 labels. After that,
+the labels grow by at most a sixteenth between fits, and by at most 256. Each fit takes the penalty
+with the least leave-one-out error, among the powers of ten from 0.001 to 10,000.
+
+The inputs are standardised, and a new row's are cut off at ten standard deviations. Of more than
+100, each fit takes those that are most correlated with the target. A missing value is the last that
+its column had, or else the mean. Stopped rows are left out, and a composite has the mean inputs of
+its window, over at most 16,384 rows.
+
+Each of the 50 commonest classes is a target that is 1 or 0, and the highest is predicted. In a
+fleet each device has a ridge of its own.
+"""
 
 from typing import NamedTuple
 
