@@ -85,5 +85,6 @@ def test_the_engineers_tutorial():
                 assert result.exit_code == 0, result.output
                 printed = result.stdout
             check(shown, printed, slack=0.1)
-    assert Path("dryer.npz.earlier").is_dir()
+    left = {"dryer.npz", "dryer.npz.history", "dryer.npz.earlier"}  # the page says to delete these
+    assert {path.name for path in Path().glob("dryer.npz*")} == left
     assert '"frozen"' in Path("answers.json").read_text("utf-8")
