@@ -1,4 +1,10 @@
-"""Measure the 2020 paper's conjecture: that Eq. 7 can be iterated from the last multipliers."""
+"""Measure the 2020 paper's conjecture: that Eq. 7 can be iterated from the last multipliers.
+
+The systems are those that RK45 meets once it has settled. Each is solved *cold*, from 0, and
+*warm*, from the solution before it. The last is also timed, without the passes that set it up,
+beside two dense solves: `simulate`'s own, and LAPACK's. LAPACK is called from Python, which
+dominates its time on small networks.
+"""
 
 from collections.abc import Iterator
 from functools import partial

@@ -55,7 +55,7 @@ def simulate(
         rtol: the solver's relative tolerance.
         atol: its absolute tolerance.
         multipliers: "exact" solves Eq. 7 of Betti et al. (2020) directly, and "iterative" by
-            conjugate gradients from the last solution.
+            conjugate gradients from the last solution, to a relative residual of 1e-12.
         stabilise: compute the neurons from the weights, so that the constraints hold. False
             integrates Eqs. 5 to 7 as printed, and they drift.
         initial: the neurons' first velocity is "consistent" with the inputs' motion. Where

@@ -136,7 +136,9 @@ class Learner:
     def state_dict(self) -> dict[str, Any]:
         """A copy of all that has been learned, the module's own state included.
 
-        It holds only tensors and plain values, so `torch.load` reads it with `weights_only`.
+        It holds only tensors and plain values, so `torch.load` reads it with `weights_only`. A
+        learner that was made with the same arguments goes on from it exactly, on the same kind of
+        device. Dropout draws from torch's random numbers, whose state you save yourself.
         """
         state = {"version": _VERSION, "law": type(self._law).__name__, "sizes": self._sizes}
         state |= {"module": self.module.state_dict(), "names": self._body.names()}

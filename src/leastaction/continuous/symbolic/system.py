@@ -25,7 +25,16 @@ from leastaction.native.state import Floats
 class System:
     """The Euler–Lagrange equations of ∫ F dt on a network, under further constraints G = 0.
 
-    They are divided by the weighting ϖ(t), so the multipliers are δ = λ/ϖ.
+    They are divided by the weighting ϖ(t), so the multipliers are δ = λ/ϖ. An undefined function,
+    such as `sympy.Function("varpi", positive=True)(t)`, can be printed but not simulated.
+
+    An input's velocity is set by the signal, so a constraint with no other velocity counts as one
+    on positions. That of input j is printed as `e_j'`. If some weights have equations of second
+    order and others of fourth, a constraint on both kinds must hold the velocity of one of second
+    order, or it may be refused.
+
+    Whether the constraints are independent and the equations solvable is judged from numerical
+    ranks, at three random points and again at the start of a run.
 
     Args:
         variables: the network's.

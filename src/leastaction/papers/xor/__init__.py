@@ -37,6 +37,8 @@ def reproduce(
     """Write Tables I and II, Figs. 1 to 9 and their page into `out`, and return the page's path.
 
     Each setting has `runs` seeds, by default 200. LSODA takes one in five, and at least 10.
+    `progress(stage, done, total)` is called as the work goes on. Runs that diverge are counted in
+    the tables.
     """
     runs = results.ENOUGH_RUNS if runs is None else checks.whole("runs", runs, 1)
     solved = max(runs // 5, min(runs, published.RUNS))
