@@ -57,6 +57,31 @@ def test_a_lost_base_is_flagged_and_serves_again_when_it_is_back():
     assert mill.error(said, 38, 60) < NOISE
 
 
+@pytest.mark.parametrize(
+    ("first", "value"), [(0, np.nan), (0, 0.0), (0, -9999), (400, np.nan), (400, 0.0), (400, None)]
+)
+def test_a_base_that_begins_late_or_has_been_long_away_does_no_harm_and_soon_serves(first, value):
+    mill, rows = Mill.of(52, 130, 0.5), np.arange(2601)
+    base = mill.truth + 20
+    base[first:2005] = base[first] if value is None else value
+    model = Handle(la.Regressor(base=4))
+    said = model.answer(rows, np.c_[mill.inputs[:, 1:5], base], mill.labels)
+    alone = Handle(la.Regressor()).answer(rows, mill.inputs[:, 1:5], mill.labels)
+    errors = [[mill.error(x.prediction[:, 0], k, k + 15) for k in (80, 100)] for x in (said, alone)]
+    assert (np.divide(*errors) < 1.1).all()
+    assert mill.error(said.prediction[:, 0], 115, 130) < NOISE < errors[1][1] / 2
+    assert "untrained" not in said.status[300:]
+    np.testing.assert_array_equal(said.last_label, alone.last_label)
+
+
+def test_a_model_is_explained_by_its_spare_until_a_new_base_has_had_labels():
+    mill, rows = Mill.of(53, 61, 0.5), np.arange(1221)
+    model = la.Regressor(base=4)
+    X = np.c_[mill.inputs[:, :4], np.where(rows > 1210, mill.truth, np.nan)]
+    model.run(rows, X, mill.labels)
+    assert model.explain()[0]["low"] * model.explain()[0]["high"] > 0
+
+
 @pytest.mark.parametrize("law", [None, la.Green()])
 @pytest.mark.parametrize("flipped", [1, -1])
 def test_no_step_goes_against_a_sign_even_if_the_labels_do(law, flipped):
@@ -105,6 +130,18 @@ def test_a_ramp_spreads_a_labels_effect_evenly_and_holds_back_nothing_else():
     np.testing.assert_allclose(held[:10], held[0] * np.arange(9, -1, -1) / 9, atol=1e-9)
     np.testing.assert_array_equal((ramped - plain)[t % 20 >= 10], 0)
     assert ramped[1] == plain[1]  # the first label is no change of an estimate
+
+
+def test_a_forecast_is_ramped_too():
+    t, X, Y = stepping()
+    jumps = []
+    for ramp in 0, 15:
+        model = Handle(la.Regressor(ramp=ramp))
+        model.tell(ahead=5)
+        jumps.append(np.abs(np.diff((model.answer(t, X, Y).ahead - X)[395:, 0])).max())
+    assert jumps[1] < 0.25 * jumps[0]
+    model.model.label(590, X[590, 0] + 3)
+    assert model.model.forecast(0)[0] == pytest.approx(model.model.predict(X[-1]), abs=1e-3)
 
 
 def test_a_correction_is_ramped_too_and_the_interval_spans_both_answers():

@@ -54,6 +54,16 @@ def test_a_forecast_shows_the_dead_time_and_held_inputs_raise_no_flag(trained):
     assert model.forecast(50, {"feed": 40})[3:] == ("novel", "unlike the labelled rows: feed")
 
 
+def test_a_what_if_may_choose_a_category():
+    t, model = np.arange(600), la.Regressor()
+    second = t // 50 % 2 * 1.0
+    Y = np.where(t % 5, np.nan, 3 * second + 0.3 * np.sin(t))
+    model.run(t, {"grade=A": 1 - second, "grade=B": second}, Y)
+    assert [model.forecast(30, {"grade": x})[0] for x in "AB"] == pytest.approx([0, 3], abs=0.2)
+    with pytest.raises(ValueError, match="'grade' has never been 'C'"):
+        model.forecast(30, {"grade": "C"})
+
+
 def test_questions_change_nothing(trained, tmp_path):
     model, _, last = copy.deepcopy(trained)
     model.save(tmp_path / "before.npz")
@@ -89,7 +99,7 @@ def test_those_forecasts_do_not_depend_on_where_a_run_was_split(tmp_path):
     wanted = whole.answer(t, X, Y)
     for rows in np.split(t, [1, 64, 333]):
         said = model.answer(rows, part(X, rows), Y[rows])
-        np.testing.assert_array_equal(said[-4:], wanted.part(rows)[-4:])
+        np.testing.assert_array_equal(said[-5:-1], wanted.part(rows)[-5:-1])
         model.model.save(tmp_path / "m.npz")
         model = Handle(la.load(tmp_path / "m.npz"))
 

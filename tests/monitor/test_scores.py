@@ -61,7 +61,7 @@ def test_a_baseline_wins_only_by_more_than_chance(size, fewest, most):
     rng, wins = np.random.default_rng(0), 0
     for _ in range(200):
         y, ours, theirs = rng.normal(size=(3, 50)) * [[1.0], [0.5 * size], [0.5]]
-        score = Score(False, terms(y, np.column_stack([ours, theirs, y + 9]), (y, y)))
+        score = Score(False, terms(y, np.column_stack([y + ours, y + theirs, y + 9]), (y, y)))
         wins += score.worse_than == ["last_label"]
         if not score.worse_than and score.ratio > 1:
             assert findings(score)[0].text == "The model is no better than the last label."

@@ -84,16 +84,37 @@ def test_an_export_that_overlaps_has_no_other_rows_and_withdraws_no_label(monkey
     assert not recwarn
 
 
-def test_rows_that_fill_a_gap_rise_from_the_row_before_them():
-    rows, rain = gauge()
-    early, late = rows.drop(range(100, 110)), slice(100, 110)
-    la.learn(early, model="derived.npz", **RAIN)
-    known = rows.assign(rain=rain)
-    known.loc[110, "rain"] = rows.total[110] - rows.total[99]
-    la.learn(known.loc[early.index], model="ready.npz", target="y", ignore="total")
-    expected = predicted(known[late], model="ready.npz")
-    assert np.isfinite(expected[:, 0]).all()
-    np.testing.assert_equal(predicted(rows[late], model="derived.npz"), expected)
+@pytest.mark.parametrize(
+    ("formula", "late", "kept"),
+    [
+        ("2 * increase(total)", slice(100, 110), 1000),
+        ("increase(total) / area", slice(90, 120), 1000),
+        ("2 * increase(total)", slice(90, 120), 5),
+    ],
+)
+@pytest.mark.parametrize("fleet", [{}, {"by": "site", "share": True}])
+def test_rows_that_fill_a_gap_take_their_rises_from_the_row_after_it(
+    monkeypatch, formula, late, kept, fleet
+):
+    monkeypatch.setattr(totals, "KEPT", kept)
+    rows = gauge(count=150)[0].assign(area=1 + np.arange(150) % 4, site="A")
+    rows.loc[110, "total"] = np.nan
+    rise = rows.total.dropna().diff().mask(lambda x: x < 0, rows.total)
+    ready = rows.assign(rain=rise / rows.area if "area" in formula else 2 * rise)
+    said = []
+    for name, table, more in ("a", ready, {}), ("b", rows, {"derive": f"rain = {formula}"}):
+        options = {"model": f"{name}.npz", "target": "y", "inputs": "rain"} | more | fleet
+        parts = table[:130].drop(range(100, 110)), table[late], table[130:]
+        said.append([predicted(part, **options) for part in parts][1:])
+    np.testing.assert_equal(*said)
+
+
+def test_an_old_gap_changes_no_row_beyond_the_readings_that_are_forgotten(monkeypatch):
+    monkeypatch.setattr(totals, "KEPT", 5)
+    rows, rain = gauge(count=150)
+    la.learn(rows.drop(range(100, 110)), model="m.npz", **RAIN)
+    records = la.learn(rows[99:110], model="m.npz").model._stream.ledger.records
+    np.testing.assert_equal(records.held[111:, -1], rain[111:])
 
 
 @pytest.mark.parametrize("share", [False, True])
@@ -131,3 +152,18 @@ def test_a_model_keeps_its_formulas(plant):
     assert la.learn(plant, derive="R=(A/b)", model="m.npz").summary["inputs"] == ["a", "b", "r"]
     with pytest.raises(InputError, match="made with --derive r=a / b"):
         la.learn(plant, derive="r = b / a", model="m.npz")
+
+
+def test_no_derived_input_is_left_behind_by_a_what_if_or_a_sign(plant):
+    derive = {"half": "a / 2", "r": "half * b"}
+    la.learn(plant[:100], target="y", derive=derive, ignore="half", model="m.npz")
+    la.edit("m.npz", rename="a=feed")
+    model = la.load("m.npz")
+    with pytest.raises(InputError, match="'r' is derived from 'feed', so give its new value"):
+        model.forecast(5, {"feed": 1})
+    assert model.forecast(5, {"feed": 1, "r": 2})[0] != model.forecast(5, {"r": 2})[0]
+    with pytest.raises(InputError, match="'r' is derived from 'feed', and could undo its sign"):
+        la.edit("m.npz", sign="feed=+")
+    la.edit("m.npz", sign=["feed=+", "r=+"])
+    la.edit("m.npz", sign="r=0", drop="r")
+    assert np.isfinite(la.load("m.npz").forecast(5, {"feed": 1})[0])

@@ -140,6 +140,30 @@ def test_a_sensor_fault_between_labels_is_not_followed():
     assert error(table.hindsight, truth) < 1.2 * error(table.prediction, truth)
 
 
+@pytest.mark.parametrize("value", [np.nan, 0.3])
+def test_the_interval_widens_while_an_input_is_missing_or_stuck(value):
+    rng, t = np.random.default_rng(0), np.arange(2400)
+    a = np.sin(t / 3.3) + np.sin(t / 7.1) + rng.normal(size=t.size) / 10
+    truth, away = 2 * a + rng.normal(size=t.size) / 10, (t > 1500) & (t < 1660)
+    y = np.where(t % 20, np.nan, truth)
+    table = said(pd.DataFrame({"time": t, "a": np.where(away, value, a), "y": y}))
+    assert ((table.hindsight_lower < truth) & (truth < table.hindsight_upper))[away].mean() > 0.6
+    assert (table.hindsight_upper - table.hindsight_lower)[:1400].mean() < 0.8
+
+
+@pytest.mark.parametrize("fleet", [{}, {"by": "unit"}, {"by": "unit", "share": True}])
+def test_a_stretch_that_was_excluded_is_stopped_for_hindsight_and_for_late_rows(fleet):
+    frame = drifting(400)[0].assign(**dict.fromkeys(["unit"] * bool(fleet), "A"))
+    bad = frame.time.between(2000, 2500)
+    frame.loc[bad, "y"] += 20
+    la.learn(frame.drop(range(215, 235)), time="time", target="y", model="m.npz", **fleet)
+    la.edit("m.npz", exclude="2000/2500")
+    result = la.learn(frame, model="m.npz", hindsight=True)
+    assert (result.predictions.hindsight.isna() == bad).all()
+    assert result.predictions.hindsight.max() < 65
+    assert (result.model["A"] if fleet else result.model).counts["labels"] == 34
+
+
 def test_a_composite_is_the_mean_over_its_window():
     frame, _ = drifting()
     truth = 3 * frame.a - frame.b

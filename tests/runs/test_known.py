@@ -148,8 +148,8 @@ def test_a_wrong_sign_is_disputed_and_idle_inputs_are_folded():
 def test_a_renamed_model_goes_on_exactly(fleet):
     rows = dryer(160).assign(mode=["x", "y"] * 80, total=np.arange(160.0) ** 1.5 % 99)
     rows = rows.assign(unit=["u"] * 160) if fleet else rows
-    options = {"target": "y", "base": "old", "sign": "b=-", "valid_when": "b < 9", **fleet}
-    options["derive"] = "rain = increase(total) + b"
+    options = {"target": "y", "base": "old", "valid_when": "b < 9", **fleet}
+    options |= {"derive": "rain = increase(total) + b", "sign": ["b=-", "rain=-"]}
     whole = la.learn(rows, **options).predictions
     la.learn(rows[:100], model="m.npz", **options)
     names = {
@@ -186,7 +186,9 @@ def test_inputs_come_and_go_and_a_stretch_stays_out():
     assert result.model.explain()["c"]["gain"] == 0
     command("edit", "m.npz", "--base", "old", "--delay", "1h", "--add", "c", "--sign", "b=0")
     model = Handle(la.load("m.npz"))
-    assert model.knowledge == type(model.knowledge)(base={None: "old"})
+    assert model.knowledge == type(model.knowledge)(
+        base={None: "old"}, excluded=((7200, 14400, 0),)
+    )
     assert la.learn(rows, model="m.npz").summary["reading"]["delay"] == "1h"
 
 

@@ -58,10 +58,10 @@ def test_a_row_needs_only_the_columns_of_the_formulas(serving, known):
         assert "not a number" in client.post("/rows", json={"time": 999, "total": "oops"}).text
 
 
-def test_a_late_row_rises_from_the_one_before_it_and_does_not_upset_the_next(serving, known):
-    known[66]["rain"] += known[65]["rain"]
-    requests = [known[:65], known[66:70], [known[70], known[65]], known[71:]]
-    with serving(model="ready.npz", target="y") as client:
-        expected = [answers(client, without("total", rows)) for rows in requests]
-    with serving(**RAIN) as client:
-        assert [answers(client, without("rain", rows)) for rows in requests] == expected
+def test_late_rows_in_any_order_take_their_rises_from_the_rows_after_them(serving, known):
+    requests, said = [known[:62], known[67:70], [known[70], known[65]], known[62:65]], []
+    for other, options in ("total", {"model": "ready.npz", "target": "y"}), ("rain", RAIN):
+        with serving(**options) as client:
+            every = [*requests, known[66:67], known[71:]]
+            said.append([answers(client, without(other, rows)) for rows in every][-2:])
+    assert said[0] == said[1]

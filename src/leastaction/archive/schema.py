@@ -71,6 +71,8 @@ KNOWLEDGE = {  # `models.arguments.knowledge` explains each; a list pairs a targ
     "base": [(object, object)],
     "signs": [(object, [(object, int)])],
     "dropped": tuple,
+    "derived": [(object, tuple)],
+    "excluded": [(float, float, int)],
     "ramp": float,
     "ahead": float,
 }

@@ -1,6 +1,7 @@
-"""Edits of the rows themselves: those that come late, and those that are excluded afterwards."""
+"""Edits of the rows themselves: those that come late, or are revised or excluded afterwards."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -215,6 +216,25 @@ def _reschedule(engine: Engine, new: Ints, inserted: Ints) -> None:
         Snapshot(each.rows, start.turns + int(np.searchsorted(at, each.rows)), None)
         for each in engine.snapshots[1:]
     ]
+
+
+def revise(engine: Engine, cells: Sequence[tuple[int, float, int, float]]) -> None:
+    """Give recent rows other values, each by its device, time and column."""
+    stream, records, changes = engine.stream, engine.stream.ledger.records, []
+    for device, time, column, value in cells:
+        rows, at = records.recent, records.head + column
+        own = np.flatnonzero((rows[:, TIME] == time) & (rows[:, DEVICE] == device))
+        found = rows[own[np.argsort(np.isnan(rows[own, at]), kind="stable")[:1]]]
+        changes += [(int(x[NUMBER]), at, value) for x in found if not x[STOPPED] and x[at] != value]
+    if not changes:
+        return
+    first = min(number for number, *_ in changes)
+    with engine.editing():
+        for number, at, value in changes:
+            records.get(number)[at] = value
+        engine.past.retime(stream, first, engine.reach.period)
+        _renew_rows(engine, first)
+        engine.replay(stream.ledger.first_open, -1)
 
 
 def exclude(engine: Engine, start: float, end: float, device: int) -> Changes:

@@ -211,12 +211,17 @@ class Stream(State):
 
     @kernel
     def forecast(self, job: Job, answer: Floats, changes: Floats, device: int) -> None:
-        """Answer for the job's horizon after a device's last row."""
+        """Answer for the job's horizon after a device's last row, less what a ramp holds back."""
         record, spacing = self.earlier, _or_one(self.clock.spacing)
+        last = self.clock.devices[device, LAST_TIME]
+        if self.ramp.length:
+            self.ramp.measure(self.agent, record, last, device)
         record[NUMBER], record[DEVICE], record[SPACING] = IMAGINED, device, spacing
-        record[TIME], record[GAP] = self.clock.devices[device, LAST_TIME] + job.horizon, job.horizon
+        record[TIME], record[GAP] = last + job.horizon, job.horizon
         self.features.hold(self.agent.parts(record)[0], changes, job.horizon / spacing, device)
         self.ask(answer, record, job.level)
+        if self.ramp.length:
+            self.ramp.apply(self.agent, answer, record)
 
     @kernel
     def ask(self, answer: Floats, record: Floats, level: float) -> None:

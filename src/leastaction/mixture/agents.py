@@ -25,6 +25,7 @@ from leastaction.native.lanes import span
 from leastaction.native.state import Floats
 
 _FURTHEST = 5.0  # standard deviations, or spreads
+_HEARD = 0.2  # the share in a prediction from which a head raises flags
 
 
 class Headed(Agent):
@@ -80,6 +81,11 @@ class Headed(Agent):
         return self.heads
 
     @property
+    def leading(self) -> tuple[Head, ...]:
+        """Those, or in the place of one that has only just begun, its spare."""
+        return self.heads
+
+    @property
     def answer_size(self) -> int:
         """The length of its answer to a row."""
         raise NotImplementedError
@@ -130,9 +136,9 @@ class Headed(Agent):
         """Put together the predictions of heads that are for one target."""
 
     @kernel
-    def counts(self, k: int) -> bool:
-        """Whether the k-th head had a say in the last prediction."""
-        return True
+    def share_of(self, k: int) -> float:
+        """The k-th head's share in its target's last prediction."""
+        return 1.0
 
     @kernel
     def flag(self, answer: Floats, record: Floats, judged: int) -> None:
@@ -143,13 +149,13 @@ class Headed(Agent):
         ahead = record[records.GAP] / record[records.SPACING] if imagined else 0.0
         for k in range(len(self.heads)):
             head, notes = self.heads[k], self.row_of(record, k)[0]
-            if not self.counts(k):
-                continue
+            heard = self.share_of(k) > _HEARD
             if head.history.count >= TRAINED:
-                raise_flags(flags, head.reader, head.usual_error())
-                if k < judged and head.reader.watch.is_stale(notes[AGE] - ahead):
+                if heard or k < self.label_count:  # only that one can blame a base
+                    raise_flags(flags, head.reader, head.usual_error())
+                if heard and k < judged and head.reader.watch.is_stale(notes[AGE] - ahead):
                     flags[STATUS] = max(flags[STATUS], STALE)
-            elif k < judged:
+            elif heard and k < judged:
                 flags[STATUS] = max(flags[STATUS], UNTRAINED)
 
     @kernel

@@ -211,6 +211,9 @@ class Head(State):
         if is_code(y) or not self.judge(y, row, spacing):
             self.wild += 1
             return True
+        # Its members learn only the error of a base. What goes without one is for its spare.
+        if not reader.based and self.fits.has_base():
+            return True
         far = abs(standard(self.target, y, CLIP)) == CLIP
         trusted = weight >= _DOUBTED * self.largest_weight
         self.count_weight(weight, trusted)
@@ -322,7 +325,9 @@ class Head(State):
         # A head that knew only a level has nothing to keep, once the plant has left that behind.
         elsewhere = abs(y - self.target[MEAN]) > _ELSEWHERE * self.target[DEVIATION]
         unskilled = self.history.count >= 3 and not (self.binary or 0.0 < usual < _NO_SKILL)
-        if elsewhere and unskilled and 2 * reader.count_new() > self.inputs:
+        # Nor has one that has learned the whole target, once a base has come to explain that.
+        rebased = reader.new_base and self.history.count > 0 and not self.fits.has_base()
+        if rebased or (elsewhere and unskilled and 2 * reader.count_new() > self.inputs):
             self.forget()
             changed = True
         if changed:

@@ -20,6 +20,7 @@ from leastaction.native.state import Floats, Ints, Kept, State
 
 _CLIP, _FURTHEST = 5.0, 30.0  # deviations: of what the networks see, and of a doubt
 _RESTING = 10  # labels
+_BRIEF = 2.0  # rows, for which a base's last value stands in for it
 _MOST = 0.75  # of the inputs
 _FAINT, _NOTICEABLE = 0.03, 0.1  # influences
 
@@ -46,7 +47,9 @@ class RowReader(State):
     frozen: bool = False  # or even repeat themselves exactly
     far: bool = False  # an input is believed where the members that saturate cannot follow it
     strange: bool = False  # an input that has always rested has a value that labels have not tested
-    baseless: bool = False  # the base has a fault, and labels have not cleared it
+    baseless: bool = False  # the base is frozen, or has a fault and is not believed
+    based: bool = False  # there is a base, and it has a value or has only just lost it
+    new_base: bool = False  # and that is beyond the values that labels have had
     lost: float = 0.0  # the variance that doing without some inputs leaves
     wander: float = 0.0  # that of its change between labels, for the inputs that show no life
     unsure: float = 0.0  # that of verdicts which are not settled
@@ -87,8 +90,9 @@ class RowReader(State):
             frozen += said[FAULT] == signs.FROZEN and not self.trials.is_acquitted(i)
         most = max(_MOST * inputs, 2.0)
         self.heard, self.blind, self.frozen, self.far = 0, lifeless >= most, frozen >= most, False
-        self.strange, self.baseless, self.wander = False, False, 0.0
+        self.strange = self.baseless = self.based = self.new_base = False
         self.lost = self.untried = self.unsure = self.pending = self.shift = self.scatter = 0.0
+        self.wander = 0.0
         for i in range(inputs):
             said, odds, own = self.signs[i], math.inf, NO_GROUP
             if said[WAY] > 0.0:
@@ -108,6 +112,9 @@ class RowReader(State):
                 self.weigh_fault(i, believed and said[FAULT] < MISSING)
             if believed or not said[FAULT]:
                 self.weigh_distance(i)
+            if self.roles[i] == BASE and not math.isnan(lags[0]):
+                self.based = not self.baseless or said[signs.LASTED] < _BRIEF
+                self.new_base = self.based and self.watch.beyond(i, lags[0]) > 0.0
 
     @kernel
     def weigh_fault(self, i: int, believed: bool) -> None:
@@ -116,7 +123,7 @@ class RowReader(State):
         if not said[FAULT]:
             return
         if self.roles[i] == BASE:
-            self.baseless = not believed or (said[FAULT] == signs.FROZEN and not self.is_cleared(i))
+            self.baseless = not believed or said[FAULT] == signs.FROZEN
         if not believed:
             self.lost += said[signs.DOUBT] * influence**2
             if self.groups[i] == trials.FAR_AND_LIFELESS:

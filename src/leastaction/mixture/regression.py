@@ -27,7 +27,7 @@ from leastaction.mixture.recipe import Recipe
 from leastaction.mixture.spares import Spares
 from leastaction.mixture.trials import NO_GROUP
 from leastaction.native.algebra import fill
-from leastaction.native.compiler import kernel
+from leastaction.native.compiler import inline, kernel
 from leastaction.native.lanes import span
 from leastaction.native.state import Floats
 
@@ -36,7 +36,6 @@ PREDICTED, LAST_LABEL, MEAN_LABEL, LOWER, UPPER, OFF_SPEC, AHEAD = range(7)
 EACH = AHEAD + 3
 
 _FAILED = 3.0  # deviations or spreads, by which a device that shares is off if it has failed
-_HEARD = 0.2  # the share from which a spare head raises flags
 
 
 class Regression(Headed):
@@ -51,6 +50,14 @@ class Regression(Headed):
     @property
     def answering(self) -> tuple[Head, ...]:
         return self.heads[: self.label_count]
+
+    @property
+    def leading(self) -> tuple[Head, ...]:
+        pairs = zip(self.answering, self.heads[-self.label_count :], strict=True)
+        return tuple(
+            spare if is_behind(own.history.count, spare.history.count) else own
+            for own, spare in pairs
+        )
 
     @property
     def answer_size(self) -> int:
@@ -69,24 +76,21 @@ class Regression(Headed):
     def join(self, record: Floats) -> None:
         for k in range(len(self.heads) - self.label_count):
             own, spare = self.row_of(record, k)[0], self.row_of(record, self.label_count + k)[0]
-            share = self.spares.weigh(k, self.heads[k].reader.baseless)
+            had, every = self.heads[k].history.count, self.heads[self.label_count + k].history.count
+            alone = self.heads[k].reader.baseless or is_behind(had, every)
+            share = self.spares.weigh(k, alone, had / every if had < every else 1.0)
             own[ADDED] += share * (spare[PREDICTION] + spare[ADDED] - own[PREDICTION] - own[ADDED])
 
     @kernel
-    def counts(self, k: int) -> bool:
-        return k < self.label_count or self.share_of(k) > _HEARD
-
-    @kernel
     def share_of(self, k: int) -> float:
-        """The k-th head's share in its target's last prediction."""
         share = self.spares.shares[k % self.label_count]
         return float(1.0 - share if k < self.label_count else share)
 
     @kernel
     def report(self, answer: Floats, record: Floats, level: float, limits: Floats) -> None:
         for k in range(self.label_count):
-            head, notes = self.heads[k], self.row_of(record, k)[0]
-            own = span(answer, EACH * k, EACH)
+            head = self.heads[len(self.heads) - self.label_count + k]  # it has had every label
+            own, notes = span(answer, EACH * k, EACH), self.row_of(record, k)[0]
             fill(own, math.nan)
             own[PREDICTED] = own[LOWER] = own[UPPER] = notes[PREDICTION] + notes[ADDED]
             own[LAST_LABEL], own[MEAN_LABEL] = head.history.latest[0], head.history.mean
@@ -144,6 +148,12 @@ class Regression(Headed):
                 errors = (label[0] - own[PREDICTION]) / unit, (label[0] - row[0][PREDICTION]) / unit
                 self.spares.score(target, *errors)
         return finite
+
+
+@inline
+def is_behind(labels: int, spare_labels: int) -> bool:
+    """Whether a head has too few labels to answer, as its base came long after its spare began."""
+    return labels < TRAINED and spare_labels - labels >= (TRAINED if labels else 1)
 
 
 @kernel

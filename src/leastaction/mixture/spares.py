@@ -24,12 +24,15 @@ class Spares(State):
         return cls(losses=np.zeros((targets, 3)), shares=np.zeros(targets))
 
     @kernel
-    def weigh(self, k: int, baseless: bool) -> float:
-        """Set a spare's share, which is all if the row has no base that can be believed."""
+    def weigh(self, k: int, alone: bool, learned: float) -> float:
+        """Set a spare's share, which is all if it is to answer `alone`.
+
+        The head with the base has `learned` this share of the labels, and is favoured accordingly.
+        """
         own = self.losses[k]
         ratio = min((own[_SPARE] + 1e-12) / (own[_OWN] + 1e-12), 1e6)
-        odds = _ODDS * ratio ** min(0.5 * own[_COUNT], _POWER)
-        self.shares[k] = 1.0 if baseless else 1.0 / (1.0 + odds)
+        odds = _ODDS**learned * ratio ** min(0.5 * own[_COUNT], _POWER)
+        self.shares[k] = 1.0 if alone else 1.0 / (1.0 + odds)
         return float(self.shares[k])
 
     @kernel

@@ -13,6 +13,7 @@ from leastaction.archive.schema import Record
 from leastaction.codes import are_codes
 from leastaction.engine import loop
 from leastaction.engine.agent import Agent
+from leastaction.engine.amend import Changes
 from leastaction.engine.clock import LAST_RUNNING, LAST_TIME
 from leastaction.engine.engine import Engine
 from leastaction.engine.loop import Job, Stream
@@ -89,12 +90,13 @@ class Estimator(Model):
         return self._assessment(self._answer_one(task, t, x, None, checked_level(level)))
 
     def forecast(
-        self, horizon: Any, changes: Mapping[Any, float] | None = None, level: float = 0.9
+        self, horizon: Any, changes: Mapping[Any, Any] | None = None, level: float = 0.9
     ) -> Assessment:
         """What `assess` would say so long after the last row. It changes nothing.
 
-        Each input is held at its last value, or from that row on at the one in `changes`. The
-        interval allows for how far the inputs usually move in that time.
+        Each input is held at its last value, or from that row on at the one in `changes`, which
+        must also give any input that is derived from a changed one. The interval allows for how
+        far the inputs usually move in that time. What a ramp now holds back is held back here too.
         """
         length = checks.positive("horizon", horizon, or_zero=True)
         if length is None or not self._progress()[0]:
@@ -103,7 +105,7 @@ class Estimator(Model):
             task=loop.FORECAST,
             level=checked_level(level),
             horizon=length,
-            inputs=self._changes(changes or {})[None],
+            inputs=self._changes({} if changes is None else changes)[None],
             devices=np.array([self._device]),
             answers=np.full((1, self._answer_size()), np.nan),
         )
@@ -112,12 +114,14 @@ class Estimator(Model):
             loop.run(self._stream, job)
         return self._assessment(self._allowing_for_moves(job))
 
-    def _changes(self, changes: Mapping[Any, float]) -> Floats:
+    def _changes(self, changes: Mapping[Any, Any]) -> Floats:
         """A row with the new values, and NaN for the other inputs."""
         if not isinstance(changes, Mapping):
             raise InputError(f"changes must map inputs to their new values, not {changes!r}")
         names, row = self._input_names, np.full(self._inputs or 0, np.nan)
-        for name, value in changes.items():
+        for name, source in self._knowledge.left_behind(changes):
+            raise InputError(f"{name!r} is derived from {source!r}, so give its new value too")
+        for name, value in _with_categories(changes, names).items():
             if name not in names:
                 raise InputError(f"{name!r} is no input; {suggestion(name, names)}")
             if names.index(name) in self._features.idle or name in self._knowledge.dropped:
@@ -173,7 +177,7 @@ class Estimator(Model):
             raise InputError(
                 "only a model with the Green law can explain itself: that is Green() or the default"
             )
-        heads = self._agent.answering if self._inputs is not None else ()
+        heads = self._agent.leading if self._inputs is not None else ()
         found = [
             effects(self._stream, k, cast(Fits, head.fits).process, self._device)
             for k, head in enumerate(heads)
@@ -272,6 +276,20 @@ class Estimator(Model):
         self._timeline = rows.timeline
         labels = self._encode(rows.labels)
         return self._drive(task, rows, self._arranged(inputs), labels, level)
+
+    def _exclude(self, start: float, end: float) -> Changes:
+        """The stretch is remembered as far as there have been rows, for those that come late."""
+        changes, known = super()._exclude(start, end), self._knowledge
+        if start <= (now := self._progress()[1]):
+            stretch = start, min(end, float(now)), self._device
+            self._knowledge = known.changed(excluded=dict.fromkeys([*known.excluded, stretch]))
+        return changes
+
+    def _backfill(self, rows: Rows, inputs: Floats, labels: Floats) -> Floats:
+        gone = self._knowledge.are_excluded(rows.times, rows.devices)
+        rows = rows._replace(terms=rows.terms._replace(stopped=rows.terms.stopped | gone))
+        inputs, labels = (np.where(gone[:, None], np.nan, x) for x in (inputs, labels))
+        return super()._backfill(rows, inputs, labels)
 
     def _have_names(self, more: Sequence[Hashable]) -> None:
         self._names = tuple(dict.fromkeys([*(self._names or ()), *more]))
@@ -396,6 +414,17 @@ class Estimator(Model):
             model._have_devices(model._room)
             model._tell()
         return model._restore(record)
+
+
+def _with_categories(changes: Mapping[Any, Any], names: Sequence[Hashable]) -> dict[Any, Any]:
+    """A column of categories gives inputs such as `grade=A`, which change together."""
+    found = {}
+    for column, value in changes.items():
+        own = [x for x in names if column not in names and str(x).startswith(f"{column}=")]
+        if own and (chosen := f"{column}={value}") not in own:
+            raise InputError(f"{column!r} has never been {value!r}; {suggestion(chosen, own)}")
+        found |= {x: float(x == chosen) for x in own} or {column: value}
+    return found
 
 
 def checked_level(level: float) -> float:

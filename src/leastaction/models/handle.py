@@ -6,6 +6,7 @@ runs, reports and front ends need is here, and they reach into no model themselv
 
 import copy
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -175,11 +176,16 @@ class Handle:
         return self.model._knowledge if isinstance(self.model, Estimator) else Knowledge()
 
     def tell(self, **given: Any) -> None:
-        """Change some of that, and keep what was learned. A `Classifier` takes only `dropped`."""
+        """Change some of that, and keep what was learned."""
         knowledge = self.knowledge.changed(**given)
-        if self.classes is not None and knowledge != Knowledge(dropped=knowledge.dropped):
+        of_targets = replace(knowledge, dropped=(), derived={}, excluded=())
+        if self.classes is not None and of_targets != Knowledge():
             raise InputError(f"{', '.join(given)}: only a target of numbers can have that")
         self.estimator._know(knowledge)
+
+    def are_excluded(self, t: Any) -> NDArray[np.bool_]:
+        """Which of these times lie in a stretch that `exclude` has left out."""
+        return self.knowledge.are_excluded(self.timeline.floats("t", t), self.device)
 
     def bases(self, targets: int) -> list[Any]:
         """Each target's base, or None."""
@@ -347,6 +353,21 @@ class Handle:
         times = self.timeline.floats("t", t)
         free = np.array([places[name] for name in loose if name in places], int)
         return backfill.compare(model._engine, times, X[:, shared], columns, model._device, free)
+
+    def revise(self, cells: Sequence[tuple[int, Any, Hashable, float]]) -> None:
+        """Go on as if some rows had had other values, each given by device, time and input.
+
+        Rows that are not held exactly stay as they are.
+        """
+        model, names = self.estimator, self.input_names or ()
+        inputs = {names[column]: column for column in model._features.columns.tolist() if names}
+        revised = [
+            (device, model._sample_time(t), inputs[name], value)
+            for device, t, name, value in cells
+            if name in inputs
+        ]
+        with model._explaining_divergence():
+            backfill.revise(model._engine, revised)
 
     def awaits_label(self, time: float) -> bool:
         """Whether the model holds exactly one row of this time on its clock, with no label."""

@@ -149,15 +149,17 @@ class Model(ABC):
         first, last = self._sample_time(start), self._sample_time(end)
         if first > last:
             raise InputError(f"the stretch to exclude ends at {end}, before its start at {start}")
-        with self._explaining_divergence():
-            changes = backfill.exclude(self._engine, first, last, self._device)
-        if changes.too_old:
+        if (changes := self._exclude(first, last)).too_old:
             warnings.warn(
                 f"{changes.too_old:,} of those labels are too old to be taken back wholly, "
                 "so some of their effect stays",
                 RuntimeWarning,
                 stacklevel=2,
             )
+
+    def _exclude(self, start: float, end: float) -> amend.Changes:
+        with self._explaining_divergence():
+            return backfill.exclude(self._engine, start, end, self._device)
 
     def save(self, path: file.PathLike) -> None:
         """Write all of the model to one `.npz` file, atomically. `leastaction.load` reads it."""

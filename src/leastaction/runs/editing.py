@@ -265,6 +265,10 @@ class _Editor:
                     for time in times[(first <= times) & (times <= last)]:
                         log.remove_labels(time, [target])
                 saved.handle.source = source | {"health": log.plain(max(len(log.trace), 1))}
+        if any(x.handle.timeline.floats("--exclude", [end])[0] > x.handle.now for x in each):
+            remarks["The stretch ends after the last row, and rows to come are not excluded."] = (
+                None
+            )
         labels = counted(had - models.counts["labels"], "label")
         self._done += [f"Excluded {text}, with {labels} that had been learned.", *remarks]
 

@@ -82,7 +82,7 @@ class Hindsight:
         with _on_disk():
             for group in [sound] if sharing and sound else [[seat] for seat in sound]:
                 live = self._live(group)
-                devices = [partial(self._rows, x.name, feeds[x.name], *live) for x in group]
+                devices = [partial(self._rows, x, feeds[x.name], *live) for x in group]
                 bounded, targets = group[0].model.within_bounds, self._estimates.width // 3
                 for target, places, values in estimates(devices):
                     own = bounded(values[..., None].repeat(targets, axis=2))[..., target]
@@ -137,10 +137,10 @@ class Hindsight:
                 shelf.add(table)
         return shelf, starts
 
-    def _rows(self, name: str, feed: Feed, live: Shelf, starts: dict[str, int]) -> Iterator[Rows]:
+    def _rows(self, seat: Seat, feed: Feed, live: Shelf, starts: dict[str, int]) -> Iterator[Rows]:
         """With the results that the lab's table has for them at the end."""
-        last, columns = -np.inf, {name: k for k, name in enumerate(self._names)}
-        absent = [np.nan if name in self._inputs else 0.0 for name in columns]  # 0 for a category
+        name, last, columns = seat.name, -np.inf, {x: k for k, x in enumerate(self._names)}
+        absent = [np.nan if x in self._inputs else 0.0 for x in columns]  # 0 for a category
         parts: Iterator[Any] = chain(self._get(name, _ROWS), [(0, None)])
         for (first, own), (_, after) in pairwise(parts):
             batch, count = own, len(own.t)
@@ -152,6 +152,7 @@ class Hindsight:
                 np.full(count, usual) if given is None else np.nan_to_num(given * 1.0, nan=usual)
                 for given, usual in ((batch.weight, 1.0), (batch.window, 0.0), (batch.valid, 1.0))
             )
+            valid[seat.model.are_excluded(batch.t)] = 0.0
             said, last = live[starts[name] + first + np.arange(count)], t.max()
             answers = said[:, 1:].reshape(count, -1, 3)
             t = np.maximum.accumulate(t)

@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leastaction.models.handle import BEYOND, NEW, OTHER, Handle, labelled
-from leastaction.tables.batches import Batch, Seen, blanks
+from leastaction.tables.batches import Batch, Seen, blanks, taken
 from leastaction.tables.place import Place, quoted
 from leastaction.tables.values.inputs import CALENDAR
+from leastaction.tables.values.totals import as_numbers, as_times
 from leastaction.tables.values.zones import REPEATED, may_come_twice
 
 # What becomes of such a row. A `coarse` one is taken too, but is too old to be answered.
@@ -71,6 +72,18 @@ class Compared(NamedTuple):
             if begins and may_come_twice(rows.t[0], model.model.spacing):
                 raise Place(file, rows.lines[0]).error(f"{quoted(str(rows.stamps[0]))} {REPEATED}")
             before = kind
+
+
+def revise_following(model: Handle, lacking: Sequence[tuple[int, Batch]]) -> None:
+    """Before a model takes some devices' late rows, take their rises from the rows after them."""
+    cells = []
+    for device, rows in lacking:
+        for k, name in enumerate(rows.relative if rows.following is not None else ()):
+            times, values = taken(rows.following, (slice(None), k)).T
+            own = np.isfinite(times) & ~np.isin(times, as_numbers(rows.t))
+            later = zip(as_times(times[own], rows.t), values[own], strict=True)
+            cells += [(device, time, name, value) for time, value in later]
+    model.revise(cells)
 
 
 def _in_other_pass(model: Handle, seen: Seen, unseen: NDArray[np.intp]) -> NDArray[np.intp]:

@@ -13,7 +13,7 @@ from leastaction.errors import DivergenceError, InputError
 from leastaction.models.answers import Answers
 from leastaction.models.handle import Changes, Handle
 from leastaction.native.state import Ints
-from leastaction.runs.late import LACKING, Compared
+from leastaction.runs.late import LACKING, Compared, revise_following
 from leastaction.runs.merging import merged, parted
 from leastaction.tables.batches import Batch, Failed, Item, Results, Revision, Seen, Skipped, taken
 from leastaction.tables.bookmark import Bookmark
@@ -184,6 +184,7 @@ def backfill(
     lacking = [(turns[k][0].model.device, x) for k, own in found.items() for x in own.lacking]
     answers: Iterator[Answers] = iter(())
     if lacking:
+        revise_following(model, lacking)
         rows, order = merge([batch for _, batch in lacking])
         sizes = [len(batch.t) for _, batch in lacking]
         devices = np.repeat([device for device, _ in lacking], sizes)[order]

@@ -44,6 +44,7 @@ _BY_ROW = (
     "window",
     "stops",
     "counted",
+    "following",
 )
 
 
@@ -67,6 +68,7 @@ class Batch(NamedTuple):
     # worked out from does.
     relative: Sequence[str] = ()
     counted: NDArray[np.float64] | None = None
+    following: NDArray[np.float64] | None = None  # by row and relative input; see `Sheet.following`
 
     def part(self, rows: slice) -> "Batch":
         return self._replace(**{name: taken(getattr(self, name), rows) for name in _BY_ROW})
@@ -287,7 +289,8 @@ class Converter:
         rows = Batch(t, X, list(features), Y, known_at, stamps, chunk.lines)
         if sheet.relative:
             counted = np.column_stack(list(sheet.counted.values()))
-            rows = rows._replace(relative=sheet.relative, counted=counted)
+            following = np.stack(list(map(sheet.following, sheet.relative)), axis=1)
+            rows = rows._replace(relative=sheet.relative, counted=counted, following=following)
         return rows._replace(weight=weight, window=window, stops=reasons)
 
     def _windows(self, chunk: Chunk, numbers: Numbers) -> NDArray[np.float64] | None:

@@ -1,6 +1,6 @@
 """The values of formulas on a chunk's rows. What is undefined is missing."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property, reduce
 from typing import Any
 
@@ -13,7 +13,7 @@ from leastaction.tables.formats.header import find
 from leastaction.tables.formula import Formula, Name, Operation, Tree, names, nodes, spelled
 from leastaction.tables.typed import Typed, frame_cell, typed_values
 from leastaction.tables.values.measures import Measures
-from leastaction.tables.values.totals import Floats, Totals
+from leastaction.tables.values.totals import Floats, Rises, Totals, as_numbers
 
 _OF_ONE: dict[str, np.ufunc] = {"log": np.log, "exp": np.exp, "sqrt": np.sqrt, "abs": np.fabs}
 _OF_SEVERAL: dict[str, np.ufunc] = {"+": np.add, "-": np.subtract, "*": np.multiply}
@@ -39,7 +39,8 @@ class Sheet:
         self.derived: dict[str, Floats] = {}
         self.relative: list[str] = []  # those of them that depend on earlier rows
         self.counted: dict[str, Floats] = {}  # the columns of the table that counters read
-        self._rises: dict[str, Floats] = {}
+        self._rises: dict[str, Rises] = {}
+        self._trees: dict[str, Tree] = {}  # of the relative ones
         self._read: dict[str, Floats] = {}
 
     @cached_property
@@ -55,10 +56,43 @@ class Sheet:
         counts = any(isinstance(x, Operation) and x.word == "increase" for x in nodes(formula.tree))
         if counts or any(find(name, self.relative) for name in names(formula.tree)):
             self.relative.append(formula.name)
+            self._trees[formula.name] = formula.tree
             own = (name for name in names(formula.tree) if not find(name, self.relative))
             self.counted |= {name: self.value(Name(name)) for name in own}
         values = self.value(formula.tree)
-        self.derived[formula.name] = np.where(np.abs(values) <= LARGEST, values, np.nan)
+        self.derived[formula.name] = _in_range(values)
+
+    def following(self, name: str) -> Floats:
+        """For each row, the time of the next reading behind a relative column, and its value then.
+
+        If that reading's row is not here, the value is missing unless it needs only counters.
+        """
+        times, tree = as_numbers(self._t), self._trees[name]
+        later = reduce(np.fmin, (own.next_time for own in self._counters(tree)))
+        values, known = self._value_at(tree, later), np.flatnonzero(~np.isnan(self.derived[name]))
+        if known.size:
+            rows = known[np.minimum(np.searchsorted(times[known], later), known.size - 1)]
+            values = np.where(times[rows] == later, self.derived[name][rows], values)
+        return np.column_stack([later, _in_range(values)])
+
+    def _counters(self, tree: Tree) -> Iterator[Rises]:
+        for part in nodes(tree):
+            if isinstance(part, Operation) and part.word == "increase":
+                yield self._rises[spelled(part.parts[0])]
+            elif isinstance(part, Name) and (name := find(part.text, self.relative)):
+                yield from self._counters(self._trees[name])
+
+    def _value_at(self, tree: Tree, later: Floats) -> Floats:
+        """On later rows, of which only the counters' readings are known."""
+        if isinstance(tree, Name):
+            name = find(tree.text, self.relative)
+            return self._value_at(self._trees[name], later) if name else later * np.nan
+        if not isinstance(tree, Operation):
+            return self.value(tree)
+        if tree.word == "increase":
+            own = self._rises[spelled(tree.parts[0])]
+            return np.where(own.next_time == later, own.next_rise, np.nan)
+        return self._defined(tree, [self._value_at(part, later) for part in tree.parts])
 
     def column(self, side: Tree) -> Column | None:
         """The table's column, if this names one. Single precision reads as it would be printed."""
@@ -75,7 +109,9 @@ class Sheet:
             return self._named(tree)
         if not isinstance(tree, Operation):
             return np.full(len(self._t), float(tree))
-        parts = list(map(self.value, tree.parts))
+        return self._defined(tree, list(map(self.value, tree.parts)))
+
+    def _defined(self, tree: Operation, parts: list[Floats]) -> Floats:
         with np.errstate(all="ignore"):
             values = self._applied(tree, parts)
         defined = np.isfinite([values, *parts]).all(axis=0)
@@ -99,7 +135,11 @@ class Sheet:
         if tree.word == "increase":
             if (name := spelled(tree.parts[0])) not in self._rises:
                 self._rises[name] = self._totals.rises(name, self._t, parts[0], self._marks)
-            return self._rises[name]
+            return self._rises[name].own
         from scipy.special import cosdg, sindg  # exact at right angles, but slow to import
 
         return (sindg if tree.word == "sind" else cosdg)(parts[0] % 360)
+
+
+def _in_range(values: Floats) -> Floats:
+    return np.where(np.abs(values) <= LARGEST, values, np.nan)

@@ -408,6 +408,17 @@ class Reading:
         return self.underived(name for names in each for name in names)
 
     @property
+    def sources(self) -> dict[str, tuple[str, ...]]:
+        """For each input that is derived from others, those others."""
+        inputs, used = {key(name): name for name in self.inputs or ()}, dict[str, list[str]]()
+        for name, tree in map(formula.formula, self.derive):
+            direct = list(map(key, formula.names(tree)))
+            used[key(name)] = [*direct, *(x for each in direct for x in used.get(each, ()))]
+            used[key(name)] = list(dict.fromkeys(used[key(name)]))
+        found = {x: tuple(inputs[y] for y in used[x] if y in inputs) for x in used if x in inputs}
+        return {inputs[x]: own for x, own in found.items() if own}
+
+    @property
     def watched(self) -> list[str]:
         """The same with those of --valid-when."""
         tested = formula.names(formula.condition(self.valid_when)) if self.valid_when else []

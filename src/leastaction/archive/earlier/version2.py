@@ -61,6 +61,7 @@ def _with_knowledge(old: Record) -> Record:
     """All that a model could be told was the bounds, which were those of every target."""
     new = {name: value for name, value in old.items() if name != "bounds"}
     nothing = {"spec": [], "base": [], "signs": [], "dropped": (), "ramp": 0.0, "ahead": 0.0}
+    nothing |= {"derived": [], "excluded": []}
     new["knowledge"] = nothing | {"bounds": [[None, old["bounds"]]] if old.get("bounds") else []}
     return new | {"misses": []} if old["kind"] == "Regressor" else new
 

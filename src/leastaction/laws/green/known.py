@@ -33,6 +33,7 @@ _REACH = 2.0  # spreads beyond the labels, to which a signed input is always fol
 _FLOOR = 0.5  # the least spread of a lag, over that of its input's value
 _SWEEPS = 30
 _USELESS, _RESCALED = 1.5, 3.0  # the log odds against a base that counts for nothing, or not as 1
+_DEAD = 10  # labels; a base that has had one value on so many has yet to begin
 _UPSET = 3.0  # a factor on the rest's deviation
 
 
@@ -114,6 +115,18 @@ class Known(State):
         return effect
 
     @kernel
+    def has_base(self, lags: Floats, count: int) -> bool:
+        """Whether so many labels, with a column of `lags` each, have had a base that is alive."""
+        first, found = math.nan, 0
+        for i in range(self.wanted.size):
+            for value in span(lags[i * LAGS], 0, count if self.wanted[i] == BASE else 0):
+                if not math.isnan(value):
+                    first, found = first if found else value, found + 1
+                    if value != first:
+                        return True
+        return 0 < found < _DEAD
+
+    @kernel
     def influence(self, i: int) -> float:
         """The size of the change in this part for a lasting change of 1 in an input."""
         gain = 0.0
@@ -159,7 +172,8 @@ class Known(State):
             change = lags[i * LAGS, k] - curve[CENTRE]
             self.plain[k] = 0.0 if math.isnan(change) else change
         self.whiten(column, a)
-        left, best, curve[SLOPES] = span(self.left, 0, count), -math.inf, 1.0
+        left, best = span(self.left, 0, count), -math.inf
+        curve[SLOPES] = self.has_base(lags, count)
         own, both, theirs = dot(column, column), dot(column, left), dot(left, left)
         choices = (1.0, 0.0, 0), (0.0, _USELESS, 0), (both / own, _RESCALED, 1)
         for factor, against, fitted in choices:

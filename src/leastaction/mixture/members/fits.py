@@ -61,6 +61,11 @@ class NoFits(State):
         return False
 
     @kernel
+    def has_base(self) -> bool:
+        """Whether the labels that the Green law holds have had a base that is alive."""
+        return False
+
+    @kernel
     def predict(self, out: Floats, lags: Floats, t: float, default: float, spacing: float) -> None:
         """Write each one's prediction of the rest, or the default if they have had no label."""
 
@@ -177,6 +182,10 @@ class Fits(NoFits):
     @kernel
     def knows(self) -> bool:
         return self.process.known.acts and self.process.count > 0
+
+    @kernel
+    def has_base(self) -> bool:
+        return self.process.known.has_base(self.process.lags, self.process.count)
 
     @kernel
     def predict(self, out: Floats, lags: Floats, t: float, default: float, spacing: float) -> None:

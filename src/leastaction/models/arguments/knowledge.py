@@ -1,11 +1,12 @@
 """What a model is told beside its rows and labels: of the plant, and of the answers wanted."""
 
 import math
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from leastaction import checks
 from leastaction.archive.schema import Record
@@ -16,16 +17,20 @@ from leastaction.native.state import Floats, Ints
 Range = tuple[float | None, float | None]
 Signs = dict[Hashable, int]
 
+_TABLES = "bounds", "spec", "base", "derived"
+
 
 @dataclass(frozen=True)
 class Knowledge:
-    """Its dictionaries are by target, which is a name or a number, or None for every target."""
+    """The first four are by target, which is a name or a number, or None for every target."""
 
     bounds: dict[Hashable, Range] = field(default_factory=dict)
     spec: dict[Hashable, Range] = field(default_factory=dict)
     base: dict[Hashable, Hashable] = field(default_factory=dict)
     signs: dict[Hashable, Signs] = field(default_factory=dict)
     dropped: tuple[Hashable, ...] = ()  # inputs that it is to do without
+    derived: dict[Hashable, tuple[Hashable, ...]] = field(default_factory=dict)  # from other inputs
+    excluded: tuple[tuple[float, float, int], ...] = ()  # a start, an end and a device's number
     ramp: float = 0.0
     ahead: float = 0.0  # the horizon of a forecast that goes with every answer
 
@@ -33,8 +38,15 @@ class Knowledge:
         """With some of its fields as users give them, where None is nothing."""
         new = replace(self, **{name: _READERS[name](name, x) for name, x in given.items()})
         for target in {*new.base, *new.signs}:
-            if (base := of_target(new.base, target, target)) in new.signs_of(target, target):
+            base, signs = of_target(new.base, target, target), new.signs_of(target, target)
+            if base in signs:
                 raise InputError(f"{base!r} is the base, so it cannot have a sign too")
+            for name, source in new.left_behind(signs):
+                if name not in new.base.values():
+                    raise InputError(
+                        f"{name!r} is derived from {source!r}, and could undo its sign; give "
+                        f"{name!r} a sign too, or leave it out of the inputs"
+                    )
         if used := [name for name in new.inputs if name in new.dropped]:
             raise InputError(f"{used[0]!r} cannot be dropped while it is the base or has a sign")
         return new
@@ -43,6 +55,18 @@ class Knowledge:
     def inputs(self) -> list[Hashable]:
         """Those that are a base or have a sign."""
         return [*self.base.values(), *(name for own in self.signs.values() for name in own)]
+
+    def left_behind(self, moved: Collection[Hashable]) -> list[tuple[Hashable, Hashable]]:
+        """The other inputs that follow from some, each beside one that it is derived from."""
+        others = (name for name in self.derived if name not in moved)
+        return [(name, x) for name in others for x in self.derived[name] if x in moved]
+
+    def are_excluded(self, times: Floats, devices: Ints | int) -> NDArray[np.bool_]:
+        """Which of some rows lie in a stretch that has been excluded."""
+        found = np.zeros(times.size, bool)
+        for start, end, device in self.excluded:
+            found |= (start <= times) & (times <= end) & (devices == device)
+        return found
 
     def signs_of(self, number: Hashable, name: Hashable) -> Signs:
         """Those of one target."""
@@ -56,7 +80,9 @@ class Knowledge:
 
         signs = {k: {new(x): sign for x, sign in own.items()} for k, own in self.signs.items()}
         base = {target: new(x) for target, x in self.base.items()}
-        return replace(self, base=base, signs=signs, dropped=tuple(map(new, self.dropped)))
+        derived = {new(name): tuple(map(new, own)) for name, own in self.derived.items()}
+        dropped = tuple(map(new, self.dropped))
+        return replace(self, base=base, signs=signs, dropped=dropped, derived=derived)
 
     def check_inputs(self, names: Sequence[Hashable]) -> None:
         """Refuse inputs, by name or column number, that lack a base or a signed one."""
@@ -84,14 +110,14 @@ class Knowledge:
 
     def record(self) -> Record:
         """As `archive.schema` declares it."""
-        pairs = {name: list(getattr(self, name).items()) for name in ("bounds", "spec", "base")}
+        pairs = {name: list(getattr(self, name).items()) for name in _TABLES}
         signs = [(target, list(own.items())) for target, own in self.signs.items()]
-        return vars(self) | pairs | {"signs": signs}
+        return vars(self) | pairs | {"signs": signs, "excluded": list(self.excluded)}
 
     @classmethod
     def of_record(cls, record: Record) -> Self:
         """It is checked as a user's arguments are."""
-        tables = {name: dict(record[name]) for name in ("bounds", "spec", "base")}
+        tables = {name: dict(record[name]) for name in _TABLES}
         signs = {target: dict(own) for target, own in record["signs"]}
         return cls().changed(**record | tables | {"signs": signs})
 
@@ -173,6 +199,8 @@ _READERS: dict[str, Callable[[str, Any], Any]] = {
     "base": _by_target(_input),
     "signs": _signs,
     "dropped": lambda _, given: tuple(given or ()),
+    "derived": lambda _, given: {name: tuple(own) for name, own in given.items()},
+    "excluded": lambda _, given: tuple(map(tuple, given)),
     "ramp": _length,
     "ahead": _length,
 }

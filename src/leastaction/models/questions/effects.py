@@ -108,7 +108,7 @@ class _Trial:
         now, gain = self.gains(self.held, i, np.ones((1, LAGS))).ravel(), float(lasting.mean())
         by_lag = self.gains(self.rows[:: max(len(self.rows) // _FEW, 1)], i, np.eye(LAGS))
         by_lag = by_lag.mean(axis=(0, 1))
-        by_lag += (gain - by_lag.sum()) * np.abs(by_lag) / (np.abs(by_lag).sum() or 1.0)
+        by_lag += (gain - by_lag.sum()) * (np.abs(by_lag) / (np.abs(by_lag).sum() or 1.0))
         response = by_lag @ step_responses(_ROWS)
         sign = int(self.roles[i]) if abs(self.roles[i]) == RISES else 0
         # It spans what the labels leave open, and the gains in most states of the plant. A class's

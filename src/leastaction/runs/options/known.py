@@ -154,6 +154,8 @@ class Known:
         if model.classes is not None and found:
             name = flag(next(iter(found)).replace("signs", "sign"))
             raise InputError(f"{name} is for a target of numbers, and this one holds classes")
+        if (derived := reading.sources) != model.knowledge.derived:
+            found["derived"] = derived
         return found
 
     def _items(self, reading: Reading, signed: list[Any]) -> Iterator[tuple[str, str, Any, Any]]:

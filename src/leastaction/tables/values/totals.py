@@ -1,7 +1,7 @@
 """The rise of a counter from one row to the next, whenever and in whatever order they come."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,14 @@ Floats = NDArray[np.float64]
 
 KEPT = 1000  # readings of a counter that are remembered, for the next run and for late rows
 _NONE = np.empty((0, 3))
+
+
+class Rises(NamedTuple):
+    """Of one counter, for each row. Where a row has no reading, all three are NaN."""
+
+    own: Floats
+    next_time: Floats  # of the reading that follows, as `as_numbers` has it, if one is known
+    next_rise: Floats
 
 
 class Totals:
@@ -29,10 +37,9 @@ class Totals:
     def saved(self) -> dict[str, Any]:
         return {name: _latest(self._held(name)).tolist() for name in self._earlier | self._own}
 
-    def rises(self, name: str, t: NDArray[Any], totals: Floats, marks: Floats) -> Floats:
+    def rises(self, name: str, t: NDArray[Any], totals: Floats, marks: Floats) -> Rises:
         """Each total's rise from the reading before it in time. A fall is a restart from 0."""
-        times = t.astype("datetime64[us]").view("int64") if t.dtype.kind == "M" else t
-        given = ~np.isnan(totals)
+        times, given = as_numbers(t), ~np.isnan(totals)
         new = np.column_stack([times, totals, marks])[given]
         if len(earlier := self._earlier.get(name, _NONE)) and earlier[-1, 0] >= times[0]:
             again = set(map(tuple, new.tolist()))
@@ -40,17 +47,32 @@ class Totals:
             self._earlier = self._earlier | {name: earlier[others]}
         held = self._held(name)
         every = np.concatenate([held, new])
-        order, before = np.argsort(every[:, 0], kind="stable"), np.full(len(every), np.nan)
-        before[order[1:]] = every[order[:-1], 1]
-        before, rises = before[len(held) :], np.full(len(totals), np.nan)
-        if not self._ordered and len(held) == KEPT:  # the reading before may have been forgotten
-            before[new[:, 0] < held[0, 0]] = np.nan
-        rises[given] = np.where(new[:, 1] < before, new[:, 1], new[:, 1] - before)
+        order = np.argsort(every[:, 0], kind="stable")
+        when, total = every[order, :2].T
+        before = np.append(np.nan, total)[:-1]
+        rises = np.where(total < before, total, total - before)
+        nexts = np.append(when, np.nan)[1:], np.append(rises, np.nan)[1:]
+        found = np.full((3, len(totals)), np.nan)
+        found[:, given] = np.array([rises, *nexts])[:, np.argsort(order)[len(held) :]]
+        if len(self._earlier.get(name, _NONE) if self._ordered else held) == KEPT:
+            older = times < held[0, 0]  # the readings around these may have been forgotten
+            found[1:, older & (found[1] == held[0, 0])] = np.nan
+            found[:, older & (not self._ordered)] = np.nan
         self._own = self._own | {name: _latest(np.concatenate([self._own.get(name, _NONE), new]))}
-        return rises
+        return Rises(*found)
 
     def _held(self, name: str) -> Floats:
         return np.concatenate([self._earlier.get(name, _NONE), self._own.get(name, _NONE)])
+
+
+def as_numbers(t: NDArray[Any]) -> NDArray[Any]:
+    """Dates are in microseconds."""
+    return t.astype("datetime64[us]").view("int64") if t.dtype.kind == "M" else t
+
+
+def as_times(numbers: Floats, like: NDArray[Any]) -> NDArray[Any]:
+    """The other way, for times of the same kind as these."""
+    return numbers.astype("int64").view("datetime64[us]") if like.dtype.kind == "M" else numbers
 
 
 def _latest(readings: Floats) -> Floats:

@@ -22,6 +22,8 @@ _LEVEL, _NORMAL, _NORMAL_LABELS = 0.9, 1.645, 10  # a quantile, and its prior wi
 _OPTIMISM = 1.2  # errors are 1 + this / √labels times those of labels that the priors were tuned on
 _LEAST_LIVE, _LIVE_LABELS = 0.1, 3  # the live answer's weight, and the worth of a prior of 1
 _CARRIED = 0.5  # the share of a live answer's miss of a label that is put down to the row
+_UNUSUAL, _UNSEEN = 1.5, 0.7  # times the live intervals' usual width; the share of more that stays
+_SETTLING = 3  # labels with no more than that width, after which a model is no longer young
 
 _PLACE, _VALID, _WEIGHT, _WINDOW, _TARGETS = range(5)  # then each target's label and live answer
 
@@ -188,12 +190,16 @@ class _Block:
         fit.tune(steps)
 
         optimism = 1 + _OPTIMISM / np.sqrt(y.size)
-        found = np.quantile(np.abs(fit.targets - fit.left_out) / fit.doubts, _LEVEL)
+        sizes = np.abs(fit.targets - fit.left_out) / fit.doubts
+        found = np.quantile(sizes, _LEVEL)
         self._reach = optimism * np.average([found, _NORMAL], weights=[y.size, _NORMAL_LABELS])
+        self._surprises = sizes / self._reach
 
         widths = live[:, 2] - live[:, 1]
         trained = np.isfinite(widths)
         self._width = np.median(widths[trained]) if trained.any() else np.inf
+        settled = np.sort(self._points.times[widths <= self._width])
+        self._settled, self._range = settled[:_SETTLING].max(initial=-np.inf), high - low
         trust = trained * fit.doubts**2 / (fit.doubts**2 + fit.extra) * np.fmin(fit.weights, 1)
         left_out = self._answers(fit.left_out, fit.doubts)
         unknown = self._answers(fit.left_out, np.hypot(fit.doubts, fit.offset))
@@ -224,7 +230,34 @@ class _Block:
         share = (theirs / (theirs + ours + 1e-300))[:, None]
         carried = np.where(trained[:, None], live + self._carried(points)[:, None], 0.0)
         blended: Floats = (1 - share) * answers + share * carried
+        halves = np.abs(blended[:, 1:] - blended[:, :1]) * self._stretches(points)[:, None]
+        halves = np.maximum(halves, _UNSEEN * self._blindness(points, widths)[:, None] / 2)
+        blended[:, 1:] = blended[:, :1] + [-1, 1] * halves
         return blended
+
+    def _stretches(self, points: Points) -> Floats:
+        """A factor on the intervals where the fit misses most labels, which it took for slips."""
+        own = self._in_order(points)
+        if not own.size:
+            return np.ones(points.times.size)
+        misses = np.pad(self._surprises[own], 1)
+        usual = np.median([misses[:-2], misses[1:-1], misses[2:]], axis=0)
+        return np.interp(points.times, self._points.times[own], np.maximum(usual, 1))
+
+    def _blindness(self, points: Points, widths: Floats) -> Floats:
+        """The width that the live intervals have beyond their usual one, as when an input fails.
+
+        The fit has no better inputs for those rows. It has for those of a model that was young.
+        """
+        beyond = (points.times > self._settled) & np.isfinite(widths)
+        beyond &= widths > _UNUSUAL * self._width
+        usual = np.divide(_UNUSUAL * self._width, widths, out=np.ones(widths.size), where=beyond)
+        return np.minimum(np.where(beyond, widths, 0.0) * np.sqrt(1 - usual**2), self._range)
+
+    def _in_order(self, points: Points) -> Ints:
+        """The labels of these points' device."""
+        own = np.flatnonzero(self._points.devices == points.devices[0])
+        return own[np.argsort(self._points.times[own], kind="stable")]
 
     def _answers(self, means: Floats, doubts: Floats) -> Floats:
         assert self._fit is not None
@@ -235,8 +268,7 @@ class _Block:
 
     def _carried(self, points: Points) -> Floats:
         """The live answer has had the label before. Its miss of the next enters by degrees."""
-        own = np.flatnonzero(self._points.devices == points.devices[0])
-        own = own[np.argsort(self._points.times[own], kind="stable")]
+        own = self._in_order(points)
         times = np.concatenate([[-np.inf], self._points.times[own], [np.inf]])
         following = times.searchsorted(points.times)
         end, start = times[following], times[following - 1]
