@@ -287,6 +287,11 @@ def ticks_of(times: Any) -> Any:
     return times.astype("datetime64[us]", copy=False).view(np.int64) if dated else times
 
 
+def times_of(ticks: NDArray[Any], like: NDArray[Any]) -> NDArray[Any]:
+    """The reverse of `ticks_of`, for times of the same kind as `like`."""
+    return ticks.astype(np.int64).view("datetime64[us]") if like.dtype.kind == "M" else ticks
+
+
 def check_order(times: NDArray[Any], column: Column, last: Sequence[Any], clock: Times) -> None:
     """`last` is the time before these and its cell, if there was one."""
     last_time, last_cell = last or (times[0], "")
