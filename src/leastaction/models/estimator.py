@@ -420,7 +420,7 @@ class Estimator(Model):
 
 def _with_categories(changes: Mapping[Any, Any], names: Sequence[Hashable]) -> dict[Any, Any]:
     """A column of categories gives inputs such as `grade=A`, which change together."""
-    found = {}
+    found: dict[Any, Any] = {}
     for column, value in changes.items():
         own = [x for x in names if column not in names and str(x).startswith(f"{column}=")]
         if own and (chosen := f"{column}={value}") not in own:

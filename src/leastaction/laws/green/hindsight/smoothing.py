@@ -232,7 +232,7 @@ class _Block:
         blended: Floats = (1 - share) * answers + share * carried
         halves = np.abs(blended[:, 1:] - blended[:, :1]) * self._stretches(points)[:, None]
         halves = np.maximum(halves, _UNSEEN * self._blindness(points, widths)[:, None] / 2)
-        blended[:, 1:] = blended[:, :1] + [-1, 1] * halves
+        blended[:, 1:] = blended[:, :1] + np.array([-1, 1]) * halves
         return blended
 
     def _stretches(self, points: Points) -> Floats:
@@ -242,7 +242,7 @@ class _Block:
             return np.ones(points.times.size)
         misses = np.pad(self._surprises[own], 1)
         usual = np.median([misses[:-2], misses[1:-1], misses[2:]], axis=0)
-        return np.interp(points.times, self._points.times[own], np.maximum(usual, 1))
+        return np.asarray(np.interp(points.times, self._points.times[own], np.maximum(usual, 1)))
 
     def _blindness(self, points: Points, widths: Floats) -> Floats:
         """The width that the live intervals have beyond their usual one, as when an input fails.
@@ -252,7 +252,8 @@ class _Block:
         beyond = (points.times > self._settled) & np.isfinite(widths)
         beyond &= widths > _UNUSUAL * self._width
         usual = np.divide(_UNUSUAL * self._width, widths, out=np.ones(widths.size), where=beyond)
-        return np.minimum(np.where(beyond, widths, 0.0) * np.sqrt(1 - usual**2), self._range)
+        extra = np.where(beyond, widths, 0.0) * np.sqrt(1 - usual**2)
+        return np.asarray(np.minimum(extra, self._range))
 
     def _in_order(self, points: Points) -> Ints:
         """The labels of these points' device."""
