@@ -28,7 +28,7 @@ serve-demo: $(VENV)/.has-opcua-extra
 		$(BIN)/leastaction serve build/serve/dryer.toml --port $(PORT)
 
 test: $(VENV)/.has-test-extra
-	$(BIN)/python -m pytest -n 2 -m "not slow"
+	$(BIN)/python -m pytest -n 2 --dist worksteal -m "not slow"
 
 test-slow: $(VENV)/.has-test-extra
 	npm install --silent --prefix build/node node-opcua@2.182.2

@@ -223,7 +223,7 @@ def test_a_failure_in_hindsight_loses_no_answer(monkeypatch):
     def full(*_):
         raise OSError("No space left on device")
 
-    monkeypatch.setattr(smoothing.Record, "add", full)
+    monkeypatch.setattr(smoothing.DeviceRecord, "add", full)
     with pytest.raises(OSError, match="TMPDIR"):
         said(drifting(100)[0], model="m.npz", predictions="out.csv")
     assert read().prediction.count() == 100
@@ -254,7 +254,7 @@ def test_memory_does_not_grow_with_the_rows():
                 t, ones = 1000.0 * k + np.arange(1000), np.ones(1000)
                 Y = np.where(t % (50 * parts) == 0, np.sin(t), np.nan)[:, None]
                 live = np.full((1000, 1, 3), np.nan)
-                yield smoothing.Rows(t, np.c_[np.sin(t)], Y, ones, 0 * ones, ones, live, t)
+                yield smoothing.DeviceRows(t, np.c_[np.sin(t)], Y, ones, 0 * ones, ones, live, t)
 
         tracemalloc.start()
         assert sum(len(places) for _, places, _ in smoothing.estimates([device])) == 1000 * parts

@@ -13,7 +13,7 @@ KEYS = {
         sample_time delay time_format timezone na decimal separator encoding sheet sort
         skip_bad_rows settled numeric categories valid_when weight sample_window status
         long labels_long quality good every names table query units held zoned_after
-        repeats disregard repeated results added derive totals labels_query""",
+        repeats disregard repeated results added derive totals labels_query hindsight""",
     "bookmark": "time stamp ties keys position files clock unfinished",
     "lab": "first second last since",
 }
