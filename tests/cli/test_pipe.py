@@ -7,10 +7,12 @@ import sys
 import threading
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
+import leastaction as la
 from leastaction.cli.app import app
 
 PIPE = ["learn", "-", "--target", "y", "--predictions", "-"]
@@ -87,3 +89,37 @@ def test_a_garbled_year_stays_out_of_the_model_and_a_restart_says_what_it_skips(
     again = piped(rows + "2024-06-01 08:00,1\n", model)
     assert "rows that the model has seen, up to 2024-03-01 07:00, are skipped" in again.stderr
     assert pd.read_csv(io.StringIO(again.stdout)).prediction.notna().sum() == 1
+
+
+def repeated(results, units="u"):
+    """The results stand on 9, 10 and 11 rows in turn, while the input moves."""
+    y = np.repeat(results, 9 + np.arange(len(results)) % 3)
+    rows = pd.DataFrame({"t": range(y.size), "a": np.sin(np.arange(y.size)).round(3), "y": y})
+    return pd.concat([rows.assign(unit=unit) for unit in units]).sort_values("t", kind="stable")
+
+
+@pytest.mark.usefixtures("learn")
+@pytest.mark.parametrize("fleet", ["", "--by unit"])
+def test_held_results_in_a_pipe_are_learned_once_from_the_sixth_on(fleet):
+    rows = repeated(np.random.default_rng(0).normal(size=12).round(2), "uv" if fleet else "u")
+    said = piped(rows[rows.t < 85].to_csv(index=False), f"--model m.npz {fleet}")
+    assert "from now on each is learned once" in said.stderr
+    piped(rows[rows.t >= 85].to_csv(index=False), "--model m.npz")
+    model = la.load("m.npz")
+    assert (model["v"] if fleet else model).counts["labels"] == 49 + 7
+
+
+@pytest.mark.usefixtures("learn")
+@pytest.mark.parametrize(
+    ("results", "options", "labels"),
+    [
+        ([0, 1, 2, 3, 4, 3, 2, 3, 4, 5, 6, 5, 4], "", 129),
+        ([3, 17, 8, 40, 25, 11, 30], "--repeats labels", 69),
+        ([0, 50, 20, 100, 0, 50, 100, 0, 20, 100, 0, 50, 0, 20], "", 49 + 6 + 30),
+    ],
+    ids=["a coarse sensor", "told", "set levels that at first look held"],
+)
+def test_a_target_that_rests_in_a_pipe_is_a_label_on_each_row(results, options, labels):
+    rows = repeated(results)
+    piped(rows.to_csv(index=False), f"--model m.npz {options}")
+    assert la.load("m.npz").counts["labels"] == labels

@@ -31,6 +31,9 @@ def test_numbers_missing_values_and_stray_spaces(read):
         (["1,234", "1", "0.5"], {}, [1234, 1, 0.5]),
         (["1.234", "1", "-1.234,5"], {}, [1234, 1, -1234.5]),
         (["1.234", "2.345"], {}, [1.234, 2.345]),
+        (["1.234", "0", "-999"], {}, [1.234, 0, -999]),
+        (["1.234", "2", "2.5"], {}, [1.234, 2, 2.5]),
+        (["915", "1.057"], {"decimal": ","}, [915, 1057]),
         (["1\xa0234,5", "1'234"], {}, [1234.5, 1234]),
         (["1,234"], {"decimal": ","}, [1.234]),
         (["-200", "-200,0", "2,5", "Bad"], {"na": ["-200", "bad"]}, [nan, nan, 2.5, nan]),
@@ -241,3 +244,15 @@ def test_na_takes_a_list_but_keeps_a_decimal_comma(read):
     table = read("a;y\n-200;9\nBad;99\n1,5;99,9\n", na=["-200,Bad", "99,9"])
     assert table.X.a.isna().tolist() == [True, True, False]
     assert np.isnan(table.Y[:, 0]).tolist() == [False, False, True]
+
+
+@pytest.mark.parametrize("cells", [("915", "1.057"), ("1.057 W", "12 W"), ("-1.057", "-915")])
+def test_a_point_beside_whole_numbers_may_mark_thousands(read, cells):
+    text = "a;y\n" + "".join(f"{cell};{row}\n" for row, cell in enumerate(cells))
+    with pytest.raises(InputError, match=r"the point in .* could mark decimals or thousands"):
+        read(text)
+    assert read(text.replace(";", ",")).X.a.abs().min() == 1.057
+
+
+def test_whole_numbers_in_another_column_leave_the_point_alone(read):
+    assert list(read("a;y\n1.057;915\n2.125;12\n").X.a) == [1.057, 2.125]

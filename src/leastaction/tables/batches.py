@@ -198,7 +198,7 @@ class Converter:
         self.column_notes = ColumnNotes(reading.units)
         self.inputs = InputReader(reading)
         self.classes = Classes(reading.classes, live)
-        self._repeats = Repeats(reading)
+        self._repeats = Repeats(reading, piped=live and ordered)
         self.remarks: list[str] = []  # columns that may say why a lab's one result is blank
         self.task_guessed = False  # from a pipe's first row, which had no label
         self.position = 0
@@ -224,6 +224,7 @@ class Converter:
             numeric=[name for name in self._reading.inputs or () if name in self.inputs.numeric],
             categories=self.inputs.categories,
             units=self.column_notes.known_units,
+            repeated=self._repeats.held,
             results=self._repeats.results,
             totals=self._totals.saved,
         )
@@ -301,7 +302,7 @@ class Converter:
         reasons = stops(reading.valid_when, sheet) if reading.valid_when else None
         Y = self._labels(weighed(self._with_limits(chunk), reading, self.decimal), numbers)
         if self.ordered:
-            self._repeats.blank(t, Y)
+            self._repeats.blank(t, Y, list(measured.values()))
         known_at = self._known_at(chunk, t, Y)
         self.position += count
         rows = Batch(t, X, list(features), Y, known_at, stamps, chunk.lines)

@@ -26,6 +26,7 @@ def of_device(whole: Reading, own: Reading | None) -> Reading:
         reading,
         numeric=sorted(numeric),
         categories=own.categories,
+        repeated=list(dict.fromkeys([*reading.repeated, *own.repeated])),
         results=own.results,
         totals=own.totals,
     )
@@ -62,7 +63,9 @@ class _Table(Table):
         self.name, self.first, self._reading = whole.name, first, reading
         self.skipped, self.codes = 0, {}
         self.pivoted, self._open_ended = whole.pivoted, False
-        self.converter = Converter(reading, whole.reader.usual_decimal, ordered=True)
+        self.converter = Converter(
+            reading, whole.reader.usual_decimal, ordered=True, live=whole.reader.live
+        )
         self.converter.column_notes.units = whole.converter.column_notes.units
         self.error: InputError | None = None
         self.given = 0  # rows of the latest piece

@@ -2,14 +2,16 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
 
+from leastaction.codes import may_be_code
 from leastaction.engine.loop import LARGEST
+from leastaction.errors import InputError
 from leastaction.tables.chunk import Column
 from leastaction.tables.place import quoted
 from leastaction.tables.typed import Number, typed_values
@@ -30,6 +32,7 @@ _GROUPED = {
     for mark, other in (".,", ",.")
 }
 _PLAIN = re.compile(r"-?\d{1,99}(\.\d*)?")
+_SHORT = re.compile(r"\s*(-?[1-9]\d{0,2})(\s?[^\d\s.,]\D*)?\s*")
 _NUMERIC = re.compile(
     r"[\W]{0,3}\d[\d\W]*([eE][-+]?\d+)?|\W{0,3}\d+([.,]\d+ ?| |°)[^\d\s]\S{0,5}"
     r"|\W{0,3}\d[\d,.]*[.,]\d+\s?[^\d\s.,]\S{0,11}( [%‰]|(?<=°) [CFK])?"
@@ -145,33 +148,53 @@ def is_finite_number(cell: str) -> bool:
 
 
 def find_decimal(columns: Iterable[Column], usual: str | None) -> str | None:
-    """The mark of the first number that can be read in only one way. None if there is no mark."""
-    point, doubt = None, None
+    """The mark of the first number that can be read in only one way. None if there is no mark.
+
+    If there are only numbers such as 1.057 it is the point, unless whole ones stand beside them.
+    """
+    doubt, pointed, whole = None, dict[str, InputError](), set[str]()
     for column in columns:
         if (values := typed_values(column.cells, "iuf")) is not None:
             if (np.floor(values) < values).any():
                 return "."
             continue
-        text = "".join(column.cells)
-        if "." not in text and "," not in text:
-            continue
-        for row, cell in enumerate(column.cells):
-            bare = found.number if (found := amount(cell)) else cell
-            by_point, by_comma = number(bare), number(bare, ",")
-            if by_point == by_comma or is_blank(cell) or not looks_numeric(cell):
-                continue
+        if usual != "." and column.name not in whole and any(map(_is_short, set(column.cells))):
+            whole.add(column.name)
+        for row, bare, by_point, by_comma in _marked(column.cells):
             if by_point is None or by_comma is None:
                 return "," if by_point is None else "."
             if "," in bare:
-                doubt = doubt or column.place(row).error(
-                    f"the comma in {quoted(cell)} could mark decimals or thousands; "
-                    "give --decimal , or --decimal ."
-                )
-            elif (point := ".") == usual:
-                return point
-    if doubt:
+                doubt = doubt or _either_mark(column, row, "comma")
+            elif usual == ".":
+                return "."
+            elif column.name not in pointed:
+                pointed[column.name] = _either_mark(column, row, "point")
+    if doubt := doubt or next((pointed[name] for name in pointed if name in whole), None):
         raise doubt
-    return point
+    return "." if pointed else None
+
+
+def _marked(cells: Sequence[str]) -> Iterator[tuple[int, str, float | None, float | None]]:
+    """The numbers that the decimal mark matters to: each one's row, digits and two values."""
+    text = "".join(cells)
+    for row, cell in enumerate(cells if "." in text or "," in text else ()):
+        bare = found.number if (found := amount(cell)) else cell
+        by_point, by_comma = number(bare), number(bare, ",")
+        if by_point != by_comma and not is_blank(cell) and looks_numeric(cell):
+            yield row, bare, by_point, by_comma
+
+
+def _is_short(cell: str) -> bool:
+    """Whether it is a whole measurement below 1,000, and so would have no mark of thousands."""
+    found = _SHORT.fullmatch(cell)
+    return found is not None and not may_be_code(float(found[1]))
+
+
+def _either_mark(column: Column, row: int, mark: str) -> InputError:
+    return column.place(row).error(
+        f"the {mark} in {quoted(column.cells[row])} could mark decimals or thousands; "
+        "give --decimal , or --decimal ."
+    )
 
 
 class Numbers:

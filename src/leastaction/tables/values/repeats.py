@@ -1,7 +1,8 @@
 """Results that an export repeats on every row until the next, and how each is learned once."""
 
+import logging
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -14,7 +15,10 @@ from leastaction.tables.reading import Reading
 from leastaction.tables.values.cells import Numbers, amount, rough_number
 from leastaction.tables.values.times import ticks_of
 
+_log = logging.getLogger("leastaction")
+
 _ENOUGH = 500  # runs of one value, from which a target is judged
+_LOOKS = 6, 12, 24, 48, 96, 192, _ENOUGH  # the numbers of runs at which a pipe's target is judged
 _KEPT = 200  # results of a target that are remembered, for a later file that overlaps
 
 
@@ -76,12 +80,18 @@ class _Runs:
         return regular and any(a * b < 0 for a, b in pairwise(steps))
 
 
+def _open_targets(reading: Reading) -> list[str]:
+    """Those of which it is not yet known whether their results are held."""
+    if reading.repeats is not None or reading.task != "regression":
+        return []
+    return [name for name in reading.targets if name not in reading.repeated]
+
+
 def held_targets(chunks: Iterable[Chunk], reading: Reading) -> list[str]:
     """The targets whose results are repeated, by what the model knows or these rows show."""
     if reading.repeats is not None:
         return reading.targets if reading.repeats == "held" else []
-    open_ = [name for name in reading.targets if name not in reading.repeated]
-    if reading.task != "regression" or not open_:
+    if not (open_ := _open_targets(reading)):
         return reading.repeated
     runs = {name: defaultdict[str, _Runs](_Runs) for name in open_}
     numbers = Numbers(reading.decimal, reading.na)
@@ -125,17 +135,53 @@ def blank_repeats(labels: NDArray[Any], before: Any = None) -> NDArray[np.intp]:
 class Repeats:
     """Leaves each result on its first row only. A shallow copy is a snapshot."""
 
-    def __init__(self, reading: Reading) -> None:
-        self._targets = reading.targets
-        self._held = reading.targets if reading.repeats == "held" else reading.repeated
+    def __init__(self, reading: Reading, piped: bool) -> None:
+        """A pipe could not be judged beforehand, so it is judged by its rows so far."""
+        self._targets, self._all_held = reading.targets, reading.repeats == "held"
+        self._runs = {name: _Runs() for name in _open_targets(reading) if piped}
         # These are replaced, never changed.
+        self.held = reading.repeated
         self.results = reading.results
         self._last: dict[str, Any] = {}
 
-    def blank(self, t: NDArray[Any], Y: NDArray[Any]) -> None:
+    def blank(self, t: NDArray[Any], Y: NDArray[Any], inputs: Sequence[NDArray[Any]]) -> None:
         for i, name in enumerate(self._targets):
-            if name in self._held:
-                self._blank(name, ticks_of(t).tolist(), Y if Y.ndim == 1 else Y[:, i])
+            labels = Y if Y.ndim == 1 else Y[:, i]
+            for rows in self._stretches(name, labels, inputs):
+                if (self._all_held or name in self.held) and len(t[rows]):
+                    self._blank(name, ticks_of(t[rows]).tolist(), labels[rows])
+
+    def _stretches(
+        self, name: str, labels: NDArray[Any], inputs: Sequence[NDArray[Any]]
+    ) -> Iterator[slice]:
+        """The rows in parts, each given while the verdict on it stands."""
+        start, runs = 0, self._runs.get(name)
+        if runs is None or runs.judged:
+            yield slice(None)
+            return
+        for row in np.flatnonzero(~np.isnan(labels)).tolist():
+            if runs.judged:
+                break
+            before, cells = len(runs.values), inputs if runs.needs_inputs else ()
+            runs.add(labels.item(row), [repr(column.item(row)) for column in cells])
+            looks = len(runs.values) > before and len(runs.values) in _LOOKS
+            if looks and runs.held != (name in self.held):
+                yield slice(start, row)
+                start = row
+                self._change_verdict(name)
+        yield slice(start, None)
+
+    def _change_verdict(self, name: str) -> None:
+        if name in self.held:
+            self.held = [other for other in self.held if other != name]
+            _log.warning("%r does not repeat its results after all, so each row is learned", name)
+        else:
+            self.held = [*self.held, name]
+            _log.warning(
+                "the results of %r are repeated until the next, so from now on each is learned "
+                "once; to have that from the start, begin a new model with --repeats held",
+                name,
+            )
 
     def _blank(self, name: str, times: Sequence[float], labels: NDArray[Any]) -> None:
         """A file may start in the midst of a result that an earlier one brought."""
