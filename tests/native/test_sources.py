@@ -82,5 +82,5 @@ def test_every_file_that_defines_a_kernel_or_a_state_is_covered():
 
 
 def test_editing_the_rooms_above_the_models_compiles_nothing():
-    rooms = {path.relative_to(PACKAGE).parts[0] for path in files_of(PACKAGE)}
-    assert not rooms & {"cli", "fleet", "papers", "report", "runs", "tables"}
+    packages = {path.relative_to(PACKAGE).parts[0] for path in files_of(PACKAGE)}
+    assert not packages & {"cli", "fleet", "papers", "report", "runs", "tables"}

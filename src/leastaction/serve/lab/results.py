@@ -95,7 +95,7 @@ class Account:
                 yield partial(self._kept, t, "the table may hold only the latest")
 
     def _since(self, times: Collection[float]) -> float:
-        """From when the table has every result. One that loses its oldest may be a window.
+        """From when the table has every result. One that loses its oldest may be rolling.
 
         As in `learn`, that result is taken for withdrawn if it alone has gone, and only once.
         """
