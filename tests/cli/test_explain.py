@@ -60,6 +60,7 @@ def test_gains_are_in_the_tables_units_and_are_pythons(explain, plant, law):
     assert [each.split()[0] for each in text.splitlines()[2:4]] == ["flow", "heat"]
     assert text.splitlines()[4].endswith("between them: idle, stuck.")
     assert "not proof of cause" in " ".join(text.split())
+    assert "after a further lag" in " ".join(text.split())  # it is counted from the dead time
 
 
 @pytest.mark.parametrize(

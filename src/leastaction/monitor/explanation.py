@@ -12,8 +12,8 @@ LEAST_SHARE, _FAINT = 0.02, 0.002
 HEADER = "Input", "Gain", "90% interval", "Dead time", "Lag", "Share"
 MEANING = (
     "The gain is the lasting change of the target for a lasting rise of 1 in the input, which "
-    "begins after the dead time and is 63% done after the lag. The share is the input's part in "
-    "the prediction's movement. These are associations in the data, not proof of cause."
+    "begins after the dead time and is 63% done after a further lag. The share is the input's "
+    "part in the prediction's movement. These are associations in the data, not proof of cause."
 )
 DOUBT = "* The interval holds 0, so the sign is not known and the times mean little."
 CATEGORIES = (
