@@ -66,6 +66,59 @@ def test_a_saved_fleet_goes_on_exactly(command, table, start):
     assert devices["b"]["last_time"] == table["time"][table["device"] == "b"].max()
 
 
+@pytest.mark.parametrize(
+    "files",
+    [
+        [(0, 400), (0, 400), (0, 900), (0, 900)],
+        [(0, 20), (0, 20), (0, 30), (0, 900)],
+        [(0, 400), (400, 600), (0, 400), (400, 900)],
+        [(0, 400), (200, 700), (500, 900)],
+        [(0, 400), (400, 406), (406, 900)],
+    ],
+    ids=["same and grown", "few rows", "an older file", "windows", "new files"],
+)
+@pytest.mark.parametrize("ended", [True, False], ids=["", "no line end"])
+def test_with_no_time_column_each_row_is_learned_once(command, table, files, ended):
+    table = table.drop(columns="time")
+    table["mode"] = np.random.default_rng(0).choice(["p", "q", "r"], len(table))
+    table.loc[600:, "device"] = table["device"].replace("a", "new")
+    whole, _ = learned(command, table, "--by device")
+    Path("out.csv").unlink()
+    for start, end in files:
+        text = table[start:end].to_csv(index=False)
+        Path("log.csv").write_text(text if ended or end == 900 else text.rstrip(), "utf-8")
+        command("learn log.csv --target y --by device --model m.npz --predictions out.csv")
+    assert sum(model.counts["rows"] for model in la.load("m.npz").values()) == 900
+    assert sorted(map(tuple, read("out.csv").values)) == sorted(map(tuple, whole.values))
+
+
+@pytest.mark.parametrize("rows", [1, 30])
+def test_with_no_time_column_an_idle_device_may_repeat_its_rows(command, table, rows):
+    table = table.drop(columns="time").assign(device=["idle", "busy"] * 450)
+    table.loc[::2, ["u", "v", "y"]] = 0.0
+    table.loc[1, "y"] = 1.0
+    for start, seen in (0, 0), (100, 0), (100, 2 * rows), (200, 0):
+        _, summary = learned(command, table[start : start + 2 * rows], "--by device --model m.npz")
+        assert summary["seen"] == seen
+    assert la.load("m.npz")["idle"].counts["rows"] == 3 * rows
+
+
+def test_with_no_time_column_a_failed_device_goes_on_and_an_edited_file_is_refused(command, table):
+    table = table.drop(columns="time")
+    whole, _ = learned(command, table, "--by device")
+    broken = table.astype({"u": object})
+    broken.loc[table.index[table["device"] == "b"][40], "u"] = "1.2.3"
+    for _ in range(2):
+        learned(command, broken, "--by device --model m.npz", 1)
+    assert_frame_equal(learned(command, table, "--model m.npz")[0], whole)
+    saved = Path("m.npz").read_bytes()
+    table[:500].to_csv("short.csv", index=False)
+    assert "changed or cut short" in command("learn short.csv --model m.npz", 2).stderr
+    assert Path("m.npz").read_bytes() == saved
+    command("predict short.csv --model m.npz --predictions short-out.csv")
+    assert "" not in set(read("short-out.csv")["prediction"])
+
+
 @pytest.mark.parametrize("classify", [False, True])
 def test_predict_answers_known_devices_and_reports_the_rest(command, table, classify):
     if classify:

@@ -9,8 +9,8 @@ from leastaction.fleet.fleet import check_room
 from leastaction.runs.saving.models import Models
 from leastaction.tables import partitions
 from leastaction.tables.batches import Batch, Item, Seen, Skipped
-from leastaction.tables.bookmark import Bookmark
-from leastaction.tables.devices import DeviceFeed
+from leastaction.tables.bookmark import Search
+from leastaction.tables.devices import DeviceFeed, Left, searches
 from leastaction.tables.feed import Feed
 from leastaction.tables.labels.joining import Labels
 from leastaction.tables.place import Place
@@ -57,6 +57,7 @@ class Devices:
         self._feed, self._models, self._resumes = feed, models, resumes
         self._own: dict[str, DeviceFeed] = {}
         self._named = set(models.devices)
+        self._searches: dict[str, Search] = {}
 
     @property
     def feeds(self) -> Mapping[str, Feed]:
@@ -70,6 +71,8 @@ class Devices:
         table = self._feed.rows
         if table.most_rows < sys.maxsize and not table.reader.live:  # no partition shows many
             self._check_room(partitions.devices(table))
+        if self._models.devices and not (table.reading.time or table.reader.live):
+            self._searches = searches(self._feed, {x: self._left(x) for x in self._models.devices})
         for owners, pieces in partitions.partitions(table):
             self._check_room(pieces)
             # Each piece is converted only as a worker is about to take it.
@@ -92,11 +95,15 @@ class Devices:
 
     def _read(self, name: str, piece: partitions.Piece) -> list[Item]:
         if name not in self._own:
-            reading, bookmark = None, Bookmark() if self._resumes else None
-            if name in self._models.devices:
-                _, _, reading, bookmark, _ = self._models.saved(name)
-            self._own[name] = DeviceFeed(self._feed, name, piece.chunk, reading, bookmark)
+            left, search = self._left(name) if self._resumes else None, self._searches.get(name)
+            self._own[name] = DeviceFeed(self._feed, name, piece.chunk, left, search)
         return self._own[name].read(piece)
+
+    def _left(self, name: str) -> Left:
+        if name not in self._models.devices:
+            return Left()
+        saved = self._models.saved(name)
+        return Left(saved.reading, saved.bookmark)
 
     def _ends(self) -> Iterator[tuple[str, list[Item]]]:
         """What is left for each device. One that had no row here may still have new results."""

@@ -33,6 +33,11 @@ _KEPT = 1000  # the most rows that are remembered at one time, and the most file
 _RUN = 16  # so many rows in a run are the same rows, if most of them differ from each other
 _REVISED = 20_000  # rows whose labels are compared with the model's at one time
 
+EDITED = (
+    "it begins like a file that the model has learned, but has since been changed or cut short; "
+    "with no time column, give a file of only the new rows"
+)
+
 
 class FileStart(NamedTuple):
     """A file's first rows: how many, a checksum of their keys, and the first few of those."""
@@ -111,6 +116,63 @@ def _end_of_run(run: Keys, window: Keys, count: int) -> int | None:
     return None
 
 
+def _are_varied(keys: Iterable[int]) -> bool:
+    """Whether other rows would hardly have these keys by chance."""
+    return len(set(keys)) > _RUN // 2
+
+
+class Search:
+    """For the last row that was seen, in rows with no time: as a file's start, or else as a run."""
+
+    def __init__(self, bookmark: Bookmark) -> None:
+        self._files, self._read = bookmark.files, FileStart()
+        self._tail = np.array(bookmark.keys if _are_varied(bookmark.keys) else (), np.uint64)
+        self._window = self._tail[:0]
+        self._file: FileStart | None = None  # the longest with which the rows begin
+        self._file_end = self._run_end = -1
+
+    def take(self, batch: Batch) -> None:
+        """Look through the next rows."""
+        keys, read = keys_of(batch), self._read
+        for file in sorted(x for x in self._files if 0 < x.rows - read.rows <= len(keys)):
+            if read.extended(keys[: file.rows - read.rows]) == file:
+                self._file, self._file_end = file, int(batch.t[file.rows - read.rows - 1])
+        self._read, self._window = read.extended(keys), np.append(self._window[-_RUN:], keys)
+        if self.ended:
+            self._run_end = -1
+        elif self._tail.size and self._run_end < 0:
+            end = _end_of_run(self._tail, self._window, len(keys))
+            self._run_end = -1 if end is None else int(batch.t[end])
+
+    @property
+    def ended(self) -> bool:
+        """Whether the rows begin with the last file, so that the rest need not be looked at."""
+        return self._file in self._files[-1:]
+
+    @property
+    def found(self) -> int | None:
+        """That row's position."""
+        last = max(self._file_end, self._run_end)
+        return None if last < 0 else last
+
+    @property
+    def is_sure(self) -> bool:
+        """Whether it has been found by more than a few rows, or rows that repeat themselves."""
+        return self._run_end >= 0 or (self._file is not None and _are_varied(self._file.head))
+
+    @property
+    def is_edited(self) -> bool:
+        """Whether the rows begin like an earlier file, and yet that row is not among them."""
+        head = self._read.head
+        return self.found is None and _are_varied(head) and any(x.head == head for x in self._files)
+
+    @property
+    def other_files(self) -> tuple[FileStart, ...]:
+        """The bookmark's files, but for one whose place these rows take."""
+        replaced = self._file if self._run_end <= self._file_end else None
+        return tuple(file for file in self._files if file != replaced)
+
+
 class Resumption:
     """Parts a table's rows into those before a bookmark and the rest, which move it on.
 
@@ -118,8 +180,13 @@ class Resumption:
     of the rows before the bookmark it lacks.
     """
 
-    def __init__(self, table: Table, bookmark: Bookmark, *, strict: bool = True) -> None:
-        """If `strict`, a file is refused where it is unclear which of its rows were seen."""
+    def __init__(
+        self, table: Table, bookmark: Bookmark, search: Search | None = None, *, strict: bool = True
+    ) -> None:
+        """If `strict`, a file is refused where it is unclear which of its rows were seen.
+
+        A table that cannot be read ahead for the `search` is given one that has been made.
+        """
         self._table, self.start = table, bookmark
         self.mark = bookmark  # as it stands after the rows so far
         self._timed = bool(table.reading.time)
@@ -138,7 +205,7 @@ class Resumption:
         if self._timed:
             self._place_by_time()
         else:
-            self._place_by_rows(strict)
+            self._place_by_rows(search or self._searched(strict))
 
     def batches(self, ending: bool = True) -> Iterator[Item]:
         """The table's items. Each new batch has the reading and the bookmark that follow it."""
@@ -302,41 +369,22 @@ class Resumption:
             return merits[0] > merits[1]
         return again and ends[0] != ends[1]
 
-    def _place_by_rows(self, strict: bool) -> None:
+    def _place_by_rows(self, search: Search) -> None:
         """Number the rows so that the last that was seen has the bookmark's time."""
-        start, converter = self.start, self._table.converter
-        found = None if self._table.reader.live else self._find(strict)
-        converter.position = start.position if found is None else start.last - found
-        self._fresh = found is None
+        start, found = self.start, search.found
+        self._table.converter.position = start.position if found is None else start.last - found
+        self._files, self._fresh = search.other_files, found is None
         self.carried = self._fresh and bool(start.unfinished)
 
-    def _find(self, strict: bool) -> int | None:
-        """The position of the last row that was seen: as a file's start, or else as a run."""
-        start, read, found, run = self.start, FileStart(), None, None
-        tail = np.array(start.keys if len(set(start.keys)) > _RUN // 2 else (), np.uint64)
-        window = tail[:0]
-        for batch in self._trial(self._table.reader.chunks()):
-            keys = keys_of(batch)
-            for file in sorted(x for x in start.files if 0 < x.rows - read.rows <= len(keys)):
-                if read.extended(keys[: file.rows - read.rows]) == file:
-                    found, matched = int(batch.t[file.rows - read.rows - 1]), file
-            read, window = read.extended(keys), np.append(window[-_RUN:], keys)
-            if tail.size and run is None:
-                end = _end_of_run(tail, window, len(keys))
-                run = None if end is None else int(batch.t[end])
-            if found is not None and matched == start.files[-1]:
-                run = None
+    def _searched(self, strict: bool) -> Search:
+        reader, search = self._table.reader, Search(self.start)
+        for batch in () if reader.live else self._trial(reader.chunks()):
+            search.take(batch)
+            if search.ended:
                 break
-        if found is not None and (run is None or run <= found):
-            self._files = tuple(file for file in start.files if file != matched)
-            return found
-        alike = len(set(read.head)) > _RUN // 2 and any(x.head == read.head for x in start.files)
-        if run is None and alike and strict:
-            raise self._table.reader.file.error(
-                "it begins like a file that the model has learned, but has since been changed or "
-                "cut short; with no time column, give a file of only the new rows"
-            )
-        return run
+        if strict and search.is_edited:
+            raise reader.file.error(EDITED)
+        return search
 
     def _trial(self, chunks: Iterable[Any]) -> Iterator[Batch]:
         """The good rows, read without a trace."""

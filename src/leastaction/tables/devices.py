@@ -1,18 +1,26 @@
 """One device's rows of an interleaved table, read as if they were a table of their own."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from leastaction.errors import InputError
 from leastaction.tables.batches import Batch, Converter, Failed, Item, Skipped
-from leastaction.tables.bookmark import Bookmark, Resumption
+from leastaction.tables.bookmark import EDITED, Bookmark, Resumption, Search
 from leastaction.tables.chunk import Chunk
 from leastaction.tables.feed import Feed
 from leastaction.tables.labels.joining import Labels
-from leastaction.tables.partitions import Piece
+from leastaction.tables.partitions import Piece, ahead
 from leastaction.tables.reading import Reading
 from leastaction.tables.table import Table
+
+
+class Left(NamedTuple):
+    """What earlier runs left for one device."""
+
+    reading: Reading | None = None
+    bookmark: Bookmark = Bookmark()
 
 
 def of_device(whole: Reading, own: Reading | None) -> Reading:
@@ -31,15 +39,38 @@ def of_device(whole: Reading, own: Reading | None) -> Reading:
     )
 
 
+def searches(whole: Feed, left: Mapping[str, Left]) -> dict[str, Search]:
+    """Where some devices stopped in a file with no time column, from one pass for them all.
+
+    An idle device may well repeat its rows in a new file. So the file counts as an earlier one only
+    if one device is sure of its place, or each has found it.
+    """
+    table, found = whole.rows, dict[str, Search]()
+    converters: dict[str, Converter] = {}
+    for pieces in ahead(table):
+        for name in pieces.keys() & left.keys():
+            if name not in found:
+                reading = of_device(table._reading, left[name].reading)
+                converters[name] = Converter(reading, table.reader.usual_decimal, ordered=True)
+                found[name] = Search(left[name].bookmark)
+            with suppress(InputError):  # the device will fail there, and the others go on
+                for item in () if found[name].ended else converters[name].convert(pieces[name]):
+                    if isinstance(item, Batch) and not found[name].ended:
+                        found[name].take(item)
+    each = found.values()
+    if whole.learning and any(x.is_edited for x in each):
+        raise table.reader.file.error(EDITED)
+    return found if any(x.is_sure for x in each) or all(x.found is not None for x in each) else {}
+
+
 class _Reader:
     """What a table and its resumption ask of a reader, for one piece at a time."""
 
-    growing = False
+    growing = live = False
 
     def __init__(self, whole: Table) -> None:
         self.file, self.names = whole.reader.file, whole.reader.names
         self.about, self.usual_decimal = whole.reader.about, whole.reader.usual_decimal
-        self.live = not whole.reading.time  # so that rows with no time are all new, as a pipe's are
         self.piece: Piece | None = None
 
     def chunks(self) -> Iterator[Chunk]:
@@ -82,13 +113,14 @@ class DeviceFeed(Feed):
     rows: _Table
 
     def __init__(
-        self, whole: Feed, name: str, first: Chunk, own: Reading | None, bookmark: Bookmark | None
+        self, whole: Feed, name: str, first: Chunk, left: Left | None, search: Search | None
     ) -> None:
-        """`own` and `bookmark` are what earlier runs left for this device."""
+        """With nothing `left` it keeps no bookmark. With no `search`, rows with no time are new."""
+        own, bookmark = left or (None, None)
         self._whole, self._told = whole.rows, (0, 0)
         self.rows = _Table(whole.rows, first, own)
         self.lab, self.classes = whole.lab, whole.classes
-        self.resumption = bookmark and Resumption(self.rows, bookmark)
+        self.resumption = bookmark and Resumption(self.rows, bookmark, search or Search(bookmark))
         self.labels = Labels(self.lab, self.rows, bookmark, name) if self.lab else None
 
     def read(self, piece: Piece) -> list[Item]:

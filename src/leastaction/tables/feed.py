@@ -41,6 +41,7 @@ class Feed:
             raise InputError("FILE and --labels cannot both be standard input")
         _check_options(reading, labels is not None or not learning)
         own, growing = learning and labels is None, learning and bookmark is not None
+        self.learning = learning
         self.rows = Table(origin, reading, own_labels=own, growing=growing)
         if len(self.rows.reading.by) > 1:
             raise InputError("--by takes the one column that names each row's device")

@@ -26,10 +26,7 @@ class Partition(NamedTuple):
 
 def partitions(table: Table) -> Iterator[Partition]:
     """All the rows in order. A pipe gives what it has without waiting."""
-    reader, reading = table.reader, table.reading
-    wanted = [*reading.by, *(reading.time or ()), *reading.underived(reading.inputs or ())]
-    wanted += filter(None, map(reader.find, reading.watched))
-    names = list(dict.fromkeys([*wanted, *reading.of_labels]))
+    reader, reading, names = table.reader, table.reading, _columns(table)
     held: list[Chunk | BadRowError] = []
     rows = 0
     parts = table.sorted() if reading.sort else ((x, None) for x in table.interleaved())
@@ -53,6 +50,19 @@ def devices(table: Table) -> set[str]:
     return set(filter(None, map(device_in, cells)))
 
 
+def ahead(table: Table) -> Iterator[dict[str, Chunk]]:
+    """A file's rows by device, a partition at a time, from a pass that leaves no trace."""
+    names = _columns(table)
+    chunks = (x for x in table.reader.chunks() if isinstance(x, Chunk))
+    for first in chunks:
+        held, rows = [first], len(first.lines)
+        while rows * len(names) < PARTITION_CELLS and (chunk := next(chunks, None)) is not None:
+            held.append(chunk)
+            rows += len(chunk.lines)
+        whole = Chunk.of(table.name, names, held)
+        yield parted(whole, list(map(device_in, whole.column(names[0]).cells)))
+
+
 def parted(chunk: Chunk, devices: Sequence[str | None]) -> dict[str, Chunk]:
     """Each device's rows, given each row's device. A row with none is left out."""
     rows = defaultdict(list)
@@ -64,6 +74,14 @@ def parted(chunk: Chunk, devices: Sequence[str | None]) -> dict[str, Chunk]:
 
 def device_in(cell: str) -> str | None:
     return None if is_missing(cell) else cell.strip()
+
+
+def _columns(table: Table) -> list[str]:
+    """Those that are read, with that of the devices first."""
+    reading = table.reading
+    wanted = [*reading.by, *(reading.time or ()), *reading.underived(reading.inputs or ())]
+    wanted += filter(None, map(table.reader.find, reading.watched))
+    return list(dict.fromkeys([*wanted, *reading.of_labels]))
 
 
 def _parted(table: Table, parts: Sequence[Chunk | BadRowError], names: list[str]) -> Partition:
