@@ -74,6 +74,28 @@ def test_a_base_that_begins_late_or_has_been_long_away_does_no_harm_and_soon_ser
     np.testing.assert_array_equal(said.last_label, alone.last_label)
 
 
+@pytest.mark.parametrize("seed", [54, 55, 56])
+def test_a_base_that_rests_with_its_target_serves_as_soon_as_they_move(seed):
+    mill, rows = Mill.of(seed, 40, 0.5), np.arange(801)
+    truth = np.where(rows < 400, mill.truth[400] + 1, mill.truth)
+    X, Y = np.c_[mill.inputs[:, 1:5], truth + 3], mill.labels + truth - mill.truth
+    assert mill.error(la.Regressor(base=4).run(rows, X, Y), 22, 32) < NOISE
+
+
+def test_a_base_with_a_value_for_each_grade_is_no_worse_than_an_input():
+    mill, rows = Mill.of(57, 100, 0.5), np.arange(2001)
+    base = np.array([0.0, 3, -2, 1, -3, 2, 4])[rows // 300]
+    X, Y = np.c_[mill.inputs[:, 1:5], base], mill.labels + base
+    errors = [mill.error(la.Regressor(base=k).run(rows, X, Y) - base, 40, 100) for k in (4, None)]
+    assert errors[0] < 1.1 * errors[1]
+
+
+def test_a_base_that_misses_a_row_now_and_then_still_serves():
+    mill, rows = Mill.of(58, 40, 0.5), np.arange(801)
+    X = np.c_[mill.inputs[:, 1:5], np.where(rows % 7 == 3, np.nan, mill.truth)]
+    assert mill.error(la.Regressor(base=4).run(rows, X, mill.labels), 10, 40) < NOISE
+
+
 def test_a_model_is_explained_by_its_spare_until_a_new_base_has_had_labels():
     mill, rows = Mill.of(53, 61, 0.5), np.arange(1221)
     model = la.Regressor(base=4)

@@ -257,7 +257,7 @@ class Head(State):
     def judge(self, y: float, row: HeadRecord, spacing: float) -> bool:
         """Whether the members are to learn a label. It is heard on the row's faults first."""
         notes, reader, deviation = row[0], self.reader, self.target[DEVIATION]
-        self.follow_eras(y, row[1])
+        self.follow_eras(y, row)
         usual = self.interval.spread(max(0.0, notes[AGE]), deviation) / _SIZE
         usual = max(usual, _CLASS_ERROR) if self.binary else usual
         if self.interval.errors < 3 or not 0.0 < usual < math.inf:
@@ -310,7 +310,7 @@ class Head(State):
         return self.ask(self.answers, row, spacing, False)[0]
 
     @kernel
-    def follow_eras(self, y: float, features: Floats) -> None:
+    def follow_eras(self, y: float, row: HeadRecord) -> None:
         """Let go of what lasting changes of the inputs have outdated."""
         reader, usual, changed = self.reader, self.usual_error(), False
         for i in range(0 if self.shared else self.inputs):
@@ -326,13 +326,24 @@ class Head(State):
         elsewhere = abs(y - self.target[MEAN]) > _ELSEWHERE * self.target[DEVIATION]
         unskilled = self.history.count >= 3 and not (self.binary or 0.0 < usual < _NO_SKILL)
         # Nor has one that has learned the whole target, once a base has come to explain that.
-        rebased = reader.new_base and self.history.count > 0 and not self.fits.has_base()
+        rebased = self.is_rebased(y - row[0][PREDICTION])
         if rebased or (elsewhere and unskilled and 2 * reader.count_new() > self.inputs):
             self.forget()
             changed = True
         if changed:
-            reader.read(features, NO_GROUP, True)
+            reader.read(row[1], NO_GROUP, True)
             self.shown = False
+
+    @kernel
+    def is_rebased(self, miss: float) -> bool:
+        """Whether the base has come alive, and the target has not followed it.
+
+        If it has followed, the base was right to rest, and the members have learned only its error.
+        """
+        if not (self.reader.new_base and self.history.count) or self.fits.has_base():
+            return False
+        left = abs(miss - self.fits.base_move(self.reader.lags))
+        return not left <= max(abs(miss), self.interval.size)
 
     @kernel
     def count_target(self, y: float) -> None:

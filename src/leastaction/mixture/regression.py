@@ -77,7 +77,8 @@ class Regression(Headed):
         for k in range(len(self.heads) - self.label_count):
             own, spare = self.row_of(record, k)[0], self.row_of(record, self.label_count + k)[0]
             had, every = self.heads[k].history.count, self.heads[self.label_count + k].history.count
-            alone = self.heads[k].reader.baseless or is_behind(had, every)
+            reader = self.heads[k].reader
+            alone = (reader.baseless and not reader.based) or is_behind(had, every)
             share = self.spares.weigh(k, alone, had / every if had < every else 1.0)
             own[ADDED] += share * (spare[PREDICTION] + spare[ADDED] - own[PREDICTION] - own[ADDED])
 

@@ -127,6 +127,15 @@ class Known(State):
         return 0 < found < _DEAD
 
     @kernel
+    def base_move(self, row: Floats, lags: Floats, count: int) -> float:
+        """How far a row's base is from the first that so many labels have had, if they had one."""
+        for i in range(self.wanted.size):
+            for value in span(lags[i * LAGS], 0, count if self.wanted[i] == BASE else 0):
+                if not math.isnan(value):
+                    return float(row[i * LAGS] - value)
+        return math.inf
+
+    @kernel
     def influence(self, i: int) -> float:
         """The size of the change in this part for a lasting change of 1 in an input."""
         gain = 0.0

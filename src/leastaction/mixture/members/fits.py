@@ -66,6 +66,11 @@ class NoFits(State):
         return False
 
     @kernel
+    def base_move(self, lags: Floats) -> float:
+        """How far a row's base is from the one value, if any, that those labels have had."""
+        return 0.0
+
+    @kernel
     def predict(self, out: Floats, lags: Floats, t: float, default: float, spacing: float) -> None:
         """Write each one's prediction of the rest, or the default if they have had no label."""
 
@@ -186,6 +191,10 @@ class Fits(NoFits):
     @kernel
     def has_base(self) -> bool:
         return self.process.known.has_base(self.process.lags, self.process.count)
+
+    @kernel
+    def base_move(self, lags: Floats) -> float:
+        return self.process.known.base_move(lags, self.process.lags, self.process.count)
 
     @kernel
     def predict(self, out: Floats, lags: Floats, t: float, default: float, spacing: float) -> None:
