@@ -22,6 +22,7 @@ from leastaction.tables.batches import (
     joined,
 )
 from leastaction.tables.chunk import Chunk
+from leastaction.tables.reading import Reading
 from leastaction.tables.stops import UNKNOWN
 from leastaction.tables.table import Table
 
@@ -114,6 +115,13 @@ def _end_of_run(run: Keys, window: Keys, count: int) -> int | None:
         if np.array_equal(window[: start + end + 1][-run.size :], run):
             return int(end)
     return None
+
+
+def trial_converter(table: Table, reading: Reading) -> Converter:
+    """One that leaves no trace in the table. It starts from the table's units, to be as quick."""
+    converter = Converter(reading, table.reader.usual_decimal, ordered=True)
+    converter.column_notes.units = dict(table.converter.column_notes.units)
+    return converter
 
 
 def _are_varied(keys: Iterable[int]) -> bool:
@@ -388,5 +396,5 @@ class Resumption:
 
     def _trial(self, chunks: Iterable[Any]) -> Iterator[Batch]:
         """The good rows, read without a trace."""
-        converter = Converter(self._table.reading, self._table.reader.usual_decimal, ordered=True)
+        converter = trial_converter(self._table, self._table.reading)
         return (x for chunk in chunks for x in converter.convert(chunk) if isinstance(x, Batch))

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from leastaction.errors import InputError
 from leastaction.tables.batches import Batch, Converter, Failed, Item, Skipped
-from leastaction.tables.bookmark import EDITED, Bookmark, Resumption, Search
+from leastaction.tables.bookmark import EDITED, Bookmark, Resumption, Search, trial_converter
 from leastaction.tables.chunk import Chunk
 from leastaction.tables.feed import Feed
 from leastaction.tables.labels.joining import Labels
@@ -51,7 +51,7 @@ def searches(whole: Feed, left: Mapping[str, Left]) -> dict[str, Search]:
         for name in pieces.keys() & left.keys():
             if name not in found:
                 reading = of_device(table._reading, left[name].reading)
-                converters[name] = Converter(reading, table.reader.usual_decimal, ordered=True)
+                converters[name] = trial_converter(table, reading)
                 found[name] = Search(left[name].bookmark)
             with suppress(InputError):  # the device will fail there, and the others go on
                 for item in () if found[name].ended else converters[name].convert(pieces[name]):
