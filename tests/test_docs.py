@@ -34,7 +34,7 @@ def commands(page):
     lines = "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines()
     runs = [shlex.split(line, comments=True) for line in lines if line.startswith("leastaction ")]
     runs = [words for words in runs if words[1] != "serve"]
-    return [words[1:] for words in runs if {"sensor.csv", "sensor.npz"} & set(words)]
+    return [words[1:] for words in runs if {"sensor.csv", "sensor.npz", "told.npz"} & set(words)]
 
 
 @pytest.mark.parametrize("page", [p for p in GUIDES if blocks(p, "python")], ids=lambda p: p.name)

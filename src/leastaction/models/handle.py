@@ -1,4 +1,4 @@
-"""The interface between a model and the rooms above it.
+"""The interface between a model and the packages above it.
 
 Whatever a model shows without an underscore is promised to users for good. So what only fleets,
 runs, reports and front ends need is here, and they reach into no model themselves.
