@@ -119,7 +119,8 @@ class Estimator(Model):
         if not isinstance(changes, Mapping):
             raise InputError(f"changes must map inputs to their new values, not {changes!r}")
         names, row = self._input_names, np.full(self._inputs or 0, np.nan)
-        for name, source in self._knowledge.left_behind(changes):
+        if behind := self._knowledge.left_behind(changes):
+            name, source = behind[0]
             raise InputError(f"{name!r} is derived from {source!r}, so give its new value too")
         for name, value in _with_categories(changes, names).items():
             if name not in names:

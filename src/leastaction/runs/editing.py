@@ -29,7 +29,7 @@ from leastaction.tables.batches import Converter
 from leastaction.tables.chunk import Column
 from leastaction.tables.place import Place, counted, listed
 from leastaction.tables.reading import Reading
-from leastaction.tables.spelling import find, whole_or_parts
+from leastaction.tables.spelling import are_categories, find, whole_or_parts
 from leastaction.tables.values.inputs import CALENDAR
 from leastaction.tables.values.times import Times
 
@@ -265,9 +265,8 @@ class _Editor:
                         log.remove_labels(time, [target])
                 saved.handle.source = source | {"health": log.plain(max(len(log.trace), 1))}
         if any(x.handle.timeline.floats("--exclude", [end])[0] > x.handle.now for x in each):
-            remarks["The stretch ends after the last row, and rows to come are not excluded."] = (
-                None
-            )
+            remark = "The stretch ends after the last row, and rows to come are not excluded."
+            remarks[remark] = None
         labels = counted(had - models.counts["labels"], "label")
         self._done += [f"Excluded {text}, with {labels} that had been learned.", *remarks]
 
@@ -303,8 +302,9 @@ def _of_python(saved: Saved) -> Reading:
 
 def _features(model: Handle, column: str, reading: Reading) -> list[str]:
     """The model's inputs that a column gives."""
-    names, others = map(str, model.input_names or ()), reading.inputs or ()
-    return [x for x in names if x == column or (x.startswith(f"{column}=") and x not in others)]
+    names = list(map(str, model.input_names or ()))
+    categories = are_categories(names, column, reading.inputs or ())
+    return [x for x, own in zip(names, categories, strict=True) if own or x == column]
 
 
 def _within_inputs(reading: Reading) -> Reading:

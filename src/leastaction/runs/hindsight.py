@@ -150,15 +150,14 @@ class Hindsight:
                 batch = feed.labels.final(own, _expected(own.t) if after is None else after.t[0])
             X, t = np.tile(absent, (count, 1)), np.maximum(moments(batch.t), last)
             X[:, [columns[name] for name in batch.names]] = batch.X
-            weight, window, valid = (
-                np.full(count, usual) if given is None else np.nan_to_num(given * 1.0, nan=usual)
-                for given, usual in ((batch.weight, 1.0), (batch.window, 0.0), (batch.valid, 1.0))
-            )
+            valid = np.ones(count) if batch.valid is None else batch.valid.astype(float)
             valid[seat.model.are_excluded(batch.t)] = 0.0
             said, last = live[starts[name] + first + np.arange(count)], t.max()
             answers = said[:, 1:].reshape(count, -1, 3)
             t = np.maximum.accumulate(t)
-            yield DeviceRows(t, X, batch.Y, weight, window, valid, answers, said[:, 0])
+            yield DeviceRows(
+                t, X, batch.Y, batch.weights, batch.windows, valid, answers, said[:, 0]
+            )
 
     def _fill(self, path: Path, out: Path) -> None:
         """The file ends with the table's rows. Those before them are an earlier run's, and stay."""

@@ -309,7 +309,9 @@ class Converter:
         if sheet.relative:
             counted = np.column_stack(list(sheet.counted.values()))
             following = np.stack(list(map(sheet.following, sheet.relative)), axis=1)
-            rows = rows._replace(relative=sheet.relative, counted=counted, following=following)
+            rows = rows._replace(
+                relative=list(sheet.relative), counted=counted, following=following
+            )
         return rows._replace(weight=weight, window=window, stops=reasons)
 
     def _windows(self, chunk: Chunk, numbers: Numbers) -> NDArray[np.float64] | None:

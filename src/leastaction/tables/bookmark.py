@@ -199,7 +199,7 @@ class Resumption:
         self.mark = bookmark  # as it stands after the rows so far
         self._timed = bool(table.reading.time)
         self._read = FileStart()  # the rows of this file so far
-        self._files = bookmark.files if not self._timed else ()
+        self._files: tuple[FileStart, ...] = ()  # the earlier ones that are still remembered
         self._ties, self._tied = bookmark.ties, Counter(bookmark.keys)
         self._by_count = False  # whether rows of the last time are told by count, and not by key
         self._fresh = bookmark.time is None  # whether all rows from here on are new
@@ -363,7 +363,7 @@ class Resumption:
         if not table.reading.timezone:
             return again
         for state in afresh, table.converter.times.state:
-            converter = Converter(table.reading, table.reader.usual_decimal, ordered=True)
+            converter = trial_converter(table, table.reading)
             converter.times.state = state
             try:
                 rows = [x for x in converter.convert(table.first) if isinstance(x, Batch)]

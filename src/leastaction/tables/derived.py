@@ -38,10 +38,9 @@ class Sheet:
         self.chunk, self._t, self._totals, self._inputs = chunk, t, totals, inputs
         self._numbers = numbers
         self.derived: dict[str, Floats] = {}
-        self.relative: list[str] = []  # those of them that depend on earlier rows
+        self.relative: dict[str, Tree] = {}  # those of them that depend on earlier rows
         self.counted: dict[str, Floats] = {}  # the columns of the table that counters read
         self._rises: dict[str, Rises] = {}
-        self._trees: dict[str, Tree] = {}  # of the relative ones
         self._read: dict[str, Floats] = {}
 
     @cached_property
@@ -56,8 +55,7 @@ class Sheet:
     def derive(self, formula: Formula) -> None:
         counts = any(isinstance(x, Operation) and x.word == "increase" for x in nodes(formula.tree))
         if counts or any(find(name, self.relative) for name in names(formula.tree)):
-            self.relative.append(formula.name)
-            self._trees[formula.name] = formula.tree
+            self.relative[formula.name] = formula.tree
             own = (name for name in names(formula.tree) if not find(name, self.relative))
             self.counted |= {name: self.value(Name(name)) for name in own}
         values = self.value(formula.tree)
@@ -68,7 +66,7 @@ class Sheet:
 
         If that reading's row is not here, the value is missing unless it needs only counters.
         """
-        times, tree = ticks_of(self._t), self._trees[name]
+        times, tree = ticks_of(self._t), self.relative[name]
         later = reduce(np.fmin, (own.next_time for own in self._counters(tree)))
         values, known = self._value_at(tree, later), np.flatnonzero(~np.isnan(self.derived[name]))
         if known.size:
@@ -81,13 +79,13 @@ class Sheet:
             if isinstance(part, Operation) and part.word == "increase":
                 yield self._rises[spelled(part.parts[0])]
             elif isinstance(part, Name) and (name := find(part.text, self.relative)):
-                yield from self._counters(self._trees[name])
+                yield from self._counters(self.relative[name])
 
     def _value_at(self, tree: Tree, later: Floats) -> Floats:
         """On later rows, of which only the counters' readings are known."""
         if isinstance(tree, Name):
             name = find(tree.text, self.relative)
-            return self._value_at(self._trees[name], later) if name else later * np.nan
+            return self._value_at(self.relative[name], later) if name else later * np.nan
         if not isinstance(tree, Operation):
             return self.value(tree)
         if tree.word == "increase":

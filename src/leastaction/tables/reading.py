@@ -353,7 +353,7 @@ class Reading:
     repeats: _RepeatsName | None = option(
         "|".join(_REPEATS),
         "Whether a target's repeated value is one held result, or a label on each row. Found from "
-        "a file's rows if left out.",
+        "the rows if left out.",
         _OF_LABEL_FILES,
         group=Group.LABELS,
         concerns=Concerns.LABELS,
@@ -430,8 +430,8 @@ class Reading:
         inputs, used = {key(name): name for name in self.inputs or ()}, dict[str, list[str]]()
         for name, tree in map(formula.formula, self.derive):
             direct = list(map(key, formula.names(tree)))
-            used[key(name)] = [*direct, *(x for each in direct for x in used.get(each, ()))]
-            used[key(name)] = list(dict.fromkeys(used[key(name)]))
+            indirect = [x for each in direct for x in used.get(each, ())]
+            used[key(name)] = list(dict.fromkeys([*direct, *indirect]))
         found = {x: tuple(inputs[y] for y in used[x] if y in inputs) for x in used if x in inputs}
         return {inputs[x]: own for x, own in found.items() if own}
 

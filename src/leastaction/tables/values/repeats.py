@@ -133,7 +133,11 @@ def blank_repeats(labels: NDArray[Any], before: Any = None) -> NDArray[np.intp]:
 
 
 class Repeats:
-    """Leaves each result on its first row only. A shallow copy is a snapshot."""
+    """Leaves each result on its first row only.
+
+    A shallow copy is a snapshot, but for the runs by which a pipe is judged. Those are too slow to
+    copy for each row, so a row that is read again after a bad one counts twice in them.
+    """
 
     def __init__(self, reading: Reading, piped: bool) -> None:
         """A pipe could not be judged beforehand, so it is judged by its rows so far."""
